@@ -1,0 +1,5992 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: MIT
+"""diff2test: changed paths in, the CTest tests that must run out.
+
+    python3 diff2test.py prepare build
+    cmake -S . -B build && cmake --build build
+    ctest --test-dir build --show-only=json-v1 > build/ctest-info.json
+    skip=$(git diff --name-only --no-renames origin/main |
+           python3 diff2test.py analyze --format exclude-regex --exit-zero)
+    ctest --test-dir build -E "$skip"
+
+It reads files that CMake, CTest and the compiler wrote, and never runs those tools.
+"""
+
+# Three rules hold throughout:
+#
+#   1. A test is skipped only on evidence. Unknown is never unaffected.
+#   2. A guess may add a test. It may never remove one.
+#   3. Every failure runs more tests.
+#
+# The evidence becomes one graph whose edges mean "can affect". `decide`, the only function that
+# grants a skip, walks it from the changed files and from every doubt. Each section below uses
+# only those above it, and only Disk and Command line touch the outside world.
+#
+#    1 Preface       imports and limits
+#    2 Vocabulary    nodes, reasons, doubts, errors
+#    3 Paths         lexical normalising, containment, globs, paths named in text
+#    4 JSON          the strict parser, and the writer
+#    5 Build syntax  depfiles, Makefiles, Ninja, CMake scripts, ELF
+#    6 Change lists  whatever git prints
+#    7 Graph         edges, proofs, the walk
+#    8 Disk          all reading and writing
+#    9 Model         CMake's File API, and the files that its scripts read
+#   10 Plan          the generator's rules and the compiler's records
+#   11 Catalogue     the tests
+#   12 Rules         the user's .diff2test
+#   13 Snapshot      the file that records a built commit
+#   14 Evidence      all of the above, joined into the graph
+#   15 Mentions      edges that no build rule declares
+#   16 Base          recording a snapshot, and what differs from one
+#   17 Changes       placing each changed path, and accounting for it
+#   18 Audit         JUnit results, the ledger, shards
+#   19 Verdict       `decide`, `analyze` and explanations
+#   20 Doctor        what stops narrowing
+#   21 Render        one function a format
+#   22 Command line  options, streams, exit statuses
+
+# == 1. Preface ====================================================================================
+
+from __future__ import annotations
+
+import gc
+import os
+import re
+import stat
+import sys
+import time
+from collections import defaultdict
+from enum import Enum
+from functools import cached_property, lru_cache
+from operator import itemgetter
+
+TYPE_CHECKING = False  # Importing `typing` would take a tenth of a small run.
+if TYPE_CHECKING:
+    import argparse
+    from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
+    from typing import Any, NoReturn, TypeVar
+
+    K = TypeVar("K")
+    V = TypeVar("V")
+
+__version__ = "0.1.0"
+__all__ = [
+    "InputError",
+    "Verdict",
+    "analyze",
+    "main",
+    "parse_changes",
+    "parse_depfile",
+    "parse_json",
+]
+
+MAX_FILE_BYTES = 1 << 30  # any build file that is parsed
+MAX_TEXT_BYTES = 1 << 28  # a JSON document, a change list, or any other file that a user names
+MAX_STRING = 1 << 24  # characters in one JSON string
+MAX_DEPTH = 200  # nested JSON values, and nested included scripts
+CHUNK_BYTES = 1 << 18  # how much of a streamed file is in memory at a time
+
+
+# == 2. Vocabulary =================================================================================
+
+# A node is a string. A file's node is its path: relative to the checkout if it lies in the
+# repository, below BUILD if it lies in the build tree, and otherwise absolute. So a graph means
+# the same in another directory. Any other node is one of these prefixes and a name.
+BUILD = "<build>"
+TARGET = "<target>"  # all that a target brings along when a test runs
+SOURCES = "<sources>"  # the compilations of one target, as a snapshot knows them
+STEP = "<step>"  # a custom command, named after its first output
+BELOW = "<below>"  # everything in a directory
+DEFINITION = "<definition>"  # the flags, command or properties of another node
+TEST = "<test>"
+SUITE = "<suite>"  # what every test rests on: the catalogue, the model and the change list
+
+
+class Status(Enum):
+    """The three outcomes, with their exit statuses."""
+
+    SUBSET_SELECTED = 0
+    FULL_SUITE_SELECTED = 10
+    FULL_SUITE_REQUIRED = 11
+
+
+EXPORT = "`ctest --test-dir BUILD --show-only=json-v1 > BUILD/ctest-info.json`"
+CONFIGURE = "`cmake -S SOURCE -B BUILD`"
+
+
+class Reason(Enum):
+    """Why tests run although no change is known to reach them: a stable code and its remedy.
+
+    Each also has the outcome that it forces. Damage forces the full suite. A blind spot, which
+    has status 0, selects only the tests downstream of it.
+    """
+
+    CATALOGUE_UNUSABLE = 11, f"After the build, run {EXPORT}."
+    CATALOGUE_STALE = 11, f"Export it again after the build, with no filter: {EXPORT}."
+    TEST_FILES_UNUSABLE = 11, "Build first, then analyze without --before-build."
+    MODEL_UNUSABLE = 10, f"Run `diff2test prepare BUILD`, then {CONFIGURE}, then build."
+    MODEL_STALE = 10, f"Run {CONFIGURE} until it succeeds, then build."
+    OTHER_TREE = 10, "Pass the checkout as ROOT and its build as --build; a build cannot be moved."
+    CONFIGURATION_UNKNOWN = 10, "Pass --configuration with one of those, and `-C` to ctest."
+    GENERATOR_UNSUPPORTED = 10, "Configure a new build directory with `-G Ninja`."
+    BUILD_FILES_UNUSABLE = 10, f"Run {CONFIGURE}, then `cmake --build BUILD --clean-first`."
+    DEPENDENCIES_UNUSABLE = 10, "Run `cmake --build BUILD`; if that is no cure, add --clean-first."
+    BUILD_STALE = 10, "Run `cmake --build BUILD` to the end, and build each test's target."
+    NOT_BUILT = 10, "Build the targets that `--before-build --format targets` prints, or all."
+    UNPROVEN = 10, "This is a fault in diff2test; please report it."
+    SNAPSHOT_UNUSABLE = 10, "Record the base again with `diff2test snapshot`, or drop --base."
+    LEDGER_UNUSABLE = 10, "Pass a ledger that `diff2test audit --ledger` wrote, or drop --history."
+    CHANGES_EMPTY = 10, "Check that `git diff` succeeded; if nothing changed, pass --allow-empty."
+    CHANGES_UNREADABLE = 10, "Pipe in `git diff --name-only --no-renames -z BASE`."
+    UNKNOWN_PATH = 10, "Cover it with an `ignore` or a `reads` rule in .diff2test."
+    CONFIGURE_INPUT = 10, "Pass --base with a snapshot to narrow through CMake edits."
+    RULES_CHANGED = 10, "Nothing to mend: new rules are trusted from the next change on."
+    NO_KNOWN_USER = 10, "Name its users in a `reads` rule, or write an `ignore` rule for it."
+    ALL_REQUESTED = 10, "Drop --all to narrow."
+    SCRIPT_TEST = 0, "Describe it in .diff2test: `runs TEST TARGET...`."
+    OPAQUE_SOURCE = 0, "Keep such sources in a target that few tests use."
+    NESTED_BUILD = 0, "Bring it in with add_subdirectory or FetchContent."
+    STEP_UNVERIFIED = 0, "Build in a fresh directory, or with Ninja, which logs each run."
+    NO_BASE_EVIDENCE = 0, "Build that target before recording the snapshot."
+    ALWAYS_RULE = 0, "Remove the `always` rule to let it be skipped."
+    FAILED_AT_BASE = 0, "Mend the test, then record a new snapshot."
+    RISKY_HISTORY = 0, "Mend the test; it is skipped again once the ledger shows it steady."
+    UNLISTABLE_NAME = 0, "Rename the test without control characters."
+
+    def __init__(self, status: int, remedy: str) -> None:
+        self.status, self.remedy = Status(status), remedy
+
+
+class Doubt:
+    """Something that is not known about a node. Every test downstream of the node runs."""
+
+    def __init__(self, node: str, reason: Reason, message: str, remedy: str = "") -> None:
+        self.node, self.code, self.status = node, reason.name, reason.status
+        self.message, self.remedy = message, remedy or reason.remedy
+
+    def order(self) -> tuple[int, str, str]:
+        return -self.status.value, self.code, self.message
+
+
+class InputError(ValueError):
+    """Some input is missing, unreadable or malformed."""
+
+
+class Unusable(InputError):
+    """Evidence that parses but cannot be trusted, with the reason to report."""
+
+    def __init__(self, reason: Reason, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class Memo(dict["K", "V"]):
+    """A dict that computes what it lacks. A hit costs no Python call, so `map` runs at C speed."""
+
+    def __init__(self, compute: Callable[[K], V]) -> None:
+        self.compute = compute
+
+    def __missing__(self, key: K) -> V:
+        value = self[key] = self.compute(key)
+        return value
+
+
+def decode(data: bytes) -> str:
+    """Bytes as text, keeping those that are not UTF-8 as a file name would."""
+    return data.decode("utf-8", "surrogateescape")
+
+
+def encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def decode_saved(data: bytes) -> str:
+    """Text that a person or a shell saved: UTF-8, or whatever its byte-order mark says."""
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        try:
+            return data.decode("utf-32" if data.startswith(b"\xff\xfe\0\0") else "utf-16")
+        except UnicodeDecodeError:
+            raise InputError("its UTF-16 text is truncated or malformed") from None
+    head = data[:400]
+    if len(head) >= 8 and max(head[0::2].count(0), head[1::2].count(0)) > 0.45 * len(head):
+        raise InputError("it looks like UTF-16 without a byte-order mark; save it as UTF-8")
+    return decode(data.removeprefix(b"\xef\xbb\xbf"))
+
+
+def digest(pieces: Iterable[bytes]) -> str:
+    """128 bits of SHA-256."""
+    import hashlib
+
+    state = hashlib.sha256()
+    for piece in pieces:
+        state.update(piece)
+    return state.hexdigest()[:32]
+
+
+class Options:
+    """What to read. The names and meanings are those of the command line's options."""
+
+    root = "."
+    build = ""
+    repo_root = ""
+    cmake_reply = ""
+    cmake_index = ""
+    ctest_info = ""
+    dep_list = ""
+    configuration = ""
+    rules = ""
+    ignore: Sequence[str] = ()
+    always: Sequence[str] = ()
+    all = False
+    allow_empty = False
+    base = ""
+    before_build = False
+    history = ""
+    shard: tuple[int, int] | None = None
+    own_files: Sequence[str] = ()  # what this run reads or writes that is no part of the project
+
+    def __init__(self, **given: Any) -> None:
+        for name, value in given.items():
+            if not hasattr(Options, name):
+                raise TypeError(f"diff2test has no option {name!r}")
+            if value is not None:
+                setattr(self, name, value.__fspath__() if hasattr(value, "__fspath__") else value)
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def printable(text: str) -> str:
+    """Text that cannot forge a line or steer a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else ascii(c)[1:-1].replace("\\udc", "\\x") for c in text)
+
+
+def some(names: Iterable[str], most: int = 3) -> str:
+    """The first few names, and how many more there are."""
+    names = list(names)
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+# == 3. Paths ======================================================================================
+
+
+def is_absolute(path: str) -> bool:
+    return path[:1] == "/" or path[1:3] == ":/"
+
+
+def normalise(path: str) -> str:
+    """Collapse `.`, `..` and doubled slashes, without asking the disk."""
+    if "/." not in path and "//" not in path and path[:1] not in "." and path[-1] != "/":
+        return path
+    anchor = path[: path.index("/") + 1] if is_absolute(path) else ""
+    parts: list[str] = []
+    for part in path[len(anchor) :].split("/"):
+        if part == ".." and parts and parts[-1] != "..":
+            parts.pop()
+        elif part not in ("", ".") and not (part == ".." and anchor):
+            parts.append(part)
+    return anchor + "/".join(parts) or "."
+
+
+def join(directory: str, path: str) -> str:
+    return normalise(path if is_absolute(path) else f"{directory}/{path}")
+
+
+def parent(path: str) -> str:
+    head, slash, _ = path.rpartition("/")
+    return head + slash if is_absolute(path) and "/" not in head else head or "."
+
+
+def basename(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def contains(directory: str, path: str) -> bool:
+    """Whether `path` is `directory` or lies below it. `/foo` does not contain `/foobar`."""
+    return path == directory or path.startswith(directory.rstrip("/") + "/")
+
+
+def ancestors(path: str) -> Iterator[str]:
+    """The directories above a path or a file node, nearest first."""
+    while path not in (".", BUILD) and basename(path) not in ("", ".."):
+        path = parent(path)
+        yield path
+
+
+def in_build(node: str) -> bool:
+    return node.startswith(BUILD)
+
+
+def in_checkout(node: str) -> bool:
+    return node[0] != "<" and not is_absolute(node)
+
+
+def fold(path: str) -> str:
+    """A path as a file system that ignores letter case and Unicode form sees it."""
+    import unicodedata
+
+    return unicodedata.normalize("NFC", path).casefold()
+
+
+class Roots:
+    """Turns paths into nodes and back. Each root may have several spellings."""
+
+    def __init__(self, checkout: str, build: str, top: str, ignore_case: bool = False) -> None:
+        self.checkout, self.build, self.top = checkout, build, top
+        self.windows = checkout[1:3] == ":/" or build[1:3] == ":/"
+        self.ignore_case = ignore_case or self.windows
+        self.prefixes: list[tuple[str, str]] = []
+        self.nodes: Memo[str, str] = Memo(self.node)
+        self.add_spelling(checkout, ".")
+        self.add_spelling(build, BUILD)
+        for depth, directory in enumerate(ancestors(checkout), 1):
+            if contains(top, directory):
+                self.add_spelling(directory, "/".join([".."] * depth))
+
+    def add_spelling(self, directory: str, node: str) -> None:
+        prefix = directory.rstrip("/") + "/"
+        if all(prefix != known for known, _ in self.prefixes):
+            self.prefixes.append((prefix, "" if node == "." else node + "/"))
+            self.prefixes.sort(key=lambda pair: -len(pair[0]))
+            self.nodes.clear()
+
+    def node(self, path: str, directory: str = "") -> str:
+        """The node of a path that is absolute, or relative to `directory` or else to the build."""
+        if self.windows:
+            path = path.replace("\\", "/")
+        path = join(directory or self.build, path)
+        slashed = path + "/"
+        for prefix, name in self.prefixes:
+            if slashed.startswith(prefix) or (
+                self.ignore_case and slashed[: len(prefix)].lower() == prefix.lower()
+            ):
+                node = (name + slashed[len(prefix) :])[:-1] or "."
+                return node if name or in_checkout(node) else "./" + node
+        return path
+
+    def path(self, node: str) -> str:
+        if node.startswith(BUILD):
+            return self.build + node[len(BUILD) :]
+        return join(self.checkout, node)
+
+    def from_checkout(self, node: str) -> str:
+        """A file as a rule names it: relative to the checkout, even if it is in the build."""
+        if in_checkout(node):
+            return node
+        here, there = self.checkout.split("/"), self.path(node).split("/")
+        while here and there and here[0] == there[0]:
+            del here[0], there[0]
+        return "/".join([".."] * len(here) + there)
+
+    def portable(self, text: str) -> str:
+        """Text with the roots taken out, so that it compares equal in another directory."""
+        for prefix, name in self.prefixes:
+            if len(prefix) > 1 and not name.startswith(".."):
+                text = text.replace(prefix[:-1], f"<root {name}>")
+        return text
+
+    def restore(self, text: str) -> str:
+        return text.replace("<root >", self.checkout).replace(f"<root {BUILD}/>", self.build)
+
+    def named_in(self, text: str) -> set[str]:
+        """Whatever might be a path in an argument, a variable or a definition. Errs on more."""
+        if self.windows:
+            text = text.replace("\\", "/")
+        masked = DRIVE.sub("\\1\0", text) if self.windows else text
+        pieces = {text, text.partition("=")[2].strip("\"'\\")}
+        pieces.update(piece.replace("\0", ":") for piece in LIST_SEPARATOR.split(masked))
+        for prefix, _ in self.prefixes:  # A root may hold any separator.
+            if (start := text.find(prefix[:-1] or "\0")) >= 0:
+                end = start + len(prefix) - 1
+                pieces.add(text[start:end] + WORD_SEPARATOR.split(text[end:], 1)[0])
+        if " " in text:
+            words = WORD_SEPARATOR.split(masked)
+            pieces.update(w.replace("\0", ":") for w in words if "/" in w or "." in w.strip("."))
+        paths = {PATH_DECORATION.sub("", piece) for piece in pieces}
+        return {path for path in paths | pieces if path and path[0] != "-" and "\0" not in path}
+
+
+DRIVE = re.compile(r"(?<!\w)((?:-\w)?[A-Za-z]):(?=/)")
+LIST_SEPARATOR = re.compile(r"""[;:,="']""")
+WORD_SEPARATOR = re.compile(r"""[;:,="'\s<>|&()]""")
+# A short option or `@` in front of a path; a wildcard or a format, and what follows it, behind.
+PATH_DECORATION = re.compile(
+    r"^(?:-[a-z]+(?=/)|-[A-Za-z]|[@\[]|\d?[<>]+)|[\]\\]$|(?<=/)[^/*?%]*[*?%].*"
+)
+
+
+@lru_cache(maxsize=None)
+def name_matcher(glob: str) -> Callable[[str], object]:
+    """Match one name against `*`, `?` and `[...]`. fnmatch never backtracks exponentially."""
+    import fnmatch
+
+    plain = re.sub(r"\\(.)", lambda m: f"[{m[1]}]" if m[1] in "*?[" else m[1], glob)
+    try:
+        return re.compile(fnmatch.translate(plain.replace("[^", "[!"))).match
+    except re.error:
+        return glob.__eq__
+
+
+def glob_matches(glob: str, path: str) -> bool:
+    """Whether a gitignore pattern covers the file `path`, or a directory above it."""
+    wanted = [part for part in glob.split("/") if part not in ("", ".")]
+    if "/" not in glob.rstrip("/"):
+        wanted.insert(0, "**")
+    if glob.endswith("/") or wanted[-1:] == ["**"]:
+        wanted.append("*")
+    parts = path.split("/")
+    ends = {0}  # how many leading parts the pattern so far can match
+    for piece in wanted:
+        start = min(ends)
+        if piece == "**":  # No wildcard leaves the checkout.
+            ends = {start} if ".." in parts[start:] else set(range(start, len(parts) + 1))
+        else:
+            match = name_matcher(piece)
+            ends = {
+                end + 1
+                for end in ends
+                if end < len(parts)
+                and match(parts[end])
+                and (parts[end] == "..") == (piece == "..")
+            }
+        if not ends:
+            return False
+    return ".." not in parts[max(ends) :]
+
+
+SHELL_PIECE = r"""'([^']*)'|"([^"\\]*(?:\\.[^"\\]*)*)"|\\(.)|(\s+)|([^\s'"\\]+)|(.)"""
+
+
+def shell_words(line: str, strict: bool = False) -> list[str]:
+    """Split a line as a shell would. A strict line may have a comment, but no open quote."""
+    words: list[str] = []
+    in_word = False
+    for single, double, escaped, space, plain, stray in re.findall(SHELL_PIECE, line, re.DOTALL):
+        if strict and not in_word and plain.startswith("#"):
+            break
+        if strict and stray:
+            raise InputError(f"a {stray} is left open")
+        piece = single + escaped + plain + (double and re.sub(r'\\(["\\$`])', r"\1", double))
+        if in_word:
+            words[-1] += piece
+        elif not space:
+            words.append(piece)
+        in_word = not space
+    return words
+
+
+def shell_quote(word: str) -> str:
+    if re.fullmatch(r"[\w@%+=:,./*-]+", word):
+        return word
+    return "'" + word.replace("'", "'\\''") + "'"
+
+
+def literal_glob(name: str) -> str:
+    """A word for a rule that matches just this name."""
+    return shell_quote(re.sub(r"[*?[\\]|^!", r"\\\g<0>", name))
+
+
+# == 4. JSON =======================================================================================
+
+JSON_SPACE = re.compile(r"[ \t\n\r]*")
+JSON_PLAIN = re.compile(r'[^"\\\x00-\x1f]*')
+JSON_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+JSON_ESCAPES = dict(zip('"\\/bfnrt', '"\\/\b\f\n\r\t'))
+JSON_WORDS = {"true": True, "false": False, "null": None}
+
+
+def parse_json(data: bytes) -> Any:
+    """Parse strict RFC 8259 JSON: UTF-8 only, no duplicate key, no unpaired surrogate."""
+    if len(data) > MAX_TEXT_BYTES:
+        raise InputError(f"the JSON is larger than the limit of {MAX_TEXT_BYTES} bytes")
+    try:
+        text = data.decode("utf-8")
+    except UnicodeDecodeError as error:
+        valid = data[: error.start].decode("utf-8")
+        raise json_error(valid, len(valid), "invalid UTF-8") from None
+    try:
+        return parse_cmake_layout(text)
+    except (ValueError, LookupError):
+        return parse_json_text(text)
+
+
+def json_error(text: str, at: int, problem: str) -> InputError:
+    line, column = text.count("\n", 0, at) + 1, at - text.rfind("\n", 0, at)
+    if at >= len(text) and problem.startswith("expected"):
+        problem = f"the text ends early: {problem}"
+    return InputError(f"bad JSON at line {line}, column {column}: {problem}")
+
+
+def span_end(pattern: re.Pattern[str], text: str, at: int) -> int:
+    match = pattern.match(text, at)
+    return match.end() if match else at
+
+
+def parse_json_text(text: str) -> Any:
+    value, at = parse_json_value(text, span_end(JSON_SPACE, text, 0), 0)
+    at = span_end(JSON_SPACE, text, at)
+    if at < len(text):
+        raise json_error(text, at, "unexpected text after the value")
+    return value
+
+
+def parse_json_value(text: str, at: int, depth: int) -> tuple[Any, int]:
+    first = text[at : at + 1]
+    if first == '"':
+        return parse_json_string(text, at)
+    if first in ("[", "{"):
+        return parse_json_container(text, at, depth + 1)
+    if number := JSON_NUMBER.match(text, at):
+        if len(number[0]) > 1000 or abs(float(number[0])) == float("inf"):
+            raise json_error(text, at, "the number is too large")
+        return float(number[0]) if number.lastindex else int(number[0]), number.end()
+    for word, value in JSON_WORDS.items():
+        if text.startswith(word, at):
+            return value, at + len(word)
+    raise json_error(text, at, "expected a value")
+
+
+def parse_json_container(text: str, at: int, depth: int) -> tuple[Any, int]:
+    if depth > MAX_DEPTH:
+        raise json_error(text, at, f"nested deeper than the limit of {MAX_DEPTH}")
+    result: Any = [] if text[at] == "[" else {}
+    closer = "]" if text[at] == "[" else "}"
+    at = span_end(JSON_SPACE, text, at + 1)
+    if text.startswith(closer, at):
+        return result, at + 1
+    while True:
+        if closer == "]":
+            value, at = parse_json_value(text, at, depth)
+            result.append(value)
+        else:
+            key, at = parse_json_key(text, at, result)
+            result[key], at = parse_json_value(text, at, depth)
+        at = span_end(JSON_SPACE, text, at)
+        if text.startswith(closer, at):
+            return result, at + 1
+        if not text.startswith(",", at):
+            raise json_error(text, at, f"expected ',' or '{closer}'")
+        at = span_end(JSON_SPACE, text, at + 1)
+
+
+def parse_json_key(text: str, at: int, taken: Container[str]) -> tuple[str, int]:
+    if not text.startswith('"', at):
+        raise json_error(text, at, "expected a key in double quotes")
+    key, end = parse_json_string(text, at)
+    if key in taken:
+        raise json_error(text, at, f"duplicate key {key[:80]!r}")
+    end = span_end(JSON_SPACE, text, end)
+    if not text.startswith(":", end):
+        raise json_error(text, end, "expected ':'")
+    return key, span_end(JSON_SPACE, text, end + 1)
+
+
+def parse_json_string(text: str, start: int) -> tuple[str, int]:
+    pieces, size, at = [], 0, start + 1
+    while True:
+        end = span_end(JSON_PLAIN, text, at)
+        size += end - at
+        if size > MAX_STRING:
+            raise json_error(text, start, f"the string is longer than the limit of {MAX_STRING}")
+        pieces.append(text[at:end])
+        if text.startswith('"', end):
+            return "".join(pieces), end + 1
+        if end == len(text):
+            raise json_error(text, end, "expected a closing quote")
+        if text[end] != "\\":
+            raise json_error(text, end, "a control character must be escaped")
+        character, at = parse_json_escape(text, end)
+        pieces.append(character)
+        size += 1
+
+
+def parse_json_escape(text: str, at: int) -> tuple[str, int]:
+    if character := JSON_ESCAPES.get(text[at + 1 : at + 2]):
+        return character, at + 2
+    match = re.match(r"\\u([0-9a-fA-F]{4})(?:\\u([dD][c-fC-F][0-9a-fA-F]{2}))?", text[at : at + 12])
+    if not match:
+        raise json_error(text, at, "invalid escape")
+    code = int(match[1], 16)
+    if 0xD800 <= code < 0xDC00 and match[2]:
+        return chr(0x10000 + (code - 0xD800 << 10) + int(match[2], 16) - 0xDC00), at + 12
+    if 0xD800 <= code < 0xE000:
+        raise json_error(text, at, "unpaired surrogate")
+    return chr(code), at + 6
+
+
+# The fast path. CMake and CTest indent their JSON in one way, so a container can be cut at the
+# separators that its depth predicts, and the same small pieces recur all over a reply. It is
+# right because each piece must parse alone and the separators are JSON's own: a wrong cut can
+# only fail, and on any failure the parser above decides. Callers get copies of what is remembered.
+
+
+def parse_json_scalar(text: str) -> Any:
+    if 2 <= len(text) < 4096 and text[0] == '"' == text[-1] and JSON_PLAIN.fullmatch(text[1:-1]):
+        return text[1:-1]
+    value = parse_json_text(text)
+    if isinstance(value, (dict, list)):
+        raise ValueError
+    return value
+
+
+def parse_json_member(text: str) -> tuple[str, Any]:
+    key, value = text.split('" : ', 1)
+    return JSON_SCALARS[f'"{key}"'], JSON_SCALARS[value]
+
+
+JSON_SCALARS: Memo[str, Any] = Memo(parse_json_scalar)
+JSON_MEMBERS: Memo[str, tuple[str, Any]] = Memo(parse_json_member)
+
+
+class Layout:
+    """The separators of a container at one depth. A body is an object less `{"` and `}`."""
+
+    def __init__(self, line: str, indent: str) -> None:
+        self.line, self.indent = line, indent
+        inner = line + indent
+        self.object_open, self.object_close = f'{{{inner}"', f"{line}}}"
+        self.array_open, self.array_close = f"[{inner}", f"{line}]"
+        self.next_member, self.next_item, self.nested = f',{inner}"', f",{inner}", f'" : {inner}'
+        self.next_object = f"{self.object_close},{line}{self.object_open}"
+        self.flat_objects: Memo[str, dict[str, Any]] = Memo(self.parse_body)
+
+    @cached_property
+    def deeper(self) -> Layout:
+        if len(self.line) > 24:
+            raise ValueError
+        return Layout(self.line + self.indent, self.indent)
+
+    def parse(self, text: str) -> Any:
+        if text.startswith(self.object_open) and text.endswith(self.object_close):
+            return self.parse_body(text[len(self.object_open) : -len(self.object_close)])
+        if not (text.startswith(self.array_open) and text.endswith(self.array_close)):
+            raise ValueError
+        items, inner = text[len(self.array_open) : -len(self.array_close)], self.deeper
+        if not (items.startswith(inner.object_open) and items.endswith(inner.object_close)):
+            return list(map(JSON_SCALARS.__getitem__, items.split(self.next_item)))
+        bodies = items[len(inner.object_open) : -len(inner.object_close)].split(inner.next_object)
+        if "[" in items or items.count("{") != len(bodies):
+            return list(map(inner.parse_body, bodies))
+        return list(map(dict.copy, map(inner.flat_objects.__getitem__, bodies)))
+
+    def parse_body(self, body: str) -> dict[str, Any]:
+        members = body.split(self.next_member)
+        result: dict[str, Any] = {}
+        for member in members:
+            if member[-1] not in "]}":
+                key, value = JSON_MEMBERS[member]
+                result[key] = value
+            elif member.endswith(('" : []', '" : {}')):
+                result[JSON_SCALARS['"' + member[:-5]]] = [] if member[-1] == "]" else {}
+            else:
+                key, text = member.split(self.nested, 1)
+                result[JSON_SCALARS[f'"{key}"']] = self.deeper.parse(text)
+        if len(result) != len(members):
+            raise ValueError
+        return result
+
+
+JSON_LAYOUTS: Memo[str, Layout] = Memo(lambda indent: Layout("\n", indent))
+
+
+def parse_cmake_layout(text: str) -> Any:
+    if len(JSON_SCALARS) > 50_000:
+        JSON_SCALARS.clear()
+        JSON_MEMBERS.clear()
+        JSON_LAYOUTS.clear()
+    layout = JSON_LAYOUTS["\t" if text.startswith("{\n\t") else "  "]
+    return layout.parse(text.removesuffix("\n"))
+
+
+def member(value: Any, key: str, kind: type[V], default: V | None = None) -> V:
+    """One member of a JSON object, of the given type. Without a default it must be there."""
+    found = value.get(key, default) if type(value) is dict else None
+    if type(found) is not kind:
+        raise InputError(f"the member {key!r} is missing or has the wrong type")
+    return found
+
+
+def each(values: Iterable[Any], kind: type[V], what: str) -> list[V]:
+    found = list(values)
+    if not set(map(type, found)) <= {kind}:
+        raise InputError(f"{what!r} holds a value of the wrong type")
+    return found
+
+
+def column(rows: Iterable[Any], key: str, kind: type[V]) -> list[V]:
+    """The same member of many JSON objects."""
+    try:
+        return each(map(itemgetter(key), rows), kind, key)
+    except (KeyError, TypeError):
+        raise InputError(f"the member {key!r} is missing") from None
+
+
+def strings(value: Any, key: str, default: list[Any] | None = None) -> list[str]:
+    return each(member(value, key, list, default), str, key)
+
+
+def write_json(value: Any, line: str = "") -> str:
+    """JSON text, indented if `line` is a newline. A member whose value is None is left out."""
+    if isinstance(value, str):
+        if not JSON_PLAIN.fullmatch(value) or not value.isprintable():
+            value = re.sub(r'["\\\x00-\x1f\x7f-\x9f\u2028\u2029]', write_json_escape, value)
+        return f'"{value}"'
+    if not isinstance(value, (dict, list)):
+        return str(value).lower()
+    inner = line and line + "  "
+    if isinstance(value, list):
+        items = [write_json(item, inner) for item in value]
+    else:
+        pairs = (pair for pair in value.items() if pair[1] is not None)
+        items = [f"{write_json(key)}: {write_json(item, inner)}" for key, item in pairs]
+    body = inner + f",{inner}".join(items) + line if items else ""
+    return f"[{body}]" if isinstance(value, list) else f"{{{body}}}"
+
+
+def write_json_escape(match: re.Match[str]) -> str:
+    return "\\" + match[0] if match[0] in '"\\' else f"\\u{ord(match[0]):04x}"
+
+
+# == 5. Build syntax ===============================================================================
+
+# Depfiles. This follows what compilers write, not all of Make.
+
+DEPFILE_WORD = r"(?:(?:\\\\)*\\[ \t]|\\+#|\\+|[^ \t\\#]+)+|#.*"
+
+
+def parse_depfile(data: bytes) -> list[tuple[list[str], list[str]]]:
+    """Each rule of a Make dependency file, as (targets, prerequisites), unescaped."""
+    text = decode(data).replace("\r\n", "\n")
+    if "\0" in text:
+        raise InputError("the dependency file holds NUL bytes")
+    if not text.strip():
+        raise InputError("the dependency file is empty")
+    if not text.endswith("\n") or text.endswith("\\\n"):
+        raise InputError("the dependency file is truncated: its last line does not end")
+    rules = []
+    for line in text.replace("\\\n", " ").split("\n"):
+        words = [word for word in re.findall(DEPFILE_WORD, line) if word[0] != "#"]
+        if words and words[1:2] not in (["="], ["+="], [":="], ["?="]):
+            rules.append(parse_depfile_rule(words))
+    return rules
+
+
+def parse_depfile_rule(words: list[str]) -> tuple[list[str], list[str]]:
+    colon = next((i for i, word in enumerate(words) if word.endswith((":", ":|"))), None)
+    if colon is None:
+        raise InputError(f"the rule that begins with {words[0][:80]!r} has no colon")
+    targets = [*words[:colon], words[colon].rpartition(":")[0]]
+    if not any(targets):
+        raise InputError("a rule has no target before its colon")
+    prerequisites = [word for word in words[colon + 1 :] if word != "|"]
+    return unescape_depfile_names(targets), unescape_depfile_names(prerequisites)
+
+
+def unescape_depfile_names(words: list[str]) -> list[str]:
+    names = []
+    for word in filter(None, words):
+        if word[0] == '"':
+            raise InputError(f"the name {word[:80]} is in quotes, which Make does not know")
+        if "$" in word and re.search(r"\$[({]", word.replace("$$", "")):
+            raise InputError(f"the name {word[:80]} holds an unexpanded variable")
+        if "\\" in word:
+            word = re.sub(r"(\\+)([ \t#:]?)", unescape_backslashes, word)
+        names.append(word.replace("$$", "$"))
+    return list(dict.fromkeys(names))
+
+
+def unescape_backslashes(match: re.Match[str]) -> str:
+    run, after = match[1], match[2]
+    if after in (" ", "\t"):
+        return run[: len(run) // 2] + after
+    return run[:-1] + after if after else run
+
+
+def split_depfile(data: bytes) -> tuple[list[bytes], list[bytes]]:
+    """The targets that have prerequisites, and all of those prerequisites.
+
+    One rule with no character that means anything to Make is just words between spaces, and
+    nearly every depfile is one. Any other goes through the parser.
+    """
+    line = data.replace(b"\\\n", b"  ")
+    plain = line.find(b"\n") == len(line) - 1 and not any(
+        map(line.__contains__, b'\\$#"|=\0\r\v\f')
+    )
+    words = line.split() if plain else []
+    if words and len(words[0]) > 1 and words[0].endswith(b":") and len(words) > 1:
+        return [words.pop(0)[:-1]], words
+    rules = [rule for rule in parse_depfile(data) if rule[1]]
+    return (
+        [encode(name) for targets, _ in rules for name in targets],
+        [encode(name) for _, prerequisites in rules for name in prerequisites],
+    )
+
+
+# The build.make of one target. CMake writes a paragraph a rule, and a line a prerequisite.
+
+
+def parse_build_make(text: str) -> Iterator[tuple[str, list[str], str, bool]]:
+    """Each rule as (output, inputs, recipe, phony)."""
+    if not text.rstrip().endswith("/depend") or "\0" in text:
+        raise InputError("it is truncated or corrupt")
+    for paragraph in text[text.find("\ninclude ") + 1 :].split("\n\n"):
+        if ": cmake_force\n" in paragraph:
+            continue
+        while paragraph.startswith(("#", "\n")):
+            paragraph = paragraph.partition("\n")[2]
+        rule, phony, _ = paragraph.partition("\n.PHONY : ")
+        head, _, recipe = rule.partition("\n\t")
+        output, colon, rest = (head + " " if head.endswith(":") else head).partition(": ")
+        if colon and "\n" not in output:
+            names = [output.removesuffix(" "), *(rest.split(f"\n{output}: ") if rest else ())]
+            if "\\" in head or "$" in head:
+                names = [re.sub(r"\\([ #])|\$(\$)", r"\1\2", name) for name in names]
+                names = [name.replace("$(EQUALS)", "=") for name in names]
+            yield names[0], names[1:], recipe, bool(phony)
+
+
+# Ninja.
+
+NINJA_STATEMENT = re.compile(r"\n([^\s#].*)((?:\n .*)*)")
+NINJA_ESCAPE = r"\$([$ :])|\$\{([\w.-]+)\}|\$([\w-]+)"
+NINJA_HIDDEN = {"$": "$", " ": "\1", ":": "\2"}
+
+
+def parse_ninja(chunks: Iterable[bytes]) -> Iterator[tuple[str, str]]:
+    """Each statement of a Ninja file as (first line, indented bindings), a chunk at a time."""
+    pending = [b"\n"]
+    for chunk in chunks:
+        head, blank, tail = chunk.rpartition(b"\n\n")
+        if blank:
+            yield from ninja_statements(b"".join([*pending, head]))
+            pending = [blank]
+        pending.append(tail)
+    yield from ninja_statements(b"".join(pending))
+
+
+def ninja_statements(data: bytes) -> list[tuple[str, str]]:
+    if b"\0" in data:
+        raise InputError("it holds NUL bytes")
+    text = decode(data.replace(b"\r\n", b"\n") if b"\r" in data else data)
+    if "$" in text:
+        text = re.sub(r"(\$\$)|\$\n *", r"\1", text)
+    return NINJA_STATEMENT.findall(text)
+
+
+def expand_ninja(text: str, variables: dict[str, str]) -> str:
+    """Resolve `$`. An escaped space or colon stays hidden until `reveal_ninja`."""
+
+    def value(match: re.Match[str]) -> str:
+        return NINJA_HIDDEN[match[1]] if match[1] else variables.get(match[2] or match[3], "")
+
+    return re.sub(NINJA_ESCAPE, value, text)
+
+
+def reveal_ninja(text: str) -> str:
+    return text.replace("\1", " ").replace("\2", ":")
+
+
+def parse_ninja_edge(line: str, variables: dict[str, str]) -> tuple[list[str], str, list[str]]:
+    """A `build` line as (outputs, rule, inputs). Inputs that only give an order are left out."""
+    line = line[len("build ") :].partition(" || ")[0].replace(" | ", " ")
+    escaped = "$" in line
+    left, colon, right = (expand_ninja(line, variables) if escaped else line).partition(": ")
+    outputs, inputs = left.split(" "), right.split(" ")
+    if escaped or "" in inputs or "" in outputs:
+        outputs = [reveal_ninja(word) for word in outputs if word]
+        inputs = [reveal_ninja(word) for word in inputs if word]
+    if not (colon and outputs and inputs):
+        raise InputError(f"the statement `build {line[:80]}` lacks an output or a rule")
+    return outputs, inputs.pop(0), inputs
+
+
+def ninja_binding(bindings: str, name: str) -> str:
+    value = bindings.partition(f"\n  {name} = ")[2].partition("\n")[0]
+    return reveal_ninja(expand_ninja(value, {})) if "$" in value else value
+
+
+def parse_ninja_deps(data: bytes) -> tuple[list[str], dict[int, tuple[int, Sequence[int]]]]:
+    """The paths of a .ninja_deps, and by output id its last record as (mtime, input ids).
+
+    After the header come records: a 32-bit size, whose top bit marks a dependency record, and
+    then either a padded path and its inverted id, or an output id, an mtime and input ids.
+    Ninja drops a damaged tail and rebuilds. That revives older records, so we refuse it.
+    """
+    if not data.startswith(b"# ninjadeps\n") or len(data) < 16 or len(data) % 4:
+        raise InputError("it is truncated, or is not a Ninja dependency log")
+    words = memoryview(data).cast("I")
+    if words[3] != 4:
+        raise InputError(f"it has version {words[3]}, not the 4 of Ninja 1.9 to 1.13")
+    paths: list[str] = []
+    records: dict[int, tuple[int, Sequence[int]]] = {}
+    at, total = 4, len(words)
+    while at < total:
+        is_record, size = divmod(words[at], 1 << 31)
+        end = at + 1 + size // 4
+        if size % 4 or end > total or size < (12 if is_record else 8):
+            raise InputError(f"the record at byte {4 * at} is truncated or corrupt")
+        if is_record and words[at + 1] < len(paths):
+            records[words[at + 1]] = words[at + 2] | words[at + 3] << 32, words[at + 4 : end]
+        elif not is_record and words[end - 1] == 0xFFFFFFFF - len(paths):
+            paths.append(decode(data[4 * at + 4 : 4 * end - 4].rstrip(b"\0")))
+        else:
+            raise InputError(f"the record at byte {4 * at} has a wrong id")
+        at = end
+    return paths, records
+
+
+def parse_ninja_log(data: bytes) -> dict[str, int]:
+    """For each output, the time up to which Ninja has found it current."""
+    return {
+        decode(output): int(mtime)
+        for mtime, output in re.findall(rb"\n\d+\t\d+\t(\d{1,20})\t([^\t\n]+)\t", data)
+    }
+
+
+# CMake scripts.
+
+CMAKE_TOKEN = re.compile(
+    r"""([()] | "[^"\\]*(?:\\.[^"\\]*)*"? | \#?\[(=*)\[.*?(?:\]\2\]|\Z) | \#[^\n]*
+        | (?:[^\s()\#"\\]+|\\.)+)""",
+    re.ASCII | re.DOTALL | re.VERBOSE,
+)
+
+
+def parse_cmake(text: str) -> list[tuple[str, list[str]]]:
+    """Each call of a CMake script as (lower-case command, arguments as they are written)."""
+    tokens = [token for token, _ in CMAKE_TOKEN.findall(text) if token[0] != "#"]
+    calls, start = [], 0
+    while start < len(tokens):
+        end, depth = start + 1, 1
+        if tokens[end : end + 1] != ["("] or not tokens[start].isidentifier():
+            raise InputError(f"{tokens[start][:80]!r} does not begin a CMake command")
+        while depth:
+            try:
+                closer = tokens.index(")", end + 1)
+            except ValueError:
+                raise InputError(f"the call of {tokens[start][:80]} is truncated") from None
+            depth += tokens[end + 1 : closer].count("(") - 1
+            end = closer
+        calls.append((tokens[start].lower(), tokens[start + 2 : end]))
+        start = end + 1
+    return calls
+
+
+def cmake_values(arguments: Iterable[str], lookup: Callable[[str], str]) -> list[str]:
+    """What arguments evaluate to, where `lookup` gives the value of a variable."""
+
+    def resolve(match: re.Match[str]) -> str:
+        if match[1] is None:
+            return lookup(match[2] or match[3])
+        return {"n": "\n", "t": "\t", "r": "\r", ";": "\\;", "\n": ""}.get(match[1], match[1])
+
+    values = []
+    for text in arguments:
+        if text[0] == "[" and (bracket := re.match(r"\[=*\[", text)):
+            values.append(text[bracket.end() : -bracket.end()].removeprefix("\n"))
+            continue
+        quoted = text[0] == '"'
+        value = text[1:-1] if quoted else text
+        if "\\" in value or "$" in value:
+            value = re.sub(r"(?s)\\(.)|\$\{([^${}]+)\}|(\$ENV\{[^${}]*\})", resolve, value)
+        values += [value] if quoted else cmake_list(value)
+    return values
+
+
+def cmake_list(text: str) -> list[str]:
+    if ";" not in text:
+        return [text] if text else []
+    return [item.replace("\\;", ";") for item in re.split(r"(?<!\\);", text) if item]
+
+
+# C and C++ sources.
+
+C_LITERAL = re.compile(rb'"(?<!include ")([^"\n]*)(?=")')
+C_NOISE = rb"""(?s)("(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.){1,4}')|//[^\n]*|/\*.*?(?:\*/|\Z)"""
+C_FILE_NAME = re.compile(
+    rb"""(?<=[/\\])[^\s/\\;|&<>')]+(?![^\s\\;|&<>')]) | ^[^\s/\\]+(?=\ ?\\?$|\ [-%<>./])""",
+    re.MULTILINE | re.VERBOSE,
+)
+
+
+def string_literals(source: bytes, exact: bool) -> bytes:
+    """The string literals of a source, one a line, and the headers that it probes for.
+
+    Unless `exact`, quoted text in comments counts too, which is much quicker.
+    """
+    if exact:
+        source = re.sub(rb"\n#\s*(?:line\b|\d).*", b"", re.sub(C_NOISE, rb"\1", source))
+    found = set(C_LITERAL.findall(source))
+    if b"__has_" in source:
+        found.update(re.findall(rb"__has_(?:include|embed)\w*\s*\(\s*<([^<>\n]*)>", source))
+    return b"\n".join(found)
+
+
+def file_names(literals: bytes) -> set[bytes]:
+    """The words that stand where a file's name would: last in a path, or first in a command."""
+    return set(C_FILE_NAME.findall(literals))
+
+
+# ELF.
+
+DEBUG_SECTIONS = (b".debug", b".zdebug", b".gnu_debug", b".gdb_index", b".stab")
+
+
+def parse_elf(read: Callable[[int, int], bytes], size: int) -> tuple[bytes, list[tuple[int, int]]]:
+    """What an ELF file means apart from its debug information and its build id.
+
+    That is its headers, less the offsets that debug information moves, and the (start, end) of
+    every other byte range, including whatever was appended. `read` takes an offset and a length.
+    """
+    import struct
+
+    head = read(0, 64)
+    if len(head) < 64 or head[:4] != b"\x7fELF" or head[4] not in (1, 2) or head[5] not in (1, 2):
+        raise InputError("it is not an ELF file")
+    order, word = " <>"[head[5]], " IQ"[head[4]]
+    header = struct.Struct(f"{order}16sHHI3{word}I6H")
+    section = struct.Struct(f"{order}II4{word}II2{word}")
+    fields = list(header.unpack_from(head))
+    table, (entry_size, count, names_index) = fields.pop(6), fields[-3:]
+    entries = read(table, count * section.size) if table < size else b""
+    if entry_size != section.size or names_index >= count or len(entries) != count * entry_size:
+        raise InputError("its ELF section table is missing or truncated")
+    sections = list(section.iter_unpack(entries))
+    if any(row[4] + row[5] > size for row in sections if row[1] != 8):  # 8: takes no room
+        raise InputError("an ELF section lies beyond its end")
+    names = read(sections[names_index][4], min(sections[names_index][5], CHUNK_BYTES))
+    spans = [(0, header.size, False), (table, table + len(entries), False)]
+    for name_at, kind, flags, address, start, length, *rest in sections:
+        name = names[name_at : name_at + 256].partition(b"\0")[0]
+        loaded = flags & 2
+        keep = name != b".note.gnu.build-id" and bool(loaded or not name.startswith(DEBUG_SECTIONS))
+        fields += [name, kind, flags, address, length, *rest] if keep else []
+        spans += [(start, start + length, keep)] if kind != 8 else []
+    return repr(fields).encode(), kept_ranges(sorted(spans), read, size)
+
+
+def kept_ranges(
+    spans: list[tuple[int, int, bool]], read: Callable[[int, int], bytes], size: int
+) -> list[tuple[int, int]]:
+    """The spans to keep, and each gap between spans that is more than alignment."""
+    ranges, at = [], 0
+    for start, end, keep in [*spans, (size, size, False)]:
+        if start > at and (start - at > 64 or read(at, start - at).strip(b"\0")):
+            ranges.append((at, start))
+        if keep:
+            ranges.append((start, end))
+        at = max(at, end)
+    return ranges
+
+
+# == 6. Change lists ===============================================================================
+
+GIT_QUOTED = r'"[^"\\]*(?:\\.[^"\\]*)*"'
+GIT_STATUS = r"(?::+(?:[0-7]{6} )+(?:[0-9a-f]{4,}\.* )+)?([ACDMRTUXB])[ACDMRT]*\d*"
+GIT_COUNTS = r"(?:\d+|-)\t(?:\d+|-)\t"
+GIT_PORCELAIN = r"(?!  )[ MTADRCU?!]{2} |## "
+GIT_STAT = r" .* \| +(?:\d|Bin)| \d+ files? changed"
+GIT_ESCAPES = dict(zip(b'abtnvfr"\\', b'\a\b\t\n\v\f\r"\\'))
+NOT_A_LIST = {
+    r"(?:fatal|error): |usage: git": "it is a git error message",
+    r"On branch |HEAD detached |Not currently on ": "it is `git status` prose; add --porcelain",
+    GIT_STAT: "it is --stat output, which cuts long paths",
+    r"[12u] \S\S [NS]\S{3} \d{6} |# branch\.": "it is --porcelain=v2, which hides its directory",
+}
+
+
+def parse_changes(data: bytes) -> list[str]:
+    """The sorted paths of a change list in any form that git prints, or of a JSON array.
+
+    Both sides of a rename count. A path that ends in `/` stands for all that is below it.
+    """
+    paths = changed_paths(data)
+    if not paths:
+        raise InputError("the change list is empty")
+    return paths
+
+
+def changed_paths(data: bytes) -> list[str]:
+    if len(data) > MAX_TEXT_BYTES:
+        raise InputError(f"the change list is larger than the limit of {MAX_TEXT_BYTES} bytes")
+    text = decode_saved(data)
+    if "\0" not in text:
+        text = re.sub(r"\x1b\[[0-9;]*m", "", text).replace("\r\n", "\n")
+    if re.search(r"(?m)^(?:diff --(?:git|cc|combined) |@@ -\d|Submodule \S)", text):
+        paths = Patch(text).paths()
+    elif "\0" in text:
+        paths = paths_of_fields(text)
+    elif re.match(r"""\s*(?:\[\s*(?:["'\\\]{]|null\b|\Z)|\{\s*")""", text):
+        paths = paths_of_json(text)
+    else:
+        paths = paths_of_lines(text.split("\n"))
+    return tidy_paths(paths)
+
+
+def tidy_paths(paths: Iterable[str]) -> list[str]:
+    tidy = {normalise(path) + "/" * path.endswith("/") for path in paths if path}
+    if any("\0" in path for path in tidy):
+        raise InputError("a path holds a NUL byte")
+    return sorted(tidy)
+
+
+def paths_of_json(text: str) -> list[str]:
+    paths = parse_json(encode(text))
+    if not isinstance(paths, list) or not all(isinstance(path, str) for path in paths):
+        raise InputError("a JSON change list must be an array of strings")
+    return [path.replace("\\", "/") for path in paths]
+
+
+def unquote(name: str) -> str:
+    """Undo git's C quoting. In a bare name, a backslash can only be a Windows separator."""
+    if not name.startswith('"'):
+        return name.replace("\\", "/")
+    if not re.fullmatch(GIT_QUOTED, name):
+        raise InputError(f"the quote in {name[:80]} does not close at the end of the name")
+
+    def byte(match: re.Match[bytes]) -> bytes:
+        if not match[1] and match[2][0] not in GIT_ESCAPES:
+            raise InputError(f"the quoted name {name[:80]} has an escape that git does not write")
+        return bytes([int(match[1], 8) if match[1] else GIT_ESCAPES[match[2][0]]])
+
+    return decode(re.sub(rb"\\([0-3][0-7]{2})|\\(.)", byte, encode(name[1:-1])))
+
+
+def paths_of_lines(lines: list[str]) -> list[str]:
+    lines = [line for line in lines if line.strip()]
+    if all(re.match(GIT_PORCELAIN, line) for line in lines):
+        return [path for line in lines if line[:2] != "##" for path in paths_of_porcelain(line)]
+    for pattern, problem in NOT_A_LIST.items():
+        if line := next(filter(re.compile(pattern).match, lines), ""):
+            raise InputError(f"{problem}: {line[:200].strip()}")
+    return [path for line in lines for path in paths_of_line(line)]
+
+
+def paths_of_porcelain(line: str) -> list[str]:
+    if not {"R", "C"} & set(line[:2]):
+        return [unquote(line[3:])]
+    sides = re.fullmatch(rf"({GIT_QUOTED}|\S+) -> (.+)", line[3:])
+    if not sides:
+        raise InputError(f"the rename {line[:200]!r} is truncated")
+    return [unquote(side) for side in sides.groups()["R" not in line[:2] :]]
+
+
+def paths_of_line(line: str) -> list[str]:
+    """git quotes a tab in a name, so a bare one always separates columns."""
+    if counts := re.match(GIT_COUNTS, line):
+        return [unquote(name) for name in unfold_rename(line[counts.end() :])]
+    if status := re.match(GIT_STATUS + r"\t", line):
+        names = line[status.end() :].split("\t")
+        if len(names) != 1 + (status[1] in "RC") or not all(names):
+            raise InputError(f"the line {line[:200]!r} is truncated")
+        return [unquote(name) for name in names[status[1] == "C" :]]
+    if re.match(r":[0-7]{6} ", line):
+        raise InputError(f"the line {line[:200]!r} is truncated")
+    return [unquote(line)]
+
+
+def unfold_rename(name: str) -> list[str]:
+    """Both sides of --numstat's `dir/{old => new}/file`, or of its `old => new`."""
+    if not name or name.count(" => ") > 1:
+        raise InputError(f"the --numstat name {name[:200]!r} is truncated or ambiguous")
+    left, arrow, right = name.partition(" => ")
+    (head, opener, old), (new, closer, tail) = left.rpartition("{"), right.partition("}")
+    if opener and closer:
+        return [(head + side + tail).lstrip("/") for side in (old, new)]
+    return [left, right] if arrow else [name]
+
+
+def paths_of_fields(text: str) -> list[str]:
+    """The paths of any `-z` output. Its first field says which."""
+    *fields, last = text.split("\0")
+    if last.strip("\r\n"):
+        raise InputError("the -z list is truncated: its last name does not end in a NUL")
+    if not all(fields):
+        raise InputError("it has an empty name between NUL bytes, as UTF-16 or a corrupt file has")
+    form = next(
+        (f for f in (GIT_STATUS + r"\Z", GIT_COUNTS, GIT_PORCELAIN) if re.match(f, fields[0])), ""
+    )
+    paths: list[str] = []
+    rest = fields[::-1]
+    while form and rest:
+        field = rest.pop()
+        if not (match := re.match(form, field)):
+            if paths or form != GIT_PORCELAIN:
+                raise InputError(f"the -z list mixes two forms at {field[:200]!r}")
+            return fields
+        name, marks = field[match.end() :], field[:2] if form == GIT_PORCELAIN else ""
+        if form == GIT_COUNTS:
+            more = 0 if name else 2
+        else:
+            marks = marks or match[1]
+            more = (not name) + ("R" in marks or "C" in marks)
+        if more > len(rest):
+            raise InputError("the -z list is truncated in the middle of an entry")
+        names = [name] * bool(name) + [rest.pop() for _ in range(more)]
+        if "C" in marks:  # The source of a copy did not change; porcelain puts it last.
+            names = names[:1] if name else names[1:]
+        paths += names if marks != "##" else []
+    return paths if form else fields
+
+
+class Patch:
+    """Reads the names out of a patch. Hunks are counted, since their lines can look like headers."""
+
+    MODES = ("old mode ", "new mode ", "new file mode ", "deleted file mode ")
+    HEADERS = (*MODES, "index ", "similarity index ", "dissimilarity index ", "rename ", "copy ")
+
+    def __init__(self, text: str) -> None:
+        if not text.endswith("\n"):
+            raise InputError("the patch is truncated: its last line does not end")
+        self.lines = text.split("\n")[-2::-1]  # the next line is the last
+
+    def take(self, *starts: str) -> str:
+        return self.lines.pop() if self.lines and self.lines[-1].startswith(starts) else ""
+
+    def paths(self) -> list[str]:
+        has_messages = re.match(r"(?:From|commit) [0-9a-f]{7}", self.lines[-1])
+        paths, others = [], []
+        while self.lines:
+            line = self.lines.pop()
+            if line.startswith("diff --git "):
+                paths += self.git_file(line[len("diff --git ") :])
+            elif line.startswith(("diff --cc ", "diff --combined ")):
+                raise InputError("it is a merge's combined diff, which leaves files out")
+            elif line.startswith("--- ") and (new := self.take("+++ ")):
+                paths += self.plain_file(line, new)
+            elif moved := re.match(r"Submodule (.+) (?:\w+\.\.\.?\w+|contains )", line):
+                paths.append(moved[1])
+            elif line.startswith("@@ -"):
+                raise InputError("the patch is truncated: a hunk has no file")
+            elif not has_messages and not re.match(rf"{GIT_STAT}|diff -|  [<>] ", line):
+                others.append(line)
+        return paths + paths_of_lines(others)
+
+    def git_file(self, names: str) -> list[str]:
+        headers = list(iter(lambda: self.take(*self.HEADERS), ""))
+        kinds = " ".join(line.split(" ", 1)[0] for line in headers)
+        if self.take("--- "):
+            self.take("+++ ")
+            self.skip_hunks()
+        elif self.take("GIT binary patch"):
+            while self.take("literal ", "delta "):
+                while self.lines and self.lines.pop():
+                    pass
+        elif not self.take("Binary files ") and not re.fullmatch(
+            r"old new|(?:old new )?similarity (?:rename rename|copy copy)|(?:new|deleted) index",
+            kinds,
+        ):
+            raise InputError(f"the patch is truncated after `diff --git {names[:200]}`")
+        moves = [line for line in headers if line.startswith(("rename ", "copy to "))]
+        return [unquote(line.split(" ", 2)[-1]) for line in moves] or [self.same_name(names)]
+
+    @staticmethod
+    def same_name(names: str) -> str:
+        """The name that a `diff --git` line holds twice, with any prefixes."""
+        middle = len(names) // 2
+        for at in range(max(middle - 64, 0), min(middle + 64, len(names))):
+            if names[at] == " " and (names[0] == '"') == (names[at - 1] == '"'):
+                old, new = unquote(names[:at]), unquote(names[at + 1 :])
+                if old == new:
+                    return old
+                if old.partition("/")[2] == new.partition("/")[2] != "":
+                    return old.partition("/")[2]
+        raise InputError(f"cannot tell which file `diff --git {names[:200]}` is about")
+
+    def plain_file(self, *lines: str) -> list[str]:
+        self.skip_hunks()
+        names = {unquote(line[4:].partition("\t")[0]) for line in lines} - {"/dev/null"}
+        stripped = {name.partition("/")[2] for name in names}
+        prefixed = len(names) > len(stripped) or all(name[:2] in ("a/", "b/") for name in names)
+        return list(stripped if prefixed and all(stripped) else names)
+
+    def skip_hunks(self) -> None:
+        line = self.take("@@ -")
+        while True:
+            counts = re.match(r"@@ -\d+(?:,(\d{1,12}))? \+\d+(?:,(\d{1,12}))? @@", line)
+            if not counts:
+                raise InputError("the patch is truncated: a file has no hunk")
+            old, new = (int(count or 1) for count in counts.groups())
+            while old or new:
+                mark = (self.lines.pop() or " ")[0] if self.lines else "?"
+                old, new = old - (mark in " -"), new - (mark in " +")
+                if mark not in " +-\\" or min(old, new) < 0:
+                    raise InputError("the patch is truncated in the middle of a hunk")
+            self.take("\\")
+            if not (line := self.take("@@ -")):
+                return
+
+
+# == 7. Graph ======================================================================================
+
+
+class Graph:
+    """What can affect what, and what is not known.
+
+    An edge is either evidence or a guess. Both carry a change to a test. Only evidence makes a
+    node needed, so that its damage counts, and only evidence shows that a file has a user.
+
+    Nodes are born in debt: whoever adds a compilation, a target or a test first puts it in
+    `owed`, and only a check that ran to its end takes it out. A debt left over is damage.
+    """
+
+    def __init__(self) -> None:
+        self.inputs: defaultdict[str, list[str]] = defaultdict(list)
+        self.guesses: defaultdict[str, list[str]] = defaultdict(list)
+        self.labels: dict[tuple[str, str], str] = {}  # for edges that no build rule declares
+        self.owed: set[str] = {SUITE}
+        self.doubts: list[Doubt] = []
+
+    def link(self, source: str, node: str, label: str, guess: bool = False) -> None:
+        if source != node:
+            (self.guesses if guess else self.inputs)[node].append(source)
+            self.labels[source, node] = min(label, self.labels.get((source, node), label))
+
+    def doubt(self, node: str, reason: Reason, message: str, remedy: str = "") -> None:
+        self.doubts.append(Doubt(node, reason, message, remedy))
+        self.owed.discard(node)
+
+    def attempt(self, node: str, reason: Reason, read: Callable[..., V], *args: Any) -> V | None:
+        """What `read` returns. If it finds its input unusable, the node is doubted instead."""
+        try:
+            return read(*args)
+        except InputError as error:
+            self.doubt(node, error.reason if isinstance(error, Unusable) else reason, str(error))
+            return None
+
+    def all_doubts(self) -> list[Doubt]:
+        unpaid = [Doubt(node, Reason.UNPROVEN, f"{node} was never checked") for node in self.owed]
+        return sorted(self.doubts + unpaid, key=Doubt.order)
+
+    @cached_property
+    def feeds(self) -> dict[str, list[str]]:
+        """The edges, forwards. Ask only once the graph is whole."""
+        feeds = defaultdict(list)
+        for edges in (self.inputs, self.guesses):
+            for node, sources in edges.items():
+                for source in sources:
+                    feeds[source].append(node)
+        return feeds
+
+    def reach(
+        self, *seeds: Iterable[str], stops: Callable[[str], bool] | None = None
+    ) -> dict[str, str]:
+        """Each node downstream of the seeds, with the node before it; a seed has "".
+
+        The walk is breadth first and in sorted order, from one group of seeds after the other.
+        """
+        came_from: dict[str, str] = {}
+        for group in seeds:
+            queue = sorted(set(group) - came_from.keys())
+            came_from.update(dict.fromkeys(queue, ""))
+            for node in queue:
+                for after in sorted({n for n in self.feeds.get(node, ()) if n not in came_from}):
+                    if not (stops and stops(after)):
+                        came_from[after] = node
+                        queue.append(after)
+        return came_from
+
+    def upstream(self, nodes: Iterable[str], guesses: bool = False) -> set[str]:
+        """The nodes, and all that can affect them."""
+        found, frontier = set(nodes), set(nodes)
+        while frontier:
+            sources: set[str] = set()
+            for edges in (self.inputs, self.guesses)[: 1 + guesses]:
+                sources.update(*filter(None, map(edges.get, frontier)))
+            frontier = sources - found
+            found |= frontier
+        return found
+
+
+# == 8. Disk =======================================================================================
+
+NEVER = 1 << 80  # the time of a file that is missing: newer than any record of it
+OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
+
+
+class Disk:
+    """Every access to files. A failure is an InputError that names the file."""
+
+    def __init__(self, log: Callable[[str], object] | None = None) -> None:
+        self.log = log  # told of each file before it is opened
+
+    def open(self, path: str, limit: int) -> tuple[int, int]:
+        """A descriptor and a size. Opening does not block, so a FIFO is refused at once."""
+        if self.log:
+            self.log(path)
+        try:
+            descriptor = os.open(path, OPEN_FLAGS)
+        except (OSError, ValueError) as error:
+            raise self.failure(path, "read", error) from None
+        info = os.fstat(descriptor)
+        if stat.S_ISREG(info.st_mode) and info.st_size <= limit:
+            return descriptor, info.st_size
+        os.close(descriptor)
+        if info.st_size > limit:
+            raise InputError(f"{path} is larger than the limit of {limit} bytes")
+        raise InputError(f"{path} is not a regular file")
+
+    @staticmethod
+    def failure(path: str, verb: str, error: Exception) -> InputError:
+        if isinstance(error, FileNotFoundError) and verb == "read":
+            return InputError(f"{path} is missing")
+        return InputError(f"cannot {verb} {path}: {getattr(error, 'strerror', None) or error}")
+
+    def read(self, path: str, limit: int = MAX_FILE_BYTES) -> bytes:
+        descriptor, size = self.open(path, limit)
+        try:
+            data = os.read(descriptor, size + 1)
+            while len(data) < size and (more := os.read(descriptor, size + 1 - len(data))):
+                data += more
+        except (OSError, MemoryError) as error:
+            raise self.failure(path, "read", error) from None
+        finally:
+            os.close(descriptor)
+        if len(data) != size:
+            raise InputError(f"{path} is still being written")
+        return data
+
+    def parse(self, path: str, parser: Callable[[bytes], V], limit: int = MAX_FILE_BYTES) -> V:
+        data = self.read(path, limit)
+        try:
+            return parser(data)
+        except Unusable:
+            raise
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+
+    def scan(
+        self,
+        path: str,
+        scanner: Callable[[Callable[[int, int], bytes], int], V],
+        limit: int = NEVER,
+    ) -> V:
+        """Let `scanner` read a file in parts. It gets `read(offset, length)` and the size."""
+        descriptor, size = self.open(path, limit)
+
+        def read(offset: int, length: int) -> bytes:
+            os.lseek(descriptor, offset, os.SEEK_SET)
+            return os.read(descriptor, length)
+
+        try:
+            return scanner(read, size)
+        except OSError as error:
+            raise self.failure(path, "read", error) from None
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+        finally:
+            os.close(descriptor)
+
+    def status(self, path: str, follow: bool = True) -> os.stat_result | None:
+        try:
+            return os.stat(path) if follow else os.lstat(path)
+        except (OSError, ValueError):
+            return None
+
+    def mtime(self, path: str) -> int:
+        info = self.status(path)
+        return info.st_mtime_ns if info else NEVER
+
+    def is_directory(self, path: str) -> bool:
+        info = self.status(path)
+        return bool(info and stat.S_ISDIR(info.st_mode))
+
+    def entries(self, path: str) -> dict[str, str]:
+        """The names in a directory, each with its kind: "directory", "link" or "file"."""
+        try:
+            with os.scandir(path) as found:
+                return {
+                    e.name: "link" if e.is_symlink() else "directory" if e.is_dir() else "file"
+                    for e in found
+                }
+        except (OSError, ValueError) as error:
+            raise self.failure(path, "read", error) from None
+
+    def link_text(self, path: str) -> str:
+        try:
+            return os.readlink(path).replace(os.sep, "/")
+        except (OSError, ValueError):
+            return ""
+
+    def absolute(self, path: str) -> str:
+        return os.path.abspath(path).replace(os.sep, "/")
+
+    def real(self, path: str) -> str:
+        return path if "\0" in path else os.path.realpath(path).replace(os.sep, "/")
+
+    def write(self, path: str, data: bytes) -> None:
+        """Write a file whole or not at all. A device or a pipe is simply written to."""
+        info = self.status(path)
+        direct = info and not stat.S_ISREG(info.st_mode) or path.startswith("/dev/fd/")
+        direct = direct or path in ("/dev/stdout", "/dev/stderr")
+        final = self.real(path)
+        draft = path if direct else f"{final}.{os.getpid()}.tmp"
+        try:
+            if not direct:
+                os.makedirs(parent(final), exist_ok=True)
+            with open(draft, "ab" if direct else "wb") as file:
+                file.write(data)
+            if not direct:
+                os.replace(draft, final)
+        except OSError as error:
+            raise self.failure(path, "write", error) from None
+        finally:
+            if not direct:
+                self.remove(draft)
+
+    def remove(self, path: str) -> None:
+        """Remove a regular file, if there is one."""
+        info = self.status(path)
+        if info and stat.S_ISREG(info.st_mode) and not re.match(r"/dev/(fd/|std)", path):
+            try:
+                os.unlink(self.real(path))
+            except OSError as error:
+                raise self.failure(path, "replace", error) from None
+
+    def append(self, path: str, data: bytes) -> None:
+        """Append in one write, which the system never interleaves with another's."""
+        try:
+            os.makedirs(parent(self.absolute(path)), exist_ok=True)
+            with open(path, "ab", buffering=0) as file:
+                if file.write(data) != len(data):
+                    raise InputError(f"cannot write {path}: the disk is full")
+        except OSError as error:
+            raise self.failure(path, "write", error) from None
+
+
+def chunks(read: Callable[[int, int], bytes], start: int, end: int) -> Iterator[bytes]:
+    for offset in range(start, end, CHUNK_BYTES):
+        yield read(offset, min(CHUNK_BYTES, end - offset))
+
+
+class Files:
+    """The checkout and the build tree by node: times, links and listings, each asked for once."""
+
+    NOT_SOURCE = frozenset([".git", ".hg", ".svn", ".jj", ".bzr", "__pycache__"])
+    NOT_DATA = frozenset(["CMakeFiles", "Testing", ".cmake", ".o"]) | NOT_SOURCE
+
+    def __init__(self, disk: Disk, roots: Roots) -> None:
+        self.disk, self.roots = disk, roots
+        self.times: Memo[str, int] = Memo(self.read_time)
+        self.links: set[str] = set()
+        self.directories: set[str] = set()
+        self.real_directories: Memo[str, str] = Memo(self.resolve_directory)
+
+    def read_time(self, node: str) -> int:
+        path = self.roots.path(node)
+        info = self.disk.status(path, False)
+        if info and not stat.S_ISREG(info.st_mode):
+            if stat.S_ISLNK(info.st_mode):
+                self.links.add(node)
+                info = self.disk.status(path)
+            if info and stat.S_ISDIR(info.st_mode):
+                self.directories.add(node)
+        return info.st_mtime_ns if info else NEVER
+
+    def exists(self, node: str) -> bool:
+        return self.times[node] != NEVER or node in self.links
+
+    def is_directory(self, node: str) -> bool:
+        return self.exists(node) and node in self.directories
+
+    def read(self, node: str, limit: int = MAX_FILE_BYTES) -> bytes:
+        return self.disk.read(self.roots.path(node), limit)
+
+    def resolve_directory(self, node: str) -> str:
+        above = next(ancestors(node), None)
+        if above is None:
+            return node
+        if self.real_directories[above] == above and not (self.exists(node) and node in self.links):
+            return node
+        return self.roots.node(self.disk.real(self.roots.path(node)))
+
+    def spellings(self, node: str) -> list[str]:
+        """The other names of a file: each step from it along symbolic links to the real one."""
+        found: list[str] = []
+        while len(found) < 40:  # The system gives up there too.
+            directory = parent(node)
+            real = self.real_directories[directory] if node.count("/") < MAX_DEPTH else directory
+            if real != directory:
+                node = self.roots.node(basename(node), self.roots.path(real))
+            elif self.exists(node) and node in self.links:
+                text = self.disk.link_text(self.roots.path(node))
+                node = self.node_through_links(text, self.roots.path(directory))
+            else:
+                break
+            found.append(node)
+        return found
+
+    def node_through_links(self, path: str, directory: str) -> str:
+        """The node of a path in which `..` may follow a symbolic link."""
+        head, dots, tail = f"/{path}".rpartition("/../")
+        if not dots:
+            return self.roots.node(path, directory)
+        start = head[1:] if is_absolute(path) else directory + head
+        return self.roots.node(tail, self.disk.real(start + "/.."))
+
+    def below(self, directory: str) -> Iterator[tuple[str, str]]:
+        """Each (node, kind) of the files and links below a directory.
+
+        Version control, other build trees and CMake's own directories are passed over.
+        """
+        skipped = self.NOT_DATA if in_build(directory) else self.NOT_SOURCE
+        pending = [directory]
+        while pending:
+            here = pending.pop()
+            path = self.roots.path(here)
+            entries = self.disk.entries(path)
+            if here != directory and ("CMakeCache.txt" in entries or path == self.roots.build):
+                continue
+            for name, kind in sorted(entries.items()):
+                if name not in skipped:
+                    node = self.roots.node(name, path) if here == "." else f"{here}/{name}"
+                    if kind == "directory":
+                        pending.append(node)
+                    else:
+                        yield node, kind
+
+    def content_digest(self, node: str, portable: bool = False) -> str:
+        """A digest of a file, or "" if there is none to read. `portable` takes the roots out."""
+
+        def scanner(read: Callable[[int, int], bytes], size: int) -> str:
+            if portable and size < MAX_STRING:
+                return digest([encode(self.roots.portable(decode(read(0, size))))])
+            return digest(chunks(read, 0, size))
+
+        return self.try_scan(node, scanner)
+
+    def artifact_digest(self, node: str) -> str:
+        """A digest of what a program or a library does, or "" if its bytes do not tell."""
+
+        def scanner(read: Callable[[int, int], bytes], size: int) -> str:
+            try:
+                headers, ranges = parse_elf(read, size)
+            except InputError:
+                thin = read(0, 7) == b"!<thin>"  # such an archive only names its members
+                return "" if thin else digest(chunks(read, 0, size))
+            content = digest(piece for span in ranges for piece in chunks(read, *span))
+            return digest([headers, content.encode()])
+
+        return self.try_scan(node, scanner)
+
+    def try_scan(
+        self, node: str, scanner: Callable[[Callable[[int, int], bytes], int], str]
+    ) -> str:
+        try:
+            return self.disk.scan(self.roots.path(node), scanner)
+        except InputError:
+            return ""
+
+
+# == 9. Model ======================================================================================
+
+LINKED = ("EXECUTABLE", "SHARED_LIBRARY", "MODULE_LIBRARY")
+ARCHIVED = ("STATIC_LIBRARY", "OBJECT_LIBRARY")  # of use only once linked into something else
+
+
+def find_roots(disk: Disk, options: Options) -> Roots:
+    given = disk.absolute(options.root), disk.absolute(options.build or f"{options.root}/build")
+    checkout, build = map(disk.real, given)
+    top = disk.real(options.repo_root) if options.repo_root else repository_top(disk, checkout)
+    ignore_case = disk.status(f"{build}/cmakecache.TXT") is not None
+    roots = Roots(checkout, build, top or checkout, ignore_case)
+    roots.add_spelling(given[0], ".")
+    roots.add_spelling(given[1], BUILD)
+    return roots
+
+
+def repository_top(disk: Disk, checkout: str) -> str:
+    """The top of the git repository, or of the outermost one of which it is a submodule."""
+    top = ""
+    for directory in [checkout, *ancestors(checkout)]:
+        if disk.status(f"{directory}/.git") and (
+            not top or disk.status(f"{directory}/.gitmodules")
+        ):
+            top = directory
+            if disk.is_directory(f"{directory}/.git"):
+                break
+    return top
+
+
+class Target:
+    """One target of the code model."""
+
+    def __init__(self, reply: Any, model: Model) -> None:
+        self.name, self.kind = member(reply, "name", str), member(reply, "type", str)
+        if self.kind not in (*LINKED, *ARCHIVED, "UTILITY", "INTERFACE_LIBRARY"):
+            raise InputError(f"the target type {self.kind!r} is unknown")
+        self.node = TARGET + self.name
+        paths = member(reply, "paths", dict)
+        self.directory = join(model.roots.build, member(paths, "build", str))
+        self.source_directory = join(model.source, member(paths, "source", str))
+        builds_code = self.kind in LINKED + ARCHIVED
+        artifacts = column(member(reply, "artifacts", list) if builds_code else (), "path", str)
+        self.artifacts = [model.roots.nodes[path] for path in artifacts]
+        self.launchers = [
+            [member(launcher, "command", str), *strings(launcher, "arguments", [])]
+            for launcher in member(reply, "launchers", list, [])
+        ]
+        backtraces = member(reply, "backtraceGraph", dict)
+        commands = strings(backtraces, "commands")
+        self.is_external = any(name.lower() == "externalproject_add" for name in commands)
+        self.read_dependencies(reply, model, backtraces, commands)
+        self.read_compilation(reply, model, commands)
+        self.link_flags = self.read_link_flags(reply) if self.kind in LINKED else []
+
+    def read_dependencies(
+        self, reply: Any, model: Model, backtraces: Any, commands: list[str]
+    ) -> None:
+        ordered = "add_dependencies" in commands
+        required = ordered and "orderDependencies" not in reply
+        rows = member(reply, "dependencies", list, None if required else [])
+        try:
+            self.dependencies = list(
+                map(model.target_nodes.__getitem__, map(itemgetter("id"), rows))
+            )
+            self.ordered = self.dependencies if self.kind == "UTILITY" else []  # not for linking
+            if ordered and self.kind != "UTILITY":
+                frames, wanted = backtraces["nodes"], commands.index("add_dependencies")
+                self.ordered = [
+                    node
+                    for node, row in zip(self.dependencies, rows)
+                    if frames[row.get("backtrace", 0)].get("command") == wanted
+                ]
+        except (LookupError, TypeError, AttributeError):
+            raise InputError("a dependency names no target, or no place in a script") from None
+
+    def read_compilation(self, reply: Any, model: Model, commands: list[str]) -> None:
+        rows = member(reply, "sources", list, [] if self.kind not in LINKED + ARCHIVED else None)
+        sources = column(rows, "path", str)
+        self.sources = list(map(model.source_nodes.__getitem__, sources))
+        self.languages: dict[str, str] = {}  # of the sources that are compiled
+        self.definitions: list[str] = []
+        self.flags: list[str] = []
+        self.hidden_includes: list[str] = []  # -MMD keeps these out of dependency files
+        for group in member(reply, "compileGroups", list, []):
+            indexes = each(member(group, "sourceIndexes", list), int, "sourceIndexes")
+            if not indexes or not 0 <= min(indexes) <= max(indexes) < len(sources):
+                raise InputError("a compile group names no source")
+            compiled = map(self.sources.__getitem__, indexes)
+            self.languages.update(dict.fromkeys(compiled, member(group, "language", str)))
+            self.definitions += column(member(group, "defines", list, []), "define", str)
+            flags = column(member(group, "compileCommandFragments", list, []), "fragment", str)
+            self.flags += flags
+            if "-MMD" in " ".join(flags):
+                system = [
+                    i
+                    for i in member(group, "includes", list, [])
+                    if member(i, "isSystem", bool, False)
+                ]
+                self.hidden_includes += column(system, "path", str)
+        if sum("compileGroupIndex" in row for row in rows) > len(self.languages):
+            raise InputError("a compiled source is in no compile group")
+        if "target_compile_definitions" in commands and self.languages and not self.definitions:
+            raise InputError("the member 'defines' is missing")
+
+    @staticmethod
+    def read_link_flags(reply: Any) -> list[str]:
+        """The link line, less the archives named by path, which the build rule lists too."""
+        rows = member(member(reply, "link", dict), "commandFragments", list, [])
+        return [
+            text
+            for text, row in zip(column(rows, "fragment", str), rows)
+            if text[-2:] != ".a" or text[0] == "-" or row.get("role") != "libraries"
+        ]
+
+
+class Model:
+    """What CMake's File API says about one configuration."""
+
+    def __init__(self, files: Files, options: Options) -> None:
+        self.files, self.disk, self.roots = files, files.disk, files.roots
+        self.index = self.find_index(options)
+        self.time = self.disk.mtime(self.index)
+        codemodel, inputs = self.reply(basename(self.index), self.read_index)
+        target_files = self.reply(
+            codemodel, lambda r: self.read_codemodel(r, options.configuration)
+        )
+        self.inputs = self.reply(inputs, self.read_inputs)
+        self.check_fresh()
+        targets = [self.reply(name, lambda reply: Target(reply, self)) for name in target_files]
+        self.targets = {target.node: target for target in sorted(targets, key=lambda t: t.name)}
+        if self.targets.keys() != set(self.target_nodes.values()):
+            raise InputError(f"{codemodel} and its target files name different targets")
+
+    def reply(self, name: str, read: Callable[[Any], V]) -> V:
+        path = join(parent(self.index), name)
+        return self.disk.parse(path, lambda data: read(parse_json(data)), MAX_TEXT_BYTES)
+
+    def find_index(self, options: Options) -> str:
+        if options.cmake_index:
+            return self.disk.absolute(options.cmake_index)
+        directory = options.cmake_reply or f"{self.roots.build}/.cmake/api/v1/reply"
+        names = [
+            n for n in self.disk.entries(directory) if re.fullmatch(r"(index|error)-.*\.json", n)
+        ]
+        if not names:
+            raise InputError(f"{directory} holds no index-*.json")
+        newest = max(names, key=lambda name: name.partition("-")[2])
+        if newest.startswith("error"):
+            raise Unusable(Reason.MODEL_STALE, f"{directory}/{newest} says that CMake failed")
+        return self.disk.absolute(f"{directory}/{newest}")
+
+    def read_index(self, index: Any) -> tuple[str, str]:
+        generator = member(member(index, "cmake", dict), "generator", dict)
+        self.generator = member(generator, "name", str)
+        self.is_multi_config = member(generator, "multiConfig", bool, False)
+        if self.generator not in ("Unix Makefiles", "Ninja", "Ninja Multi-Config"):
+            problem = f"the {self.generator} generator leaves no dependency records that we read"
+            raise Unusable(Reason.GENERATOR_UNSUPPORTED, f"{self.index}: {problem}")
+        found = {
+            (member(row, "kind", str), member(member(row, "version", dict), "major", int)): row
+            for row in member(index, "objects", list)
+        }
+        for kind, major in ("codemodel", 2), ("cmakeFiles", 1):
+            if (kind, major) not in found:
+                raise InputError(f"CMake was not asked for {kind}-v{major}")
+        codemodel, inputs = column([found["codemodel", 2], found["cmakeFiles", 1]], "jsonFile", str)
+        return codemodel, inputs
+
+    def read_codemodel(self, codemodel: Any, wanted: str) -> list[str]:
+        paths = member(codemodel, "paths", dict)
+        self.adopt_roots(member(paths, "source", str), member(paths, "build", str))
+        chosen = self.choose(member(codemodel, "configurations", list), wanted)
+        self.configuration = member(chosen, "name", str)
+        directories = member(chosen, "directories", list)
+        self.directories = [join(self.roots.build, d) for d in column(directories, "build", str)]
+        self.projects: dict[str, str] = {}  # name -> source directory, the top one first
+        sources = dict(enumerate(column(directories, "source", str)))
+        for project in member(chosen, "projects", list):
+            first = each(member(project, "directoryIndexes", list)[:1], int, "directoryIndexes")
+            directory = sources.get(first[0], ".") if first else "."
+            self.projects[member(project, "name", str)] = join(self.source, directory)
+        rows = member(chosen, "targets", list)
+        nodes = [TARGET + name for name in column(rows, "name", str)]
+        self.target_nodes = dict(zip(column(rows, "id", str), nodes))
+        return column(rows, "jsonFile", str)
+
+    def adopt_roots(self, source: str, build: str) -> None:
+        """Check that the reply is about this tree, and learn how CMake spells the roots."""
+        roots, self.source = self.roots, self.disk.real(source)
+        if roots.node(self.disk.real(build)) != roots.node(roots.build):
+            raise Unusable(Reason.OTHER_TREE, f"{self.index} describes {build}, not {roots.build}")
+        node = roots.node(self.source)
+        if not in_checkout(node) or contains("..", node):
+            problem = f"describes the sources in {source}, which are not in {roots.checkout}"
+            raise Unusable(Reason.OTHER_TREE, f"{self.index} {problem}")
+        roots.add_spelling(source, node)
+        roots.add_spelling(build, BUILD)
+        if source.endswith("/" + node) and self.disk.real(source[: -len(node)]) == roots.checkout:
+            roots.add_spelling(source[: -len(node)], ".")
+        self.source_nodes: Memo[str, str] = Memo(lambda path: roots.node(path, source))
+
+    def choose(self, configurations: list[Any], wanted: str) -> Any:
+        names = column(configurations, "name", str)
+        matches = [c for c, name in zip(configurations, names) if name.lower() == wanted.lower()]
+        if len(matches if wanted else configurations) == 1:
+            return (matches or configurations)[0]
+        listed = ", ".join(repr(name) for name in sorted(names))
+        problem = f"has no configuration {wanted!r}, only" if wanted else "has the configurations"
+        raise Unusable(Reason.CONFIGURATION_UNKNOWN, f"{self.roots.build} {problem} {listed}")
+
+    def read_inputs(self, reply: Any) -> set[str]:
+        paths = set(column(member(reply, "inputs", list), "path", str))
+        if "CMakeLists.txt" not in paths:
+            raise InputError("its inputs lack CMakeLists.txt")
+        return {self.source_nodes[path] for path in paths}
+
+    def check_fresh(self) -> None:
+        """Only the index dates a configure run. A failed one leaves the old index behind."""
+        for node in sorted(self.inputs | {self.roots.nodes["CMakeCache.txt"]}):
+            exists = self.files.exists(node)
+            if self.files.times[node] > self.time and (exists or in_checkout(node)):
+                state = "is newer than" if exists else "has gone since CMake wrote"
+                raise Unusable(Reason.MODEL_STALE, f"{self.roots.path(node)} {state} {self.index}")
+
+
+class ScriptReads:
+    """The files that the project's CMake scripts read or copy, which CMake does not record.
+
+    This is no interpreter. A variable stands for every value that some `set`, `list`, `foreach`,
+    `file(GLOB)` or call gives it. Of a path with an unknown start, the known end is matched.
+    """
+
+    WANTED = re.compile(rb"file\s*\(\s*(?:read|strings|copy|install|md5|sha)|execute_process")
+    UNKNOWN = "\0"
+    VARIABLE = re.compile("\1([^\1\2]*)\2")  # one whose value is not known yet
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.values: defaultdict[str, list[str]] = defaultdict(list)
+        self.uses: list[tuple[str, str, str, str]] = []  # how, path, directory, script
+        names = [n for n in model.inputs if in_checkout(n) and n.endswith((".cmake", "Lists.txt"))]
+        texts = {node: model.files.read(node, MAX_TEXT_BYTES) for node in sorted(names)}
+        if any(self.WANTED.search(text.lower()) for text in texts.values()):
+            for script, text in texts.items():
+                try:
+                    self.read_script(script, parse_cmake(decode_saved(text)))
+                except InputError:  # a template for configure_file, not a script
+                    continue
+        self.globs = sorted({glob for use in self.uses for glob in self.globs_of(*use)})
+
+    def find(self, node: str) -> list[tuple[str, str]]:
+        """Each (how, script) that uses a file: it is "read", "copied" or only "maybe read"."""
+        return [(how, script) for glob, how, script in self.globs if name_matcher(glob)(node)]
+
+    def read_script(self, script: str, calls: list[tuple[str, list[str]]]) -> None:
+        here = parent(self.model.roots.path(script))
+        own = here if basename(script) == "CMakeLists.txt" else self.UNKNOWN
+        projects = [d for d in self.model.projects.values() if contains(d, here)]
+        local = {f"{name}_SOURCE_DIR": [d] for name, d in self.model.projects.items()}
+        local.update(CMAKE_SOURCE_DIR=[self.model.source], PROJECT_SOURCE_DIR=projects)
+        local.update(CMAKE_CURRENT_LIST_DIR=[here], CMAKE_CURRENT_SOURCE_DIR=[own])
+
+        def lookup(name: str) -> str:
+            return self.model.roots.build if name.endswith("_BINARY_DIR") else f"\1{name}\2"
+
+        scopes = [local]
+        for command, arguments in calls:
+            words = [self.expand(word, scopes[-1]) for word in cmake_values(arguments, lookup)]
+            if command in ("function", "macro") and words:
+                name, *parameters = (word[0] for word in words)
+                scope = {p: [f"\1{name.lower()} {i}\2"] for i, p in enumerate(parameters)}
+                scope["ARGN"] = scope["ARGV"] = [f"\1{name.lower()} *\2"]
+                scopes.append({**scopes[-1], **scope, "CMAKE_CURRENT_SOURCE_DIR": [self.UNKNOWN]})
+            elif command in ("endfunction", "endmacro") and len(scopes) > 1:
+                scopes.pop()
+            elif words:
+                self.read_call(command, words, scopes[-1], script)
+
+    def read_call(
+        self, command: str, words: list[list[str]], scope: dict[str, list[str]], script: str
+    ) -> None:
+        first, directory = words[0][0], scope["CMAKE_CURRENT_SOURCE_DIR"][0]
+        flat = [value for word in words for value in word]
+        if command in ("set", "get_filename_component"):
+            tail = "/.." if flat[-1] in ("DIRECTORY", "PATH") and command != "set" else ""
+            self.assign(scope, first, [value + tail for value in flat[1:]], keep=True)
+        elif command == "foreach":
+            lists = [v for name in flat[3:] for v in self.expand(f"\1{name}\2", scope)]
+            self.assign(scope, first, lists if flat[1:3] == ["IN", "LISTS"] else flat[1:])
+        elif command == "list" and first == "APPEND" and len(flat) > 1:
+            self.assign(scope, flat[1], flat[2:], keep=True)
+        elif command == "file" and first.startswith("GLOB") and len(flat) > 1:
+            globs = [value for value in flat[2:] if "*" in value or "." in basename(value)]
+            self.assign(scope, flat[1], [self.anchor(glob, directory) for glob in globs])
+        elif command == "file" and first in ("COPY", "INSTALL"):
+            end = flat.index("DESTINATION") if "DESTINATION" in flat else None
+            self.uses += [("copied", path, directory, script) for path in flat[1:end]]
+        elif command == "file" and re.match("READ|STRINGS|COPY_FILE|MD5|SHA", first):
+            self.uses += [("read", path, directory, script) for w in words[1:2] for path in w]
+        elif command == "execute_process":
+            paths = [path for path in flat if "." in basename(path).strip(".") and "*" not in path]
+            self.uses += [("maybe read", path, directory, script) for path in paths]
+        else:
+            self.values[f"{command} *"] += flat
+            for position, word in enumerate(words):
+                self.values[f"{command} {position}"] += word
+
+    def assign(
+        self, scope: dict[str, list[str]], name: str, values: list[str], keep: bool = False
+    ) -> None:
+        scope[name] = list(dict.fromkeys([*(scope.get(name, ()) if keep else ()), *values]))[:500]
+        self.values[name] += values
+
+    def anchor(self, path: str, directory: str) -> str:
+        return path if is_absolute(path) or path[:1] in "\0\1" else f"{directory}/{path}"
+
+    def expand(self, text: str, values: dict[str, list[str]]) -> list[str]:
+        """Every way to fill in the variables of `text` that `values` knows, up to a bound."""
+        results = [""]
+        for position, piece in enumerate(self.VARIABLE.split(text)):
+            options = (values.get(piece) or [f"\1{piece}\2"]) if position % 2 else [piece]
+            results = [start + end for start in results[:50] for end in options[:500]][:500]
+        return [result if len(result) < 4096 else self.UNKNOWN for result in results]
+
+    def globs_of(
+        self, how: str, text: str, directory: str, script: str
+    ) -> list[tuple[str, str, str]]:
+        paths = [text]
+        for _ in range(5):
+            paths = sorted({new for path in paths[:500] for new in self.expand(path, self.values)})
+        globs = []
+        for path in filter(None, paths):
+            path = self.anchor(self.VARIABLE.sub(self.UNKNOWN, path), directory)
+            _, unknown, tail = path.rpartition(self.UNKNOWN)
+            if not unknown and in_checkout(node := self.model.roots.node(path)):
+                glob = node.replace("[", "\\[")
+                globs += [(glob, how), ("*" if glob == "." else glob + "/*", how)][
+                    : 1 + (how == "copied")
+                ]
+            elif unknown and tail.startswith("/") and "*" not in tail:
+                glob = normalise(tail).replace("[", "\\[")
+                globs += [("*" + glob, "maybe read"), (glob[1:], "maybe read")]
+        return [(glob, kind, script) for glob, kind in globs]
+
+
+# == 10. Plan ======================================================================================
+
+COMPILE, LINK, COMMAND, OTHER = "compile", "link", "command", "other"
+
+
+class Rule:
+    """One thing that the build tool does, under either generator."""
+
+    aliases: Sequence[str] = ()  # symbolic links to the first output
+    commands: Sequence[str] = ()  # shell lines: a custom command's, or those around a link
+    depfile = ""  # its path
+    style = ""  # of a compilation's record: "gcc", "msvc", "scanned" by CMake, or none
+    settings = ""  # the node that Make touches when the flags change
+    definition = ""  # a digest of the command; kept only when there is a snapshot to compare
+
+    def __init__(self, kind: str, outputs: list[str], inputs: list[str]) -> None:
+        self.kind, self.outputs, self.inputs = kind, outputs, inputs
+
+
+class WordIds(dict[bytes, bytes]):
+    """Numbers the files that depfiles name, as 32-bit words. Only absolute names can be kept."""
+
+    def __init__(self, files: Files, table: list[str]) -> None:
+        self.files, self.table, self.directory = files, table, ""
+        self.relative: dict[tuple[str, bytes], bytes] = {}
+
+    def __missing__(self, word: bytes) -> bytes:
+        if known := self.relative.get((self.directory, word)):
+            return known
+        import struct
+
+        path, number = decode(word), struct.pack("I", len(self.table))
+        if "../" in path:
+            self.table.append(self.files.node_through_links(path, self.directory))
+        else:
+            self.table.append(self.files.roots.node(path, self.directory))
+        if is_absolute(path):
+            self[word] = number
+        else:
+            self.relative[self.directory, word] = number
+        return number
+
+
+class Plan:
+    """The rules of a build, and what the compiler recorded as they ran."""
+
+    def __init__(self, model: Model, defining: bool) -> None:
+        self.model, self.defining = model, defining
+        self.files, self.disk, self.roots = model.files, model.disk, model.roots
+        self.makers: dict[str, Rule] = {}  # by output
+        self.table: list[str] = []  # the node of each id in a record
+        self.word_ids = WordIds(self.files, self.table)
+        self.listed: set[str] | None = None  # the depfiles that --dep-list allows
+
+    def add(self, rule: Rule) -> None:
+        for output in rule.outputs:
+            self.makers[output] = rule
+
+    def define(self, *texts: str) -> str:
+        text = re.sub(r"CMakeFiles/d/\w+\.d", "", self.roots.portable("\n".join(texts)))
+        return digest([encode(text)])
+
+    def add_aliases(self, rule: Rule, names: list[str]) -> None:
+        if rule.kind == LINK:
+            rule.aliases = [*rule.aliases, *names]
+        else:
+            rule.outputs += names
+        self.makers.update(dict.fromkeys(names, rule))
+
+    def allow_only(self, path: str) -> None:
+        names = self.disk.parse(path, changed_paths, MAX_TEXT_BYTES)
+        self.listed = {self.roots.nodes[name] for name in names}
+        for node in sorted(self.listed):
+            if not self.files.exists(node):
+                raise InputError(f"{path} lists {self.roots.path(node)}, which is missing")
+
+    def record(self, rule: Rule, directory: str) -> tuple[Sequence[int], int, str]:
+        """What a compilation read, as ids; when; and the file that says so."""
+        path, output = rule.depfile, rule.outputs[0]
+        if self.listed is not None and self.roots.node(path) not in self.listed:
+            raise InputError(f"{path} is not in the --dep-list")
+        targets, words = self.disk.parse(path, split_depfile)
+        joined = decode(b" ".join(targets))  # -MT does not escape a space
+        if self.roots.nodes[joined] != output:
+            names = [joined, *map(decode, targets)]
+            if all(self.roots.node(n, base) != output for n in names for base in ("", directory)):
+                raise InputError(f"{path} is about {joined[:200] or 'nothing'}, not {output}")
+        self.word_ids.directory = directory
+        ids = memoryview(b"".join(map(self.word_ids.__getitem__, words))).cast("I")
+        return ids, self.disk.mtime(path), path
+
+    def recorded_inputs(self, rule: Rule, directory: str) -> list[str]:
+        """What the DEPFILE of a custom command, or of a link, names."""
+        words = self.disk.parse(rule.depfile, split_depfile)[1]
+        return [self.files.node_through_links(decode(word), directory) for word in words]
+
+    def step_outputs(self, target: Target) -> Iterable[str]:
+        """Nodes from which a target's custom commands can be found."""
+        raise NotImplementedError
+
+    def ran_since(self, rule: Rule, moment: int) -> bool | None:
+        """Whether a custom command ran after `moment`; None if a build did, and no more is known."""
+        raise NotImplementedError
+
+    def resolve(self, nodes: Iterable[str]) -> list[str]:
+        """The nodes, with any that only stands for others replaced by those."""
+        return list(nodes)
+
+
+class MakePlan(Plan):
+    """Unix Makefiles: a build.make and a DependInfo.cmake for each target."""
+
+    BOOKKEEPING = ("/flags.make", "/compiler_depend.ts", "/build.make", "/link.txt")
+    NOISE = re.compile(r"cmake_(?:echo_color|link_script|symlink_|clean_target)|-E touch_nocreate")
+
+    def __init__(self, model: Model, defining: bool) -> None:
+        super().__init__(model, defining)
+        self.steps: dict[str, list[str]] = {}  # by a target's name or artifact
+        path = f"{self.roots.build}/CMakeFiles/Makefile.cmake"
+        infos = self.disk.parse(path, lambda data: self.variables(data, b"set(CMAKE_DEPEND_INFO"))
+        for info in sorted(infos.get("CMAKE_DEPEND_INFO_FILES", ())):
+            self.read_directory(parent(info))
+
+    @staticmethod
+    def variables(data: bytes, last: bytes) -> dict[str, list[str]]:
+        """The lists that a generated script sets, from its languages up to the one named `last`."""
+        start = data.rfind(last)
+        end = data.find(b"\n  )", start)
+        if min(start, end) < 0:
+            raise InputError("it is truncated or corrupt")
+        first = data.find(b"set(CMAKE_DEPENDS_CHECK_", 0, start)
+        calls = parse_cmake(decode(data[start if first < 0 else first : end + 4]))
+        return {names[0]: cmake_values(names[1:], "${{{}}}".format) for _, names in calls if names}
+
+    def read_directory(self, directory: str) -> None:
+        path, nodes = join(self.roots.build, directory), self.roots.nodes
+        depfiles = self.disk.parse(
+            f"{path}/DependInfo.cmake", lambda data: self.depfiles(data, path)
+        )
+        rules = self.disk.parse(f"{path}/build.make", lambda d: list(parse_build_make(decode(d))))
+        settings = Memo(lambda name: self.read_settings(f"{path}/{name}"))
+        own: list[str] = []
+        for name, inputs, recipe, phony in rules:
+            if phony:
+                if name == f"{directory}/build":
+                    self.steps.update(
+                        dict.fromkeys([*inputs, *map(nodes.__getitem__, inputs)], own)
+                    )
+                continue
+            output = nodes[name]
+            rule = Rule(
+                COMMAND, [output], [nodes[n] for n in inputs if not n.endswith(self.BOOKKEEPING)]
+            )
+            rule.style, rule.depfile = depfiles.get(output, ("", ""))
+            if f"{directory}/link.txt" in inputs[-2:]:
+                rule.kind, rule.settings = LINK, nodes[f"{directory}/link.txt"]
+            elif f"{directory}/flags.make" in inputs[:1]:
+                rule.kind, rule.settings = COMPILE, nodes[f"{directory}/flags.make"]
+            if rule.kind != COMPILE:
+                rule.commands = [
+                    line for line in recipe.split("\n\t") if line and not self.NOISE.search(line)
+                ]
+            if self.defining:
+                lines = rule.commands if rule.kind != COMPILE else [recipe.rpartition("\n\t")[2]]
+                text = settings[basename(rule.settings)] if rule.settings else ""
+                rule.definition = self.define(text, *lines, *rule.inputs)
+            self.keep(rule, recipe, own)
+
+    def keep(self, rule: Rule, recipe: str, own: list[str]) -> None:
+        first = self.makers.get(rule.inputs[0]) if len(rule.inputs) == 1 else None
+        is_alias = first and rule.kind == COMMAND and not rule.commands
+        if (
+            first
+            and is_alias
+            and (
+                "touch_nocreate" in recipe
+                or first.kind == LINK
+                and not recipe
+                and parent(rule.outputs[0]) == parent(first.outputs[0])
+            )
+        ):
+            self.add_aliases(first, rule.outputs)
+        else:
+            self.add(rule)
+            own += rule.outputs if rule.kind == COMMAND else ()
+
+    def depfiles(self, data: bytes, directory: str) -> dict[str, tuple[str, str]]:
+        """For each output, the style and the path of its record."""
+        variables = self.variables(data, b"set(CMAKE_DEPENDS_DEPENDENCY_FILES")
+        groups = variables.pop("CMAKE_DEPENDS_DEPENDENCY_FILES", [])
+        if len(groups) % 4:
+            raise InputError("its list of dependency files is corrupt")
+        found = {
+            self.roots.nodes[output]: (style, join(self.roots.build, depfile))
+            for output, style, depfile in zip(groups[1::4], groups[2::4], groups[3::4])
+        }
+        for name, pairs in variables.items():
+            for output in pairs[1::2] if name.startswith("CMAKE_DEPENDS_CHECK_") else ():
+                found[self.roots.nodes[output]] = "scanned", f"{directory}/depend.make"
+        return found
+
+    def read_settings(self, path: str) -> str:
+        return self.define(re.sub(r"(?m)^#.*\n+", "", decode(self.disk.read(path))))
+
+    def record(self, rule: Rule, directory: str) -> tuple[Sequence[int], int, str]:
+        if rule.style != "scanned":
+            return super().record(rule, directory)
+        self.word_ids.directory = self.roots.build
+        words = [
+            self.word_ids[encode(name)]
+            for targets, names in self.disk.parse(rule.depfile, parse_depfile)
+            for name in (names if self.roots.nodes[targets[0]] == rule.outputs[0] else ())
+        ]
+        return memoryview(b"".join(words)).cast("I"), NEVER, rule.depfile
+
+    def step_outputs(self, target: Target) -> Iterable[str]:
+        key = target.artifacts[0] if target.kind in (*LINKED, "STATIC_LIBRARY") else target.name
+        if key not in self.steps:
+            raise InputError(f"no build.make in {self.roots.build} builds the target {target.name}")
+        return self.steps[key]
+
+    def ran_since(self, rule: Rule, moment: int) -> bool | None:
+        """Each run of make creates and removes CMakeFiles/Progress, but logs nothing."""
+        return None if self.files.times[self.roots.nodes["CMakeFiles"]] >= moment else False
+
+
+class NinjaPlan(Plan):
+    """Ninja: build.ninja with what it includes, and .ninja_deps."""
+
+    WINDOWS_EPOCH = 12_622_770_400 - 11_644_473_600  # Ninja's zero there, in seconds since 1970
+
+    def __init__(self, model: Model, defining: bool) -> None:
+        super().__init__(model, defining)
+        self.variables: dict[str, str] = {}
+        self.kinds: dict[str, tuple[str, str, str]] = {}  # rule -> kind, style, its bindings
+        self.phonies: dict[str, str] = {}  # name -> its line, parsed only if it is asked for
+        self.included: set[str] = set()
+        self.suffix = f":{model.configuration}" if model.is_multi_config else ""
+        self.top = f"build-{model.configuration}.ninja" if self.suffix else "build.ninja"
+        self.include(self.top)
+        if "all" + self.suffix not in self.phonies:
+            raise InputError(f"{self.roots.build}/{self.top} is truncated: it has no target `all`")
+        self.has_steps = any(rule.kind == COMMAND for rule in self.makers.values())
+        self.log_path = f"{self.roots.build}/.ninja_deps"
+
+    def include(self, name: str) -> None:
+        def scanner(read: Callable[[int, int], bytes], size: int) -> None:
+            for line, bindings in parse_ninja(chunks(read, 0, size)):
+                if not line.startswith("build "):
+                    self.read_statement(line, bindings)
+                elif (end := line.find(": phony")) > 0:
+                    output = line[6:end].partition(" | ")[0]
+                    output = (
+                        reveal_ninja(expand_ninja(output, self.variables))
+                        if "$" in output
+                        else output
+                    )
+                    self.phonies[output] = line
+                elif not line.endswith(".util: CUSTOM_COMMAND"):  # CMake's own, such as `test`
+                    self.read_edge(line, bindings)
+
+        if name in self.included or len(self.included) > MAX_DEPTH:
+            raise InputError(f"it includes {name} again")
+        self.included.add(name)
+        self.disk.scan(join(self.roots.build, name), scanner, MAX_FILE_BYTES)
+
+    def read_statement(self, line: str, bindings: str) -> None:
+        word, _, rest = line.partition(" ")
+        if word == "rule":
+            kind = COMPILE if "_COMPILER__" in rest else LINK if "_LINKER__" in rest else OTHER
+            kind = COMMAND if rest == "CUSTOM_COMMAND" else kind
+            self.kinds[rest] = (
+                kind,
+                ninja_binding(bindings, "deps"),
+                bindings if self.defining else "",
+            )
+        elif word == "include":
+            self.include(reveal_ninja(expand_ninja(rest, self.variables)))
+        elif rest.startswith("="):
+            self.variables[word] = (
+                expand_ninja(rest[1:].lstrip(), self.variables)
+                .replace(" ", "\1")
+                .replace(":", "\2")
+            )
+        elif word not in ("default", "pool"):
+            raise InputError(f"CMake writes no statement like {line[:80]!r}")
+
+    def read_edge(self, line: str, bindings: str) -> None:
+        outputs, name, inputs = parse_ninja_edge(line, self.variables)
+        if name not in self.kinds:
+            raise InputError(f"the rule {name[:80]!r} is not defined")
+        kind, style, recipe = self.kinds[name]
+        node = self.roots.nodes.__getitem__
+        rule = Rule(kind, list(map(node, outputs)), list(map(node, inputs)))
+        rule.style = style
+        if self.defining:
+            rule.definition = self.define(recipe, bindings, *rule.inputs)
+        if kind != COMPILE:
+            rule.outputs = list(dict.fromkeys(rule.outputs))
+            texts = (ninja_binding(bindings, key) for key in ("COMMAND", "PRE_LINK", "POST_BUILD"))
+            rule.commands = [text for text in texts if text not in ("", ":", "cd .")]
+            rule.style = style or ninja_binding(bindings, "deps")
+            rule.depfile = (path := ninja_binding(bindings, "depfile")) and join(
+                self.roots.build, path
+            )
+        if name.startswith("CMAKE_SYMLINK_") and (
+            real := self.makers.get("".join(rule.inputs[:1]))
+        ):
+            real.commands = [*real.commands, *rule.commands]
+            self.add_aliases(real, rule.outputs)
+        elif name not in ("RERUN_CMAKE", "VERIFY_GLOBS"):
+            self.add(rule)
+
+    @cached_property
+    def records(self) -> dict[str, tuple[int, Sequence[int]]] | InputError:
+        try:
+            paths, records = self.disk.parse(self.log_path, parse_ninja_deps)
+        except InputError as error:
+            return error
+        self.table += map(self.roots.nodes.__getitem__, paths)
+        return {self.table[output]: record for output, record in records.items()}
+
+    def record(self, rule: Rule, directory: str) -> tuple[Sequence[int], int, str]:
+        output = rule.outputs[0]
+        if rule.kind == COMPILE and (self.listed is not None or not rule.style):
+            rule.depfile = self.roots.path(output) + ".d"
+            return super().record(rule, self.roots.build)
+        if isinstance(self.records, InputError):
+            raise InputError(str(self.records))
+        if output not in self.records:
+            raise InputError(f"{self.log_path} has no record of {self.roots.path(output)}")
+        moment, ids = self.records[output]
+        moment = self.nanoseconds(moment)
+        if rule.kind == COMPILE and NEVER > self.files.times[output] > moment:
+            problem = f"{self.roots.path(output)} is newer than its record in {self.log_path}"
+            raise Unusable(Reason.BUILD_STALE, problem)
+        return ids, moment, self.log_path
+
+    def nanoseconds(self, moment: int) -> int:
+        return moment * 100 + self.WINDOWS_EPOCH * 10**9 if self.roots.windows else moment
+
+    def recorded_inputs(self, rule: Rule, directory: str) -> list[str]:
+        if not rule.style:
+            return super().recorded_inputs(rule, self.roots.build)
+        ids = self.record(rule, directory)[0]
+        if max(ids, default=0) >= len(self.table):
+            raise InputError(f"{self.log_path} is corrupt: a record names no path")
+        return [self.table[number] for number in ids]
+
+    def phony_inputs(self, name: str) -> list[str]:
+        line = self.phonies.get(name, "").replace(" || ", " ")
+        return (
+            [self.roots.nodes[n] for n in parse_ninja_edge(line, self.variables)[2]] if line else []
+        )
+
+    def resolve(self, nodes: Iterable[str]) -> list[str]:
+        found, seen, pending = [], set(), list(nodes)
+        for node in pending:
+            if node not in seen:
+                seen.add(node)
+                members = (
+                    () if node in self.makers else self.phony_inputs(node.removeprefix(BUILD + "/"))
+                )
+                pending += members
+                found += () if members else [node]
+        return found
+
+    def step_outputs(self, target: Target) -> Iterable[str]:
+        if not self.has_steps:
+            return ()
+        if target.kind not in LINKED + ARCHIVED:
+            name = self.roots.node(target.name, target.directory).removeprefix(BUILD + "/")
+            return self.resolve(self.phony_inputs(name + self.suffix) or self.phony_inputs(name))
+        name = f"cmake_object_order_depends_target_{target.name}"
+        name += self.suffix.replace(":", "_").upper()
+        return self.phony_inputs(name) + self.phony_inputs(name + "_private")
+
+    @cached_property
+    def run_times(self) -> dict[str, int]:
+        log = self.disk.parse(f"{self.roots.build}/.ninja_log", parse_ninja_log)
+        return {self.roots.node(output): self.nanoseconds(moment) for output, moment in log.items()}
+
+    def ran_since(self, rule: Rule, moment: int) -> bool | None:
+        return self.run_times.get(rule.outputs[0], 0) >= moment
+
+
+# == 11. Catalogue =================================================================================
+
+PLACEHOLDER = re.compile(r"(.+)_NOT_BUILT(?:-\w+)?")  # stands for tests that a build will discover
+
+
+class Test:
+    """One registered test. Its command is empty if CTest could not find the program."""
+
+    LISTS = frozenset(["DEPENDS", "FIXTURES_SETUP", "FIXTURES_CLEANUP", "FIXTURES_REQUIRED"])
+    MENTIONS = ("ENVIRONMENT", "ENVIRONMENT_MODIFICATION", "REQUIRED_FILES", "ATTACHED_FILES")
+    script = ""  # the file that declares it, where that is known
+
+    def __init__(self, name: str, command: list[str], properties: dict[str, Any]) -> None:
+        self.name, self.node, self.command = name, TEST + name, command
+        self.properties = properties
+        self.directory = member(properties, "WORKING_DIRECTORY", str, None if command else "")
+        for key in properties.keys() & (*self.LISTS, *self.MENTIONS) if len(properties) > 1 else ():
+            strings(properties, key)
+
+    def values(self, key: str) -> list[str]:
+        return self.properties.get(key, [])  # type: ignore[no-any-return]
+
+    @property
+    def is_disabled(self) -> bool:
+        return str(self.properties.get("DISABLED")).upper() in ("1", "ON", "TRUE", "YES", "Y")
+
+    def encode(self, roots: Roots) -> str:
+        """Everything about the test but where in the scripts it was written, as portable JSON."""
+        places = ("_BACKTRACE_TRIPLES", "DEF_SOURCE_LINE")
+        properties = {
+            key: self.properties[key] for key in sorted(self.properties) if key not in places
+        }
+        return roots.portable(write_json([self.name, self.command, properties]))
+
+
+def parse_catalogue(data: bytes) -> tuple[list[Test], str]:
+    """The tests of `ctest --show-only=json-v1`, and the configuration that it was given."""
+    text = decode_saved(data)
+    # A script that CTest includes may print ahead of the document.
+    start = re.search(r'\{\s*"(?:backtraceGraph|kind|tests|version)"', text)
+    skipped = text.count("\n", 0, start.start()) if start else 0
+    document = parse_json(encode("\n" * skipped + text[start.start() :] if start else text))
+    if member(document, "kind", str) != "ctestInfo":
+        raise InputError("it is not the output of `ctest --show-only=json-v1`")
+    if member(member(document, "version", dict), "major", int) != 1:
+        raise InputError("its version is not 1")
+    rows, tests = member(document, "tests", list), []
+    for row in rows:
+        pairs = member(row, "properties", list, [])
+        try:
+            properties = {pair["name"]: pair["value"] for pair in pairs}
+        except (KeyError, TypeError):
+            raise InputError("a test property lacks its name or its value") from None
+        each(properties, str, "properties")
+        tests.append(Test(member(row, "name", str), strings(row, "command", []), properties))
+    if not tests:
+        raise InputError("it lists no tests")
+    return tests, member(rows[0], "config", str, "")
+
+
+class TestScripts:
+    """The generated CTestTestfile.cmake files, read as CTest would, within their small grammar."""
+
+    HARMLESS = ("set", "set_directory_properties", "message")
+
+    def __init__(self, disk: Disk, directories: list[str], configuration: str) -> None:
+        self.disk, self.configuration = disk, configuration
+        self.times: dict[str, int] = {}  # of each script that was read
+        self.calls: list[tuple[str, list[str], str, str]] = []  # command, arguments, script, cwd
+        self.programs: dict[str, str] = {}  # by test name, as written
+        self.problems: list[str] = []  # each script that was given up on
+        for directory in directories:
+            self.run(f"{directory}/CTestTestfile.cmake", directory, 0)
+
+    def run(self, path: str, directory: str, depth: int) -> None:
+        def execute(data: bytes) -> None:
+            if depth > MAX_DEPTH or path in self.times and basename(path) == "CTestTestfile.cmake":
+                raise InputError("it includes itself")
+            self.times[path] = self.disk.mtime(path)
+            self.execute(parse_cmake(decode(data)), path, directory, depth, b"${" in data)
+
+        try:
+            if len(self.problems) < MAX_DEPTH:
+                self.disk.parse(path, execute, MAX_TEXT_BYTES)
+        except InputError as error:
+            self.problems.append(str(error))
+
+    def evaluate(self, arguments: list[str], script: str) -> list[str]:
+        def lookup(name: str) -> str:
+            if name not in ("CMAKE_CURRENT_LIST_FILE", "CTEST_CONFIGURATION_TYPE"):
+                raise InputError(f"it uses the variable {name}")
+            return script if name == "CMAKE_CURRENT_LIST_FILE" else self.configuration
+
+        return cmake_values(arguments, lookup)
+
+    def execute(
+        self,
+        calls: list[tuple[str, list[str]]],
+        script: str,
+        directory: str,
+        depth: int,
+        check: bool,
+    ) -> None:
+        branches: list[str] = []  # for each open `if`: "taken", "waiting" or "done"
+        for command, arguments in calls:
+            if command in ("if", "elseif", "else", "endif"):
+                self.branch(branches, command, arguments, script)
+            elif branches and branches[-1] != "taken" or command in self.HARMLESS:
+                continue
+            elif command in ("add_test", "set_tests_properties"):
+                if check or command == "add_test":
+                    words = self.evaluate(arguments if check else arguments[:2], script)
+                if command == "add_test" and words[1:2] not in ([], ["NOT_AVAILABLE"]):
+                    self.programs[words[0]] = words[1]
+                self.calls.append((command, arguments, script, directory))
+            elif command == "subdirs":
+                for name in self.evaluate(arguments, script):
+                    if self.disk.status(path := join(directory, f"{name}/CTestTestfile.cmake")):
+                        self.run(path, parent(path), depth + 1)
+            elif command == "include" and len(names := self.evaluate(arguments, script)) == 1:
+                self.run(join(directory, names[0]), directory, depth + 1)
+            else:
+                raise InputError(f"it calls {command}(), which only CMake can run")
+
+    def branch(self, branches: list[str], command: str, arguments: list[str], script: str) -> None:
+        if command == "if":
+            branches.append("waiting" if branches[-1:] in ([], ["taken"]) else "done")
+        elif not branches:
+            raise InputError(f"it has {command}() without if()")
+        if command == "endif":
+            branches.pop()
+        elif branches[-1] != "waiting":
+            branches[-1] = "done"
+        else:
+            clauses = "\0".join(self.evaluate(arguments, script)).split("\0OR\0")
+            if command == "else" or any(self.holds(clause.split("\0")) for clause in clauses):
+                branches[-1] = "taken"
+
+    def holds(self, words: list[str]) -> bool:
+        negated = words[0] == "NOT"
+        words = words[negated:]
+        if len(words) == 2 and words[0] == "EXISTS":
+            return negated != (self.disk.status(words[1]) is not None)
+        if len(words) == 3 and words[1] == "IS_NEWER_THAN":
+            first, second = self.disk.mtime(words[0]), self.disk.mtime(words[2])
+            return negated != (first >= second or second == NEVER)
+        if words == ["CTEST_CONFIGURATION_TYPE"]:
+            return negated != bool(self.configuration)
+        if (
+            len(words) == 3
+            and words[1] == "MATCHES"
+            and re.fullmatch(r"\^\([][\w|-]*\)\$", words[2])
+        ):
+            names = re.sub(r"\[(\w)\w\]", r"\1", words[2][2:-2]).lower().split("|")
+            if words[0] in ("CTEST_CONFIGURATION_TYPE", self.configuration):
+                return negated != (self.configuration.lower() in names)
+        raise InputError(f"it has the condition `{' '.join(words)[:200]}`")
+
+    @cached_property
+    def tests(self) -> dict[str, list[Test]]:
+        found: dict[str, list[Test]] = {}
+        for command, arguments, script, directory in self.calls:
+            words = self.evaluate(arguments, script)
+            if command == "add_test" and words[1:2] not in ([], ["NOT_AVAILABLE"]):
+                test = Test(words[0], words[1:], {"WORKING_DIRECTORY": directory})
+                test.script = script
+                found.setdefault(test.name, []).append(test)
+            elif "PROPERTIES" in words:
+                at = words.index("PROPERTIES")
+                for test in (test for name in words[:at] for test in found.get(name, ())):
+                    for key, value in zip(words[at + 1 :: 2], words[at + 2 :: 2]):
+                        self.set_property(test, key, value, directory)
+        return found
+
+    @staticmethod
+    def set_property(test: Test, key: str, value: str, directory: str) -> None:
+        if key == "WORKING_DIRECTORY":
+            test.directory = test.properties[key] = join(directory, value)
+        elif key in Test.LISTS or key in Test.MENTIONS or key.endswith("_EXPRESSION"):
+            test.properties[key] = [*test.values(key), *cmake_list(value)]
+        else:
+            test.properties[key] = value
+
+
+class Catalogue:
+    """The tests, once they are known to be all of them and current."""
+
+    def __init__(self, files: Files, options: Options, model: Model | None) -> None:
+        self.disk, build = files.disk, files.roots.build
+        self.path = options.ctest_info or f"{build}/ctest-info.json"
+        self.tests: list[Test] = []
+        configuration = options.configuration
+        if not options.before_build:
+            self.tests, configuration = self.disk.parse(self.path, parse_catalogue, MAX_TEXT_BYTES)
+        if model and model.is_multi_config:
+            configuration = model.configuration
+        self.scripts = TestScripts(self.disk, self.top_directories(build, model), configuration)
+        if options.before_build:
+            self.tests = [test for tests in self.scripts.tests.values() for test in tests]
+            for problem in self.scripts.problems or [f"{build} has no tests"] * (not self.tests):
+                raise Unusable(Reason.TEST_FILES_UNUSABLE, problem)
+        else:
+            self.check_current(files, model)
+            self.check_whole(build)
+            self.tests = [known for test in self.tests for known in self.with_command(test)]
+
+    def top_directories(self, build: str, model: Model | None) -> list[str]:
+        """Where ctest starts: the build, unless only subdirectories call enable_testing()."""
+        tops: list[str] = []
+        for directory in [build, *sorted(model.directories if model else ())]:
+            covered = any(contains(top, directory) for top in tops)
+            if not covered and self.disk.status(f"{directory}/CTestTestfile.cmake"):
+                tops.append(directory)
+                if directory == build:
+                    break
+        if not tops:
+            raise InputError(f"{build}/CTestTestfile.cmake is missing")
+        return tops
+
+    def stale(self, problem: str) -> Unusable:
+        return Unusable(Reason.CATALOGUE_STALE, f"{self.path} {problem}")
+
+    def check_current(self, files: Files, model: Model | None) -> None:
+        times = dict(self.scripts.times)
+        if self.scripts.problems:  # What could not be read may ask any program for its tests.
+            for target in model.targets.values() if model else ():
+                if target.kind == "EXECUTABLE" and target.artifacts:
+                    times[files.roots.path(target.artifacts[0])] = files.times[target.artifacts[0]]
+        exported = self.disk.mtime(self.path)
+        if newer := sorted(path for path, moment in times.items() if NEVER > moment > exported):
+            raise self.stale(f"is older than {newer[0]}")
+
+    def check_whole(self, build: str) -> None:
+        """A filter leaves no mark in the export, so hold it against the scripts."""
+        absent = self.scripts.programs.keys() - {test.name for test in self.tests}
+        if absent and self.disk.status(custom := f"{build}/CTestCustom.cmake"):
+            for _, words in self.disk.parse(custom, lambda data: parse_cmake(decode_saved(data))):
+                if "CTEST_CUSTOM_TESTS_IGNORE" in words[:2]:
+                    absent -= set(cmake_values(words, lambda _: ""))
+        if absent:
+            problem = "it was filtered, or exported from another build or without -C"
+            raise self.stale(f"lacks {some(sorted(absent))}: {problem}")
+        for test in self.tests:
+            if test.command and is_absolute(written := self.scripts.programs.get(test.name, "")):
+                if written != test.command[0] and not self.is_declared(test):
+                    raise self.stale(f"runs {test.command[0]} for {test.name}, not {written}")
+
+    def is_declared(self, test: Test) -> bool:
+        """CTest also looks for a program in a directory named after a configuration."""
+        real = self.disk.real(test.command[0])
+        return any(
+            not is_absolute(written := other.command[0])
+            or not self.disk.status(written)
+            and contains(parent(written), test.command[0])
+            or self.disk.real(written) == real
+            for other in self.scripts.tests[test.name]
+        )
+
+    def with_command(self, test: Test) -> list[Test]:
+        return [test] if test.command else self.scripts.tests.get(test.name, [test])
+
+
+# Programs that only run the rest of their command line. For each: its options that take a value,
+# and how many plain words come before the command.
+LAUNCHERS = {
+    "cmake -E env": ("--modify", 0),
+    "cmake -E chdir": ("", 1),
+    "cmake -E time": ("", 0),
+    "env": ("-u --unset", 0),
+    "timeout": ("-s --signal -k --kill-after", 1),
+    "nice": ("-n", 0),
+    "nohup": ("", 0),
+    "time": ("-f -o", 0),
+    "stdbuf": ("-i -o -e", 0),
+    "taskset": ("", 1),
+    "valgrind": ("", 0),
+    "xvfb-run": ("-n -s -e -f -w", 0),
+    "mpiexec": ("-n -np -x --host", 0),
+    "mpirun": ("-n -np -x --host", 0),
+    "qemu": ("-L -cpu -E -U -r -s", 0),
+    "wine": ("", 0),
+}
+
+
+def unwrap(command: list[str], directory: str) -> tuple[list[str], str]:
+    """The command that a launcher runs, and where. Any other command is returned as it is."""
+    name = re.sub(r"\.exe$|(?<=^qemu)-(?!system).*|(?<=^wine)64$", "", basename(command[0]))
+    rest = command[1:]
+    if name == "cmake" and rest[-1:] and rest[-1].endswith("/GoogleTest/LaunchTest.cmake"):
+        settings = {key: value for key, _, value in (word.partition("=") for word in rest)}
+        program = settings.get("TEST_EXECUTABLE", "")
+        return [*cmake_list(settings.get("TEST_EXECUTOR", "")), program], directory
+    if name == "cmake":
+        name, rest = " ".join([name, *rest[:2]]), rest[2:]
+    if name not in LAUNCHERS:
+        return command, directory
+    valued, plain = LAUNCHERS[name]
+    while rest and (rest[0].startswith("-") or name.endswith("env") and re.match(r"\w+=", rest[0])):
+        rest = rest[1 + (rest[0] in valued.split()) :]
+    if name.endswith("chdir") and rest:
+        directory = join(directory, rest[0])
+    return rest[plain:] or command, directory
+
+
+def prerequisites(tests: list[Test]) -> Iterator[tuple[str, str, str]]:
+    """Each (node, other node, how) where the first needs the other to run with it.
+
+    A fixture has a node for its setup and one for its cleanup. If `how` is not empty, the other
+    can also affect the first.
+    """
+    names = {test.name for test in tests}
+    for test in tests:
+        if len(test.properties) == 1:
+            continue
+        for name in test.values("DEPENDS"):
+            if name in names:
+                yield test.node, TEST + name, "it runs after"
+        for key in ("FIXTURES_SETUP", "FIXTURES_CLEANUP", "FIXTURES_REQUIRED"):
+            for fixture in test.values(key):
+                setup, cleanup = f"<fixture>{fixture}", f"<cleanup>{fixture}"
+                yield test.node, cleanup, ""
+                if key == "FIXTURES_SETUP":
+                    yield setup, test.node, "set up by"
+                else:
+                    yield test.node, setup, "it needs"
+                if key == "FIXTURES_CLEANUP":
+                    yield cleanup, test.node, ""
+
+
+# == 12. Rules =====================================================================================
+
+
+class Rules:
+    """What the user has declared, in .diff2test and on the command line."""
+
+    USAGE = {
+        "ignore": "ignore PATH...",
+        "always": "always TEST...",
+        "reads": "reads TEST PATH...",
+        "runs": "runs TEST [TARGET...]",
+    }
+
+    def __init__(self, disk: Disk, options: Options) -> None:
+        self.path = options.rules or f"{options.root}/.diff2test"
+        self.lines: list[tuple[str, str, list[str]]] = []  # where, verb, words
+        if options.rules or disk.status(self.path, follow=False):
+            text = disk.parse(self.path, decode_saved, MAX_TEXT_BYTES)
+            for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
+                self.read_line(f"{self.path}:{number}", line)
+        self.lines += [("--ignore", "ignore", [glob]) for glob in options.ignore]
+        self.lines += [("--always", "always", [glob]) for glob in options.always]
+        self.ignored = [glob for _, globs in self.of("ignore") for glob in globs]
+
+    def read_line(self, where: str, line: str) -> None:
+        if stray := re.search(r"[\0\u2018\u2019\u201c\u201d]", line.partition("#")[0]):
+            raise InputError(f"{where}: it holds {stray[0]!a}; use plain text and straight quotes")
+        try:
+            verb, *words = shell_words(line, strict=True) or [""]
+        except InputError as error:
+            raise InputError(f"{where}: {error}; close it, or quote the word") from None
+        if verb and verb not in self.USAGE:
+            raise InputError(f"{where}: {verb[:80]!r} is no verb; use {', '.join(self.USAGE)}")
+        if verb and (len(words) < 1 + (verb == "reads") or not all(words)):
+            raise InputError(f"{where}: a word is missing or empty; write `{self.USAGE[verb]}`")
+        if verb:
+            self.lines.append((where, verb, words))
+
+    def of(self, verb: str) -> list[tuple[str, list[str]]]:
+        return [(where, words) for where, used, words in self.lines if used == verb]
+
+    def ignores(self, path: str) -> bool:
+        return globs_cover(self.ignored, path)
+
+
+def globs_cover(globs: list[str], path: str) -> bool:
+    """As in gitignore, the last glob that matches decides, and `!` takes a path back out."""
+    for glob in reversed(globs):
+        if glob_matches(glob.removeprefix("!"), path):
+            return not glob.startswith("!")
+    return False
+
+
+# == 13. Snapshot ==================================================================================
+
+SNAPSHOT_VERSION = 1
+SNAPSHOT_START = b'{"diff2test_snapshot": '
+
+
+class Snapshot:
+    """A built commit.
+
+    The file is one JSON object. Its first line has the version and a digest of all the other
+    lines, and its second the label. A node is written once, in `nodes`, and then by its position.
+    """
+
+    TEXTS = ("label", "project", "place")
+    DIGESTS = ("sources", "products", "definitions")
+    SETS = ("failed", "accounted", "configured", "made")
+
+    def __init__(self) -> None:
+        self.label = ""
+        self.project = ""  # its name, generator and configuration
+        self.place = ""  # a digest of the roots
+        self.sources: dict[str, str] = {}  # every file of the checkout
+        self.products: dict[str, str] = {}  # artifacts, and other files in the build
+        self.definitions: dict[str, str] = {}
+        self.failed: set[str] = set()
+        self.accounted: set[str] = set()
+        self.configured: set[str] = set()  # the products that were there before the build
+        self.made: set[str] = set()  # the products that a rule makes
+        self.nodes: list[str] = []
+        self.reads: dict[str, list[int]] = {}  # by target, what its compilations read
+        self.edges: dict[str, list[int]] = {}  # by node, the sources that no rule declares
+        self.discovered: dict[str, list[str]] = {}  # by target, its tests as `Test.encode` has them
+
+    def number(self, reads: dict[str, set[str]], edges: dict[str, set[str]]) -> None:
+        named = [getattr(self, key) for key in self.DIGESTS + self.SETS]
+        self.nodes = sorted(set().union(*named, reads, edges, *reads.values(), *edges.values()))
+        ids = {node: position for position, node in enumerate(self.nodes)}
+        self.reads = {node: sorted(map(ids.__getitem__, reads[node])) for node in reads}
+        self.edges = {node: sorted(map(ids.__getitem__, edges[node])) for node in edges}
+
+    def encode(self) -> bytes:
+        ids = {node: str(position) for position, node in enumerate(self.nodes)}
+        document: dict[str, Any] = {key: getattr(self, key) for key in self.TEXTS}
+        for key in self.DIGESTS:
+            document[key] = [
+                f"{ids[node]} {text}" for node, text in sorted(getattr(self, key).items())
+            ]
+        for key in self.SETS:
+            document[key] = " ".join(map(ids.__getitem__, sorted(getattr(self, key))))
+        for key, lists in ("reads", self.reads), ("edges", self.edges):
+            document[key] = [
+                " ".join([ids[node], *map(str, lists[node])]) for node in sorted(lists)
+            ]
+        document.update(discovered=dict(sorted(self.discovered.items())), nodes=self.nodes)
+        body = encode(
+            ",\n".join(f'"{key}": {write_json(value)}' for key, value in document.items())
+        )
+        check = digest([body + b"}\n"])
+        return (
+            SNAPSHOT_START + f'{SNAPSHOT_VERSION}, "digest": "{check}",\n'.encode() + body + b"}\n"
+        )
+
+
+def parse_snapshot(data: bytes) -> Snapshot:
+    first, _, body = data.partition(b"\n")
+    header = re.match(rb'(\d{1,9}), "digest": "(\w+)",', first.removeprefix(SNAPSHOT_START))
+    if not (header and first.startswith(SNAPSHOT_START)):
+        raise InputError("it is truncated, or is not a diff2test snapshot")
+    if int(header[1]) != SNAPSHOT_VERSION:
+        problem = f"it has format version {int(header[1])}, from a newer diff2test"
+        raise InputError(f"{problem}; this one reads version {SNAPSHOT_VERSION}")
+    if digest([body]) != header[2].decode():
+        raise InputError("it does not match its own digest, so it is truncated or altered")
+    document, snapshot = parse_json_text("{" + decode(body)), Snapshot()
+    nodes = snapshot.nodes = strings(document, "nodes")
+    for key in Snapshot.TEXTS:
+        setattr(snapshot, key, member(document, key, str))
+    discovered = member(document, "discovered", dict)
+    snapshot.discovered = {target: strings(discovered, target) for target in discovered}
+    try:
+        for key in Snapshot.DIGESTS:
+            rows = (row.split(" ") for row in strings(document, key))
+            setattr(snapshot, key, {nodes[int(number)]: text for number, text in rows})
+        for key in Snapshot.SETS:
+            setattr(snapshot, key, {nodes[int(n)] for n in member(document, key, str).split()})
+        for key in ("reads", "edges"):
+            lists = [list(map(int, row.split(" "))) for row in strings(document, key)]
+            setattr(snapshot, key, {nodes[row[0]]: row[1:] for row in lists if nodes[max(row)]})
+    except (ValueError, IndexError):
+        raise InputError("a table in it is corrupt") from None
+    return snapshot
+
+
+# == 14. Evidence ==================================================================================
+
+C_FAMILY = ("C", "CXX", "OBJC", "OBJCXX", "CUDA", "HIP")
+NESTED_BUILD = r"\s--build\s|\$\(MAKE\)|(?:^|&& )\S*\b(?:g?make|ninja|cargo|meson)(?:\.exe)?(?: |$)"
+UNRECORDED_INCLUDE = (
+    rb"(?i)[.%](?:include|incbin)\b|(?:^|\n)[ \t]*(?:include|incbin|#[ \t]*include[ \t]+\w)"
+)
+
+
+class Unit:
+    """One (target, source) pair, and the ids of the files that its compilation read."""
+
+    __slots__ = ("ids", "node", "record", "source", "target", "time")
+
+    def __init__(self, node: str, target: Target, source: str) -> None:
+        self.node, self.target, self.source = node, target, source
+        self.ids: Sequence[int] = ()
+        self.time, self.record = 0, ""
+
+
+class Records:
+    """What many compilations read. These are most edges by far, so they stay packed as ids."""
+
+    def __init__(self, table: list[str]) -> None:
+        self.table = table
+        self.units: list[Unit] = []
+
+    @cached_property
+    def ids(self) -> set[int]:
+        found: set[int] = set()
+        found.update(*(unit.ids for unit in self.units))
+        return found
+
+    @cached_property
+    def nodes(self) -> set[str]:
+        return set(map(self.table.__getitem__, self.ids))
+
+    def readers(self, nodes: Iterable[str]) -> Iterator[tuple[Unit, str]]:
+        if wanted := self.nodes.intersection(nodes):
+            ids = {number for number in self.ids if self.table[number] in wanted}
+            for unit in self.units:
+                for number in ids.intersection(unit.ids):
+                    yield unit, self.table[number]
+
+
+class Build:
+    """Puts the targets, compilations and custom commands into the graph, and proves each.
+
+    A change travels two ways. What is compiled or linked in goes from file to object to artifact,
+    where a snapshot can stop it. All else that a target brings along, such as its shared
+    libraries, its tools and the side effects of its commands, goes to the target's own node, and
+    from there to the targets and tests that use it. Nothing stops that.
+    """
+
+    def __init__(self, graph: Graph, plan: Plan, base: Snapshot | None, before: bool) -> None:
+        self.graph, self.plan, self.base, self.before_build = graph, plan, base, before
+        self.model, self.files, self.makers = plan.model, plan.files, plan.makers
+        self.roots, self.times = plan.roots, plan.files.times
+        self.records, self.base_records = Records(plan.table), Records(base.nodes if base else [])
+        self.units: dict[str, Unit] = {}
+        self.steps: dict[str, tuple[Rule, Target | None]] = {}
+        self.owners: dict[str, Target] = {}  # of each artifact, under all its names
+        self.archives: dict[str, str] = {}  # a static library's target node -> its artifact
+        self.declared: set[str] = set()  # what the rules give to compilers and linkers
+        self.definitions: dict[str, str] = {}
+        self.unbuilt: set[str] = set()  # the SOURCES nodes that rest on the snapshot
+        targets = self.model.targets.values()
+        graph.owed.update(target.node for target in targets)
+        for target in targets:
+            self.name_artifacts(target)
+        for target in targets:
+            graph.attempt(target.node, Reason.BUILD_FILES_UNUSABLE, self.add_target, target)
+        self.add_steps([node for node, rule in self.makers.items() if rule.kind == COMMAND], None)
+        self.check_records()
+
+    def name_artifacts(self, target: Target) -> None:
+        self.owners.update(dict.fromkeys(target.artifacts, target))
+        if link := self.link_rule(target):
+            self.owners.update(dict.fromkeys([link.outputs[0], *link.aliases], target))
+            if target.kind == "STATIC_LIBRARY":
+                self.archives[target.node] = link.outputs[0]
+
+    def link_rule(self, target: Target) -> Rule | None:
+        rule = self.makers.get(target.artifacts[0]) if target.artifacts else None
+        return rule if rule and rule.kind == LINK else None
+
+    def is_archive(self, node: str) -> bool:
+        return node in self.owners and self.owners[node].kind in ARCHIVED
+
+    def will_exist(self, node: str) -> bool:
+        """Whether a file is there, or would be after a build like the base's."""
+        if self.files.exists(node):
+            return True
+        base = self.base
+        return bool(
+            base and (node in base.products or node in self.makers and node not in base.made)
+        )
+
+    def add_target(self, target: Target) -> None:
+        inputs, link = self.graph.inputs, self.link_rule(target)
+        if (
+            not link
+            and target.kind in (*LINKED, "STATIC_LIBRARY")
+            or target.kind == "OBJECT_LIBRARY"
+            and target.languages
+            and not target.artifacts
+        ):
+            raise InputError(f"no rule in {self.roots.build} links the target {target.name}")
+        inputs[target.node] += target.dependencies
+        for node in target.ordered:
+            inputs[target.node] += self.model.targets[node].artifacts
+        own = (
+            [node for node in link.inputs if node not in self.owners] if link else target.artifacts
+        )
+        others = self.add_units(target, own, link)
+        if link:
+            self.add_link(target, link, [node for node in own if node not in self.units])
+        if self.has_steps:
+            self.add_steps([*self.plan.step_outputs(target), *target.sources, *others], target)
+        if target.is_external:
+            self.graph.doubt(
+                target.node, Reason.NESTED_BUILD, f"{target.name} is an ExternalProject"
+            )
+        if self.plan.defining:
+            used = {n for n in target.dependencies if self.model.targets[n].kind not in ARCHIVED}
+            self.definitions[target.node] = self.plan.define(
+                target.kind, *sorted(used.union(target.ordered))
+            )
+        self.graph.owed.discard(target.node)
+
+    @cached_property
+    def has_steps(self) -> bool:
+        return any(rule.kind == COMMAND for rule in self.makers.values())
+
+    def add_units(self, target: Target, objects: list[str], link: Rule | None) -> list[str]:
+        """Add a unit for each compiled source. Return the other inputs that were met."""
+        units, others, pending = [], [], list(objects)
+        for node in pending:
+            rule = self.makers.get(node)
+            if rule is None or rule.kind in (COMMAND, LINK):
+                others.append(node)
+            elif node not in self.graph.inputs:
+                source = next((n for n in rule.inputs if n in target.languages), "")
+                if source or rule.kind == OTHER or node in objects:  # else another's header
+                    self.graph.inputs[node] = (
+                        rule.inputs if len(rule.inputs) == 1 else self.plan.resolve(rule.inputs)
+                    )
+                    self.declared.update(rule.inputs)
+                    pending += (n for n in self.graph.inputs[node] if n != source)
+                if source and rule.kind == COMPILE:
+                    self.units[node] = Unit(node, target, source)
+                    units.append(self.units[node])
+        self.check_every_source(target, units)
+        if self.base and (
+            self.before_build
+            or not any(map(self.files.exists, [*target.artifacts, *objects[: len(units)]]))
+        ):
+            self.unbuilt.update([SOURCES + target.name] if target.artifacts else [])
+        else:
+            for unit in units:
+                self.graph.owed.add(unit.node)
+                self.graph.attempt(unit.node, Reason.DEPENDENCIES_UNUSABLE, self.read_record, unit)
+        if self.plan.defining and target.artifacts:
+            self.define_sources(target, units)
+        return others
+
+    def check_every_source(self, target: Target, units: list[Unit]) -> None:
+        for source in sorted(target.languages.keys() - {unit.source for unit in units}):
+            if target.languages[source] in C_FAMILY:
+                raise InputError(
+                    f"no rule in {self.roots.build} compiles {source} for {target.name}"
+                )
+            self.declared.add(source)
+            self.doubt_source(target.node, source, target)
+
+    def doubt_source(self, node: str, source: str, target: Target) -> None:
+        problem = f"nothing records all that the {target.languages[source]} source {source} reads"
+        self.graph.doubt(node, Reason.OPAQUE_SOURCE, f"{problem} in {target.name}")
+
+    def define_sources(self, target: Target, units: list[Unit]) -> None:
+        node = SOURCES + target.name
+        texts = sorted(unit.node + self.makers[unit.node].definition for unit in units)
+        self.definitions[node] = digest(map(encode, texts))
+        if self.base:
+            for output in [unit.node for unit in units] or target.artifacts:
+                self.graph.inputs[output] = [*self.graph.inputs[output], node]
+            summary = Unit(node, target, "")
+            summary.ids = self.base.reads.get(node, ())
+            self.base_records.units.append(summary)
+            if node in self.unbuilt and node not in self.base.reads:
+                problem = f"{target.name} is not built, and the base did not build it either"
+                self.graph.doubt(node, Reason.NO_BASE_EVIDENCE, problem)
+
+    def read_record(self, unit: Unit) -> None:
+        rule, language = self.makers[unit.node], unit.target.languages[unit.source]
+        if self.times[unit.node] == NEVER:
+            problem = f"{unit.source} is not compiled for {unit.target.name}"
+            raise Unusable(
+                Reason.BUILD_STALE, f"{problem}: {self.roots.path(unit.node)} is missing"
+            )
+        is_assembler = language.startswith("ASM")
+        if (
+            language == "Fortran"
+            or not (rule.style or language in C_FAMILY)
+            or rule.style == "scanned"
+            and not is_assembler
+        ):
+            return self.doubt_source(unit.node, unit.source, unit.target)
+        if not (rule.style or rule.depfile or isinstance(self.plan, NinjaPlan)):
+            raise InputError(f"no dependency file is listed for {self.roots.path(unit.node)}")
+        unit.ids, moment, unit.record = self.plan.record(rule, unit.target.directory)
+        unit.time = min(moment, self.times[unit.node])
+        table = self.records.table
+        if not (unit.ids and unit.ids[0] < len(table) and table[unit.ids[0]] == unit.source):
+            self.check_unusual_record(unit, rule)
+        if is_assembler and self.has_unrecorded_include(unit):
+            self.doubt_source(unit.node, unit.source, unit.target)
+        if len(rule.inputs) > 1 or rule.settings:
+            self.check_newer(
+                unit.node, [n for n in (*rule.inputs, rule.settings) if n and self.files.exists(n)]
+            )
+        self.records.units.append(unit)
+        return None
+
+    def check_unusual_record(self, unit: Unit, rule: Rule) -> None:
+        """A record must name its source, unless its compiler never does."""
+        if max(unit.ids, default=-1) >= len(self.records.table):
+            raise InputError(f"{unit.record} is corrupt: the record of {unit.node} names no path")
+        names = {self.records.table[number] for number in unit.ids}
+        if names.isdisjoint([unit.source, *self.files.spellings(unit.source)]):
+            silent = rule.style == "msvc" or unit.target.languages[unit.source] not in C_FAMILY
+            includes = silent and re.search(rb"#\s*include", self.files.read(unit.source))
+            if not silent or includes and not names and len(rule.inputs) == 1:
+                problem = (
+                    "never names it" if names else "is empty, as after a bad compiler-cache hit"
+                )
+                raise InputError(
+                    f"the record of {unit.source} for {unit.target.name} in {unit.record} {problem}"
+                )
+            self.check_newer(unit.node, [unit.source])
+
+    def has_unrecorded_include(self, unit: Unit) -> bool:
+        nodes = {
+            unit.source,
+            *(self.records.table[n] for n in unit.ids if n < len(self.records.table)),
+        }
+        project = [node for node in nodes if not is_absolute(node)]
+        return any(re.search(UNRECORDED_INCLUDE, self.files.read(node)) for node in project)
+
+    def check_newer(self, output: str, inputs: Iterable[str], moment: int = NEVER) -> None:
+        moment = min(moment, self.times[output])
+        if max(map(self.times.__getitem__, inputs), default=0) > moment or moment == NEVER:
+            culprit = (
+                output if moment == NEVER else min(n for n in inputs if self.times[n] > moment)
+            )
+            path, built = self.roots.path(culprit), self.roots.path(output)
+            state = "is missing" if self.times[culprit] == NEVER else "is newer than the build"
+            raise Unusable(
+                Reason.BUILD_STALE, f"{path} {state}" + f", and {built} needs it" * (path != built)
+            )
+
+    def check_records(self) -> None:
+        """Prove each record fresh. Only files newer than the oldest record can spoil one."""
+        records, table = self.records, self.records.table
+        if max(records.ids, default=-1) >= len(table):
+            self.graph.doubt(
+                SUITE, Reason.DEPENDENCIES_UNUSABLE, f"{records.units[0].record} is corrupt"
+            )
+            records.ids.intersection_update(range(len(table)))
+        oldest = min((unit.time for unit in records.units), default=0)
+        recent = {n for n in records.ids if self.times[table[n]] > oldest}
+        recent -= {
+            n
+            for n in recent
+            if table[n].endswith((".c++m", ".c++-module")) and not self.files.exists(table[n])
+        }
+        for unit in records.units:
+            if recent and (ids := recent.intersection(unit.ids)):
+                nodes = [table[number] for number in ids]
+                self.graph.attempt(
+                    unit.node, Reason.BUILD_STALE, self.check_newer, unit.node, nodes, unit.time
+                )
+            self.graph.owed.discard(unit.node)
+
+    def add_link(self, target: Target, link: Rule, foreign: list[str]) -> None:
+        """`foreign` are the inputs that are neither its objects nor another target's artifacts."""
+        inputs, artifact = self.graph.inputs, link.outputs[0]
+        linked = set(map(self.owners.get, link.inputs))
+        inputs[target.node] += {owner.node for owner in linked if owner}.difference(
+            target.dependencies
+        )
+        inputs[artifact] += link.inputs
+        for name in [*link.outputs[1:], *link.aliases]:
+            inputs[name].append(artifact)
+        if target.kind in LINKED:
+            inputs[target.node].append(artifact)
+            inputs[artifact] += set(
+                filter(None, map(self.archives.get, target.dependencies))
+            ).difference(link.inputs)
+        self.declared.update(foreign)
+        inputs[target.node] += [n for n in foreign if not n.endswith((".a", ".o", ".obj"))]
+        if self.plan.defining:
+            self.definitions[artifact] = link.definition
+        if link.commands:
+            self.add_step(link, target)
+        if SOURCES + target.name not in self.unbuilt:
+            self.graph.owed.add(artifact)
+            self.graph.attempt(
+                artifact, Reason.DEPENDENCIES_UNUSABLE, self.check_link, target, link, foreign
+            )
+
+    def check_link(self, target: Target, link: Rule, foreign: list[str]) -> None:
+        artifact = link.outputs[0]
+        absent = {
+            node
+            for node in foreign
+            if not self.files.exists(node) and self.plan.resolve([node]) != [node]
+        }
+        needs = [node for node in link.inputs if node not in absent] if absent else link.inputs
+        self.check_newer(artifact, [*needs, link.settings] if link.settings else needs)
+        if link.depfile:  # From CMake 3.27, some linkers say which scripts and libraries they read.
+            for node in filter(in_checkout, self.plan.recorded_inputs(link, target.directory)):
+                if node not in self.makers:
+                    self.declared.add(node)
+                    self.graph.link(node, target.node, "read by the linker")
+        self.graph.owed.discard(artifact)
+
+    def add_steps(self, outputs: list[str], owner: Target | None) -> None:
+        """Add the custom commands that lead to the outputs, as side effects of their owner."""
+        seen = set()
+        for output in outputs:
+            rule = self.makers.get(output)
+            if rule and rule.kind == COMMAND and rule.outputs[0] not in seen:
+                seen.add(rule.outputs[0])
+                self.add_step(rule, owner)
+                outputs += self.graph.inputs[STEP + rule.outputs[0]]
+            elif (
+                owner
+                and owner.kind == "UTILITY"
+                and in_checkout(output)
+                and output not in owner.sources
+            ):
+                self.graph.inputs[owner.node].append(output)
+
+    def add_step(self, rule: Rule, owner: Target | None) -> None:
+        node, inputs = STEP + rule.outputs[0], self.graph.inputs
+        outputs = rule.outputs if rule.kind == COMMAND else rule.outputs[1:]
+        if owner:
+            inputs[owner.node] += [node, *outputs]
+        if node in self.steps:
+            return
+        self.steps[node] = rule, owner
+        needs = self.plan.resolve(rule.inputs) if rule.kind == COMMAND else []
+        # A command that waits for an archive has no side effect of it worth a test: were the
+        # archive to matter, the outputs would differ.
+        archives = [n for n in needs if self.is_archive(n)]
+        inputs[node] += [n for n in needs if n not in archives]
+        inputs[node] += [
+            self.owners[n].node for n in needs if n in self.owners and n not in archives
+        ]
+        for output in outputs:
+            inputs[output] += [node, *archives]
+        if self.plan.defining:
+            self.definitions[node] = (
+                rule.definition if rule.kind == COMMAND else self.plan.define(*rule.commands)
+            )
+        if any(re.search(NESTED_BUILD, line) for line in rule.commands):
+            self.graph.doubt(
+                node, Reason.NESTED_BUILD, f"the command for {rule.outputs[0]} runs another build"
+            )
+        if rule.kind == COMMAND:
+            self.graph.owed.add(node)
+            self.graph.attempt(
+                node, Reason.DEPENDENCIES_UNUSABLE, self.check_step, rule, owner, needs
+            )
+
+    def check_step(self, rule: Rule, owner: Target | None, needs: list[str]) -> None:
+        node, output = STEP + rule.outputs[0], rule.outputs[0]
+        has_run = not self.before_build and self.files.exists(output)
+        if rule.depfile and self.base and not has_run:
+            if node not in self.base.edges:
+                self.graph.doubt(node, Reason.NO_BASE_EVIDENCE, f"the base did not make {output}")
+        elif rule.depfile:
+            recorded = self.plan.recorded_inputs(
+                rule, owner.directory if owner else self.roots.build
+            )
+            needs = needs + recorded
+            for source in recorded:
+                self.graph.link(source, node, f"named in the DEPFILE of {output}")
+                self.graph.inputs[node] += (
+                    [self.owners[source].node] if source in self.owners else []
+                )
+        needs = [n for n in needs if self.times[n] != NEVER and not self.files.is_directory(n)]
+        newest = max(map(self.times.__getitem__, needs), default=0)
+        if has_run and newest > self.times[output] and rule.commands:
+            # A command may leave alone an output that would come out the same.
+            ran = self.plan.ran_since(rule, newest)
+            if ran is None:
+                self.graph.doubt(node, Reason.STEP_UNVERIFIED, f"{output} is older than its inputs")
+            elif not ran:
+                self.check_newer(output, needs)
+        self.graph.owed.discard(node)
+
+
+class Evidence:
+    """All that was read for one run. `build` is None if too little of it could be."""
+
+    def __init__(self, disk: Disk, options: Options, defining: bool = False) -> None:
+        self.options, self.rules, self.graph = options, Rules(disk, options), Graph()
+        self.roots = find_roots(disk, options)
+        self.files = Files(disk, self.roots)
+        self.warnings: list[str] = []
+        self.changed: set[str] = set()  # the changed files
+        self.differences: dict[str, str] = {}  # how a node differs from the base
+        self.ignored: set[str] = set()
+        self.discovered: dict[str, str] = {}  # a test known only from the base -> its placeholder
+        self.scripts: set[str] = set()  # the tests that may run anything
+        self.needs: defaultdict[str, list[str]] = defaultdict(list)  # what must run with a test
+        attempt = self.graph.attempt
+        self.model = attempt(SUITE, Reason.MODEL_UNUSABLE, Model, self.files, options)
+        self.base = (
+            attempt(SUITE, Reason.SNAPSHOT_UNUSABLE, self.read_base) if options.base else None
+        )
+        self.catalogue = attempt(SUITE, Reason.CATALOGUE_UNUSABLE, self.read_catalogue)
+        self.tests = list(self.catalogue.tests) if self.catalogue else []
+        self.names = sorted({test.name for test in self.tests})
+        self.build = None
+        if self.model and not self.graph.doubts:
+            self.build = attempt(
+                SUITE, Reason.BUILD_FILES_UNUSABLE, self.read_build, self.model, defining
+            )
+
+    @cached_property
+    def project(self) -> str:
+        model = self.model
+        return (
+            f"{next(iter(model.projects), '')} ({model.generator} {model.configuration})".replace(
+                " )", ")"
+            )
+            if model
+            else ""
+        )
+
+    @cached_property
+    def place(self) -> str:
+        return digest([encode(f"{self.roots.checkout}\0{self.roots.build}")])
+
+    @cached_property
+    def own_files(self) -> set[str]:
+        options = self.options
+        paths = [
+            *options.own_files,
+            options.base,
+            options.history,
+            options.ctest_info,
+            options.dep_list,
+        ]
+        return {self.roots.node(self.files.disk.real(path)) for path in paths if path}
+
+    def read_base(self) -> Snapshot:
+        base = self.files.disk.parse(self.options.base, parse_snapshot, MAX_TEXT_BYTES)
+        if self.model and base.project != self.project:
+            problem = f"is of another project or configuration: {base.project}, not {self.project}"
+            raise InputError(f"{self.options.base} {problem}")
+        return base
+
+    def read_catalogue(self) -> Catalogue:
+        catalogue = Catalogue(self.files, self.options, self.model)
+        if not (self.base or self.options.before_build):
+            for test in catalogue.tests:
+                if test.command[:1] in ([], [test.name]) and PLACEHOLDER.fullmatch(test.name):
+                    raise catalogue.stale(
+                        f"has {test.name}: build that target, to discover its tests"
+                    )
+        return catalogue
+
+    def read_build(self, model: Model, defining: bool) -> Build:
+        kind = MakePlan if model.generator == "Unix Makefiles" else NinjaPlan
+        plan = kind(model, defining or bool(self.base))
+        if self.options.dep_list:
+            self.graph.attempt(
+                SUITE, Reason.DEPENDENCIES_UNUSABLE, plan.allow_only, self.options.dep_list
+            )
+        return Build(self.graph, plan, self.base, self.options.before_build)
+
+    def matching(self, where: str, glob: str) -> list[str]:
+        """The nodes of the tests that a rule names."""
+        if TEST + glob in self.test_nodes and "*" not in glob:
+            return [TEST + glob]
+        match = name_matcher(glob)
+        nodes = [
+            node for node in self.test_nodes if match(node[len(TEST) :]) or node == TEST + glob
+        ]
+        if not nodes:
+            self.warnings.append(f"{where}: no test matches {glob!r}")
+        return nodes
+
+    @cached_property
+    def test_nodes(self) -> dict[str, None]:
+        return dict.fromkeys(sorted(test.node for test in self.tests))
+
+
+# == 15. Mentions ==================================================================================
+
+BOOKKEEPING = re.compile(
+    r"Makefile|CMakeCache\.txt|compile_commands\.json|DartConfiguration\.tcl|ctest-info\.json"
+    r"|install_manifest\.txt|\.ninja_\w+|.*\.ninja|(?:CTestTestfile|cmake_install)\.cmake"
+)
+SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".pl", ".rb", ".cmake", ".ps1", ".bat", ".cmd")
+
+
+class Mentions:
+    """The one finder of mentions: text and a working directory in, edges out.
+
+    A mention adds tests and accounts for nothing. It is `deep` if a directory stands for all that
+    is below it, and a `guess` if the text may well not have been meant as a path.
+    """
+
+    def __init__(self, evidence: Evidence, build: Build) -> None:
+        self.evidence, self.build, self.graph = evidence, build, build.graph
+        self.files, self.roots = build.files, build.roots
+        self.uses: defaultdict[str, list[tuple[str, str, bool, bool]]] = defaultdict(list)
+        self.paths_in: Memo[str, set[str]] = Memo(self.roots.named_in)
+        self.contents: Memo[str, set[str]] = Memo(self.read_contents)
+        self.loose: set[str] = set()  # the files in the build that are used, and made by no rule
+        self.aliases: dict[str, list[str]] = {}  # the real names of files that are read by a link
+
+    def find(self, text: str, directory: str, user: str, label: str, deep: bool) -> list[str]:
+        nodes = []
+        for path in self.paths_in[text]:
+            nodes.append(self.roots.node(path, directory))
+            guess = "/" not in path and "." not in path
+            self.uses[nodes[-1]].append((user, label, deep, guess))
+        return nodes
+
+    # Where mentions are.
+
+    def in_targets(self) -> None:
+        libraries = defaultdict(list)
+        for node in self.build.owners:
+            libraries[basename(node)].append(node)
+        for target in self.build.model.targets.values():
+            flags = [word for text in target.flags for word in shell_words_cached(text)]
+            defined = [word[2:] for word in flags if word.startswith(("-D", "/D"))]
+            for text in target.definitions + defined:
+                for directory in (target.directory, target.source_directory) if "=" in text else ():
+                    self.find(
+                        text.partition("=")[2],
+                        directory,
+                        target.node,
+                        "named in a definition",
+                        True,
+                    )
+            for path in target.hidden_includes:
+                self.find(path, target.directory, target.node, "hidden by -MMD", True)
+            linking = [word for text in target.link_flags for word in shell_words_cached(text)]
+            # What `-include` names, a precompiled header too, is in the compiler's own record.
+            options = [
+                w
+                for before, w in zip(["", *flags], flags)
+                if before != "-include" and "cmake_pch" not in w
+            ]
+            for word in options + linking:
+                if ("/" in word or "." in word) and not word.startswith(("-D", "/D")):
+                    for directory in (target.directory, self.roots.build):
+                        self.find(word, directory, target.node, "named in a flag", False)
+            self.in_library_flags(target, linking, libraries)
+
+    def in_library_flags(
+        self, target: Target, words: list[str], built: dict[str, list[str]]
+    ) -> None:
+        words = [piece for word in words for piece in word.split(",")]
+        directories = [join(target.directory, word[2:]) for word in words if word.startswith("-L")]
+        for name in (word[2:] for word in words if word.startswith("-l")):
+            suffixes = (".so", ".a", ".dylib", ".dll.a")
+            for file in [name[1:]] if name[:1] == ":" else [f"lib{name}{end}" for end in suffixes]:
+                for node in built.get(file, []) + [self.roots.node(file, d) for d in directories]:
+                    self.uses[node].append((target.node, f"linked as -l{name}", False, True))
+
+    def in_steps(self) -> None:
+        """A command may read what it names. In the build tree, it may also write it."""
+        for step, (rule, _) in self.build.steps.items():
+            named: set[str] = set()
+            for word, directory in self.command_words(rule.commands):
+                if self.roots.node(word, directory) != rule.outputs[0]:
+                    named.update(self.find(word, directory, step, "named in its command", False))
+            directories = [
+                node for node in named if in_build(node) and self.files.is_directory(node)
+            ]
+            copies = {
+                f"{d}/{basename(node)}" for d in directories for node in named if self.is_file(node)
+            }
+            for node in (named | copies).difference(self.build.makers, rule.inputs):
+                if (
+                    in_build(node)
+                    and self.is_file(node)
+                    and not BOOKKEEPING.fullmatch(basename(node))
+                ):
+                    self.loose.add(node)
+                    for source in [step, *rule.outputs[: rule.kind == LINK]]:
+                        self.graph.link(source, node, "may be written by the command")
+            for node in filter(
+                self.files.is_directory, rule.inputs if rule.kind == COMMAND else ()
+            ):
+                self.uses[node].append((step, "below a directory that it depends on", True, False))
+
+    def command_words(self, lines: Iterable[str]) -> Iterator[tuple[str, str]]:
+        for line in lines:
+            if self.roots.windows:
+                line = (
+                    re.sub(r'^\S*cmd\.exe /C "(.*)"$', r"\1", line)
+                    .replace("\\", "/")
+                    .replace("cd /D ", "cd ")
+                )
+            directory, previous = self.roots.build, ""
+            for word in shell_words(line):
+                if previous in ("cd", "chdir"):
+                    directory = join(directory, word)
+                elif word:
+                    yield word, directory
+                previous = word
+
+    def in_test(self, test: Test, arguments: list[str], directory: str) -> None:
+        for text in arguments:
+            self.find(text, directory, test.node, "named in its command", True)
+        for key in Test.MENTIONS if len(test.properties) > 1 else ():
+            for text in test.values(key):
+                text = text.partition("=")[2] if key.startswith("ENV") else text
+                self.find(text, directory, test.node, f"named in its {key}", True)
+
+    def in_sources(self, wanted: Iterable[str]) -> None:
+        """String literals that name a program, a plug-in or another wanted file, or hold a root."""
+        names = defaultdict(list)
+        for node in wanted:
+            name, owner = basename(node), self.build.owners.get(node)
+            stems = [name.removesuffix(".exe")]
+            if owner and owner.kind in ("SHARED_LIBRARY", "MODULE_LIBRARY"):
+                stem = name.partition(".")[0]
+                stems += (
+                    [stem, stem.removeprefix("lib")]
+                    if owner.kind == "MODULE_LIBRARY"
+                    else [stem] * stem.startswith("lib")
+                )
+            for word in {name, *stems}:
+                names[encode(word)].append(node)
+        every = (
+            [self.build.records, self.build.base_records]
+            if self.build.unbuilt
+            else [self.build.records]
+        )
+        project = {node for records in every for node in records.nodes if not is_absolute(node)}
+        found = {node: hits for node in project if (hits := self.literal_mentions(node, names))}
+        for unit, holder in (pair for records in every for pair in records.readers(found)):
+            for node, deep in found[holder]:
+                self.uses[node].append(
+                    (unit.target.node, f"named by a string in {holder}", deep, True)
+                )
+
+    def literal_mentions(self, node: str, names: dict[bytes, list[str]]) -> list[tuple[str, bool]]:
+        try:
+            source = self.files.read(node)
+        except InputError:  # Its units are stale, or not built yet.
+            return []
+        hits: list[tuple[str, bool]] = []
+        for exact in (False, True) if b'"' in source or b"__has_" in source else ():
+            literals = string_literals(source, exact)
+            hits = [(n, False) for name in file_names(literals) & names.keys() for n in names[name]]
+            hits += [(n, True) for n in self.rooted_paths(literals) if n not in (".", BUILD)]
+            if not hits:
+                break
+        return hits
+
+    def rooted_paths(self, data: bytes) -> set[str]:
+        """The nodes that some text names by an absolute path in the checkout or the build."""
+        starts = [encode(prefix) for prefix, _ in self.roots.prefixes if len(prefix) > 1]
+        starts = [start for start in starts if start in data]
+        lines = (
+            [line for line in data.splitlines() if any(map(line.__contains__, starts))]
+            if starts
+            else []
+        )
+        paths = [
+            path
+            for line in lines
+            for path in self.roots.named_in(decode(line))
+            if is_absolute(path)
+        ]
+        return {node for node in map(self.roots.node, paths) if not is_absolute(node)}
+
+    def read_contents(self, node: str) -> set[str]:
+        """What a configured script or settings file names in turn."""
+        try:
+            data = self.files.read(node, CHUNK_BYTES)
+        except InputError:
+            return set()
+        return set() if b"\0" in data else self.rooted_paths(data) - {".", BUILD, node}
+
+    # What they lead to.
+
+    def is_file(self, node: str) -> bool:
+        known = node in self.evidence.changed or self.build.will_exist(node)
+        return known and not self.files.is_directory(node)
+
+    def link(self, candidates: set[str]) -> None:
+        """Turn the mentions into edges. `candidates` may not be on disk, but count as if they were."""
+        below: dict[str, str] = {}
+        pending = [(node, use) for node, uses in self.uses.items() for use in dict.fromkeys(uses)]
+        seen = set(pending)
+        for node, (user, label, deep, guess) in pending:
+            more = [(name, deep, guess) for name in self.files.spellings(node)]
+            if (
+                self.is_file(node)
+                or node in self.build.makers
+                and not guess
+                and not self.files.is_directory(node)
+            ):
+                self.feed(node, user, label, guess)
+                if node in self.loose and not guess:
+                    more += [(name, False, True) for name in self.contents[node]]
+            elif deep:
+                more += [(root, True, True) for root in self.roots_inside.get(node, ())]
+                if (
+                    node in self.holders(candidates)
+                    or self.files.is_directory(node)
+                    and not is_absolute(node)
+                ):
+                    self.graph.link(BELOW + node, user, label, guess)
+                    if node not in below:
+                        below[node] = BELOW + node
+                        pending += [
+                            (name, (BELOW + node, "linked from there", True, True))
+                            for name in self.walk(node)
+                        ]
+            fresh = {(name, (user, label, *how)) for name, *how in more}.difference(seen)  # type: ignore[misc]
+            seen.update(fresh)  # type: ignore[arg-type]
+            pending += fresh  # type: ignore[arg-type]
+        self.link_members(candidates, below)
+
+    def holders(self, candidates: set[str]) -> set[str]:
+        if not hasattr(self, "held"):
+            self.held = {
+                up for node in set(map(parent, candidates)) for up in (node, *ancestors(node))
+            }
+        return self.held
+
+    @cached_property
+    def roots_inside(self) -> dict[str, list[str]]:
+        """For a directory just above a root, or above one in the repository, those roots."""
+        found = defaultdict(list)
+        for root in (".", BUILD):
+            for depth, directory in enumerate(ancestors(self.roots.path(root))):
+                node = self.roots.node(directory)
+                if directory != "/" and (depth == 0 or not is_absolute(node)):
+                    found[node].append(root)
+        return found
+
+    def walk(self, directory: str) -> list[str]:
+        """Note the loose files below a directory, and return where its symbolic links lead."""
+        leads = []
+        if self.files.is_directory(directory):
+            listing = self.graph.attempt(
+                BELOW + directory, Reason.UNKNOWN_PATH, list, self.files.below(directory)
+            )
+            for node, kind in listing or ():
+                if kind == "link":
+                    leads += self.files.spellings(node)
+                elif (
+                    in_build(node)
+                    and node not in self.build.makers
+                    and not BOOKKEEPING.fullmatch(basename(node))
+                ):
+                    self.loose.add(node)
+        return leads
+
+    def link_members(self, candidates: set[str], below: dict[str, str]) -> None:
+        for node in (candidates | self.loose) - self.evidence.own_files:
+            owner = self.build.owners.get(node)
+            for directory in below.keys() & ancestors(node) if below and self.is_file(node) else ():
+                # That a test is given a directory shows that it uses the data there, and the
+                # plug-ins right in it. The roots hold too much to show anything.
+                plug_in = owner and owner.kind == "MODULE_LIBRARY" and directory == parent(node)
+                shown = directory not in (".", BUILD) and (plug_in or node not in self.build.makers)
+                self.feed(node, below[directory], "in the directory", not shown)
+            for user, label, deep, _ in (
+                self.uses.get(node.rpartition(".")[0], ()) if not owner else ()
+            ):
+                if deep and self.is_file(node):  # `cases/one` may stand for `cases/one.txt`
+                    self.feed(node, user, f"{label}, less its suffix", True)
+
+    def feed(self, node: str, user: str, label: str, guess: bool) -> None:
+        """Whoever uses a product also uses what comes with it."""
+        sources, rule = [node], self.build.makers.get(node)
+        if node in self.build.owners:
+            sources.append(self.build.owners[node].node)
+        elif rule and STEP + rule.outputs[0] in self.build.steps:
+            sources.append(STEP + rule.outputs[0])
+        elif in_build(node) and not rule:
+            self.loose.add(node)
+        for source in sources:
+            self.graph.link(source, user, label, guess)
+
+    def link_aliases(self, nodes: Iterable[str]) -> None:
+        """A file that is read through a symbolic link changes when what it leads to does."""
+        files = self.files
+        for node in nodes:
+            directory = node.rpartition("/")[0] or "."
+            if files.times[node] and (
+                node in files.links or files.real_directories[directory] != directory
+            ):
+                self.aliases[node] = files.spellings(node)
+                for real in self.aliases[node]:
+                    self.graph.link(real, node, "through a symbolic link")
+
+    def link_copies(self, originals: Iterable[str]) -> None:
+        """A loose file, or one in another checkout, may be a copy of a file with its name."""
+        by_name = defaultdict(list)
+        for node in originals:
+            by_name[basename(node)].append(node)
+        for copy in [*self.loose, *filter(is_absolute, self.build.records.nodes)]:
+            for node in by_name.get(basename(copy), ()):
+                twin = copy.endswith(f"/{node}") and self.files.exists(
+                    f"{copy[: -len(node)]}CMakeLists.txt"
+                )
+                if copy != node and (in_build(copy) or twin):
+                    self.feed(node, copy, "may be a copy of it", True)
+        nested = [d.node for d in self.graph.doubts if d.code == "NESTED_BUILD"]
+        for node in self.loose & self.build.declared if nested else ():
+            for step in nested if re.search(r"\.(?:a|o|lib|dylib|so[.\d]*)$", node) else ():
+                self.graph.link(step, node, "may be built by it", guess=True)
+
+
+shell_words_cached = lru_cache(maxsize=4096)(shell_words)
+
+
+class TestLinker:
+    """Ties each test to its program, to what it names, to other tests and to the user's rules."""
+
+    def __init__(self, evidence: Evidence, build: Build, mentions: Mentions) -> None:
+        self.evidence, self.build, self.mentions = evidence, build, mentions
+        self.graph, self.roots = build.graph, build.roots
+        self.described: set[str] = set()
+        self.described_scripts: set[str] = set()  # the files that those tests execute
+        self.launchers = [
+            launcher
+            for target in build.model.targets.values()
+            for launcher in target.launchers
+            if all(
+                is_absolute(n) for word in launcher if "/" in word for n in [self.roots.node(word)]
+            )
+            and "-c" not in launcher
+        ]
+        self.programs: dict[str, Target] = {}  # by test node
+        placeholders = [test for test in evidence.tests if self.placeholder_target(test)]
+        for test in placeholders:
+            self.add_discovered(test)
+        self.graph.owed.update(evidence.test_nodes)
+        self.read_runs_rules()
+        for test in evidence.tests:
+            self.add_test(test)
+        self.link_prerequisites(placeholders)
+
+    def placeholder_target(self, test: Test) -> Target | None:
+        match = test.command[:1] == [test.name] and PLACEHOLDER.fullmatch(test.name)
+        return self.build.model.targets.get(TARGET + match[1]) if match else None
+
+    def add_discovered(self, placeholder: Test) -> None:
+        """Until a program is built, the tests that the base found in it stand in for its own."""
+        target, base = self.placeholder_target(placeholder), self.evidence.base
+        rows = base.discovered.get(target.node, []) if base and target else []
+        for row in rows:
+            test = Test(*parse_json_text(self.roots.restore(row)))
+            self.evidence.tests.append(test)
+            if test.name not in self.evidence.discovered and test.name not in self.listed:
+                self.evidence.discovered[test.name] = placeholder.name
+            self.graph.inputs[placeholder.node].append(test.node)
+            self.mentions.find(placeholder.script, "", test.node, "discovered by it", False)
+        if not rows:
+            self.graph.doubt(
+                placeholder.node,
+                Reason.NO_BASE_EVIDENCE,
+                f"the base found no tests for {placeholder.name}",
+            )
+
+    @cached_property
+    def listed(self) -> set[str]:
+        return set(self.evidence.names)
+
+    def read_runs_rules(self) -> None:
+        targets = self.build.model.targets
+        for where, (glob, *names) in self.evidence.rules.of("runs"):
+            for name in names:
+                if TARGET + name not in targets:
+                    import difflib
+
+                    near = difflib.get_close_matches(name, [t.name for t in targets.values()], 1)
+                    cure = f"did you mean {near[0]}?" if near else "name targets as CMake does"
+                    raise InputError(f"{where}: the build has no target {name!r}; {cure}")
+            for node in self.evidence.matching(where, glob):
+                self.described.add(node)
+                for target in (targets[TARGET + name] for name in names):
+                    for source in [
+                        target.node,
+                        *target.artifacts[: target.kind != "OBJECT_LIBRARY" or None],
+                    ]:
+                        self.graph.link(source, node, "by a `runs` rule")
+
+    def find_program(self, test: Test) -> tuple[Target | None, list[str], str]:
+        """The executable that a test runs, if any; its own command; and where that runs."""
+        command, directory = test.command, test.directory or self.roots.build
+        while command:
+            if target := self.executable(command[0], directory, command is test.command):
+                return target, command, directory
+            declared = [
+                command[len(words) :] for words in self.launchers if command[: len(words)] == words
+            ]
+            if not is_absolute(self.roots.node(command[0], directory)) and "/" in command[0]:
+                break  # a script of the project's, whatever its name
+            inner, directory = unwrap(command, directory)
+            inner = declared[0] if declared and inner is command else inner
+            if inner == command:
+                break
+            command = inner
+        return None, command, directory
+
+    def executable(self, word: str, directory: str, by_ctest: bool) -> Target | None:
+        """Only by its whole path. CTest, unlike a launcher, also looks in the test's directory."""
+        names = [word] if "/" in word or by_ctest else []
+        if by_ctest and not is_absolute(word):
+            names += [f"{self.build.model.configuration or '.'}/{word}"]
+        for name in names:
+            node = self.roots.node(name, directory)
+            owner = self.build.owners.get(node) or self.build.owners.get(node + ".exe")
+            for real in self.build.files.spellings(node) if not owner else ():
+                owner = owner or self.build.owners.get(real)
+            if owner and owner.kind == "EXECUTABLE":
+                return owner
+        return None
+
+    def add_test(self, test: Test) -> None:
+        target, command, directory = self.find_program(test)
+        if not target and (target := self.placeholder_target(test)):
+            self.mentions.find(test.script, "", test.node, "discovered by it", False)
+        if target and not (test.is_disabled and not self.build.will_exist(target.artifacts[0])):
+            self.graph.inputs[test.node].append(target.node)
+            self.programs[test.node] = target
+        elif test.node in self.described:
+            files = (
+                [command[0], *(w for w in command[1:] if w.endswith(SCRIPT_SUFFIXES))]
+                if command
+                else []
+            )
+            self.described_scripts.update(self.roots.node(word, directory) for word in files)
+        elif not test.is_disabled:
+            self.evidence.scripts.add(test.node)
+            program = (
+                self.roots.node(command[0], directory)
+                if command and "/" in command[0]
+                else "".join(command[:1])
+            )
+            problem = f"{test.name} runs {program or 'a program that was not found'}, which may use anything"
+            remedy = f"Describe it in .diff2test: `runs {literal_glob(test.name)} TARGET...`."
+            self.graph.doubt(test.node, Reason.SCRIPT_TEST, problem, remedy)
+        if not test.is_disabled:
+            self.mentions.in_test(
+                test, test.command[bool(target and command is test.command) :], directory
+            )
+        self.graph.owed.discard(test.node)
+
+    def link_prerequisites(self, placeholders: list[Test]) -> None:
+        needs = self.evidence.needs
+        for node, other, how in prerequisites(self.evidence.tests):
+            needs[node].append(other)
+            if how:
+                self.graph.link(other, node, how)
+        fixtures = [node for node in needs if node.startswith(("<fixture>", "<cleanup>"))]
+        for test in placeholders:  # The tests still to be discovered may require any of them.
+            needs[test.node] += fixtures
+
+
+# == 16. Base ======================================================================================
+
+HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".ipp", ".tcc", ".cuh")
+# Files that CMake writes for compilers, packagers and itself, and that no test opens unannounced.
+NOT_TEST_DATA = (*HEADER_SUFFIXES, ".c", ".cc", ".cpp", ".cxx", ".rc", ".pc", ".cmake", ".log")
+OWN_OUTPUTS = (
+    SNAPSHOT_START,
+    b'{"ledger_version": ',
+    b"<!-- diff2test",
+    b'{\n  "schema_version": 1,\n  "command": "',
+)
+
+
+def source_digests(evidence: Evidence, outside: Iterable[str]) -> dict[str, str]:
+    """A digest of each file in the checkout, and of those named that lie above it."""
+
+    def scanner(read: Callable[[int, int], bytes], size: int) -> str:
+        head = read(0, min(size, CHUNK_BYTES))
+        if head.startswith(OWN_OUTPUTS):
+            return "own"
+        return digest([head] if len(head) == size else chunks(read, 0, size))
+
+    files, found = evidence.files, {}
+    skipped = evidence.own_files.union(evidence.build.makers if evidence.build else ())
+    above = [(node, "file") for node in outside if node.startswith("../") and files.exists(node)]
+    for node, kind in [*files.below("."), *above]:
+        if node not in skipped:
+            if kind == "link":
+                text = evidence.roots.portable(files.disk.link_text(evidence.roots.path(node)))
+                found[node] = digest([b"link to ", encode(text)])
+            elif (text := files.try_scan(node, scanner)) != "own":
+                found[node] = text
+    return found
+
+
+def configured_files(build: Build) -> set[str]:
+    """The files in the build tree that were there when CMake finished, less its bookkeeping."""
+    return {
+        node
+        for node, _ in build.files.below(BUILD)
+        if node not in build.makers
+        and not BOOKKEEPING.fullmatch(basename(node))
+        and not re.search(r"/_deps/[^/]*-(?:src|subbuild)/", node)
+        and build.times[node] <= build.model.time
+        and not build.files.is_directory(node)
+    }
+
+
+def product_digest(build: Build, node: str) -> str:
+    if node in build.owners:
+        return build.files.artifact_digest(node)
+    return build.files.content_digest(node, portable=True)
+
+
+def define_tests(evidence: Evidence, build: Build) -> None:
+    """The scripts say the same before and after a build, so they are preferred to the export."""
+    scripts = evidence.catalogue.scripts if evidence.catalogue else None
+    declared = scripts.tests if scripts and not scripts.problems else {}
+    exported = defaultdict(list)
+    for test in evidence.tests:
+        exported[test.name].append(test)
+    for name, tests in exported.items():
+        if name not in evidence.discovered and not (
+            tests[0].script and PLACEHOLDER.fullmatch(name)
+        ):
+            texts = sorted(test.encode(evidence.roots) for test in declared.get(name, tests))
+            build.definitions[TEST + name] = digest(map(encode, texts))
+
+
+class Comparison:
+    """What differs from the base. Each difference becomes one more start for the same walk."""
+
+    def __init__(self, evidence: Evidence, build: Build, base: Snapshot) -> None:
+        self.evidence, self.build, self.base = evidence, build, base
+        self.graph, self.differences = evidence.graph, evidence.differences
+        self.digests: Memo[str, str] = Memo(lambda node: product_digest(build, node))
+        self.sources = source_digests(evidence, base.sources)
+        self.added = self.sources.keys() - base.sources.keys()
+        self.edited = {n for n, text in base.sources.items() if self.sources.get(n) != text}
+        self.edited -= evidence.own_files | build.makers.keys()
+
+    def is_same(self, node: str) -> bool:
+        """Whether a product came out as it did in the base, so that a change stops there."""
+        if (
+            self.build.before_build
+            and node in self.build.makers
+            or not self.base.products.get(node)
+        ):
+            return False
+        return self.digests[node] == self.base.products[node]
+
+    def compare_definitions(self) -> None:
+        build, base = self.build, self.base
+        define_tests(self.evidence, build)
+        for node, text in build.definitions.items():
+            if base.definitions.get(node) != text:
+                state = "differs from the base" if node in base.definitions else "is new"
+                self.differences[DEFINITION + node] = state
+                self.graph.inputs[node] = [*self.graph.inputs[node], DEFINITION + node]
+                target = build.owners.get(node) or build.model.targets.get(
+                    node.replace(SOURCES, TARGET)
+                )
+                # Ninja's flags are in no file's time, so old bytes may only mean "not rebuilt yet".
+                if (
+                    target
+                    and max((build.times[n] for n in target.artifacts), default=0)
+                    < build.model.time
+                ):
+                    self.graph.inputs[target.node].append(DEFINITION + node)
+        for node in base.definitions.keys() - build.definitions.keys():
+            if node.startswith(STEP):
+                self.differences[node] = "is gone"
+        for node, numbers in base.edges.items():
+            for source in (base.nodes[number] for number in numbers):
+                if (source, node) not in self.graph.labels:
+                    self.graph.link(source, node, "as in the base", guess=True)
+
+    def compare_products(self, loose: set[str]) -> None:
+        build, base = self.build, self.base
+        same_place = base.place == self.evidence.place  # elsewhere, artifacts hold other paths
+        for node in (base.products.keys() | loose) - self.evidence.own_files:
+            exists, made = build.files.exists(node), node in build.makers
+            if node in base.made and not made:
+                self.differences[node] = "is no longer made"
+            elif not exists and node in base.configured and not made:
+                self.differences[node] = "is gone"
+            elif not exists or made and build.before_build or build.is_archive(node):
+                continue
+            elif (same_place or node not in build.owners) and not self.is_same(node):
+                self.differences[node] = (
+                    "differs from the base" if node in base.products else "is new"
+                )
+
+    def link_new_headers(self) -> None:
+        """A new header may hide another, and no build tool notices."""
+        build, evidence = self.build, self.evidence
+        compiled = {
+            source for target in build.model.targets.values() for source in target.languages
+        }
+        fresh = self.added | (
+            configured_files(build) - self.base.products.keys() if build.unbuilt else set()
+        )
+        headers = [
+            n for n in fresh - compiled if n.endswith(HEADER_SUFFIXES) or n in build.records.nodes
+        ]
+        for node in headers:
+            if in_build(node):
+                self.differences[node] = "is new"
+            for sources in build.unbuilt:
+                self.graph.link(node, sources, "a new header may hide another", guess=True)
+        by_name = defaultdict(list)
+        for node in headers:
+            by_name[basename(node)].append(node)
+        hidden = (
+            [n for n in build.records.nodes if basename(n) in by_name and n not in evidence.changed]
+            if headers
+            else []
+        )
+        for unit, old in build.records.readers(hidden):
+            for node in by_name[basename(old)]:
+                if build.times[node] > unit.time:
+                    self.graph.link(node, unit.target.node, f"may hide {old}", guess=True)
+
+
+def record_snapshot(
+    evidence: Evidence, build: Build, mentions: Mentions, accounted: set[str], failed: set[str]
+) -> Snapshot:
+    snapshot, graph = Snapshot(), evidence.graph
+    snapshot.failed = failed
+    snapshot.project, snapshot.place = evidence.project, evidence.place
+    snapshot.accounted = set(filter(in_checkout, accounted))
+    snapshot.sources = source_digests(evidence, snapshot.accounted)
+    define_tests(evidence, build)
+    snapshot.definitions = build.definitions
+    damaged = graph.reach(d.node for d in graph.all_doubts() if d.status != Status.SUBSET_SELECTED)
+    rules = [rule for rule in build.makers.values() if rule.kind in (LINK, COMMAND)]
+    snapshot.made = {node for rule in rules for node in (*rule.outputs, *rule.aliases)}
+    snapshot.configured = configured_files(build) - evidence.own_files
+    aliases = {node for rule in rules for node in rule.aliases}
+    for node in (snapshot.made - aliases - damaged.keys()) | snapshot.configured | mentions.loose:
+        if build.files.exists(node) and not build.files.is_directory(node):
+            snapshot.products[node] = product_digest(build, node)
+    snapshot.discovered = discovered_tests(evidence, build, mentions, snapshot)
+    ids: dict[str, set[int]] = {
+        SOURCES + t.name: set()
+        for t in build.model.targets.values()
+        if t.artifacts and t.node not in damaged and damaged.keys().isdisjoint(t.artifacts)
+    }
+    for unit in build.records.units:
+        ids.get(SOURCES + unit.target.name, set()).update(unit.ids)
+    table = build.records.table
+    project = {
+        n for n in build.records.ids if not is_absolute(table[n]) or table[n] in mentions.aliases
+    }
+    edges = defaultdict(set)
+    for source, node in graph.labels:
+        if not is_absolute(source):
+            edges[node].add(source)
+    snapshot.number(
+        {node: set(map(table.__getitem__, found & project)) for node, found in ids.items()}, edges
+    )
+    return snapshot
+
+
+def discovered_tests(
+    evidence: Evidence, build: Build, mentions: Mentions, snapshot: Snapshot
+) -> dict[str, list[str]]:
+    """The tests that each program was found to hold. Also notes the scripts that found them."""
+    found = defaultdict(list)
+    scripts = evidence.catalogue.scripts if evidence.catalogue else None
+    for tests in scripts.tests.values() if scripts and not scripts.problems else ():
+        for test in tests:
+            if basename(test.script) != "CTestTestfile.cmake":
+                owners = (build.owners.get(evidence.roots.node(word)) for word in test.command)
+                for owner in filter(None, owners):
+                    found[owner.node].append(test.encode(evidence.roots))
+    for path in scripts.times if scripts and found else ():
+        if basename(path) != "CTestTestfile.cmake" and in_build(node := evidence.roots.node(path)):
+            snapshot.products.setdefault(node, product_digest(build, node))
+    return {node: sorted(rows) for node, rows in found.items()}
+
+
+# == 17. Changes ===================================================================================
+
+
+class Impact:
+    """Completes the graph for one change, and accounts for each changed path."""
+
+    def __init__(self, evidence: Evidence, build: Build, paths: list[str]) -> None:
+        self.evidence, self.build, self.graph = evidence, build, evidence.graph
+        self.files, self.roots, self.base = evidence.files, evidence.roots, evidence.base
+        self.mentions = mentions = Mentions(evidence, build)
+        self.linker = TestLinker(evidence, build, mentions)
+        self.read_by_rule: set[str] = set()
+        self.script_reads = ScriptReads(build.model)
+        self.comparison = Comparison(evidence, build, self.base) if self.base else None
+        mentions.in_targets()
+        mentions.in_steps()
+        listed = {node for path in paths for node in self.place(path)} - evidence.own_files
+        unlisted: set[str] = set()
+        if self.comparison:
+            # A new file that the change list lacks is most likely a stray, and no part of the commit.
+            listed |= self.comparison.edited | (set() if paths else self.comparison.added)
+            unlisted = self.comparison.added - listed
+        self.listed = {node: self.other_names(node) for node in sorted(listed)}
+        evidence.changed.update(listed, unlisted, *self.listed.values())
+        self.connect()
+
+    def connect(self) -> None:
+        build, mentions, changed = self.build, self.mentions, self.evidence.changed
+        read = build.records.nodes | build.declared
+        read.update(
+            n for step in build.steps for n in self.graph.inputs[step] if n[0] != "<" or in_build(n)
+        )
+        mentions.loose.update(
+            n
+            for n in read
+            if in_build(n)
+            and n not in build.makers
+            and build.files.exists(n)
+            and not build.files.is_directory(n)
+        )
+        products = {n for n, owner in build.owners.items() if owner.kind != "OBJECT_LIBRARY"}
+        products.update(n for rule, _ in build.steps.values() for n in rule.outputs)
+        candidates = (
+            changed | products | mentions.loose | set(self.base.products if self.base else ())
+        )
+        mentions.in_sources(
+            n for n in candidates if n in changed or not (n in read or build.is_archive(n))
+        )
+        self.read_reads_rules(candidates)
+        mentions.link(candidates)
+        mentions.link_aliases(read | build.model.inputs)
+        mentions.link_copies(changed | products)
+        if self.comparison:
+            self.comparison.compare_definitions()
+            self.comparison.compare_products(mentions.loose)
+            self.comparison.link_new_headers()
+        starts = changed.union(
+            self.evidence.differences, self.graph.inputs, self.graph.guesses, mentions.loose
+        )
+        for records in (build.records, build.base_records):
+            for unit, node in records.readers(starts):
+                self.graph.inputs[unit.node].append(node)
+
+    # Placing.
+
+    @cached_property
+    def known(self) -> set[str]:
+        sources = self.base.sources if self.base else ()
+        return self.build.declared.union(self.build.records.nodes, self.build.model.inputs, sources)
+
+    @cached_property
+    def bases(self) -> tuple[list[str], list[str]]:
+        """What a changed path may be relative to: surely, and only if it leads to the project."""
+        checkout, top = self.roots.checkout, self.roots.top
+        if self.evidence.options.repo_root:
+            return [top], []
+        if self.files.disk.status(f"{top}/.git"):
+            between = [
+                d
+                for d in ancestors(checkout)
+                if self.files.disk.status(f"{d}/.git") and contains(top, d)
+            ]
+            return [checkout, *between], []
+        return [checkout], list(ancestors(checkout))
+
+    def place(self, path: str) -> list[str]:
+        """Every reading of a changed path that exists on disk or in the evidence."""
+        sure, possible = ([self.roots.node(path, base) for base in bases] for bases in self.bases)
+        if is_absolute(path) and is_absolute(sure[0]):  # perhaps the checkout, by a symbolic link
+            sure = [
+                self.roots.node(
+                    basename(path.rstrip("/")), self.files.disk.real(parent(path.rstrip("/")))
+                )
+            ]
+            sure = sure if not is_absolute(sure[0]) else [self.roots.node(path)]
+        inside = [n for n in sure[1:] + possible if in_checkout(n) and not contains("..", n)]
+        readings = {*sure, *inside, *self.known.intersection(possible)}
+        found = [node for node in readings if node in self.known or self.files.exists(node)]
+        return [
+            n for node in found or inside or sure for n in self.expand(node, path.endswith("/"))
+        ]
+
+    def expand(self, node: str, is_directory: bool) -> list[str]:
+        """A directory stands for all that is below it. With a base, we know what of it changed."""
+        if node == BUILD:
+            return []
+        if (
+            self.comparison
+            and node not in self.known
+            and not contains("..", node)
+            and in_checkout(node)
+        ):
+            if node in self.base_directories and node not in self.files.links:
+                return [new for new in self.comparison.added if node == "." or contains(node, new)]
+        if not self.files.is_directory(node):
+            return [f"{node}/*" if is_directory else node]
+        listing = (
+            []
+            if is_absolute(node)
+            else self.graph.attempt(SUITE, Reason.UNKNOWN_PATH, list, self.files.below(node))
+        )
+        return [name for name, _ in listing or [(f"{node}/*", "")]] + [node] * (
+            node in self.files.links
+        )
+
+    @cached_property
+    def base_directories(self) -> set[str]:
+        directories = set(map(parent, self.base.sources if self.base else ()))
+        return directories.union(*map(ancestors, directories))
+
+    def other_names(self, node: str) -> list[str]:
+        directory = parent(node)
+        real = self.files.real_directories[directory] if node.count("/") < MAX_DEPTH else directory
+        names = (
+            [self.roots.node(basename(node), self.roots.path(real))] if real != directory else []
+        )
+        return [
+            node,
+            *names,
+            *(self.by_folded_name.get(fold(node), ()) if self.roots.ignore_case else ()),
+        ]
+
+    @cached_property
+    def by_folded_name(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        steps = (self.graph.inputs[step] for step in self.build.steps)
+        for node in self.known.union(self.mentions.uses, *steps):
+            found[fold(node)].append(node)
+        return found
+
+    # Accounting.
+
+    def read_reads_rules(self, candidates: set[str]) -> None:
+        self.reads_rules = []
+        for where, (test_glob, *globs) in self.evidence.rules.of("reads"):
+            if tests := self.evidence.matching(where, test_glob):
+                self.reads_rules.append(globs)
+                group = f"{BELOW}{' '.join(globs)}"
+                for node in candidates:
+                    if globs_cover(globs, self.roots.from_checkout(node)) and self.mentions.is_file(
+                        node
+                    ):
+                        self.mentions.feed(node, group, "by a `reads` rule", False)
+                for test in tests:
+                    self.graph.link(group, test, "by a `reads` rule")
+
+    @cached_property
+    def accounted(self) -> set[str]:
+        """The files that a compiler, a linker or a custom command is recorded as reading.
+
+        A command counts only if it leads to a test or to code. One that merely copies data shows
+        that somebody reads the data, and not who.
+        """
+        build = self.build
+        found = build.declared.union(build.records.nodes, self.linker.described_scripts)
+        if build.steps:
+            useful = self.graph.upstream([*self.evidence.test_nodes, *build.owners])
+            for step, (rule, _) in build.steps.items():
+                if step in useful and rule.commands:
+                    found.update(
+                        self.graph.inputs[step][:0], build.plan.resolve(rule.inputs), rule.outputs
+                    )
+                    found.update(
+                        n
+                        for n in self.graph.inputs[step]
+                        if "DEPFILE" in self.graph.labels.get((n, step), "")
+                    )
+        return found.union(
+            *(self.mentions.aliases[node] for node in found & self.mentions.aliases.keys())
+        )
+
+    @cached_property
+    def configure_inputs(self) -> set[str]:
+        inputs = self.build.model.inputs
+        return inputs.union(*(self.mentions.aliases.get(node, ()) for node in inputs))
+
+    def is_traced(self, node: str) -> bool:
+        """Whether CMake's copy of a file is known: it is compiled, or it differs from the base."""
+        copies = [
+            n
+            for n in self.mentions.loose.union(self.evidence.differences)
+            if in_build(n) and basename(n) == basename(node)
+        ]
+        if self.base:
+            return any(n in self.evidence.differences for n in copies)
+        original = self.files.content_digest(node)
+        return any(
+            n in self.build.records.nodes and self.files.content_digest(n) == original
+            for n in copies
+        )
+
+    def objection(self, names: list[str]) -> Doubt | None:
+        """Why a change to the file with these names forces the full suite, if it does."""
+        node, rules = names[0], self.evidence.rules
+        if self.rules_nodes.intersection(names):
+            return Doubt(SUITE, Reason.RULES_CHANGED, f"{node} changed")
+        uses = [use for name in names for use in self.script_reads.find(name)]
+        traced = any(how == "copied" for how, _ in uses) and self.is_traced(node)
+        uses = [(how, script) for how, script in uses if not (traced and how == "copied")]
+        read = not self.configure_inputs.isdisjoint(names)
+        if not self.base and (
+            read or uses or re.fullmatch(r"CMake(User)?Presets\.json", basename(node))
+        ):
+            how = f"{uses[0][0]} by {uses[0][1]}" if uses else "read by CMake"
+            return Doubt(
+                SUITE, Reason.CONFIGURE_INPUT, f"{node} is {how}, so it may alter any target"
+            )
+        if (
+            read
+            or traced
+            or any(how == "read" for how, _ in uses)
+            or not self.accounted.isdisjoint(names)
+        ):
+            return None
+        if self.base and not self.base.accounted.isdisjoint(names):
+            return None
+        path = self.roots.from_checkout(node)
+        if any(globs_cover(globs, path) for globs in self.reads_rules):
+            return None
+        if self.is_joined(node):
+            problem = f"{node!r} looks like several paths on one line"
+            return Doubt(SUITE, Reason.CHANGES_UNREADABLE, problem, "Give one path a line.")
+        if rules.ignores(path):
+            self.evidence.ignored.add(node)
+            return None
+        glob = literal_glob(path if "/" in path else f"/{path}").replace("/\\*", "/")
+        remedy = f"If no test depends on it, add `ignore {glob}` to .diff2test; if some do, add `reads TEST {glob}`."
+        return Doubt(
+            SUITE, Reason.UNKNOWN_PATH, f"nothing says which tests {node} can affect", remedy
+        )
+
+    @cached_property
+    def rules_nodes(self) -> set[str]:
+        path, disk = self.evidence.rules.path, self.files.disk
+        return {
+            ".diff2test",
+            self.roots.node(disk.absolute(path)),
+            self.roots.node(disk.real(path)),
+        }
+
+    def is_joined(self, node: str) -> bool:
+        pieces = re.split(r"[\s,;]+", node)
+        if len(pieces) == 1 or node in self.known or self.files.exists(node):
+            return False
+        pathlike = [piece for piece in pieces if re.search(r"\.\w+$", piece)]
+        readings = [
+            self.roots.node(piece, base) for piece in pieces[1:] if piece for base in self.bases[0]
+        ]
+        return len(pathlike) > 1 or any(map(self.files.exists, [pieces[0] or node, *readings]))
+
+    def account(self) -> None:
+        self.graph.doubts += filter(None, map(self.objection, self.listed.values()))
+
+    @cached_property
+    def needed(self) -> set[str]:
+        """All that some test is known to rest on."""
+        return self.graph.upstream(self.evidence.test_nodes)
+
+    def loose_ends(self, affected: Container[str]) -> Iterator[Doubt]:
+        """Plug-ins and configured data that the change affects, and that no test is known to use."""
+        build, suspects = self.build, []
+        for target in build.model.targets.values():
+            if (
+                target.kind == "MODULE_LIBRARY"
+                and target.node in affected
+                and target.node not in self.needed
+            ):
+                suspects += [(n, "plug-in") for n in target.artifacts[:1] if build.will_exist(n)]
+        if self.base and any(
+            n in self.configure_inputs or self.script_reads.find(n) for n in self.listed
+        ):
+            data = (
+                self.base.configured.intersection(self.evidence.differences)
+                - self.needed
+                - self.accounted
+            )
+            suspects += [
+                (node, "configured file") for node in data if not node.endswith(NOT_TEST_DATA)
+            ]
+        rules, top = self.evidence.rules, self.roots.from_checkout(BUILD)
+        for node, kind in suspects:
+            path = self.roots.from_checkout(node)
+            # To ignore the build directory is a habit, and says nothing about this file.
+            if not globs_cover(
+                [g for g in rules.ignored if not glob_matches(g, f"{top}/\0")], path
+            ):
+                remedy = f"Add `reads TEST {literal_glob(path)}` to .diff2test, or `ignore` it."
+                yield Doubt(
+                    SUITE,
+                    Reason.NO_KNOWN_USER,
+                    f"the {kind} {path} changed, and no test is known to use it",
+                    remedy,
+                )
+
+
+# == 18. Audit =====================================================================================
+
+PASSED, FAILED, UNSTARTED, SKIPPED = "passed", "failed", "unstarted", "skipped"
+LEDGER_VERSION = 1
+LEDGER_START = '{"ledger_version": '
+RECENT_RUNS = 50  # how far back a test's own history counts
+
+
+class Results:
+    """One run of CTest, from its JUnit file. A name that several tests share takes the worst."""
+
+    def __init__(self, data: bytes) -> None:
+        from xml.parsers import expat
+
+        self.states: dict[str, str] = {}
+        self.seconds: dict[str, float] = {}  # only where the file has a time
+        self.case: dict[str, str] = {}
+        self.is_junit = False
+        parser = expat.ParserCreate("utf-8")
+        parser.StartDoctypeDeclHandler = self.refuse_entities
+        parser.StartElementHandler, parser.EndElementHandler = self.start, self.end
+        try:
+            parser.Parse(encode(decode_saved(data)), True)
+        except expat.ExpatError as error:
+            raise InputError(f"it is truncated, or is not XML: {error}") from None
+        if not self.is_junit:
+            raise InputError("it has no <testsuite>, so it is not a JUnit file")
+
+    def refuse_entities(self, *_: object) -> NoReturn:
+        raise InputError("it has a DOCTYPE, which can declare entities; CTest writes none")
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        self.is_junit |= tag in ("testsuite", "testsuites")
+        if tag == "testcase":
+            states = {"fail": FAILED, "notrun": UNSTARTED, "disabled": SKIPPED}
+            self.case = {**attributes, "state": states.get(attributes.get("status", ""), PASSED)}
+        elif tag in ("failure", "error"):
+            self.case["state"] = FAILED
+        elif tag == "skipped" and self.case.get("status") != "fail":
+            # CTest also files a missing program or a failed fixture here, and those are failures.
+            meant = re.match("SKIP_|Disabled", attributes.get("message", ""))
+            self.case["state"] = (
+                SKIPPED if meant or self.case.get("status") != "notrun" else UNSTARTED
+            )
+
+    def end(self, tag: str) -> None:
+        if tag == "testcase":
+            if "name" not in self.case:
+                raise InputError("a <testcase> has no name")
+            name = (
+                re.sub(
+                    r"\[NON-XML-CHAR-0x(\w\w?)\]",
+                    lambda m: chr(int(m[1], 36) and int(m[1], 16)),
+                    self.case["name"],
+                )
+                if re.search(r"0x[0-9A-F]{1,2}\]", self.case["name"])
+                else self.case["name"]
+            )
+            states = self.case["state"], self.states.get(name, SKIPPED)
+            self.states[name] = max(states, key=[SKIPPED, PASSED, UNSTARTED, FAILED].index)
+            if re.fullmatch(
+                r"\d{1,9}(?:\.\d*)?(?:[eE](?:-\d+|\+?0?\d))?", text := self.case.get("time", "")
+            ):
+                self.seconds[name] = self.seconds.get(name, 0) + float(text)
+
+    def having(self, *states: str) -> set[str]:
+        return {name for name, state in self.states.items() if state in states}
+
+    @cached_property
+    def failed(self) -> set[str]:
+        return self.having(FAILED, UNSTARTED)
+
+
+def read_results(disk: Disk, path: str, may_be_empty: bool = False) -> Results:
+    try:
+        results = disk.parse(path, Results, MAX_FILE_BYTES)
+        if not (results.states or may_be_empty):
+            raise InputError(f"{path} holds no test")
+    except InputError as error:
+        raise InputError(f"{error}. Write it with `ctest --output-junit FILE`.") from None
+    return results
+
+
+class Selection:
+    """A saved `analyze --format json`."""
+
+    def __init__(self, data: bytes) -> None:
+        document = parse_json(encode(decode_saved(data)))
+        if member(document, "schema_version", int) != 1:
+            raise InputError("its schema_version is not 1")
+        self.status, self.stamp = (
+            member(document, "status", str),
+            member(document, "stamp", str, ""),
+        )
+        if self.status not in Status.__members__:
+            raise InputError(f"its status {self.status[:80]!r} is unknown")
+        self.selected = set(strings(document, "selected"))
+        elsewhere = strings(member(document, "shard", dict, {}), "elsewhere", [])
+        self.skipped = set(strings(document, "skipped")).difference(elsewhere)
+        self.reasons = sorted(set(column(member(document, "reasons", list, []), "code", str)))
+        paths = strings(document, "changed_files", strings(document, "changed", []))
+        self.suspects = strings(document, "ignored", []) + paths
+
+    def suggest(self, test: str) -> str:
+        """A rule that would have selected the test for this change."""
+        paths = [path if "/" in path else f"/{path}" for path in dict.fromkeys(self.suspects)]
+        if 0 < len(paths) <= 8:
+            return " ".join(["reads", *map(literal_glob, [test, *paths])])
+        return f"always {literal_glob(test)}"
+
+
+def audit(
+    selection: Selection,
+    full: Results,
+    baseline: Results | None,
+    partial: Results | None,
+    overhead: float,
+) -> dict[str, Any]:
+    """Hold a selection against a full run. What cannot be measured is None, and so is left out."""
+    newly_failed = full.failed - (baseline.failed if baseline else set())
+    escapes = sorted(newly_failed & selection.skipped)
+    real = {
+        name for name in selection.selected | selection.skipped if not PLACEHOLDER.fullmatch(name)
+    }
+    unchecked = sorted(selection.skipped & real - full.states.keys())
+    not_run = (
+        sorted(selection.selected & real - partial.having(PASSED, FAILED, SKIPPED))
+        if partial
+        else []
+    )
+    timed = selection.skipped & real <= full.seconds.keys()
+    saved = sum(full.seconds.get(name, 0) for name in sorted(selection.skipped)) - overhead
+    measurable = bool(newly_failed) and not unchecked
+    return {
+        "schema_version": 1,
+        "command": "audit",
+        "status": "ESCAPED"
+        if escapes
+        else "NOT_HONOURED"
+        if not_run
+        else "INCOMPLETE"
+        if unchecked
+        else "CLEAN",
+        "selection_status": selection.status,
+        "escapes": escapes,
+        "not_run": not_run,
+        "selected_run_checked": partial is not None,
+        "unchecked": unchecked,
+        "newly_failed": sorted(newly_failed),
+        "already_failed": sorted(full.failed - newly_failed),
+        "recall": round(1 - len(escapes) / len(newly_failed), 4) if measurable else "unmeasurable",
+        "seconds_full": round(sum(sorted(full.seconds.values())), 3) if full.seconds else None,
+        "seconds_saved": round(saved, 3) if timed else None,
+        "suggestions": [selection.suggest(name) for name in escapes],
+    }
+
+
+def ledger_line(
+    report: dict[str, Any], selection: Selection, full: Results, partial: Results | None
+) -> str:
+    passed = full.having(PASSED)
+    flaky = (
+        full.having(FAILED) & partial.having(PASSED) | passed & partial.having(FAILED)
+        if partial
+        else ()
+    )
+    run = {
+        "ledger_version": LEDGER_VERSION,
+        "status": selection.status,
+        "stamp": selection.stamp,
+        "reasons": selection.reasons,
+        **{key: report[key] for key in ("escapes", "not_run", "seconds_full", "seconds_saved")},
+        "flaky": sorted(flaky),
+        "failed": sorted(full.failed),
+        "passed": sorted(passed),
+        "milliseconds": {name: round(1000 * full.seconds[name]) for name in sorted(full.seconds)},
+    }
+    return write_json(run) + "\n"
+
+
+class Ledger:
+    """The audited runs, oldest first. A line that was cut short by a crash is passed over."""
+
+    def __init__(self, data: bytes) -> None:
+        self.runs: list[dict[str, Any]] = []
+        self.torn_lines: list[int] = []
+        for number, line in enumerate(decode_saved(data).split("\n"), 1):
+            try:
+                self.read_line(number, line.strip("\0 \t\r"))
+            except InputError as error:
+                raise InputError(f"line {number} is not a run that audit wrote: {error}") from None
+        self.outcomes: defaultdict[str, list[tuple[bool, str]]] = defaultdict(
+            list
+        )  # failed?, stamp
+        self.milliseconds: dict[str, int] = {}
+        for run in self.runs[-RECENT_RUNS:]:
+            self.milliseconds.update(run["milliseconds"])
+            for key in ("failed", "passed"):
+                for name in run[key]:
+                    self.outcomes[name].append((key == "failed", run["stamp"]))
+
+    def read_line(self, number: int, line: str) -> None:
+        torn, start, rest = line.rpartition(LEDGER_START)  # Another run may follow a torn one.
+        try:
+            run = parse_json(encode(start + rest)) if line else None
+        except InputError:
+            if not line.startswith("{"):
+                raise
+            torn, run = line, None
+        self.torn_lines += [number] if torn else []
+        if run is not None:
+            if member(run, "ledger_version", int) != LEDGER_VERSION:
+                raise InputError(f"it has version {run['ledger_version']}; upgrade diff2test")
+            for key in ("reasons", "escapes", "not_run", "flaky", "failed", "passed"):
+                strings(run, key)
+            each([member(run, "status", str), member(run, "stamp", str)], str, "status")
+            each(member(run, "milliseconds", dict).values(), int, "milliseconds")
+            if any(
+                type(run.get(key, 0)) not in (int, float)
+                for key in ("seconds_full", "seconds_saved")
+            ):
+                raise InputError("a time is not a number")
+            self.runs.append(run)
+
+    @cached_property
+    def streaks(self) -> dict[str, int]:
+        """For each test that last failed, how many times in a row."""
+        marks = {
+            name: "".join("PF"[failed] for failed, _ in seen)
+            for name, seen in self.outcomes.items()
+        }
+        return {
+            name: len(m) - len(m.rstrip("F")) for name, m in sorted(marks.items()) if m[-1] == "F"
+        }
+
+    @cached_property
+    def flaky(self) -> set[str]:
+        """The tests that both passed and failed on the same sources, or that keep turning."""
+        found = {name for run in self.runs[-RECENT_RUNS:] for name in run["flaky"]}
+        for name, seen in self.outcomes.items():
+            turns = sum(one[0] != other[0] for one, other in zip(seen, seen[1:]))
+            stamps = {stamp for _, stamp in seen}
+            torn = turns and any(
+                (True, s) in seen and (False, s) in seen and (s or turns > 1) for s in stamps
+            )
+            if turns > 2 or torn:
+                found.add(name)
+        return found
+
+    def risk(self, name: str) -> tuple[int, bool, bool, str]:
+        """Sorts failure streaks first, then flaky tests, then those that were never seen."""
+        return -self.streaks.get(name, 0), name not in self.flaky, name in self.outcomes, name
+
+    def summary(self) -> dict[str, Any]:
+        fallbacks = [run for run in self.runs if run["status"] != Status.SUBSET_SELECTED.name]
+        codes = [code for run in fallbacks for code in run["reasons"]]
+        counts = sorted((-codes.count(code), code) for code in set(codes))
+        timed = [run for run in self.runs if "seconds_saved" in run]
+        subsets = len(self.runs) - len(fallbacks)
+        return {
+            "schema_version": 1,
+            "command": "history",
+            "runs": len(self.runs),
+            "subsets": subsets,
+            "subset_share": round(subsets / len(self.runs), 4) if self.runs else None,
+            "escapes": [name for run in self.runs for name in run["escapes"]],
+            "not_run": [name for run in self.runs for name in run["not_run"]],
+            "seconds_full": round(sum(run.get("seconds_full", 0) for run in timed), 3)
+            if timed
+            else None,
+            "seconds_saved": round(sum(run["seconds_saved"] for run in timed), 3)
+            if timed
+            else None,
+            "fallback_reasons": [{"code": code, "runs": -count} for count, code in counts],
+            "streaks": [
+                {"test": n, "failures": self.streaks[n]}
+                for n in sorted(self.streaks, key=self.risk)
+            ],
+            "flaky": sorted(self.flaky),
+            "torn_lines": self.torn_lines,
+        }
+
+
+def shard_members(
+    tests: list[Test], milliseconds: dict[str, int], index: int, count: int
+) -> set[str]:
+    """The test nodes of one shard. It depends on nothing but the catalogue and the ledger."""
+    import heapq
+
+    ties = Graph()
+    for node, other, _ in prerequisites(tests):
+        ties.inputs[node].append(other)
+        ties.inputs[other].append(node)
+    known = [milliseconds[test.name] for test in tests if test.name in milliseconds]
+    usual = sum(known) // len(known) if known else 0
+    weights = {test.node: 1 + milliseconds.get(test.name, usual) for test in tests}
+    groups, placed = [], set()
+    for node in sorted(weights):
+        if node not in placed:
+            group = (
+                sorted(ties.upstream([node]) & weights.keys()) if node in ties.inputs else [node]
+            )
+            placed.update(group)
+            groups.append((-sum(weights[member] for member in group), group))
+    loads, mine = [(0, shard) for shard in range(1, min(count, len(groups)) + 1)], set()
+    for weight, group in sorted(groups):  # the heaviest first, each to the lightest shard
+        load, shard = loads[0]
+        heapq.heapreplace(loads, (load - weight, shard))
+        mine.update(group if shard == index else ())
+    return mine
+
+
+# == 19. Verdict ===================================================================================
+
+UNLISTABLE = re.compile(r"[\x00-\x08\n-\x1f\x7f-\x9f\u2028\u2029\ufeff\ud800-\udfff]|\A\Z")
+
+
+class Analysis:
+    """The finished graph for one change, and the walks over it."""
+
+    def __init__(self, evidence: Evidence, paths: list[str]) -> None:
+        self.evidence, self.paths, self.graph = evidence, paths, evidence.graph
+        self.build, self.options = evidence.build, evidence.options
+        self.ledger = self.graph.attempt(SUITE, Reason.LEDGER_UNUSABLE, self.read_ledger)
+        self.impact = Impact(evidence, self.build, paths) if self.build else None
+        if self.impact:
+            self.impact.account()
+            self.insist()
+            self.graph.owed.discard(SUITE)
+
+    def read_ledger(self) -> Ledger:
+        disk, path = self.evidence.files.disk, self.options.history
+        if path and disk.status(path):
+            return disk.parse(path, Ledger, MAX_TEXT_BYTES)
+        self.evidence.warnings += (
+            [f"{path} does not exist yet, so there is no history"] if path else []
+        )
+        return Ledger(b"")
+
+    def insist(self) -> None:
+        """Doubt the tests that are never skipped, whatever changed."""
+        evidence, doubt = self.evidence, self.graph.doubt
+        for where, globs in evidence.rules.of("always"):
+            for node in {node for glob in globs for node in evidence.matching(where, glob)}:
+                doubt(node, Reason.ALWAYS_RULE, f"{node[len(TEST) :]} matches an `always` rule")
+        streaks, flaky = (self.ledger.streaks, self.ledger.flaky) if self.ledger else ({}, set())
+        for node in evidence.test_nodes:
+            name = node[len(TEST) :]
+            if evidence.base and node in evidence.base.failed:
+                doubt(node, Reason.FAILED_AT_BASE, f"{name} failed at the base")
+            if name in streaks or name in flaky:
+                doubt(
+                    node,
+                    Reason.RISKY_HISTORY,
+                    f"{name} {'last failed' if name in streaks else 'is flaky'}",
+                )
+            if UNLISTABLE.search(name):
+                doubt(node, Reason.UNLISTABLE_NAME, f"no skip list can hold the name {name!r}")
+
+    @cached_property
+    def affected(self) -> dict[str, str]:
+        comparison = self.impact.comparison if self.impact else None
+        stops = comparison.is_same if comparison else None
+        return self.graph.reach(self.evidence.changed, self.evidence.differences, stops=stops)
+
+    @cached_property
+    def doubted(self) -> dict[str, str]:
+        return self.graph.reach(doubt.node for doubt in self.graph.all_doubts())
+
+    def with_prerequisites(self, nodes: Iterable[str]) -> dict[str, str]:
+        """The tests, and those that must run with them, each with the test that asked for it."""
+        found, needs = dict.fromkeys(nodes, ""), self.evidence.needs
+        queue = [node for node in found if node in needs]
+        for node in queue:
+            for other in sorted(set(needs.get(node, ())) - found.keys()):
+                found[other] = node if node.startswith(TEST) else found[node]
+                queue.append(other)
+        return found
+
+    @cached_property
+    def wanted(self) -> dict[str, str]:
+        tests = self.evidence.test_nodes
+        return self.with_prerequisites(n for n in tests if n in self.affected or n in self.doubted)
+
+    def damage(self) -> list[Doubt]:
+        """The doubts that force the full suite: those about anything that a test rests on."""
+        doubts = [d for d in self.graph.all_doubts() if d.status != Status.SUBSET_SELECTED]
+        if not (self.impact and self.build):
+            return doubts
+        doubts = [d for d in doubts if d.node == SUITE or d.node in self.impact.needed]
+        doubts += self.impact.loose_ends(self.affected)
+        if self.build.unbuilt and not self.options.before_build:
+            for node in self.build.unbuilt & self.graph.upstream(self.wanted):
+                problem = (
+                    f"a selected test needs the target {node[len(SOURCES) :]}, which is not built"
+                )
+                doubts.append(Doubt(SUITE, Reason.NOT_BUILT, problem))
+        return doubts
+
+    def blind_spots(self) -> list[Doubt]:
+        """The doubts that select tests of their own."""
+        doubts = self.graph.all_doubts()
+        if any(doubt.node not in self.evidence.test_nodes for doubt in doubts):
+            upstream = self.graph.upstream(self.evidence.test_nodes, guesses=True)
+            doubts = [doubt for doubt in doubts if doubt.node in upstream]
+        return doubts
+
+    def shard(self) -> Container[str] | None:
+        """The tests that this machine may run. A discovered test goes with its placeholder."""
+        evidence = self.evidence
+        if not (self.options.shard and self.ledger and evidence.catalogue):
+            return None
+        mine = shard_members(
+            evidence.catalogue.tests, self.ledger.milliseconds, *self.options.shard
+        )
+        return mine | {
+            TEST + name for name, holder in evidence.discovered.items() if TEST + holder in mine
+        }
+
+
+class Verdict:
+    """The answer.
+
+    `status` is the outcome's name and `exit_code` its number. `changed`, `selected` and `skipped`
+    are lists of paths and of test names. Each of `reasons` has a `code`, a `message` and a
+    `remedy`. `warnings` are about the rules and the ledger.
+    """
+
+    def __init__(
+        self,
+        analysis: Analysis,
+        status: Status,
+        reasons: list[Doubt],
+        skipped: Collection[str] = (),
+    ) -> None:
+        self._analysis, evidence = analysis, analysis.evidence
+        self.status, self.exit_code = status.name, status.value
+        self.changed, self.warnings = analysis.paths, sorted(set(evidence.warnings))
+        unique = {(doubt.code, doubt.message): doubt for doubt in reasons}
+        self.reasons = sorted(unique.values(), key=Doubt.order)
+        names = [] if status == Status.FULL_SUITE_REQUIRED else evidence.names
+        if analysis.options.before_build:
+            names = sorted([*names, *evidence.discovered])
+        self.skipped = [name for name in names if TEST + name in skipped]
+        self.selected = [name for name in names if TEST + name not in skipped]
+        if analysis.ledger and analysis.ledger.runs:
+            self.selected.sort(key=analysis.ledger.risk)
+
+
+def decide(analysis: Analysis) -> Verdict:
+    """Skip a test only if nothing that changed, is doubted or is unproven can reach it."""
+    damage, tests = analysis.damage(), analysis.evidence.test_nodes
+    if any(doubt.status == Status.FULL_SUITE_REQUIRED for doubt in damage):
+        return Verdict(analysis, Status.FULL_SUITE_REQUIRED, damage)
+    status = Status.FULL_SUITE_SELECTED if damage else Status.SUBSET_SELECTED
+    running: Collection[str] = tests if damage else analysis.wanted
+    if (mine := analysis.shard()) is not None:  # The other machines run the rest.
+        ours = [node for node in running if node in mine or UNLISTABLE.search(node[len(TEST) :])]
+        running = analysis.with_prerequisites(ours)
+    skipped = {node for node in tests if node not in running}
+    return Verdict(analysis, status, damage or analysis.blind_spots(), skipped=skipped)
+
+
+def run_analysis(disk: Disk, options: Options, read_paths: Callable[[], list[str]]) -> Verdict:
+    evidence = Evidence(disk, options)
+    paths = (
+        evidence.graph.attempt(SUITE, Reason.CHANGES_UNREADABLE, read_paths)
+        if not options.all
+        else []
+    )
+    if options.all:
+        evidence.graph.doubt(SUITE, Reason.ALL_REQUESTED, "--all was given")
+    elif paths == [] and not options.allow_empty:
+        evidence.graph.doubt(SUITE, Reason.CHANGES_EMPTY, "the change list is empty")
+    return decide(Analysis(evidence, paths or []))
+
+
+def analyze(changed: bytes | Iterable[str], root: str = ".", **options: Any) -> Verdict:
+    """Which tests must run. `changed` is a list of paths, or the bytes of any change list.
+
+    The options are those of the command line, as in `build="out"`, `ignore=["*.md"]` or
+    `shard=(1, 4)`. Unsafe evidence is a verdict, not an error; a bad rules file raises InputError.
+    """
+    settings = Options(root=root, **options)
+    if isinstance(changed, str):
+        raise TypeError("`changed` must be a list of paths, or bytes")
+    if settings.before_build and not settings.base:
+        raise ValueError("before_build needs a base")
+    if settings.shard and not 1 <= settings.shard[0] <= settings.shard[1]:
+        raise ValueError("shard must be (I, N), with 1 <= I <= N")
+    return run_analysis(
+        Disk(),
+        settings,
+        lambda: (
+            changed_paths(changed) if isinstance(changed, bytes) else tidy_paths(map(str, changed))
+        ),
+    )
+
+
+class Explanation:
+    """What the walks of a verdict say beyond its lists. All of it is worked out when asked for."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        self.verdict, self.analysis = verdict, verdict._analysis
+        self.evidence, self.graph = self.analysis.evidence, self.analysis.graph
+        self.units = self.analysis.build.units if self.analysis.build else {}
+        self.owners = self.analysis.build.owners if self.analysis.build else {}
+        self.is_subset = verdict.exit_code == 0
+        self.doubts = {doubt.node: doubt for doubt in reversed(self.graph.all_doubts())}
+
+    def target_of(self, node: str) -> str:
+        if node in self.owners and node not in self.units:
+            return self.owners[node].name
+        return node.partition(">")[2] if node.startswith((TARGET, SOURCES)) else ""
+
+    def route(self, node: str) -> list[str]:
+        came_from = (
+            self.analysis.affected if node in self.analysis.affected else self.analysis.doubted
+        )
+        route = [node]
+        while before := came_from.get(route[-1]):
+            route.append(before)
+        return route[::-1]
+
+    def chain(self, name: str) -> list[tuple[str, str]]:
+        """Why a test is selected, as (role, text) from the cause to the test."""
+        node = TEST + name
+        if asker := self.analysis.wanted.get(node):
+            return [("needed by", asker[len(TEST) :]), ("registered test", name)]
+        route = self.route(node)
+        chain = (
+            []
+            if node in self.analysis.affected
+            else [("always runs", self.doubts[route[0]].message)]
+        )
+        targets: list[str] = []
+        for before, here in zip(["", *route], route):
+            notes = [self.graph.labels.get((before, here), ""), self.difference(here)]
+            note = f" ({text})" if (text := "; ".join(filter(None, notes))) else ""
+            if target := self.target_of(here):
+                if target not in targets[-1:]:
+                    chain.append(
+                        ("dependent target" if targets else "owning target", target + note)
+                    )
+                    targets.append(target)
+            elif unit := self.units.get(here):
+                if unit.record and not before.startswith(SOURCES):
+                    chain.append(("dependency file", self.evidence.roots.node(unit.record)))
+                chain.append(("translation unit", f"{unit.source} in {unit.target.name}"))
+            else:
+                role, text = self.describe(here)
+                chain.append((role, text + note))
+        return chain
+
+    def difference(self, node: str) -> str:
+        comparison = self.analysis.impact.comparison if self.analysis.impact else None
+        compared = comparison and node in comparison.digests and not comparison.is_same(node)
+        return self.evidence.differences.get(node, "differs from the base" if compared else "")
+
+    def describe(self, node: str) -> tuple[str, str]:
+        if node in self.evidence.changed:
+            return "changed path", node
+        kind, _, name = node.partition(">")
+        roles = {
+            TEST: "registered test",
+            STEP: "custom command for",
+            BELOW: "files in",
+            "<fixture>": "fixture",
+        }
+        if node.startswith(DEFINITION):
+            target = self.target_of(name)
+            return "definition of", f"target {target}" if target else " ".join(self.describe(name))
+        return (roles[kind + ">"], name) if kind + ">" in roles else ("file", node)
+
+    @cached_property
+    def elsewhere(self) -> list[str]:
+        """The tests that must run, but in another shard."""
+        wanted = self.analysis.wanted
+        return [
+            name for name in self.verdict.skipped if not self.is_subset or TEST + name in wanted
+        ]
+
+    @cached_property
+    def skip_reasons(self) -> dict[str, str]:
+        reasons = dict.fromkeys(self.verdict.skipped, "no change reaches it")
+        if self.evidence.base and self.is_subset:
+            unstopped = self.graph.reach(self.analysis.affected)
+            same = "rebuilt, and identical to the base"
+            reasons.update(
+                (name, same) for name in self.verdict.skipped if TEST + name in unstopped
+            )
+        reasons.update(dict.fromkeys(self.elsewhere, "in another shard"))
+        return reasons
+
+    @cached_property
+    def blast_radius(self) -> dict[str, list[dict[str, Any]]]:
+        """A unit that reads a changed file is at 1, its target at 2, and so on."""
+        depths: dict[str, int] = {"": 0}
+        units, targets = [], {}
+        for node, before in self.analysis.affected.items():
+            target, unit = self.target_of(node), self.units.get(node)
+            step = bool(unit or target) and (not target or target != self.target_of(before))
+            depths[node] = depths[before] + (step and bool(before))
+            if unit and not before.startswith(SOURCES):
+                units.append((depths[node], unit.target.name, unit.source))
+            elif target and not node.startswith(SOURCES):
+                targets[target] = min(depths[node], targets.get(target, NEVER))
+        return {
+            "units": [{"source": s, "target": t, "distance": d} for d, t, s in sorted(units)],
+            "targets": [
+                {"name": t, "distance": d} for d, t in sorted((d, t) for t, d in targets.items())
+            ],
+        }
+
+    @cached_property
+    def stamp(self) -> str:
+        """A digest of the checkout's files that the evidence or the change names."""
+        files, impact = self.evidence.files, self.analysis.impact
+        nodes = {
+            self.evidence.roots.node(path, self.evidence.roots.checkout)
+            for path in self.verdict.changed
+        }
+        if impact:
+            nodes = impact.known.union(impact.accounted, impact.listed, [".diff2test"])
+        names = sorted(filter(in_checkout, nodes))
+        return digest(encode(f"{node}\0{files.content_digest(node)}\0") for node in names)
+
+    @cached_property
+    def targets(self) -> list[str]:
+        """What to build for the selected tests, less what those targets build anyway."""
+        build = self.analysis.build
+        if not (build and self.is_subset):
+            return ["all"]
+        tests = [TEST + name for name in self.verdict.selected]
+        upstream = self.graph.upstream(tests, guesses=True)
+        nodes = {TARGET + self.target_of(node) for node in upstream} & build.model.targets.keys()
+        implied = {
+            node for name in nodes for node in self.graph.inputs[name] if node.startswith(STEP)
+        }
+        owners = (build.steps[step][1] for step in upstream & build.steps.keys() - implied)
+        nodes.update(owner.node for owner in owners if owner)
+        nodes -= {node for name in nodes for node in build.model.targets[name].dependencies}
+        everything = ["all"] if self.evidence.scripts.intersection(tests) else []
+        return everything + sorted(node[len(TARGET) :] for node in nodes)
+
+    @cached_property
+    def seconds_saved(self) -> float | None:
+        known = self.analysis.ledger.milliseconds if self.analysis.ledger else {}
+        skipped = set(self.verdict.skipped).difference(self.elsewhere)
+        return sum(known.get(name, 0) for name in skipped) / 1000 if known else None
+
+
+def take_snapshot(disk: Disk, options: Options, label: str, failed: Iterable[str]) -> Snapshot:
+    evidence = Evidence(disk, options, defining=True)
+    if contains(evidence.roots.build, evidence.roots.checkout):
+        raise InputError(
+            f"{evidence.roots.build} holds the sources too; build in a directory of its own"
+        )
+    analysis = Analysis(evidence, [])
+    impact, damage = analysis.impact, sorted(analysis.damage(), key=Doubt.order)
+    if damage or not impact:
+        causes = some((f"{doubt.message}" for doubt in damage), 5)
+        raise InputError(f"no snapshot of a stale or damaged build: {causes}. {damage[0].remedy}")
+    read = (
+        [
+            n
+            for n, _ in evidence.files.below(".")
+            if any(how == "read" for how, _ in impact.script_reads.find(n))
+        ]
+        if impact.script_reads.globs
+        else []
+    )
+    snapshot = record_snapshot(
+        evidence,
+        impact.build,
+        impact.mentions,
+        impact.accounted.union(impact.configure_inputs, read),
+        {TEST + name for name in failed},
+    )
+    snapshot.label = label
+    return snapshot
+
+
+# == 20. Doctor ====================================================================================
+
+SECTION_FLAGS = ("-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections")
+PROSE = (
+    *("*.md", "*.rst", "*.adoc", "/doc/", "/docs/", "/.github/", "/.circleci/", "/.gitlab-ci.yml"),
+    *(".gitignore", ".clang-format", ".clang-tidy", ".editorconfig", "/.travis.yml", "/.mailmap"),
+    *("/README*", "/LICENSE*", "/COPYING*", "/AUTHORS*", "/CHANGE*", "/ChangeLog*", "/NEWS*"),
+)
+
+
+def reason_json(doubt: Doubt) -> dict[str, str]:
+    return {"code": doubt.code, "message": doubt.message, "remedy": doubt.remedy}
+
+
+def diagnose(disk: Disk, options: Options) -> dict[str, Any]:
+    """The same run with no change, and then the question of each file: what if it changed?"""
+    evidence = Evidence(disk, options)
+    analysis = Analysis(evidence, [])
+    impact = analysis.impact
+    if impact and impact.comparison:  # What differs from the base is a change, not a fault.
+        evidence.graph.doubts = [
+            d for d in evidence.graph.doubts if d.code not in ("UNKNOWN_PATH", "RULES_CHANGED")
+        ]
+    verdict = decide(analysis)
+    explanation = Explanation(verdict)
+    always = always_running(verdict, explanation) if explanation.is_subset else []
+    forcing = forcing_files(impact) if impact else []
+    return {
+        "schema_version": 1,
+        "command": "doctor",
+        "status": verdict.status,
+        "can_narrow": explanation.is_subset,
+        "tests": len(evidence.names),
+        "reasons": [
+            with_paths(reason_json(doubt), evidence)
+            for doubt in verdict.reasons
+            if not explanation.is_subset
+        ],
+        "always_run": always,
+        "full_suite_files": forcing,
+        "not_reproducible": irreproducible(impact) if impact else [],
+        "advice": advice(impact) if impact else [],
+        "warnings": verdict.warnings,
+        "starter_rules": starter_rules(evidence, forcing) if impact else "",
+    }
+
+
+def with_paths(reason: dict[str, str], evidence: Evidence) -> dict[str, str]:
+    """A reason whose remedy can be pasted into a shell."""
+    source = evidence.model.source if evidence.model else evidence.roots.checkout
+    paths = {"BUILD": evidence.roots.build, "SOURCE": source}
+    remedy = re.sub(
+        r"\b(BUILD|SOURCE)\b(?!_)", lambda match: shell_quote(paths[match[1]]), reason["remedy"]
+    )
+    return {**reason, "remedy": remedy} if "`c" in remedy else reason
+
+
+def always_running(verdict: Verdict, explanation: Explanation) -> list[dict[str, str]]:
+    found, analysis = [], explanation.analysis
+    for name in verdict.selected:
+        node = TEST + name
+        while node not in analysis.doubted and analysis.wanted.get(node):
+            node = analysis.wanted[node]
+        while analysis.doubted.get(node):
+            node = analysis.doubted[node]
+        if doubt := explanation.doubts.get(node):
+            found.append({"test": name, **reason_json(doubt)})
+    return found
+
+
+def forcing_files(impact: Impact) -> list[dict[str, Any]]:
+    """The files whose change would force the full suite, by reason and then by kind or place."""
+    groups = defaultdict(list)
+    for node, _ in impact.files.below("."):
+        if node not in impact.evidence.own_files and (
+            doubt := impact.objection(impact.other_names(node))
+        ):
+            name = basename(node)
+            pattern = "*." + name.rpartition(".")[2] if "." in name[1:] else name
+            pattern = f"/{'/'.join(node.split('/')[:-1][:2])}/" if "/" in node else f"/{name}"
+            prose = next((glob for glob in PROSE if glob_matches(glob, node)), pattern)
+            groups[doubt.code, prose if doubt.code == "UNKNOWN_PATH" else ""].append(node)
+    return [
+        {"code": code, "group": group, "files": sorted(nodes)}
+        for (code, group), nodes in sorted(groups.items())
+    ]
+
+
+def irreproducible(impact: Impact) -> list[str]:
+    """The artifacts that differ from a snapshot of the very same sources."""
+    comparison, build = impact.comparison, impact.build
+    if not comparison or comparison.edited:
+        return []
+    built = [n for n in comparison.base.products if n in build.makers and build.files.exists(n)]
+    return sorted(
+        impact.roots.from_checkout(node) for node in built if not comparison.is_same(node)
+    )
+
+
+def advice(impact: Impact) -> list[str]:
+    notes, targets = [], impact.build.model.targets.values()
+    used = " ".join({flag for target in targets for flag in target.flags + target.link_flags})
+    if not impact.roots.windows and any(flag.split(",")[-1] not in used for flag in SECTION_FLAGS):
+        notes.append(f"Build with {' '.join(SECTION_FLAGS)}: a snapshot then selects by function.")
+    if impact.comparison and impact.comparison.edited:
+        edited = some(sorted(impact.comparison.edited))
+        notes.append(f"Reproducibility was not checked: the snapshot has other sources ({edited}).")
+    elif impact.base and impact.base.place != impact.evidence.place:
+        notes.append(
+            "The snapshot was built at another path, which artifacts may hold; use one path."
+        )
+    for target in targets:
+        if target.kind == "MODULE_LIBRARY" and target.node not in impact.needed:
+            notes.append(
+                f"No test is known to load the plug-in {target.name}, so a change to it runs every test; use add_dependencies, or a `runs` rule."
+            )
+    return notes
+
+
+def starter_rules(evidence: Evidence, forcing: list[dict[str, Any]]) -> str:
+    """Only what is prose by its name is ignored outright. All else is a comment to decide on."""
+    groups = [row["group"] for row in forcing if row["code"] == "UNKNOWN_PATH"]
+    lines = ["# Review each line: a wrong rule can skip a test that should run."]
+    lines += [f"ignore {group}" for group in PROSE if group in groups]
+    if others := [literal_glob(group) for group in groups if group not in PROSE]:
+        lines.append("# If no test reads these, ignore them. If some do, write `reads TEST PATH`.")
+        lines += [f"# ignore {group}" for group in others]
+    if evidence.scripts:
+        lines.append("# Name every target that each script uses, beyond those in its command.")
+    for node in sorted(evidence.scripts):
+        name = node[len(TEST) :]
+        same = evidence.model and TARGET + name in evidence.model.targets
+        lines.append(f"# runs {literal_glob(name)} {shell_quote(name) if same else 'TARGET...'}")
+    return "".join(printable(line) + "\n" for line in lines)
+
+
+# == 21. Render ====================================================================================
+
+REGEX_BUDGET = 60_000  # of the 65,535 bytes that CTest's compiled pattern may take
+REGEX_SPECIAL = re.compile(r"[][^$.()?+*\\|]")
+MARKDOWN_MARKER = "<!-- diff2test -->"
+
+
+def lines_of(lines: Iterable[str]) -> str:
+    return "".join(f"{printable(line)}\n" for line in lines)
+
+
+def capped(lines: list[str], most: int, indent: str = "  ") -> list[str]:
+    return lines[:most] + [f"{indent}... and {len(lines) - most} more"] * (len(lines) > most)
+
+
+def headline(verdict: Verdict) -> str:
+    if verdict.exit_code == Status.FULL_SUITE_REQUIRED.value:
+        return "run every test; the list of tests cannot be trusted"
+    total = len(verdict.selected) + len(verdict.skipped)
+    shard = verdict._analysis.options.shard
+    where = f" in shard {shard[0]} of {shard[1]}" if shard else ""
+    return f"run {len(verdict.selected)} of {plural(total, 'test')}{where}"
+
+
+def reason_lines(reasons: list[dict[str, str]], most: int = 10) -> list[str]:
+    """Every kind of cause, a few of each, and each remedy once."""
+    lines = []
+    for code in dict.fromkeys(reason["code"] for reason in reasons):
+        group = [reason for reason in reasons if reason["code"] == code]
+        for position, reason in enumerate(group[:most], 1):
+            lines.append(f"  {code}: {reason['message']}")
+            if position == min(most, len(group)) or group[position]["remedy"] != reason["remedy"]:
+                lines.append(f"    {reason['remedy']}")
+        lines += [f"  ... and {len(group) - most} more of {code}"] * (len(group) > most)
+    return lines
+
+
+def render_fallback(verdict: Verdict) -> str:
+    reasons = [
+        with_paths(reason_json(doubt), verdict._analysis.evidence) for doubt in verdict.reasons
+    ]
+    return lines_of(
+        [f"diff2test: {verdict.status}: {verdict.reasons[0].message}", *reason_lines(reasons)]
+    )
+
+
+def render_human(verdict: Verdict, explain: bool) -> str:
+    details = Explanation(verdict)
+    lines = [f"{verdict.status}: {headline(verdict)}"]
+    for name in verdict.selected:
+        lines.append(f"  {name}")
+        if explain and details.is_subset:
+            lines += [f"    {role}: {text}" for role, text in details.chain(name)]
+    if explain and verdict.skipped:
+        lines += ["Skipped:", *(f"  {name}: {why}" for name, why in details.skip_reasons.items())]
+    if verdict.reasons and details.is_subset and not explain:
+        lines += [
+            "Some run whatever changes:",
+            *reason_lines(list(map(reason_json, verdict.reasons)), 3),
+        ]
+    if explain and not details.is_subset:
+        lines += ["Because:", *reason_lines(list(map(reason_json, verdict.reasons)))]
+    counts = f"{len(verdict.selected)} selected, {len(verdict.skipped)} skipped"
+    saved = f", about {details.seconds_saved:.1f} s saved" if details.seconds_saved else ""
+    if verdict.exit_code != Status.FULL_SUITE_REQUIRED.value:
+        lines.append(f"{plural(len(verdict.changed), 'changed path')}, {counts}{saved}")
+    return lines_of(lines)
+
+
+def render_names(names: list[str]) -> str:
+    return "".join(f"{printable(name) if UNLISTABLE.search(name) else name}\n" for name in names)
+
+
+def render_exclude_regex(verdict: Verdict, most_bytes: int) -> tuple[str, int]:
+    """The pattern for `ctest -E`, and how many names did not fit. Those tests simply run."""
+
+    def cost(name: str) -> int:
+        runs = REGEX_SPECIAL.split(name)
+        return 3 + 5 * (len(runs) - 1) + sum(len(encode(run)) + 4 for run in runs if run)
+
+    analysis, costs = verdict._analysis, {name: cost(name) for name in verdict.skipped}
+    names, budget = verdict.skipped, min(REGEX_BUDGET, most_bytes)
+    if sum(costs.values()) > budget:  # A name costs more there than in the argument.
+        # CTest does not bring back a fixture that -E matches, and a test left out may need it.
+        needed = {other for _, other, _ in prerequisites(analysis.evidence.tests)}
+        known = analysis.ledger.milliseconds if analysis.ledger else {}
+        names = []
+        for name in sorted(costs, key=lambda name: (-(1 + known.get(name, 0)) / costs[name], name)):
+            if TEST + name not in needed and costs[name] <= budget:
+                names.append(name)
+                budget -= costs[name]
+    pattern = "|".join(REGEX_SPECIAL.sub(r"\\\g<0>", name) for name in sorted(names))
+    return f"^({pattern})$\n" if names else "", len(verdict.skipped) - len(names)
+
+
+def render_document(document: dict[str, Any]) -> str:
+    """JSON. A byte that is not UTF-8 is spelled out, since no JSON string can hold it."""
+    text = write_json(document, "\n") + "\n"
+    return (
+        text
+        if text.isascii()
+        else re.sub("[\udc80-\udcff]", lambda m: "\\" + printable(m[0]), text)
+    )
+
+
+def render_json(verdict: Verdict, explain: bool) -> str:
+    details = Explanation(verdict)
+    evidence, shard = details.evidence, details.evidence.options.shard
+    chains = {
+        name: [{"role": role, "text": text} for role, text in details.chain(name)]
+        for name in (verdict.selected if details.is_subset and (explain or evidence.base) else ())
+    }
+    return render_document({
+        "schema_version": 1,
+        "command": "analyze",
+        "status": verdict.status,
+        "exit_code": verdict.exit_code,
+        "changed": verdict.changed,
+        "selected": verdict.selected,
+        "skipped": verdict.skipped,
+        "reasons": [with_paths(reason_json(doubt), evidence) for doubt in verdict.reasons],
+        "warnings": verdict.warnings,
+        "changed_files": sorted(map(evidence.roots.from_checkout, evidence.changed)),
+        "ignored": sorted(map(evidence.roots.from_checkout, evidence.ignored)),
+        "targets": details.targets,
+        "blast_radius": details.blast_radius,
+        "stamp": details.stamp,
+        "base": {"label": evidence.base.label} if evidence.base else None,
+        "shard": {"index": shard[0], "count": shard[1], "elsewhere": details.elsewhere} if shard else None,
+        "estimated_seconds_saved": details.seconds_saved,
+        "explanations": chains if explain or evidence.base else None,
+        "skip_reasons": details.skip_reasons if explain or evidence.base else None,
+    })  # fmt: skip
+
+
+def markdown_text(text: str, most: int = 400) -> str:
+    """Text that shows as itself: all that Markdown, HTML or GitHub acts on becomes an entity."""
+    text = printable(text if len(text) <= most else text[: most - 3] + "...")
+    return re.sub(
+        r"[^\w ,./'=;-]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.", lambda m: f"&#{ord(m[0])};", text
+    )
+
+
+def markdown_code(text: str) -> str:
+    if re.fullmatch(r"[\w./+:=,()-][\w ./+:=,()-]{0,200}", text, re.ASCII):
+        return f"`{text}`"
+    return f"<code>{markdown_text(text, 200)}</code>"
+
+
+def markdown_list(items: Iterable[str], count: int, room: int) -> list[str]:
+    lines = []
+    for item in items:
+        room -= len(encode(item)) + 3
+        if room < 0:
+            break
+        lines.append(f"- {item}")
+    return [*lines, *[f"- ... and {count - len(lines)} more"] * (count > len(lines)), ""]
+
+
+def markdown_fold(title: str, lines: list[str]) -> list[str]:
+    return [f"<details><summary>{title}</summary>", "", *lines, "</details>", ""]
+
+
+def markdown_reason(reason: dict[str, str]) -> str:
+    pieces = reason["remedy"].split("`")
+    remedy = "".join(
+        markdown_code(p) if i % 2 else markdown_text(p) for i, p in enumerate(pieces[:9])
+    )
+    return f"`{reason['code']}`: {markdown_text(reason['message'])}. {remedy}"
+
+
+def mermaid(details: Explanation) -> list[str]:
+    """How the change reaches the first few tests: through files and targets, at most 30 boxes."""
+    boxes: dict[tuple[str, str], str] = {}
+    arrows: dict[str, None] = {}
+    for name in details.verdict.selected[:200]:
+        chain = [
+            link
+            for link in details.chain(name)
+            if link[0] not in ("dependency file", "translation unit")
+        ]
+        chain = chain if len(chain) <= 6 else [*chain[:3], ("", "..."), *chain[-2:]]
+        if chain[0][0] not in ("always runs", "needed by") and len({*boxes, *chain}) <= 30:
+            ids = [boxes.setdefault(link, f"n{len(boxes)}") for link in chain]
+            arrows.update(dict.fromkeys(f"  {one} --> {other}" for one, other in zip(ids, ids[1:])))
+    lines = ["```mermaid", "flowchart LR"]
+    for (role, text), name in boxes.items():
+        label = (
+            re.sub(r"[^A-Za-z0-9_ ./-]", lambda m: f"#{ord(m[0])};", printable(text)[-48:]) or " "
+        )
+        lines.append(
+            f'  {name}(["{label}"])' if role == "registered test" else f'  {name}["{label}"]'
+        )
+    return [*lines, *arrows, "```", ""] if arrows else []
+
+
+def render_markdown(verdict: Verdict) -> str:
+    """The room given to each part adds up to less than GitHub's 65,536 characters."""
+    details, selected = Explanation(verdict), verdict.selected
+    title = f"diff2test: {headline(verdict)} (<code>{verdict.status}</code>)"
+    lines = [f"{MARKDOWN_MARKER}<h3>{title}</h3>", ""]
+    if verdict.reasons:
+        reasons = (markdown_reason(reason_json(doubt)) for doubt in verdict.reasons)
+        lines += [
+            "**Why some tests always run**"
+            if details.is_subset
+            else "**Why nothing can be ruled out**",
+            "",
+        ]
+        lines += markdown_list(reasons, len(verdict.reasons), 10_000)
+    tests = markdown_list(map(markdown_code, selected), len(selected), 16_000)
+    if selected:
+        lines += (
+            ["**Tests to run**", "", *tests]
+            if len(selected) <= 20
+            else markdown_fold(f"{len(selected)} tests to run", tests)
+        )
+    lines += mermaid(details) if details.is_subset else []
+    if details.seconds_saved:
+        lines += [f"About {details.seconds_saved:.1f} s saved, by the ledger's times.", ""]
+    units, targets = details.blast_radius["units"], details.blast_radius["targets"]
+    reached = [name for name in details.evidence.names if TEST + name in details.analysis.affected]
+    parts = {
+        "changed path": verdict.changed,
+        "source": list(dict.fromkeys(unit["source"] for unit in units)),
+        "target": [target["name"] for target in targets],
+        "test": reached,
+    }
+    body = []
+    for noun, names in parts.items():
+        if names:
+            body += [
+                f"**{noun.capitalize()}s**",
+                "",
+                *markdown_list(map(markdown_code, names), len(names), 5_000),
+            ]
+    counts = ", ".join(plural(len(names), noun) for noun, names in parts.items())
+    return "\n".join(lines + markdown_fold(f"Blast radius: {counts}", body))
+
+
+def render_doctor(report: dict[str, Any]) -> str:
+    state = "can narrow" if report["can_narrow"] else "cannot narrow yet"
+    lines = [f"{report['status']}: this build {state} ({plural(report['tests'], 'test')})"]
+    lines += reason_lines(report["reasons"])
+    if always := report["always_run"]:
+        lines += ["", f"Tests that always run ({len(always)}):"]
+        named = [
+            {
+                **r,
+                "message": r["message"]
+                if r["message"].startswith(r["test"])
+                else f"{r['test']}: {r['message']}",
+                "remedy": Reason[r["code"]].remedy,
+            }
+            for r in always
+        ]
+        lines += reason_lines(named)
+    if forcing := report["full_suite_files"]:
+        lines += [
+            "",
+            f"Files whose change runs every test ({sum(len(row['files']) for row in forcing)}):",
+        ]
+        for code in dict.fromkeys(row["code"] for row in forcing):
+            rows = sorted(
+                (row for row in forcing if row["code"] == code), key=lambda row: -len(row["files"])
+            )
+            lines.append(f"  {code}: {Reason[code].remedy}")
+            lines += capped(
+                [
+                    f"    {len(row['files']):5}  {row['group'] and row['group'] + ': '}{some(row['files'], 2)}"
+                    for row in rows
+                ],
+                25,
+                "    ",
+            )
+    if report["not_reproducible"]:
+        lines += ["", "Built from the same sources, and yet different from the snapshot:"]
+        lines += capped([f"  {path}" for path in report["not_reproducible"]], 25)
+        lines.append(
+            "  Look for __DATE__ or __TIME__, an embedded commit id, or another build path."
+        )
+    if report["advice"]:
+        lines += ["", "Advice:", *(f"  {note}" for note in report["advice"])]
+    if report["starter_rules"]:
+        lines += ["", "A starter .diff2test:", "", *report["starter_rules"].splitlines()]
+    return lines_of(lines)
+
+
+def time_saved(report: dict[str, Any]) -> str:
+    if report["seconds_saved"] is None or report["seconds_full"] is None:
+        return "Time saved: unmeasurable"
+    return f"Time saved: {report['seconds_saved']:.2f} s of {report['seconds_full']:.2f} s"
+
+
+def render_audit(report: dict[str, Any]) -> str:
+    new = plural(len(report["newly_failed"]), "new failure")
+    lines = [f"{report['status']}: {plural(len(report['escapes']), 'escape')} among {new}"]
+    for name, rule in zip(report["escapes"], report["suggestions"]):
+        lines += [
+            f"  {name} was skipped, and fails. This rule would have selected it:",
+            f"    {rule}",
+        ]
+    lines += [f"  {name} was selected, and did not run" for name in report["not_run"]]
+    if report["unchecked"]:
+        lines.append(f"  Skipped, and absent from the full run too: {some(report['unchecked'])}")
+    if report["already_failed"]:
+        lines.append(f"Failing in the baseline too: {some(report['already_failed'])}")
+    recall = report["recall"]
+    lines += [
+        f"Recall: {recall if isinstance(recall, str) else format(recall, '.0%')}",
+        time_saved(report),
+    ]
+    return lines_of(lines)
+
+
+def render_history(report: dict[str, Any]) -> str:
+    share = f" ({report['subset_share']:.0%})" if report["runs"] else ""
+    counts = f"{plural(report['runs'], 'run')}, {plural(report['subsets'], 'subset')}{share}"
+    lines = [f"{counts}, {plural(len(report['escapes']), 'escape')}", time_saved(report)]
+    sections = {
+        "Escapes": sorted(set(report["escapes"])),
+        "Selected, and not run": sorted(set(report["not_run"])),
+        "Fallback reasons": [
+            f"{row['code']}: {plural(row['runs'], 'run')}" for row in report["fallback_reasons"]
+        ],
+        "Failure streaks": [
+            f"{row['test']}: {row['failures']} in a row" for row in report["streaks"]
+        ],
+        "Flaky tests": report["flaky"],
+        "Torn lines, passed over": report["torn_lines"],
+    }
+    for title, items in sections.items():
+        lines += [f"{title}:", *capped([f"  {item}" for item in items], 20)] if items else []
+    return lines_of(lines)
+
+
+# == 22. Command line ==============================================================================
+
+USAGE_ERROR, INPUT_ERROR, INTERNAL_ERROR = 64, 65, 70
+FORMATS = ("human", "names", "exclude", "exclude-regex", "targets", "json", "markdown")
+EPILOGUE = """\
+exit statuses of analyze and doctor:
+   0  SUBSET_SELECTED      the evidence justifies the selection
+  10  FULL_SUITE_SELECTED  some evidence is unsafe, so every test is selected
+  11  FULL_SUITE_REQUIRED  the list of tests is unsafe; run everything
+of any command:
+   1  audit found an escape, or a selected test that did not run
+  64  bad usage     65  an unusable input or rules file     70  a bug
+
+rules, one a line in ROOT/.diff2test (`doctor` drafts them):
+  ignore *.md docs/             these affect no test, unless evidence says so
+  always Smoke.*                never skipped
+  reads Golden.* tests/golden/  these tests, and no others, read these files
+  runs Cli.* tool               these scripts use only what they name, and these targets
+"""
+
+
+class UsageError(Exception):
+    """The command line cannot be followed."""
+
+
+def emit(stream: Any, text: str) -> None:
+    """Write UTF-8 with plain newlines, whatever the locale and the system."""
+    if stream is None:
+        return
+    if hasattr(stream, "buffer"):
+        stream.flush()
+        data = memoryview(text.encode("utf-8", "backslashreplace"))
+        while data:  # An unbuffered stream may take only a part.
+            data = data[stream.buffer.write(data) :]
+    else:
+        stream.write(text)
+    stream.flush()
+
+
+def warn(message: str) -> None:
+    emit(sys.stderr, f"diff2test: {printable(message)}\n")
+
+
+class Progress:
+    """After two seconds, counts the files read on one line of a terminal."""
+
+    def __init__(self) -> None:
+        self.count, self.due, self.shown = 0, time.monotonic() + 2, False
+
+    def __call__(self, path: str) -> None:
+        self.count += 1
+        if time.monotonic() > self.due:
+            self.due, self.shown = time.monotonic() + 0.1, True
+            emit(sys.stderr, f"\rdiff2test: {self.count} files read")
+
+    def clear(self) -> None:
+        if self.shown:
+            emit(sys.stderr, "\r" + " " * 40 + "\r")
+        self.shown, self.due = False, float("inf")
+
+
+def deliver(disk: Disk, path: str | None, text: str) -> None:
+    if isinstance(disk.log, Progress):
+        disk.log.clear()
+    if path and path != "-":
+        disk.write(path, text.encode("utf-8", "backslashreplace"))
+    else:
+        emit(sys.stdout, text)
+
+
+def read_change_list(disk: Disk, path: str) -> list[str]:
+    """From a file, from standard input, or from a pipe such as a shell's `<(git diff)`."""
+    info = disk.status(path) if path != "-" else None
+    if path not in ("-", "/dev/stdin", os.devnull) and not (info and stat.S_ISFIFO(info.st_mode)):
+        return disk.parse(path, changed_paths, MAX_TEXT_BYTES)
+    try:
+        if path in ("-", "/dev/stdin"):
+            data = (
+                getattr(sys.stdin, "buffer", sys.stdin).read(MAX_TEXT_BYTES + 1)
+                if sys.stdin
+                else b""
+            )
+        else:
+            with open(os.open(path, OPEN_FLAGS), "rb") as pipe:
+                if info and stat.S_ISFIFO(info.st_mode):
+                    os.set_blocking(pipe.fileno(), True)
+                data = pipe.read(MAX_TEXT_BYTES + 1)
+        return changed_paths(encode(data) if isinstance(data, str) else data)
+    except (InputError, OSError, MemoryError) as error:
+        raise InputError(
+            f"{'standard input' if path == '-' else path}: {error or 'too large'}"
+        ) from None
+
+
+def options_of(arguments: argparse.Namespace) -> Options:
+    given = vars(arguments)
+    if arguments.root and arguments.project_root and arguments.root != arguments.project_root:
+        raise UsageError("give the checkout once, as ROOT or as --project-root")
+    own = [given.get(key) for key in ("output", "changed_files", "junit")]
+    options = Options(**{key: value for key, value in given.items() if hasattr(Options, key)})
+    options.root = arguments.root or arguments.project_root or "."
+    options.own_files = [path for path in own if path and path != "-"]
+    return options
+
+
+def command_prepare(disk: Disk, arguments: argparse.Namespace) -> int:
+    for name in ("codemodel-v2", "cmakeFiles-v1"):
+        disk.write(f"{arguments.build}/.cmake/api/v1/query/{name}", b"")
+    build = shell_quote(arguments.build)
+    steps = [
+        f"cmake -S . -B {build}",
+        f"cmake --build {build}",
+        EXPORT.strip("`").replace("BUILD", build),
+    ]
+    deliver(disk, None, lines_of([f"Prepared {build}. Next:", *(f"  {step}" for step in steps)]))
+    return 0
+
+
+def command_analyze(disk: Disk, arguments: argparse.Namespace) -> int:
+    options, form = options_of(arguments), arguments.format
+    if form == "names" and (arguments.exit_zero or options.before_build):
+        flag = "--exit-zero" if arguments.exit_zero else "--before-build"
+        raise UsageError(
+            f"{flag} cannot go with --format names, which could then leave tests out; use --format exclude-regex"
+        )
+    if options.before_build and not options.base:
+        raise UsageError("--before-build needs --base, a snapshot of the base commit")
+    if arguments.changed_files == "-" and not options.all and sys.stdin and sys.stdin.isatty():
+        raise UsageError(
+            "pipe in the changed paths, as in `git diff --name-only --no-renames origin/main | diff2test analyze`, or pass --changed-files FILE"
+        )
+    verdict = run_analysis(disk, options, lambda: read_change_list(disk, arguments.changed_files))
+    text, notes = render(verdict, form, arguments.explain)
+    if isinstance(disk.log, Progress):
+        disk.log.clear()
+    for note in verdict.warnings + notes:
+        warn(f"warning: {note}")
+    if verdict.exit_code:
+        emit(sys.stderr, render_fallback(verdict))
+    deliver(disk, arguments.output, text)
+    return 0 if arguments.exit_zero else verdict.exit_code
+
+
+def render(verdict: Verdict, form: str, explain: bool) -> tuple[str, list[str]]:
+    if form == "exclude-regex":
+        text, dropped = render_exclude_regex(verdict, 7_000 if os.name == "nt" else 100_000)
+        note = f"{plural(dropped, 'test')} that could be skipped do not fit in one pattern, and will run; with CTest 3.29 or later, use --format exclude"
+        return text, [note] if dropped else []
+    odd = some(filter(UNLISTABLE.search, verdict.selected)) if form == "names" else ""
+    renderers = {
+        "human": lambda: render_human(verdict, explain),
+        "names": lambda: render_names(verdict.selected),
+        "exclude": lambda: render_names(verdict.skipped),
+        "targets": lambda: lines_of(Explanation(verdict).targets),
+        "json": lambda: render_json(verdict, explain),
+        "markdown": lambda: render_markdown(verdict),
+    }
+    return renderers[form](), [
+        f"a list cannot hold {odd} as it is; use a skip list to run it"
+    ] * bool(odd)
+
+
+def deliver_report(
+    disk: Disk,
+    arguments: argparse.Namespace,
+    report: dict[str, Any],
+    human: Callable[[dict[str, Any]], str],
+) -> None:
+    deliver(
+        disk,
+        arguments.output,
+        render_document(report) if arguments.format == "json" else human(report),
+    )
+
+
+def command_doctor(disk: Disk, arguments: argparse.Namespace) -> int:
+    report = diagnose(disk, options_of(arguments))
+    deliver_report(disk, arguments, report, render_doctor)
+    for warning in report["warnings"]:
+        warn(f"warning: {warning}")
+    return Status[report["status"]].value
+
+
+def command_snapshot(disk: Disk, arguments: argparse.Namespace) -> int:
+    failed = read_results(disk, arguments.junit).failed if arguments.junit else set()
+    snapshot = take_snapshot(disk, options_of(arguments), arguments.label, failed)
+    disk.write(arguments.output, snapshot.encode())
+    if isinstance(disk.log, Progress):
+        disk.log.clear()
+    counts = f"{plural(len(snapshot.sources), 'source file')}, {plural(len(snapshot.products), 'built file')}"
+    warn(f"recorded {counts} and {plural(len(failed), 'failing test')} in {arguments.output}")
+    return 0
+
+
+def command_audit(disk: Disk, arguments: argparse.Namespace) -> int:
+    try:
+        selection = disk.parse(arguments.selection, Selection, MAX_TEXT_BYTES)
+    except InputError as error:
+        raise InputError(f"{error}. Save it with `diff2test analyze --format json`.") from None
+    full = read_results(disk, arguments.junit)
+    baseline = read_results(disk, arguments.baseline) if arguments.baseline else None
+    partial = read_results(disk, arguments.selected_run, True) if arguments.selected_run else None
+    report = audit(selection, full, baseline, partial, arguments.overhead)
+    if path := arguments.ledger:
+        ends = (
+            disk.scan(path, lambda read, size: read(0, 1) + read(max(size - 1, 0), 1))
+            if disk.status(path)
+            else b""
+        )
+        if ends[:1] not in (b"", b"{", b"\n", b"\0", b"\xef"):
+            raise InputError(
+                f"{path} is not a ledger; give --ledger a new file, or one that audit wrote"
+            )
+        line = ledger_line(report, selection, full, partial)
+        disk.append(path, encode(line if ends[-1:] in b"\n" else "\n" + line))
+    deliver_report(disk, arguments, report, render_audit)
+    return 1 if report["escapes"] or report["not_run"] else 0
+
+
+def command_history(disk: Disk, arguments: argparse.Namespace) -> int:
+    try:
+        ledger = disk.parse(arguments.ledger, Ledger, MAX_TEXT_BYTES)
+    except InputError as error:
+        raise InputError(f"{error}. `diff2test audit --ledger FILE` writes a ledger.") from None
+    deliver_report(disk, arguments, ledger.summary(), render_history)
+    return 0
+
+
+def shard_option(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise UsageError(f"--shard takes I/N, with I from 1 to N, not {text!r}")
+    return int(match[1]), int(match[2])
+
+
+def seconds_option(text: str) -> float:
+    if not re.fullmatch(r"[0-9]{1,9}\.?[0-9]*|\.[0-9]+", text):
+        raise UsageError(f"--overhead takes seconds, such as 1.5, not {text!r}")
+    return float(text)
+
+
+def add_build_options(add: Callable[..., object]) -> None:
+    add("root", nargs="?", metavar="ROOT", help="the checkout (default: .)")
+    add("--project-root", metavar="DIR", help="the same as ROOT")
+    add("--build", "--build-root", metavar="DIR", help="the build tree (default: ROOT/build)")
+    add("--configuration", metavar="NAME", help="which one, if the build has several")
+    add("--ctest-info", metavar="FILE", help="the saved tests (default: BUILD/ctest-info.json)")
+    add("--cmake-reply", metavar="DIR", help="the File API replies (default: under BUILD)")
+    add("--cmake-index", metavar="FILE", help="their index (default: the newest)")
+    add("--dep-list", metavar="FILE", help="use only these depfiles, one a line (not needed)")
+    add("--repo-root", metavar="DIR", help="what changed paths are relative to (default: found)")
+    add("--rules", metavar="FILE", help="the rules (default: ROOT/.diff2test)")
+    add("--ignore", metavar="GLOB", action="append", help="one more `ignore` rule")
+    add("--always", metavar="GLOB", action="append", help="one more `always` rule")
+
+
+def add_output_options(
+    add: Callable[..., object], formats: Sequence[str] = ("human", "json")
+) -> None:
+    add("--format", choices=formats, default="human", metavar="F", help=", ".join(formats))
+    add("--output", metavar="FILE", help="write there, whole or not at all (default: stdout)")
+
+
+def analyze_options(add: Callable[..., object]) -> None:
+    add_build_options(add)
+    add("--changed-files", metavar="FILE", default="-", help="any git output (default: stdin)")
+    add_output_options(add, FORMATS)
+    add("--explain", action="store_true", help="show why each test is selected or skipped")
+    add("--all", action="store_true", help="select every test")
+    add("--allow-empty", action="store_true", help="empty input means that nothing changed")
+    add("--exit-zero", action="store_true", help="exit 0 in place of 10 and 11, for `set -e`")
+    add("--base", metavar="FILE", help="a snapshot of the base commit")
+    add("--before-build", action="store_true", help="answer from --base and a configured tree")
+    add("--history", metavar="LEDGER", help="also select failing and flaky tests, riskiest first")
+    add("--shard", metavar="I/N", type=shard_option, help="this machine's share, from 1")
+
+
+def doctor_options(add: Callable[..., object]) -> None:
+    add_build_options(add)
+    add_output_options(add)
+    add("--base", metavar="FILE", help="a snapshot of the same sources, to check reproducibility")
+
+
+def snapshot_options(add: Callable[..., object]) -> None:
+    add_build_options(add)
+    add("--output", metavar="FILE", required=True, help="where to write the snapshot")
+    add("--junit", metavar="XML", help="this commit's results; what failed is never skipped")
+    add("--label", metavar="TEXT", default="", help="the commit, for a pipeline to diff against")
+
+
+def audit_options(add: Callable[..., object]) -> None:
+    add("--selection", metavar="JSON", required=True, help="from `analyze --format json`")
+    add("--junit", metavar="XML", required=True, help="from a full `ctest --output-junit`")
+    add("--baseline", metavar="XML", help="the base commit's results; its failures are no escapes")
+    add("--selected-run", metavar="XML", help="check that this run ran every selected test")
+    add(
+        "--overhead",
+        metavar="SECONDS",
+        type=seconds_option,
+        default=0.0,
+        help="what selecting cost",
+    )
+    add("--ledger", metavar="FILE", help="append this run to a ledger")
+    add_output_options(add)
+
+
+def history_options(add: Callable[..., object]) -> None:
+    add("ledger", metavar="LEDGER", help="from `audit --ledger`")
+    add_output_options(add)
+
+
+def prepare_options(add: Callable[..., object]) -> None:
+    add("build", nargs="?", default="build", metavar="BUILD", help="default: build")
+
+
+COMMANDS = {
+    "prepare": (
+        command_prepare,
+        prepare_options,
+        "write the File API queries; run it before cmake",
+    ),
+    "analyze": (command_analyze, analyze_options, "changed paths in, tests out"),
+    "doctor": (command_doctor, doctor_options, "what stops narrowing here, and the cure"),
+    "snapshot": (command_snapshot, snapshot_options, "record a built base commit"),
+    "audit": (command_audit, audit_options, "hold a saved selection against a full run"),
+    "history": (command_history, history_options, "total a ledger of audits"),
+}
+
+
+def parse_arguments(argv: list[str]) -> argparse.Namespace:
+    import argparse
+
+    class Parser(argparse.ArgumentParser):
+        def __init__(self, **settings: Any) -> None:
+            super().__init__(allow_abbrev=False, formatter_class=Formatter, **settings)
+
+        def error(self, message: str) -> NoReturn:
+            raise UsageError(f"{message}; see `{self.prog} --help`")
+
+    class Formatter(argparse.RawDescriptionHelpFormatter):
+        def __init__(self, prog: str) -> None:
+            super().__init__(prog, max_help_position=26, width=100)
+
+    parser = Parser(prog="diff2test", description=__doc__, epilog=EPILOGUE)
+    parser.add_argument("--version", action="version", version=f"diff2test {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, (_, add_options, summary) in COMMANDS.items():
+        about = __doc__ if name == "analyze" else summary
+        command = commands.add_parser(name, help=summary, description=about, epilog=EPILOGUE)
+        if name in argv[:1]:
+            add_options(command.add_argument)
+            command.add_argument(
+                "--verbose", action="store_true", help="name each file read, on stderr"
+            )
+    return parser.parse_args(argv)
+
+
+def remove_old_output(argv: list[str]) -> None:
+    """An older answer must not outlive a run that fails, even one that fails on its usage."""
+    if argv[:1] != ["analyze"] or "-h" in argv or "--help" in argv:
+        return
+    words = [
+        piece for word in argv for piece in (word.split("=", 1) if word[:2] == "--" else [word])
+    ]
+    pairs, disk = list(zip(words, words[1:])), Disk()
+    inputs = (
+        "--changed-files",
+        "--base",
+        "--history",
+        "--rules",
+        "--ctest-info",
+        "--dep-list",
+        "--cmake-index",
+    )
+    for path in (value for flag, value in pairs if flag == "--output" and value[:1] != "-"):
+        for flag, value in pairs:
+            if flag in inputs and disk.real(value) == disk.real(path):
+                raise UsageError(f"--output would overwrite {value}, which {flag} reads")
+        disk.remove(path)
+
+
+def run_command(argv: list[str]) -> int:
+    remove_old_output(argv)
+    try:
+        arguments = parse_arguments(argv)
+    except SystemExit:  # after --help or --version
+        sys.stdout.flush()
+        return 0
+    disk = Disk(Progress() if sys.stderr and sys.stderr.isatty() else None)
+    if arguments.verbose:
+        disk.log = lambda path: warn(f"reading {path}")
+    try:
+        return COMMANDS[arguments.command][0](disk, arguments)
+    finally:
+        if isinstance(disk.log, Progress):
+            disk.log.clear()
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command line, without the program's name, and return its exit status."""
+    words = list(map(str, sys.argv[1:] if argv is None else argv))
+    collecting = gc.isenabled()
+    gc.disable()  # The graph lives to the end, so collections would only cost time.
+    try:
+        return run_command(words)
+    except (UsageError, InputError) as error:
+        warn(f"error: {error}")
+        return USAGE_ERROR if isinstance(error, UsageError) else INPUT_ERROR
+    except KeyboardInterrupt:
+        return 130
+    except OSError as error:  # Files fail as InputError, so this is a standard stream.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would flush it again at exit
+        if isinstance(error, BrokenPipeError):
+            return 141
+        warn(f"error: cannot write the output: {error.strerror}")
+        return INPUT_ERROR
+    except Exception as error:
+        if "--verbose" in words:
+            import traceback
+
+            traceback.print_exc()
+        warn(f"internal error: {error!r}; run every test, and report this with --verbose")
+        return INTERNAL_ERROR
+    finally:
+        if collecting:
+            gc.enable()
+
+
+if __name__ == "__main__":
+    sys.exit(main())
