@@ -1,0 +1,205 @@
+"""Run the scenarios over a sample of toolchains, and the unit tests over each Python.
+
+    python3 ci/toolchains.py                                   # every row
+    python3 ci/toolchains.py cmake4.5 --case 'core/*'          # one row, some cases
+    python3 ci/toolchains.py 'python*' --tests 'test_json.py'
+
+Prints Markdown tables on stdout, and progress and failures on stderr. A CMake or Ninja that is not
+on PATH in the wanted version is installed with pip into the cache directory. The compilers and the
+Pythons must be there already; those that pyenv installed are found.
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+import shutil
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import NamedTuple
+
+from cmake_project import REPOSITORY, TOOL, Failure, run, run_script
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "diff2test-ci")
+SCENARIOS = REPOSITORY.parent / "shared" / "scenarios"
+
+
+class Toolchain(NamedTuple):
+    cmake: str
+    ninja: str
+    cc: str
+    cxx: str
+
+
+# Each CMake once, and each pairing of a Ninja with a compiler once. Every row also runs under Make.
+TOOLCHAINS = {
+    "cmake3.20": Toolchain("3.20", "1.11", "gcc", "g++"),
+    "cmake3.25": Toolchain("3.25", "1.13", "clang", "clang++"),
+    "cmake3.31": Toolchain("3.31", "1.11", "clang", "clang++"),
+    "cmake4.5": Toolchain("4.5", "1.13", "gcc", "g++"),
+}
+PYTHONS = {f"python{version}": version for version in ("3.9", "3.10", "3.11", "3.12", "3.13")}
+SCENARIO_COLUMNS = ("CMake", "Ninja", "Compiler", "Passed", "Missed", "Other failures", "Invalid")
+PYTHON_COLUMNS = ("Python", "Passed", "Failed", "Skipped")
+VERDICT = re.compile(r"^(ok|MISS|WIDE|WRONG EXIT|CRASH|INVALID) +\S+ \[", re.MULTILINE)
+
+
+class Row(NamedTuple):
+    cells: Sequence[object]
+    ok: bool
+
+
+class Tally(NamedTuple):
+    passed: int
+    failed: int
+    skipped: int = 0
+
+
+def version_of(program: str | Path) -> str:
+    """The first x.y.z that `program --version` prints, or nothing if it does not run."""
+    try:
+        match = re.search(r"\d+\.\d+\.\d+", run(program, "--version").stdout)
+    except Failure:
+        return ""
+    return match[0] if match else ""
+
+
+def first_with_version(candidates: Sequence[str | Path | None], version: str) -> Path | None:
+    found = (Path(c) for c in candidates if c and version_of(c).startswith(f"{version}."))
+    return next(found, None)
+
+
+def find_python(version: str) -> Path | None:
+    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    installed = sorted(pyenv.glob(f"versions/{version}.*/bin/python3"))
+    candidates = [sys.executable, *installed, shutil.which(f"python{version}")]
+    return first_with_version(candidates, version)
+
+
+def find_or_install(name: str, version: str, cache: Path) -> Path:
+    """CMake or Ninja in the given version: from PATH, from the cache, or newly installed there."""
+    home = cache / f"{name}{version}"
+    candidates = [shutil.which(name), home / name / "data" / "bin" / name, home / "bin" / name]
+    if found := first_with_version(candidates, version):
+        return found
+    print(f"installing {name} {version} into {home}", file=sys.stderr)
+    options = ("--upgrade", "--only-binary", ":all:", "--target", str(home))
+    run(sys.executable, "-m", "pip", "install", *options, f"{name}=={version}.*")
+    if found := first_with_version(candidates, version):
+        return found
+    raise Failure(f"pip left no working {name} {version} in {home}")
+
+
+def environment(toolchain: Toolchain, cache: Path) -> dict[str, str]:
+    """The variables under which a build uses this toolchain."""
+    wanted = {"cmake": toolchain.cmake, "ninja": toolchain.ninja}
+    programs = {name: find_or_install(name, version, cache) for name, version in wanted.items()}
+    cached = [str(program.parent) for program in programs.values() if cache in program.parents]
+    path = os.pathsep.join([*cached, os.environ.get("PATH", os.defpath)])
+    for compiler in (toolchain.cc, toolchain.cxx):
+        if not version_of(compiler):
+            raise Failure(f"{compiler} is not installed")
+    return {"PATH": path, "CC": toolchain.cc, "CXX": toolchain.cxx}
+
+
+def scenario_row(toolchain: Toolchain, args: argparse.Namespace) -> Row:
+    env = environment(toolchain, args.cache.resolve())
+    options = ("--tool", str(TOOL), "-j", str(args.jobs), *args.case)
+    done = run(sys.executable, args.scenarios / "run", *options, env=env, check=False)
+    verdicts = Counter(VERDICT.findall(done.stdout))
+    if not re.search(r"^\d+ passed, \d+ failed\n\Z", done.stdout, re.MULTILINE):
+        raise Failure(f"the scenarios did not finish: {done.stderr.strip()[-1000:]}")
+    print(re.sub(r"(?m)^ok .*\n", "", done.stdout), end="", file=sys.stderr)
+    cmake, ninja, cc = (
+        version_of(shutil.which(name, path=env["PATH"]) or name)
+        for name in ("cmake", "ninja", toolchain.cc)
+    )
+    passed, missed, invalid = (verdicts.pop(verdict, 0) for verdict in ("ok", "MISS", "INVALID"))
+    others = sum(verdicts.values())
+    cells = (cmake, ninja, f"{toolchain.cc} {cc}", passed, missed, others, invalid)
+    return Row(cells, ok=passed > 0 and missed + others == 0)
+
+
+def unittest_tally(output: str, status: int) -> Tally:
+    """Count a unittest run. One that ends badly, or runs nothing, has at least one failure."""
+    summaries = re.findall(r"^Ran (\d+) tests? in .*\n\n(.*)", output, re.MULTILINE)
+    ran, outcome = summaries[-1] if summaries else ("0", "")
+    skipped = sum(map(int, re.findall(r"skipped=(\d+)", outcome)))
+    # The summary counts each failed subtest, so count the tests that the reports name.
+    failed = len(set(re.findall(r"^={70}\n(?:FAIL|ERROR): (\S+ \S+)", output, re.MULTILINE)))
+    failed = max(failed, 1) if status or ran == "0" else 0
+    return Tally(max(int(ran) - failed - skipped, 0), failed, skipped)
+
+
+def python_row(version: str, args: argparse.Namespace) -> Row:
+    python = find_python(version)
+    if not python:
+        raise Failure(f"Python {version} is neither on PATH nor installed by pyenv")
+    command = (python, "-m", "unittest", "discover", "-s", "tests", "-p", args.tests)
+    done = run(*command, cwd=REPOSITORY, env={"CI": "true"}, check=False)
+    tally = unittest_tally(done.stderr, done.returncode)
+    if tally.failed:
+        print(done.stderr, end="", file=sys.stderr)
+    return Row((version_of(python), *tally), ok=not tally.failed)
+
+
+def run_row(name: str, args: argparse.Namespace) -> Row:
+    """A row that cannot run says so in the table, and fails without ending the others."""
+    print(f"== {name}", file=sys.stderr)
+    try:
+        if name in TOOLCHAINS:
+            return scenario_row(TOOLCHAINS[name], args)
+        return python_row(PYTHONS[name], args)
+    except Failure as failure:
+        print(failure, file=sys.stderr)
+        return Row((name, "not run"), ok=False)
+
+
+def print_table(columns: Sequence[str], rows: Sequence[Row]) -> None:
+    for cells in (columns, ["---"] * len(columns), *(row.cells for row in rows)):
+        padding = [""] * (len(columns) - len(cells))
+        print("|", " | ".join(map(str, [*cells, *padding])), "|")
+    print(flush=True)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__,
+        epilog="An invalid case is one that does not build, or does not break the tests that it "
+        "should, on that toolchain.\nIt says nothing about diff2test, so it is counted apart and "
+        "does not fail the row.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    names, add = [*TOOLCHAINS, *PYTHONS], parser.add_argument
+    add("rows", nargs="*", metavar="ROW", help=f"{', '.join(names)}; globs work; default: all")
+    add("--case", action="append", default=[], metavar="GLOB", help="only these scenarios")
+    add("--tests", default="test*.py", metavar="GLOB", help="only these files of unit tests")
+    add("--scenarios", type=Path, default=SCENARIOS, metavar="DIR", help="default: %(default)s")
+    add("--cache", type=Path, default=CACHE, metavar="DIR", help="default: %(default)s")
+    add("-j", "--jobs", type=int, default=os.cpu_count() or 1, help="scenarios to run at once")
+    args = parser.parse_args()
+    for glob in args.rows:
+        if not any(fnmatch(name, glob) for name in names):
+            parser.error(f"no row matches {glob}; the rows are {', '.join(names)}")
+    args.rows = [name for name in names if any(fnmatch(name, g) for g in args.rows or ["*"])]
+    if TOOLCHAINS.keys() & args.rows and not (args.scenarios / "run").is_file():
+        parser.error(f"{args.scenarios} holds no scenario runner; pass --scenarios")
+    return args
+
+
+def main() -> int:
+    args = parse_arguments()
+    ok = True
+    for columns, names in ((SCENARIO_COLUMNS, TOOLCHAINS), (PYTHON_COLUMNS, PYTHONS)):
+        if rows := [run_row(name, args) for name in args.rows if name in names]:
+            print_table(columns, rows)
+            ok &= all(row.ok for row in rows)
+    return 0 if ok else 1
+
+
+if __name__ == "__main__":
+    run_script(main)
