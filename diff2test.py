@@ -413,10 +413,8 @@ class Roots:
 DRIVE = re.compile(r"(?<!\w)((?:-\w)?[A-Za-z]):(?=/)")
 LIST_SEPARATOR = re.compile(r"""[;:,="']""")
 WORD_SEPARATOR = re.compile(r"""[;:,="'\s<>|&()]""")
-# A short option or `@` in front of a path; a wildcard or a format, and what follows it, behind.
-PATH_DECORATION = re.compile(
-    r"^(?:-[a-z]+(?=/)|-[A-Za-z]|[@\[]|\d?[<>]+)|[\]\\]$|(?<=/)[^/*?%]*[*?%].*"
-)
+# What may stick to a path: a short option, `@`, a redirection, a bracket, half an escaped quote.
+PATH_DECORATION = re.compile(r"^(?:-[a-z]+(?=/)|-[A-Za-z]|[@\[]|\d?[<>]+)|[\]\\]$")
 
 
 @lru_cache(maxsize=None)
@@ -2087,7 +2085,9 @@ class Plan:
             self.makers[output] = rule
 
     def define(self, *texts: str) -> str:
+        """A digest of commands, less the names that vary between two runs of CMake."""
         text = re.sub(r"CMakeFiles/d/\w+\.d", "", self.roots.portable("\n".join(texts)))
+        text = re.sub(r"\n  TARGET_(?:COMPILE_)?PDB = .*", "", text)
         return digest([encode(text)])
 
     def add_aliases(self, rule: Rule, names: list[str]) -> None:
@@ -3411,6 +3411,7 @@ class Mentions:
         self.evidence, self.build, self.graph = evidence, build, build.graph
         self.files, self.roots = build.files, build.roots
         self.uses: defaultdict[str, list[tuple[str, str, bool, bool]]] = defaultdict(list)
+        self.globs: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
         self.paths_in: Memo[str, set[str]] = Memo(self.roots.named_in)
         self.contents: Memo[str, set[str]] = Memo(self.read_contents)
         self.loose: set[str] = set()  # the files in the build that are used, and made by no rule
@@ -3419,6 +3420,9 @@ class Mentions:
     def find(self, text: str, directory: str, user: str, label: str, deep: bool) -> list[str]:
         nodes = []
         for path in self.paths_in[text]:
+            if deep and "/" in path and ("*" in path or "?" in path or "%" in path):
+                glob = re.sub(r"%\d*\w", "*", self.roots.node(path, directory))
+                self.globs[glob.replace("[", "\\[")].append((user, label))
             nodes.append(self.roots.node(path, directory))
             guess = "/" not in path and "." not in path
             self.uses[nodes[-1]].append((user, label, deep, guess))
@@ -3664,6 +3668,10 @@ class Mentions:
         return leads
 
     def link_members(self, candidates: set[str], below: dict[str, str]) -> None:
+        for glob, users in self.globs.items():
+            for node in filter(self.is_file, filter(name_matcher(glob), candidates)):
+                for user, label in users:
+                    self.feed(node, user, label, True)
         for node in (candidates | self.loose) - self.evidence.own_files:
             owner = self.build.owners.get(node)
             for directory in below.keys() & ancestors(node) if below and self.is_file(node) else ():
