@@ -1,0 +1,367 @@
+#!/usr/bin/env python3
+"""Measure diff2test against its peers, and hold each ratio to its target.
+
+    ci/bench.py --trees DIR                          # every row
+    ci/bench.py --trees DIR --rows ninja-small json  # only these
+    ci/bench.py --rows real --real SOURCE BUILD library/aes.c
+
+Commands run in turn on the same tree, every answer is checked, and each figure is a median.
+diff2test runs as installed: a compiled module in a clean environment of this Python. The trees
+are DIR/big-GENERATOR-UNITS. One that is missing is generated; one that is there is only read.
+The exit status is 1 if an answer is wrong or a "must" is missed.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import platform
+import shlex
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from bench_timing import Command, Cost, in_turn, install
+from cmake_project import BASIC, REPOSITORY, TOOL, Failure, Project, run, run_script
+
+MAKE_TREE = REPOSITORY.parent / "shared" / "scale" / "make-tree"
+PEERS = Path(__file__).resolve().with_name("bench_peers.py")
+HEADER = """\
+| Measurement | diff2test | Peer | Ratio | Must | Aim | Result |
+|---|--:|--:|--:|--:|--:|---|"""
+MANY_TESTS = """\
+cmake_minimum_required(VERSION 3.20)
+project(many C)
+enable_testing()
+foreach(program RANGE 1 {programs})
+  add_executable(p${{program}} p${{program}}.c)
+  foreach(case RANGE 1 {cases})
+    add_test(NAME p${{program}}.case${{case}} COMMAND p${{program}} --case=${{case}})
+  endforeach()
+endforeach()
+"""
+
+
+@dataclass(frozen=True)
+class Row:
+    """One ratio. Without a `must` it is only reported."""
+
+    title: str
+    ours: Cost
+    peer: Cost
+    must: float = 0
+    aim: float = 0
+    of_memory: bool = False
+
+    @property
+    def ratio(self) -> float:
+        if self.of_memory:
+            return self.ours.mebibytes / self.peer.mebibytes
+        return self.ours.seconds / max(self.peer.seconds, 1e-6)
+
+    @property
+    def is_missed(self) -> bool:
+        return 0 < self.must < self.ratio
+
+    def __str__(self) -> str:
+        result = "MISSED" if self.is_missed else "aim met" if self.ratio <= self.aim else "must met"
+        targets = [f"{self.must:g}", f"{self.aim:g}", result] if self.must else ["", "", ""]
+        cells = [self.title, self.ours, self.peer, f"{self.ratio:.2f}", *targets]
+        return f"| {' | '.join(map(str, cells))} |"
+
+
+@dataclass(frozen=True)
+class Tree:
+    source: Path
+    build: Path
+
+    def case(self, name: str = "mid-header") -> tuple[str, list[str]]:
+        """A changed path of a generated tree, and the tests that it must select."""
+        path = self.source.parent / "expected.json"
+        try:
+            case = json.loads(path.read_text(encoding="utf-8"))[name]
+            return case["changed"], case["tests"]
+        except (ValueError, KeyError):
+            raise Failure(f"{path} has no case {name}; generate the tree again") from None
+
+    def hashed_files(self) -> list[Path]:
+        """The sources and the artifacts: the least that a snapshot reads."""
+        found = [*self.source.rglob("*"), *self.build.glob("bin/*"), *self.build.glob("libs/*/*.a")]
+        return sorted(path for path in found if path.is_file())
+
+
+def prints(lines: list[str]) -> Callable[[str], bool]:
+    return lambda output: output.splitlines() == lines
+
+
+def prints_something(output: str) -> bool:
+    return bool(output.strip())
+
+
+class Bench:
+    """The commands to measure. A group of them runs once, however many rows use it."""
+
+    def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
+        self.options, self.scratch = options, scratch
+        self.small, self.large = options.units
+        self.tool = Path(shutil.copy(options.tool, scratch / "lone-diff2test.py"))
+        self.python, self.command = install(self.tool, scratch / "venv")
+
+    def tree(self, generator: str, units: int) -> Tree:
+        if not self.options.trees:
+            raise Failure("this row needs --trees DIR, a directory for the generated trees")
+        top = self.options.trees.resolve() / f"big-{generator}-{units}"
+        if not (top / "expected.json").exists():
+            if not MAKE_TREE.exists():
+                raise Failure(f"{top} is not there, and nor is {MAKE_TREE}, which generates it")
+            print(f"generating {top}", file=sys.stderr, flush=True)
+            run(
+                sys.executable,
+                MAKE_TREE,
+                f"--units={units}",
+                "--generator",
+                generator,
+                "--out",
+                top,
+            )
+        return Tree(top / "src", top / "build")
+
+    def measure(self, *commands: Command, small: bool = False) -> list[Cost]:
+        return in_turn(commands, self.options.rounds or (9 if small else 3))
+
+    def product(self, command: str, tree: Tree, *options: str | Path) -> list[str | Path]:
+        return [self.python, self.command, command, tree.source, "--build", tree.build, *options]
+
+    def analyze(self, tree: Tree, changed: str, tests: list[str], *options: str | Path) -> Command:
+        argv = self.product("analyze", tree, "--format", "names", *options)
+        return Command(argv, prints(tests), changed + "\n")
+
+    def mid_header(self, tree: Tree) -> Command:
+        return self.analyze(tree, *tree.case())
+
+    def no_op(self, tree: Tree) -> Command:
+        return Command(["ninja", "-C", tree.build, "-n"], lambda output: "no work to do" in output)
+
+    def deps_loop(self, tree: Tree) -> Command:
+        """With -n, Ninja never compacts its logs."""
+        changed, tests = tree.case()
+        modules = {name.partition(".")[0] for name in tests}
+
+        def is_right(output: str) -> bool:
+            found = {line.split("/")[1] for line in output.splitlines()}
+            return bool(found) and found <= modules
+
+        dump = shlex.join(["ninja", "-C", str(tree.build), "-n", "-t", "deps"])
+        loop = shlex.join(map(str, [self.python, PEERS, "deps", tree.source / changed]))
+        return Command(["sh", "-c", f"{dump} | {loop}"], is_right)
+
+    def plain_script(self, tree: Tree, changed: str, is_right: Callable[[str], bool]) -> Command:
+        return Command([self.python, PEERS, "plain", tree.build], is_right, changed + "\n")
+
+    def parsers(self, tree: Tree) -> list[Cost]:
+        Command([self.python, PEERS, "agree", tree.build], prints([])).measure()
+        argvs = ([self.python, PEERS, name, tree.build] for name in ("diff2test", "json"))
+        commands = [Command(list(argv), prints_something, times_itself=True) for argv in argvs]
+        return self.measure(*commands)
+
+    @cached_property
+    def against_no_op(self) -> list[Cost]:
+        tree = self.tree("ninja", self.large)
+        return self.measure(self.mid_header(tree), self.no_op(tree))
+
+
+def ninja_large(bench: Bench) -> Iterator[Row]:
+    ours, peer = bench.against_no_op
+    yield Row(f"CPU against `ninja -n`, {bench.large:,} units", ours, peer, 1.75, 1.0)
+
+
+def ninja_small(bench: Bench) -> Iterator[Row]:
+    tree = bench.tree("ninja", bench.small)
+    ours, peer = bench.measure(bench.mid_header(tree), bench.no_op(tree), small=True)
+    yield Row(f"CPU against `ninja -n`, {bench.small:,} units", ours, peer, 2.25, 1.5)
+
+
+def deps(bench: Bench) -> Iterator[Row]:
+    tree = bench.tree("ninja", bench.large)
+    ours, peer = bench.measure(bench.mid_header(tree), bench.deps_loop(tree))
+    yield Row("CPU against `ninja -t deps` piped to a Python loop", ours, peer, 0.33, 0.15)
+
+
+def make(bench: Bench) -> Iterator[Row]:
+    tree = bench.tree("make", bench.large)
+    changed, tests = tree.case()
+    script = bench.plain_script(tree, changed, prints(tests))
+    ours, peer = bench.measure(bench.mid_header(tree), script)
+    yield Row("Makefiles: CPU against a `json.load` and `split` script", ours, peer, 0.33, 0.2)
+
+
+def memory(bench: Bench) -> Iterator[Row]:
+    ours, peer = bench.against_no_op
+    title = f"Peak memory against `ninja -n`, {bench.large:,} units"
+    yield Row(title, ours, peer, 0.75, 0.5, of_memory=True)
+
+
+def parse_json(bench: Bench) -> Iterator[Row]:
+    ours, peer = bench.parsers(bench.tree("ninja", bench.large))
+    yield Row("`parse_json` against `json.loads`, on File API replies", ours, peer, 3, 2)
+
+
+def snapshot(bench: Bench) -> Iterator[Row]:
+    """The tree is not edited, so its artifacts equal the base's and no test is selected."""
+    tree, base = bench.tree("ninja", bench.large), bench.scratch / "base.snapshot"
+    files = tree.hashed_files()
+    recording, comparing, plain, hashing = bench.measure(
+        Command(bench.product("snapshot", tree, "--output", base), lambda _: base.exists()),
+        bench.analyze(tree, tree.case()[0], [], "--base", base),
+        bench.mid_header(tree),
+        Command(
+            ["xargs", "-0", "sha256sum"],
+            lambda output: len(output.splitlines()) == len(files),
+            "".join(f"{path}\0" for path in files),
+        ),
+    )
+    peer = Cost(plain.seconds + hashing.seconds, max(plain.mebibytes, hashing.mebibytes))
+    yield Row("`analyze --base` against `analyze` plus `sha256sum`", comparing, peer, 2, 1.3)
+    yield Row("`snapshot` against `analyze` plus `sha256sum`", recording, peer, 2, 1.3)
+
+
+def scaling(bench: Bench) -> Iterator[Row]:
+    growth = bench.large / bench.small
+    for generator in ("ninja", "make"):
+        trees = [bench.tree(generator, units) for units in (bench.large, bench.small)]
+        large, small = bench.measure(*map(bench.mid_header, trees))
+        title = f"{growth:g} times the units, in CPU ({generator})"
+        yield Row(title, large, small, 1.2 * growth, growth)
+
+
+def many_paths(bench: Bench) -> Iterator[Row]:
+    """Both generators' trees hold the same project, so the plain script gives the answer."""
+    tree, twin = bench.tree("ninja", bench.large), bench.tree("make", bench.large)
+    sources = sorted(str(path.relative_to(tree.source)) for path in tree.source.rglob("*.cpp"))
+    paths = sources[-5000:]
+    changed = "\n".join(paths)
+    tests = run(bench.python, PEERS, "plain", twin.build, stdin=changed).stdout.splitlines()
+    ours, peer = bench.measure(bench.analyze(tree, changed, tests), bench.mid_header(tree))
+    yield Row(f"{len(paths):,} changed paths against one", ours, peer)
+
+
+def explain(bench: Bench) -> Iterator[Row]:
+    tree = bench.tree("ninja", bench.large)
+    changed, tests = tree.case("root-header")
+    argv = bench.product("analyze", tree, "--explain")
+    explaining = Command(argv, lambda output: set(tests) <= set(output.split()), changed + "\n")
+    ours, peer = bench.measure(explaining, bench.mid_header(tree))
+    yield Row(f"`--explain` for all {len(tests):,} tests against a plain run", ours, peer)
+
+
+def many_tests(bench: Bench) -> Iterator[Row]:
+    programs, cases = 50, max(bench.options.tests // 50, 1)
+    tree = Tree(bench.scratch / "many" / "source", bench.scratch / "many" / "build")
+    tree.source.mkdir(parents=True)
+    script = MANY_TESTS.format(programs=programs, cases=cases)
+    (tree.source / "CMakeLists.txt").write_text(script, encoding="utf-8")
+    for number in range(1, programs + 1):
+        (tree.source / f"p{number}.c").write_text("int main(void) { return 0; }\n", "utf-8")
+    Project(tree.source, tree.build, tool=bench.tool).set_up()
+    ours, peer = bench.measure(
+        bench.analyze(tree, "p1.c", sorted(f"p1.case{n}" for n in range(1, cases + 1))),
+        Command(["ctest", "--test-dir", tree.build, "--show-only=json-v1"], prints_something),
+    )
+    yield Row(f"{programs * cases:,} tests against `ctest --show-only=json-v1`", ours, peer)
+
+
+def start_up(bench: Bench) -> Iterator[Row]:
+    project = Project.copy_of(BASIC, bench.scratch / "fixture", tool=bench.tool)
+    project.set_up()
+    tree = Tree(project.source_dir, project.build_dir)
+    installed = bench.analyze(tree, "include/alpha.hpp", ["AlphaTest"])
+    lone = [bench.python, bench.tool, *installed.argv[2:]]
+    script, module, bare = bench.measure(
+        Command(lone, installed.is_right, installed.stdin),
+        installed,
+        Command([bench.python, "-c", "pass"], prints([])),
+        small=True,
+    )
+    yield Row("The fixture, as a lone script, against a bare interpreter", script, bare)
+    yield Row("The fixture, installed, against a bare interpreter", module, bare)
+
+
+def real(bench: Bench) -> Iterator[Row]:
+    """No answer is known, so it must be a subset, not empty, and the same in each round."""
+    for source, build, changed in bench.options.real:
+        tree = Tree(Path(source).resolve(), Path(build).resolve())
+        first = run(*bench.product("analyze", tree, "--format", "names"), stdin=changed + "\n")
+        if not (tests := first.stdout.splitlines()):
+            raise Failure(f"{changed} selects no test in {source}; name a path that does")
+        name, other = "`ninja -n`", bench.no_op(tree)
+        if not (tree.build / "build.ninja").exists():
+            name, other = "the plain script", bench.plain_script(tree, changed, prints_something)
+        ours, peer = bench.measure(bench.analyze(tree, changed, tests), other, small=True)
+        yield Row(f"{tree.source.name} ({len(tests)} selected): CPU against {name}", ours, peer)
+        ours, peer = bench.parsers(tree)
+        yield Row(f"{tree.source.name}: `parse_json` against `json.loads`", ours, peer)
+
+
+ROWS: dict[str, Callable[[Bench], Iterator[Row]]] = {
+    "ninja-large": ninja_large,
+    "ninja-small": ninja_small,
+    "deps": deps,
+    "make": make,
+    "memory": memory,
+    "json": parse_json,
+    "snapshot": snapshot,
+    "scaling": scaling,
+    "many-paths": many_paths,
+    "explain": explain,
+    "many-tests": many_tests,
+    "start-up": start_up,
+    "real": real,
+}
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    add, sizes, tree = parser.add_argument, ("SMALL", "LARGE"), ("SOURCE", "BUILD", "CHANGED")
+    add("--trees", type=Path, metavar="DIR", help="where the generated trees are kept")
+    add("--rows", nargs="+", choices=ROWS, metavar="ROW", help=", ".join(ROWS))
+    add("--real", nargs=3, action="append", default=[], metavar=tree, help="a built project")
+    add("--rounds", type=positive, metavar="N", help="default: 3, and 9 on small trees")
+    add("--units", nargs=2, type=positive, default=[2000, 20000], metavar=sizes)
+    add("--tests", type=positive, default=50000, metavar="N", help="for many-tests")
+    add("--tool", type=Path, default=TOOL, metavar="FILE", help="the diff2test.py to measure")
+    options = parser.parse_args()
+    if "real" in (options.rows or ()) and not options.real:
+        parser.error("the row `real` needs --real SOURCE BUILD CHANGED")
+    return options
+
+
+def main() -> int:
+    options, missed = parse_options(), 0
+    with tempfile.TemporaryDirectory(prefix="diff2test-bench-") as scratch:
+        bench = Bench(options, Path(scratch).resolve())
+        machine = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
+        print(f"Python {platform.python_version()}, {machine}, load {os.getloadavg()[0]:.1f}\n")
+        print(HEADER, flush=True)
+        for name in dict.fromkeys(options.rows or ROWS):
+            for row in ROWS[name](bench):
+                print(row, flush=True)
+                missed += row.is_missed
+    print(f"\nEvery answer was right. Musts missed: {missed}.")
+    return 1 if missed else 0
+
+
+if __name__ == "__main__":
+    run_script(main)
