@@ -1,0 +1,198 @@
+"""Each parser that ci/fuzz.py tries, with valid inputs to start from."""
+
+from __future__ import annotations
+
+import importlib.util
+import json
+import struct
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cmake_project import Failure
+
+
+@dataclass(frozen=True)
+class Target:
+    parse: Callable[[bytes], object]
+    seeds: Sequence[bytes]
+
+
+REPLY = (
+    b'{\n\t"a" : \n\t[\n\t\t{\n\t\t\t"b" : "\\u00e9\\ud83d\\ude00"\n\t\t},\n'
+    b'\t\t{\n\t\t\t"b" : -1.5e3\n\t\t}\n\t],\n\t"c" : \n\t{\n\t\t"d" : [],\n'
+    b'\t\t"e" : \n\t\t[\n\t\t\ttrue,\n\t\t\tnull\n\t\t]\n\t}\n}\n'
+)
+DEPFILES = [
+    b"a.o: /s/a.c \\\n /s/a.h /s/b.h\n",
+    b"a.o b: C:\\s\\a\\ b.c \\#x $$y | z # note\r\n\r\nz:\r\nCXX_IMPORTS += m.c++m\r\n",
+]
+BUILD_MAKE = (
+    b"# note\ninclude t.dir/flags.make\n\nt.dir/a.o: t.dir/flags.make\nt.dir/a.o: /s/a\\ b$$.c\n"
+    b"\tcc -c a.c\n\nt.dir/a.i: cmake_force\n\tcc -E a.c\n\nt.dir/depend:\n\tscan\n"
+    b".PHONY : t.dir/depend\n"
+)
+BUILD_NINJA = (
+    b"work = /b/\n\nrule CC\n  deps = gcc\n\nbuild a$ b.o | ${work}a: CC C$:/a.c $\n  | h || o\n"
+    b"  COMMAND = echo $$HOME $work\n\nbuild all: phony a$ b.o\ndefault all\n"
+)
+NINJA_DEPS = b"# ninjadeps\n" + struct.pack(
+    "=I I4si I8si 5I", 4, 8, b"a.o", ~0, 12, b"/s/a.c", ~1, 1 << 31 | 16, 0, 5, 7, 1
+)
+NINJA_LOG = b"# ninja log v5\n0\t12\t1700000000000000000\ta.o\tf00d\n12\t20\t0\tb c\tbeef\n"
+SCRIPT = (
+    b'# note\nadd_test([=[a]]b]=] "/b/t" "x\\"${V}\\n" a\\;b;$ENV{E})\n#[[ c ]]\n'
+    b'if((NOT EXISTS "/x") OR y)\n  set_tests_properties(a PROPERTIES DEPENDS "b;c")\nendif()\n'
+)
+CHANGE_LISTS = [
+    b'a.c\r\n"caf\\303\\251\\t.c"\nsrc\\b.c\n../dir/\n',
+    b"a.c\0b c\0",
+    b"M\ta\nR090\tb\tc\n:100644 100644 1234567 89abcde C75\td\te\n",
+    b"M\0a\0R090\0b\0c\0",
+    b"1\t0\ts/{a => b}/c\n-\t-\td => e\n",
+    b"1\t0\ta\x001\t1\t\0b\0c\0",
+    b'## main\n M a\nR  b -> "c d"\n?? e/\n',
+    b"## main\0 M a\0R  b\0c\0",
+    b'["a.c", "b\\\\c"]',
+    "\ufeffa.c\r\n".encode("utf-16-le"),
+    b"diff --git a/a b/a\nindex 1..2\n--- a/a\n+++ b/a\n@@ -1,2 +1 @@\n x\n-y\n\\ No newline\n"
+    b'diff --git a/b "b/c\\t"\nsimilarity index 100%\nrename from b\nrename to "c\\t"\n'
+    b"diff --git a/d b/d\nGIT binary patch\nliteral 1\nIc\n\nSubmodule s 123..456:\n  > Mend\n",
+    b"--- old/a\t2020\n+++ new/a\t2021\n@@ -1 +1 @@\n-x\n+y\n",
+]
+RULES = b"""\
+ignore *.md 'my docs/' !/docs/**/[a-c]?.txt ../x # note
+always "Smoke.\\"*" x\\[1\\]
+reads Golden.[!a]* tests/golden/
+runs Cli.* tool
+"""
+JUNIT = b"""\
+<?xml version="1.0" encoding="UTF-8"?>
+<testsuite tests="3">
+<testcase name="a&amp;[NON-XML-CHAR-0x1B]" time="0.5" status="run"><system-out/></testcase>
+<testcase name="b" time="1e-3" status="fail"><failure message="Failed"/></testcase>
+<testcase name="c" time="0" status="notrun"><skipped message="SKIP_RETURN_CODE=77"/></testcase>
+</testsuite>
+"""
+PROPERTIES = {"WORKING_DIRECTORY": "/b", "DEPENDS": ["b"], "DISABLED": True, "ENVIRONMENT": ["A=1"]}
+TEST = {
+    "name": "a",
+    "config": "Debug",
+    "command": ["/b/t", "-x"],
+    "properties": [{"name": name, "value": value} for name, value in PROPERTIES.items()],
+}
+EXPORT = {"kind": "ctestInfo", "tests": [TEST, {"name": "b"}], "version": {"major": 1, "minor": 0}}
+SELECTION = {
+    "schema_version": 1,
+    "status": "SUBSET_SELECTED",
+    "changed": ["a.c"],
+    "ignored": ["b.md"],
+    "selected": ["a"],
+    "skipped": ["b", "c"],
+    "reasons": [{"code": "SCRIPT_TEST"}],
+    "shard": {"elsewhere": ["c"]},
+}
+
+
+def elf(bits: int, order: str) -> bytes:
+    """A header, a table of four sections, and the bytes that they all share."""
+    word, names = "I" if bits == 32 else "Q", b"\0.text\0.debug_info\0.shstrtab\0"
+    header = struct.Struct(f"{order}16sHHI3{word}I6H")
+    row = struct.Struct(f"{order}II4{word}II2{word}")
+    magic, start = b"\x7fELF" + bytes([bits // 32, 1 + (order == ">")]), header.size + 4 * row.size
+    head = header.pack(magic, 2, 62, 1, 0, 0, header.size, 0, header.size, 0, 0, row.size, 4, 3)
+    rows = [row.pack(at, 1, 0, 0, start, len(names), 0, 0, 1, 0) for at in (0, 1, 7, 19)]
+    return b"".join([head, *rows, names])
+
+
+def load(tool: Path) -> Any:
+    spec = importlib.util.spec_from_file_location("fuzzed", tool)
+    if not (spec and spec.loader):
+        raise Failure(f"{tool} is not a Python file")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+class Parsers:
+    """Takes bytes through a parser and through the first use of what it returns."""
+
+    def __init__(self, tool: Path) -> None:
+        self.product = load(tool)
+
+    def depfile(self, data: bytes) -> None:
+        self.product.split_depfile(data)
+        self.product.parse_depfile(data)
+
+    def build_make(self, data: bytes) -> None:
+        list(self.product.parse_build_make(self.product.decode(data)))
+
+    def build_ninja(self, data: bytes) -> None:
+        for line, bindings in self.product.parse_ninja([data[:50], data[50:]]):
+            self.product.ninja_binding(bindings, "COMMAND")
+            if line.startswith("build "):
+                self.product.parse_ninja_edge(line, {"work": "/b/"})
+
+    def cmake_script(self, data: bytes) -> None:
+        for _, arguments in self.product.parse_cmake(self.product.decode(data)):
+            self.product.cmake_values(arguments, str)
+
+    def elf(self, data: bytes) -> None:
+        def read(offset: int, length: int) -> bytes:
+            if not (0 <= offset < 1 << 63 and 0 <= length < 1 << 30):
+                raise OverflowError(f"a file cannot give {length} bytes at {offset}")
+            return data[offset : offset + length]
+
+        self.product.parse_elf(read, len(data))
+
+    def rules(self, data: bytes) -> None:
+        for line in self.product.decode_saved(data).split("\n"):
+            for word in filter(None, self.product.shell_words(line, strict=True)):
+                self.product.glob_matches(word, "docs/a/b1.txt")
+
+    def snapshot(self, data: bytes) -> None:
+        """Also with its digest mended, since that check would stop nearly every mutant."""
+        body = data.partition(b"\n")[2]
+        old = self.snapshot_seed().partition(b"\n")
+        digests = (self.product.digest([text]).encode() for text in (old[2], body))
+        self.product.parse_snapshot(old[0].replace(*digests) + b"\n" + body)
+        self.product.parse_snapshot(data)
+
+    def snapshot_seed(self) -> bytes:
+        snapshot = self.product.Snapshot()
+        snapshot.sources, snapshot.products = {"a.c": "01", "a.h": "02"}, {"<build>/t": "03"}
+        snapshot.made, snapshot.discovered = {"<build>/t"}, {"<target>t": ['["a",["t"],{}]']}
+        snapshot.number({"<sources>t": {"a.c", "a.h"}}, {"<test>a": {"a.h"}})
+        return bytes(snapshot.encode())
+
+    def audit(self, selection: bytes, junit: bytes) -> bytes:
+        """The line that an audit adds to the ledger."""
+        chosen, full = self.product.Selection(selection), self.product.Results(junit)
+        report = self.product.audit(chosen, full, None, full, 0.0)
+        return bytes(self.product.encode(self.product.ledger_line(report, chosen, full, full)))
+
+    def targets(self) -> dict[str, Target]:
+        product, selection = self.product, json.dumps(SELECTION).encode()
+        export = json.dumps(EXPORT, indent=2)
+        return {
+            "json": Target(product.parse_json, [REPLY, selection]),
+            "depfile": Target(self.depfile, DEPFILES),
+            "build.make": Target(self.build_make, [BUILD_MAKE]),
+            "build.ninja": Target(self.build_ninja, [BUILD_NINJA]),
+            "ninja_deps": Target(product.parse_ninja_deps, [NINJA_DEPS]),
+            "ninja_log": Target(product.parse_ninja_log, [NINJA_LOG]),
+            "cmake": Target(self.cmake_script, [SCRIPT]),
+            "changes": Target(product.parse_changes, CHANGE_LISTS),
+            "elf": Target(self.elf, [elf(32, ">"), elf(64, "<")]),
+            "export": Target(
+                product.parse_catalogue, [f"noise {{\n{export}".encode(), export.encode("utf-16")]
+            ),
+            "rules": Target(self.rules, [RULES]),
+            "snapshot": Target(self.snapshot, [self.snapshot_seed()]),
+            "junit": Target(lambda data: self.audit(selection, data), [JUNIT]),
+            "selection": Target(lambda data: self.audit(data, JUNIT), [selection]),
+            "ledger": Target(
+                lambda data: product.Ledger(data).summary(), [self.audit(selection, JUNIT) * 2]
+            ),
+        }
