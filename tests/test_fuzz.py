@@ -1,10 +1,11 @@
-"""The fuzzer finds a planted fault, and a seed repeats its run."""
+"""The fuzzer finds a planted fault, a seed repeats its run, and rare inputs stay harmless."""
 
+import json
 import subprocess
 import sys
 import unittest
 
-from support import REPOSITORY, TOOL, scratch
+from support import REPOSITORY, TOOL, run, scratch
 
 PLANTED = """
 def parse_ninja_log(data, parse=parse_ninja_log):
@@ -38,3 +39,35 @@ class Fuzzer(unittest.TestCase):
         self.assertEqual(first.stderr, "")
         self.assertEqual(first.stdout, again.stdout)
         self.assertNotEqual(first.stdout.splitlines()[:-1], other.stdout.splitlines()[:-1])
+
+
+class RareInputs(unittest.TestCase):
+    """These need several edits at once, so a short run of the fuzzer would not come upon them."""
+
+    def setUp(self):
+        self.top = scratch(self.addCleanup)
+        self.ledger = self.top / "ledger"
+
+    def audit(self, name):
+        selection = {"schema_version": 1, "status": "SUBSET_SELECTED", "selected": []}
+        (self.top / "json").write_text(json.dumps({**selection, "skipped": [name]}))
+        case = f'<testcase name="{name}" time="1" status="fail"/>'
+        (self.top / "xml").write_text(f"<testsuite>{case}</testsuite>")
+        files = "--selection", self.top / "json", "--junit", self.top / "xml"
+        return run("audit", *files, "--ledger", self.ledger, "--format", "json")
+
+    def test_a_name_that_only_looks_like_an_escaped_character(self):
+        name = "[NON-XML-CHAR-0xZZ] 0x1]"
+        done = self.audit(name)
+        self.assertEqual(done.code, 1, done.err)
+        self.assertEqual(done.json["escapes"], [name])
+
+    def test_times_in_a_ledger_whose_sum_overflows(self):
+        self.audit("a")
+        line = json.loads(self.ledger.read_text())
+        for huge in (10**308, 1e308):
+            lines = [json.dumps({**line, "seconds_saved": time}) for time in (huge, huge, 1.5)]
+            self.ledger.write_text("\n".join(lines) + "\n")
+            done = run("history", self.ledger, "--format", "json")
+            self.assertIn(done.code, (0, 65), done.err)
+            self.assertNotRegex(done.out, r"\binf\b")
