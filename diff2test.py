@@ -57,8 +57,7 @@ import sys
 import time
 from collections import defaultdict
 from enum import Enum
-from functools import cached_property, lru_cache
-from operator import itemgetter
+from functools import cache, cached_property
 
 TYPE_CHECKING = False  # Importing `typing` would take a tenth of a small run.
 if TYPE_CHECKING:
@@ -68,6 +67,7 @@ if TYPE_CHECKING:
 
     K = TypeVar("K")
     V = TypeVar("V")
+    Reader = Callable[[int, int], bytes]  # takes an offset and a length
 
 __version__ = "0.1.0"
 __all__ = [
@@ -84,6 +84,7 @@ MAX_FILE_BYTES = 1 << 30  # any build file that is parsed
 MAX_TEXT_BYTES = 1 << 28  # a JSON document, a change list, or any other file that a user names
 MAX_STRING = 1 << 24  # characters in one JSON string
 MAX_DEPTH = 200  # nested JSON values, and nested included scripts
+MAX_PATH = 1 << 15  # characters in one changed path
 CHUNK_BYTES = 1 << 18  # how much of a streamed file is in memory at a time
 
 
@@ -99,6 +100,7 @@ STEP = "<step>"  # a custom command, named after its first output
 BELOW = "<below>"  # everything in a directory
 DEFINITION = "<definition>"  # the flags, command or properties of another node
 TEST = "<test>"
+SETUP, CLEANUP = "<setup>", "<cleanup>"  # the tests that do so for one fixture
 SUITE = "<suite>"  # what every test rests on: the catalogue, the model and the change list
 
 
@@ -358,20 +360,22 @@ class Roots:
         """The node of a path that is absolute, or relative to `directory` or else to the build."""
         if self.windows:
             path = path.replace("\\", "/")
-        path = join(directory or self.build, path)
+        if path[:1] != "/" and path[1:3] != ":/":
+            path = f"{directory or self.build}/{path}"
+        if "/." in path or "//" in path or path[-1] == "/":
+            path = normalise(path)
         slashed = path + "/"
+        key = slashed.lower() if self.ignore_case else slashed
         for prefix, name in self.prefixes:
-            if slashed.startswith(prefix) or (
-                self.ignore_case and slashed[: len(prefix)].lower() == prefix.lower()
-            ):
+            if key.startswith(prefix.lower() if self.ignore_case else prefix):
                 node = (name + slashed[len(prefix) :])[:-1] or "."
-                return node if name or in_checkout(node) else "./" + node
+                return node if name or (node[0] != "<" and node[1:3] != ":/") else "./" + node
         return path
 
     def path(self, node: str) -> str:
-        if node.startswith(BUILD):
-            return self.build + node[len(BUILD) :]
-        return join(self.checkout, node)
+        if node[0] not in "<./" and node[1:2] != ":":
+            return f"{self.checkout}/{node}"
+        return self.build + node[len(BUILD) :] if in_build(node) else join(self.checkout, node)
 
     def from_checkout(self, node: str) -> str:
         """A file as a rule names it: relative to the checkout, even if it is in the build."""
@@ -416,13 +420,23 @@ WORD_SEPARATOR = re.compile(r"""[;:,="'\s<>|&()]""")
 # What may stick to a path: a short option, `@`, a redirection, a bracket, half an escaped quote.
 PATH_DECORATION = re.compile(r"^(?:-[a-z]+(?=/)|-[A-Za-z]|[@\[]|\d?[<>]+)|[\]\\]$")
 
+GLOB_CLASSES = {
+    "upper": "A-Z",
+    "lower": "a-z",
+    "digit": "0-9",
+    "alpha": "A-Za-z",
+    "alnum": "0-9A-Za-z",
+}
 
-@lru_cache(maxsize=None)
+
+@cache
 def name_matcher(glob: str) -> Callable[[str], object]:
     """Match one name against `*`, `?` and `[...]`. fnmatch never backtracks exponentially."""
     import fnmatch
 
     plain = re.sub(r"\\(.)", lambda m: f"[{m[1]}]" if m[1] in "*?[" else m[1], glob)
+    for name, members in GLOB_CLASSES.items():
+        plain = plain.replace(f"[:{name}:]", members)
     try:
         return re.compile(fnmatch.translate(plain.replace("[^", "[!"))).match
     except re.error:
@@ -434,8 +448,7 @@ def glob_matches(glob: str, path: str) -> bool:
     wanted = [part for part in glob.split("/") if part not in ("", ".")]
     if "/" not in glob.rstrip("/"):
         wanted.insert(0, "**")
-    if glob.endswith("/") or wanted[-1:] == ["**"]:
-        wanted.append("*")
+    wanted += ["*"] * ((wanted[-1:] == ["**"]) + glob.endswith("/"))
     parts = path.split("/")
     ends = {0}  # how many leading parts the pattern so far can match
     for piece in wanted:
@@ -461,20 +474,17 @@ SHELL_PIECE = r"""'([^']*)'|"([^"\\]*(?:\\.[^"\\]*)*)"|\\(.)|(\s+)|([^\s'"\\]+)|
 
 def shell_words(line: str, strict: bool = False) -> list[str]:
     """Split a line as a shell would. A strict line may have a comment, but no open quote."""
-    words: list[str] = []
-    in_word = False
+    words: list[list[str]] = [[]]
     for single, double, escaped, space, plain, stray in re.findall(SHELL_PIECE, line, re.DOTALL):
-        if strict and not in_word and plain.startswith("#"):
+        if strict and not words[-1] and plain.startswith("#"):
             break
         if strict and stray:
             raise InputError(f"a {stray} is left open")
-        piece = single + escaped + plain + (double and re.sub(r'\\(["\\$`])', r"\1", double))
-        if in_word:
-            words[-1] += piece
-        elif not space:
-            words.append(piece)
-        in_word = not space
-    return words
+        if space:
+            words.append([])
+        else:
+            words[-1] += single, escaped, plain, double and re.sub(r'\\(["\\$`])', r"\1", double)
+    return ["".join(pieces) for pieces in words if pieces]
 
 
 def shell_quote(word: str) -> str:
@@ -486,6 +496,11 @@ def shell_quote(word: str) -> str:
 def literal_glob(name: str) -> str:
     """A word for a rule that matches just this name."""
     return shell_quote(re.sub(r"[*?[\\]|^!", r"\\\g<0>", name))
+
+
+def path_glob(path: str) -> str:
+    """The same for a path, which without a slash would match in every directory."""
+    return literal_glob(path if "/" in path.rstrip("/") else f"/{path}")
 
 
 # == 4. JSON =======================================================================================
@@ -623,9 +638,7 @@ def parse_json_escape(text: str, at: int) -> tuple[str, int]:
 
 
 def parse_json_scalar(text: str) -> Any:
-    if 2 <= len(text) < 4096 and text[0] == '"' == text[-1] and JSON_PLAIN.fullmatch(text[1:-1]):
-        return text[1:-1]
-    value = parse_json_text(text)
+    value = text[1:-1] if JSON_SHORT_STRING.fullmatch(text) else parse_json_text(text)
     if isinstance(value, (dict, list)):
         raise ValueError
     return value
@@ -633,9 +646,10 @@ def parse_json_scalar(text: str) -> Any:
 
 def parse_json_member(text: str) -> tuple[str, Any]:
     key, value = text.split('" : ', 1)
-    return JSON_SCALARS[f'"{key}"'], JSON_SCALARS[value]
+    return JSON_SCALARS[f'"{key}"'], parse_json_scalar(value)
 
 
+JSON_SHORT_STRING = re.compile(r'"[^"\\\x00-\x1f]{0,4096}"')
 JSON_SCALARS: Memo[str, Any] = Memo(parse_json_scalar)
 JSON_MEMBERS: Memo[str, tuple[str, Any]] = Memo(parse_json_member)
 
@@ -645,12 +659,14 @@ class Layout:
 
     def __init__(self, line: str, indent: str) -> None:
         self.line, self.indent = line, indent
-        inner = line + indent
+        inner, outer = line + indent, line[: -len(indent)]
         self.object_open, self.object_close = f'{{{inner}"', f"{line}}}"
         self.array_open, self.array_close = f"[{inner}", f"{line}]"
         self.next_member, self.next_item, self.nested = f',{inner}"', f",{inner}", f'" : {inner}'
+        self.first_object = f"[{line}{self.object_open}"  # These three are of the array around it.
         self.next_object = f"{self.object_close},{line}{self.object_open}"
-        self.flat_objects: Memo[str, dict[str, Any]] = Memo(self.parse_body)
+        self.last_object = f"{self.object_close}{outer}]"
+        self.flat_objects: Memo[str, dict[str, Any]] = Memo(self.parse_flat_body)
 
     @cached_property
     def deeper(self) -> Layout:
@@ -661,15 +677,24 @@ class Layout:
     def parse(self, text: str) -> Any:
         if text.startswith(self.object_open) and text.endswith(self.object_close):
             return self.parse_body(text[len(self.object_open) : -len(self.object_close)])
-        if not (text.startswith(self.array_open) and text.endswith(self.array_close)):
-            raise ValueError
-        items, inner = text[len(self.array_open) : -len(self.array_close)], self.deeper
-        if not (items.startswith(inner.object_open) and items.endswith(inner.object_close)):
+        inner = self.deeper
+        if text.startswith(inner.first_object) and text.endswith(inner.last_object):
+            items = text[len(inner.first_object) : -len(inner.last_object)]
+            bodies = items.split(inner.next_object)
+            if "[" in items or ("{" in bodies[0]):
+                return list(map(inner.parse_body, bodies))
+            return list(map(dict.copy, map(inner.flat_objects.__getitem__, bodies)))
+        if text.startswith(self.array_open) and text.endswith(self.array_close):
+            items = text[len(self.array_open) : -len(self.array_close)]
             return list(map(JSON_SCALARS.__getitem__, items.split(self.next_item)))
-        bodies = items[len(inner.object_open) : -len(inner.object_close)].split(inner.next_object)
-        if "[" in items or items.count("{") != len(bodies):
-            return list(map(inner.parse_body, bodies))
-        return list(map(dict.copy, map(inner.flat_objects.__getitem__, bodies)))
+        raise ValueError
+
+    def parse_flat_body(self, body: str) -> dict[str, Any]:
+        members = body.split(self.next_member)
+        result = dict(map(JSON_MEMBERS.__getitem__, members))
+        if len(result) != len(members):
+            raise ValueError
+        return result
 
     def parse_body(self, body: str) -> dict[str, Any]:
         members = body.split(self.next_member)
@@ -692,7 +717,7 @@ JSON_LAYOUTS: Memo[str, Layout] = Memo(lambda indent: Layout("\n", indent))
 
 
 def parse_cmake_layout(text: str) -> Any:
-    if len(JSON_SCALARS) > 50_000:
+    if len(JSON_SCALARS) + len(JSON_MEMBERS) > 50_000:
         JSON_SCALARS.clear()
         JSON_MEMBERS.clear()
         JSON_LAYOUTS.clear()
@@ -708,19 +733,19 @@ def member(value: Any, key: str, kind: type[V], default: V | None = None) -> V:
     return found
 
 
-def each(values: Iterable[Any], kind: type[V], what: str) -> list[V]:
-    found = list(values)
-    if not set(map(type, found)) <= {kind}:
-        raise InputError(f"{what!r} holds a value of the wrong type")
-    return found
+def each(values: list[Any], kind: type[V], what: str) -> list[V]:
+    for value in values:
+        if type(value) is not kind:
+            raise InputError(f"{what!r} holds a value of the wrong type")
+    return values
 
 
-def column(rows: Iterable[Any], key: str, kind: type[V]) -> list[V]:
+def column(rows: Collection[Any], key: str, kind: type[V]) -> list[V]:
     """The same member of many JSON objects."""
-    try:
-        return each(map(itemgetter(key), rows), kind, key)
-    except (KeyError, TypeError):
-        raise InputError(f"the member {key!r} is missing") from None
+    found = [value for row in rows if type(row) is dict and type(value := row.get(key)) is kind]
+    if len(found) != len(rows):
+        raise InputError(f"the member {key!r} is missing or has the wrong type")
+    return found
 
 
 def strings(value: Any, key: str, default: list[Any] | None = None) -> list[str]:
@@ -829,13 +854,13 @@ def split_depfile(data: bytes) -> tuple[list[bytes], list[bytes]]:
 
 def parse_build_make(text: str) -> Iterator[tuple[str, list[str], str, bool]]:
     """Each rule as (output, inputs, recipe, phony)."""
-    if not text.rstrip().endswith("/depend") or "\0" in text:
+    if not re.search(r"\n\.PHONY : .*/depend\s*\Z", text[-MAX_PATH:]) or "\0" in text:
         raise InputError("it is truncated or corrupt")
     for paragraph in text[text.find("\ninclude ") + 1 :].split("\n\n"):
         if ": cmake_force\n" in paragraph:
             continue
-        while paragraph.startswith(("#", "\n")):
-            paragraph = paragraph.partition("\n")[2]
+        if paragraph.startswith(("#", "\n")):
+            paragraph = re.sub(r"\A(?:#.*|\n)*", "", paragraph)
         rule, phony, _ = paragraph.partition("\n.PHONY : ")
         head, _, recipe = rule.partition("\n\t")
         output, colon, rest = (head + " " if head.endswith(":") else head).partition(": ")
@@ -995,6 +1020,13 @@ def cmake_values(arguments: Iterable[str], lookup: Callable[[str], str]) -> list
     return values
 
 
+def cmake_strings(text: str) -> list[str]:
+    """The values of arguments that are all quoted. With no backslash, every quote delimits."""
+    if "\\" not in text:
+        return text.split('"')[1::2]
+    return cmake_values([token for token, _ in CMAKE_TOKEN.findall(text)], "${{{}}}".format)
+
+
 def cmake_list(text: str) -> list[str]:
     if ";" not in text:
         return [text] if text else []
@@ -1019,8 +1051,13 @@ def string_literals(source: bytes, exact: bool) -> bytes:
     if exact:
         source = re.sub(rb"\n#\s*(?:line\b|\d).*", b"", re.sub(C_NOISE, rb"\1", source))
     found = set(C_LITERAL.findall(source))
+    found.update(
+        re.findall(rb'(?:system|popen)\s*\(\s*"(\w[\w.+-]*) ', source)
+        if b"system" in source or b"popen" in source
+        else ()
+    )
     if b"__has_" in source:
-        found.update(re.findall(rb"__has_(?:include|embed)\w*\s*\(\s*<([^<>\n]*)>", source))
+        found.update(re.findall(rb"__has_(?:include|embed)(?:_next)?\s*\(\s*<([^<>\n]*)>", source))
     return b"\n".join(found)
 
 
@@ -1034,7 +1071,7 @@ def file_names(literals: bytes) -> set[bytes]:
 DEBUG_SECTIONS = (b".debug", b".zdebug", b".gnu_debug", b".gdb_index", b".stab")
 
 
-def parse_elf(read: Callable[[int, int], bytes], size: int) -> tuple[bytes, list[tuple[int, int]]]:
+def parse_elf(read: Reader, size: int) -> tuple[bytes, list[tuple[int, int]]]:
     """What an ELF file means apart from its debug information and its build id.
 
     That is its headers, less the offsets that debug information moves, and the (start, end) of
@@ -1068,12 +1105,12 @@ def parse_elf(read: Callable[[int, int], bytes], size: int) -> tuple[bytes, list
 
 
 def kept_ranges(
-    spans: list[tuple[int, int, bool]], read: Callable[[int, int], bytes], size: int
+    spans: list[tuple[int, int, bool]], read: Reader, size: int
 ) -> list[tuple[int, int]]:
     """The spans to keep, and each gap between spans that is more than alignment."""
     ranges, at = [], 0
     for start, end, keep in [*spans, (size, size, False)]:
-        if start > at and (start - at > 64 or read(at, start - at).strip(b"\0")):
+        if start > at and (start - at > 64 or start == size or read(at, start - at).strip(b"\0")):
             ranges.append((at, start))
         if keep:
             ranges.append((start, end))
@@ -1084,7 +1121,7 @@ def kept_ranges(
 # == 6. Change lists ===============================================================================
 
 GIT_QUOTED = r'"[^"\\]*(?:\\.[^"\\]*)*"'
-GIT_STATUS = r"(?::+(?:[0-7]{6} )+(?:[0-9a-f]{4,}\.* )+)?([ACDMRTUXB])[ACDMRT]*\d*"
+GIT_STATUS = r"(?::+(?:[0-7]{6} ){2,9}(?:[0-9a-f]{4,}\.* ){2,9})?([ACDMRTUXB])[ACDMRT]*\d*"
 GIT_COUNTS = r"(?:\d+|-)\t(?:\d+|-)\t"
 GIT_PORCELAIN = r"(?!  )[ MTADRCU?!]{2} |## "
 GIT_STAT = r" .* \| +(?:\d|Bin)| \d+ files? changed"
@@ -1114,7 +1151,8 @@ def changed_paths(data: bytes) -> list[str]:
     text = decode_saved(data)
     if "\0" not in text:
         text = re.sub(r"\x1b\[[0-9;]*m", "", text).replace("\r\n", "\n")
-    if re.search(r"(?m)^(?:diff --(?:git|cc|combined) |@@ -\d|Submodule \S)", text):
+    is_patch = re.search(r"(?m)^(?:diff --(?:git|cc|combined) |@@ -\d|Submodule \S)", text)
+    if is_patch and not text.endswith("\0"):
         paths = Patch(text).paths()
     elif "\0" in text:
         paths = paths_of_fields(text)
@@ -1129,6 +1167,8 @@ def tidy_paths(paths: Iterable[str]) -> list[str]:
     tidy = {normalise(path) + "/" * path.endswith("/") for path in paths if path}
     if any("\0" in path for path in tidy):
         raise InputError("a path holds a NUL byte")
+    if any(len(path) > MAX_PATH for path in tidy):
+        raise InputError(f"a path is longer than the limit of {MAX_PATH} characters")
     return sorted(tidy)
 
 
@@ -1232,7 +1272,7 @@ def paths_of_fields(text: str) -> list[str]:
 
 
 class Patch:
-    """Reads the names out of a patch. Hunks are counted, since their lines can look like headers."""
+    """Reads the names out of a patch. Hunks are counted, as their lines can look like headers."""
 
     MODES = ("old mode ", "new mode ", "new file mode ", "deleted file mode ")
     HEADERS = (*MODES, "index ", "similarity index ", "dissimilarity index ", "rename ", "copy ")
@@ -1403,6 +1443,8 @@ class Graph:
 # == 8. Disk =======================================================================================
 
 NEVER = 1 << 80  # the time of a file that is missing: newer than any record of it
+BYTE_ORDER = sys.byteorder
+NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 
 
@@ -1412,17 +1454,17 @@ class Disk:
     def __init__(self, log: Callable[[str], object] | None = None) -> None:
         self.log = log  # told of each file before it is opened
 
-    def open(self, path: str, limit: int) -> tuple[int, int]:
-        """A descriptor and a size. Opening does not block, so a FIFO is refused at once."""
+    def open(self, path: str, limit: int, flags: int = 0) -> tuple[int, os.stat_result]:
+        """A descriptor and its status. Opening does not block, so a FIFO is refused at once."""
         if self.log:
             self.log(path)
         try:
-            descriptor = os.open(path, OPEN_FLAGS)
+            descriptor = os.open(path, OPEN_FLAGS | flags)
         except (OSError, ValueError) as error:
             raise self.failure(path, "read", error) from None
         info = os.fstat(descriptor)
         if stat.S_ISREG(info.st_mode) and info.st_size <= limit:
-            return descriptor, info.st_size
+            return descriptor, info
         os.close(descriptor)
         if info.st_size > limit:
             raise InputError(f"{path} is larger than the limit of {limit} bytes")
@@ -1434,8 +1476,9 @@ class Disk:
             return InputError(f"{path} is missing")
         return InputError(f"cannot {verb} {path}: {getattr(error, 'strerror', None) or error}")
 
-    def read(self, path: str, limit: int = MAX_FILE_BYTES) -> bytes:
-        descriptor, size = self.open(path, limit)
+    def read_dated(self, path: str, limit: int, flags: int = 0) -> tuple[bytes, int]:
+        descriptor, info = self.open(path, limit, flags)
+        size = info.st_size
         try:
             data = os.read(descriptor, size + 1)
             while len(data) < size and (more := os.read(descriptor, size + 1 - len(data))):
@@ -1446,32 +1489,28 @@ class Disk:
             os.close(descriptor)
         if len(data) != size:
             raise InputError(f"{path} is still being written")
-        return data
+        return data, info.st_mtime_ns
+
+    def read(self, path: str, limit: int = MAX_FILE_BYTES) -> bytes:
+        return self.read_dated(path, limit)[0]
 
     def parse(self, path: str, parser: Callable[[bytes], V], limit: int = MAX_FILE_BYTES) -> V:
         data = self.read(path, limit)
         try:
             return parser(data)
-        except Unusable:
-            raise
         except InputError as error:
-            raise InputError(f"{path}: {error}") from None
+            raise error if isinstance(error, Unusable) else InputError(f"{path}: {error}") from None
 
-    def scan(
-        self,
-        path: str,
-        scanner: Callable[[Callable[[int, int], bytes], int], V],
-        limit: int = NEVER,
-    ) -> V:
+    def scan(self, path: str, scanner: Callable[[Reader, int], V], limit: int = NEVER) -> V:
         """Let `scanner` read a file in parts. It gets `read(offset, length)` and the size."""
-        descriptor, size = self.open(path, limit)
+        descriptor, info = self.open(path, limit)
 
         def read(offset: int, length: int) -> bytes:
             os.lseek(descriptor, offset, os.SEEK_SET)
             return os.read(descriptor, length)
 
         try:
-            return scanner(read, size)
+            return scanner(read, info.st_size)
         except OSError as error:
             raise self.failure(path, "read", error) from None
         except InputError as error:
@@ -1516,34 +1555,33 @@ class Disk:
     def real(self, path: str) -> str:
         return path if "\0" in path else os.path.realpath(path).replace(os.sep, "/")
 
-    def write(self, path: str, data: bytes) -> None:
-        """Write a file whole or not at all. A device or a pipe is simply written to."""
+    def is_stream(self, path: str) -> bool:
+        """Whether a path is a device, a pipe or a name for an open descriptor."""
         info = self.status(path)
-        direct = info and not stat.S_ISREG(info.st_mode) or path.startswith("/dev/fd/")
-        direct = direct or path in ("/dev/stdout", "/dev/stderr")
-        final = self.real(path)
-        draft = path if direct else f"{final}.{os.getpid()}.tmp"
+        special = info is not None and not stat.S_ISREG(info.st_mode)
+        return special or path.startswith(("/dev/fd/", "/dev/std", "/proc/"))
+
+    def write(self, path: str, data: bytes) -> None:
+        """Write a file whole or not at all."""
+        if self.is_stream(path):
+            return self.append(path, data)
+        draft = f"{self.real(path)}.{os.getpid()}.tmp"
         try:
-            if not direct:
-                os.makedirs(parent(final), exist_ok=True)
-            with open(draft, "ab" if direct else "wb") as file:
+            os.makedirs(parent(draft), exist_ok=True)
+            with open(draft, "wb") as file:
                 file.write(data)
-            if not direct:
-                os.replace(draft, final)
+            return os.replace(draft, self.real(path))
         except OSError as error:
             raise self.failure(path, "write", error) from None
         finally:
-            if not direct:
-                self.remove(draft)
+            self.remove(draft)
 
     def remove(self, path: str) -> None:
-        """Remove a regular file, if there is one."""
-        info = self.status(path)
-        if info and stat.S_ISREG(info.st_mode) and not re.match(r"/dev/(fd/|std)", path):
-            try:
+        try:
+            if self.status(path) and not self.is_stream(path):
                 os.unlink(self.real(path))
-            except OSError as error:
-                raise self.failure(path, "replace", error) from None
+        except OSError as error:
+            raise self.failure(path, "replace", error) from None
 
     def append(self, path: str, data: bytes) -> None:
         """Append in one write, which the system never interleaves with another's."""
@@ -1556,7 +1594,7 @@ class Disk:
             raise self.failure(path, "write", error) from None
 
 
-def chunks(read: Callable[[int, int], bytes], start: int, end: int) -> Iterator[bytes]:
+def chunks(read: Reader, start: int, end: int) -> Iterator[bytes]:
     for offset in range(start, end, CHUNK_BYTES):
         yield read(offset, min(CHUNK_BYTES, end - offset))
 
@@ -1591,40 +1629,52 @@ class Files:
     def is_directory(self, node: str) -> bool:
         return self.exists(node) and node in self.directories
 
+    def is_file(self, node: str) -> bool:
+        return self.exists(node) and node not in self.directories
+
     def read(self, node: str, limit: int = MAX_FILE_BYTES) -> bytes:
-        return self.disk.read(self.roots.path(node), limit)
+        """A file's bytes. Unless it is a link, that also tells its time, for one call less."""
+        path = self.roots.path(node)
+        if NO_FOLLOW and node not in self.times:
+            try:
+                data, self.times[node] = self.disk.read_dated(path, limit, NO_FOLLOW)
+                return data
+            except InputError:
+                pass
+        return self.disk.read(path, limit)
 
     def resolve_directory(self, node: str) -> str:
-        above = next(ancestors(node), None)
-        if above is None:
+        if node in (".", BUILD) or node.endswith(("/", "..")) or node.count("/") > MAX_DEPTH:
             return node
+        above = parent(node)
         if self.real_directories[above] == above and not (self.exists(node) and node in self.links):
             return node
         return self.roots.node(self.disk.real(self.roots.path(node)))
+
+    def in_real_directory(self, node: str) -> str:
+        directory = parent(node)
+        real = self.real_directories[directory]
+        return node if real == directory else self.roots.node(basename(node), self.roots.path(real))
 
     def spellings(self, node: str) -> list[str]:
         """The other names of a file: each step from it along symbolic links to the real one."""
         found: list[str] = []
         while len(found) < 40:  # The system gives up there too.
-            directory = parent(node)
-            real = self.real_directories[directory] if node.count("/") < MAX_DEPTH else directory
-            if real != directory:
-                node = self.roots.node(basename(node), self.roots.path(real))
-            elif self.exists(node) and node in self.links:
+            real = self.in_real_directory(node)
+            if real == node and self.exists(node) and node in self.links:
                 text = self.disk.link_text(self.roots.path(node))
-                node = self.node_through_links(text, self.roots.path(directory))
-            else:
+                real = self.node_through_links(text, self.roots.path(parent(node)))
+            if real == node:
                 break
-            found.append(node)
+            found.append(node := real)
         return found
 
     def node_through_links(self, path: str, directory: str) -> str:
         """The node of a path in which `..` may follow a symbolic link."""
-        head, dots, tail = f"/{path}".rpartition("/../")
-        if not dots:
+        if "../" not in path:
             return self.roots.node(path, directory)
-        start = head[1:] if is_absolute(path) else directory + head
-        return self.roots.node(tail, self.disk.real(start + "/.."))
+        head, dots, tail = (path if is_absolute(path) else f"{directory}/{path}").rpartition("/../")
+        return self.roots.node(tail, self.disk.real(head + dots) if dots else directory)
 
     def below(self, directory: str) -> Iterator[tuple[str, str]]:
         """Each (node, kind) of the files and links below a directory.
@@ -1650,7 +1700,7 @@ class Files:
     def content_digest(self, node: str, portable: bool = False) -> str:
         """A digest of a file, or "" if there is none to read. `portable` takes the roots out."""
 
-        def scanner(read: Callable[[int, int], bytes], size: int) -> str:
+        def scanner(read: Reader, size: int) -> str:
             if portable and size < MAX_STRING:
                 return digest([encode(self.roots.portable(decode(read(0, size))))])
             return digest(chunks(read, 0, size))
@@ -1660,7 +1710,7 @@ class Files:
     def artifact_digest(self, node: str) -> str:
         """A digest of what a program or a library does, or "" if its bytes do not tell."""
 
-        def scanner(read: Callable[[int, int], bytes], size: int) -> str:
+        def scanner(read: Reader, size: int) -> str:
             try:
                 headers, ranges = parse_elf(read, size)
             except InputError:
@@ -1671,9 +1721,7 @@ class Files:
 
         return self.try_scan(node, scanner)
 
-    def try_scan(
-        self, node: str, scanner: Callable[[Callable[[int, int], bytes], int], str]
-    ) -> str:
+    def try_scan(self, node: str, scanner: Callable[[Reader, int], str]) -> str:
         try:
             return self.disk.scan(self.roots.path(node), scanner)
         except InputError:
@@ -1728,62 +1776,57 @@ class Target:
             [member(launcher, "command", str), *strings(launcher, "arguments", [])]
             for launcher in member(reply, "launchers", list, [])
         ]
-        backtraces = member(reply, "backtraceGraph", dict)
-        commands = strings(backtraces, "commands")
-        self.is_external = any(name.lower() == "externalproject_add" for name in commands)
-        self.read_dependencies(reply, model, backtraces, commands)
+        commands = strings(member(reply, "backtraceGraph", dict), "commands")
+        self.is_external = not builds_code and "externalproject_add" in map(str.lower, commands)
+        self.read_dependencies(reply, model, commands)
         self.read_compilation(reply, model, commands)
         self.link_flags = self.read_link_flags(reply) if self.kind in LINKED else []
 
-    def read_dependencies(
-        self, reply: Any, model: Model, backtraces: Any, commands: list[str]
-    ) -> None:
-        ordered = "add_dependencies" in commands
-        required = ordered and "orderDependencies" not in reply
+    def read_dependencies(self, reply: Any, model: Model, commands: list[str]) -> None:
+        """`ordered` are those that are not there to be linked."""
+        added = "add_dependencies" in commands
+        required = added and "orderDependencies" not in reply
         rows = member(reply, "dependencies", list, None if required else [])
         try:
-            self.dependencies = list(
-                map(model.target_nodes.__getitem__, map(itemgetter("id"), rows))
-            )
-            self.ordered = self.dependencies if self.kind == "UTILITY" else []  # not for linking
-            if ordered and self.kind != "UTILITY":
-                frames, wanted = backtraces["nodes"], commands.index("add_dependencies")
-                self.ordered = [
-                    node
-                    for node, row in zip(self.dependencies, rows)
-                    if frames[row.get("backtrace", 0)].get("command") == wanted
-                ]
+            self.dependencies = [model.target_nodes[row["id"]] for row in rows]
+            self.ordered = self.dependencies if self.kind == "UTILITY" else []
+            if added and self.kind != "UTILITY":
+                frames = reply["backtraceGraph"]["nodes"]
+                origins = (frames[row.get("backtrace", 0)].get("command") for row in rows)
+                pairs = zip(self.dependencies, origins)
+                self.ordered = [n for n, at in pairs if at == commands.index("add_dependencies")]
         except (LookupError, TypeError, AttributeError):
             raise InputError("a dependency names no target, or no place in a script") from None
 
     def read_compilation(self, reply: Any, model: Model, commands: list[str]) -> None:
-        rows = member(reply, "sources", list, [] if self.kind not in LINKED + ARCHIVED else None)
-        sources = column(rows, "path", str)
-        self.sources = list(map(model.source_nodes.__getitem__, sources))
+        rows = member(reply, "sources", list, None if self.artifacts else [])
+        self.sources = [model.source_nodes[path] for path in column(rows, "path", str)]
         self.languages: dict[str, str] = {}  # of the sources that are compiled
         self.definitions: list[str] = []
         self.flags: list[str] = []
         self.hidden_includes: list[str] = []  # -MMD keeps these out of dependency files
         for group in member(reply, "compileGroups", list, []):
-            indexes = each(member(group, "sourceIndexes", list), int, "sourceIndexes")
-            if not indexes or not 0 <= min(indexes) <= max(indexes) < len(sources):
-                raise InputError("a compile group names no source")
-            compiled = map(self.sources.__getitem__, indexes)
-            self.languages.update(dict.fromkeys(compiled, member(group, "language", str)))
-            self.definitions += column(member(group, "defines", list, []), "define", str)
-            flags = column(member(group, "compileCommandFragments", list, []), "fragment", str)
-            self.flags += flags
-            if "-MMD" in " ".join(flags):
-                system = [
-                    i
-                    for i in member(group, "includes", list, [])
-                    if member(i, "isSystem", bool, False)
-                ]
-                self.hidden_includes += column(system, "path", str)
-        if sum("compileGroupIndex" in row for row in rows) > len(self.languages):
+            self.read_compile_group(group)
+        if len([row for row in rows if "compileGroupIndex" in row]) > len(self.languages):
             raise InputError("a compiled source is in no compile group")
         if "target_compile_definitions" in commands and self.languages and not self.definitions:
             raise InputError("the member 'defines' is missing")
+
+    def read_compile_group(self, group: Any) -> None:
+        language = member(group, "language", str)
+        for index in member(group, "sourceIndexes", list):
+            if type(index) is not int or not 0 <= index < len(self.sources):
+                raise InputError("a compile group names no source")
+            self.languages[self.sources[index]] = language
+        self.definitions += column(member(group, "defines", list, []), "define", str)
+        flags = column(member(group, "compileCommandFragments", list, []), "fragment", str)
+        self.flags += flags
+        if "-MMD" in (text := " ".join(flags)):
+            rows = member(group, "includes", list, [])
+            system = [row for row in rows if member(row, "isSystem", bool, False)]
+            self.hidden_includes += column(system, "path", str) + re.findall(
+                r"-isystem ?(\S+)", text
+            )
 
     @staticmethod
     def read_link_flags(reply: Any) -> list[str]:
@@ -1914,7 +1957,13 @@ class ScriptReads:
     """
 
     WANTED = re.compile(rb"file\s*\(\s*(?:read|strings|copy|install|md5|sha)|execute_process")
-    UNKNOWN = "\0"
+    HERE, UNKNOWN = "CMAKE_CURRENT_SOURCE_DIR", "\0"
+    COMPONENTS: dict[str, Callable[[str], str]] = {
+        "DIRECTORY": "{}/..".format,
+        "PATH": "{}/..".format,
+        "NAME": basename,
+        "NAME_WE": lambda path: basename(path).partition(".")[0],
+    }
     VARIABLE = re.compile("\1([^\1\2]*)\2")  # one whose value is not known yet
 
     def __init__(self, model: Model) -> None:
@@ -1929,64 +1978,94 @@ class ScriptReads:
                     self.read_script(script, parse_cmake(decode_saved(text)))
                 except InputError:  # a template for configure_file, not a script
                     continue
-        self.globs = sorted({glob for use in self.uses for glob in self.globs_of(*use)})
+        found = {(*pair, use[3]) for use in self.uses for pair in self.globs_of(*use[:3])}
+        self.globs = sorted(found)
 
     def find(self, node: str) -> list[tuple[str, str]]:
         """Each (how, script) that uses a file: it is "read", "copied" or only "maybe read"."""
         return [(how, script) for glob, how, script in self.globs if name_matcher(glob)(node)]
 
     def read_script(self, script: str, calls: list[tuple[str, list[str]]]) -> None:
-        here = parent(self.model.roots.path(script))
-        own = here if basename(script) == "CMakeLists.txt" else self.UNKNOWN
-        projects = [d for d in self.model.projects.values() if contains(d, here)]
-        local = {f"{name}_SOURCE_DIR": [d] for name, d in self.model.projects.items()}
-        local.update(CMAKE_SOURCE_DIR=[self.model.source], PROJECT_SOURCE_DIR=projects)
-        local.update(CMAKE_CURRENT_LIST_DIR=[here], CMAKE_CURRENT_SOURCE_DIR=[own])
+        """The directory of a function or of an included script is that of whoever calls it."""
+        model, here = self.model, parent(self.model.roots.path(script))
+        module = basename(script).removesuffix(".cmake")
+        own = here if module == "CMakeLists.txt" else self.later(f"include {module}")
+        local = {f"{name}_SOURCE_DIR": [directory] for name, directory in model.projects.items()}
+        local["PROJECT_SOURCE_DIR"] = [d for d in model.projects.values() if contains(d, here)]
+        local.update(CMAKE_SOURCE_DIR=[model.source], CMAKE_CURRENT_LIST_DIR=[here])
+        scopes = [{**local, self.HERE: [own], "": [""]}]  # "" holds the name of the function
 
         def lookup(name: str) -> str:
-            return self.model.roots.build if name.endswith("_BINARY_DIR") else f"\1{name}\2"
+            return model.roots.build if name.endswith("_BINARY_DIR") else self.later(name)
 
-        scopes = [local]
         for command, arguments in calls:
             words = [self.expand(word, scopes[-1]) for word in cmake_values(arguments, lookup)]
             if command in ("function", "macro") and words:
-                name, *parameters = (word[0] for word in words)
-                scope = {p: [f"\1{name.lower()} {i}\2"] for i, p in enumerate(parameters)}
-                scope["ARGN"] = scope["ARGV"] = [f"\1{name.lower()} *\2"]
-                scopes.append({**scopes[-1], **scope, "CMAKE_CURRENT_SOURCE_DIR": [self.UNKNOWN]})
+                name = words[0][0].lower()
+                keys = {word[0]: str(position) for position, word in enumerate(words[1:])}
+                keys.update({f"ARGV{i}": str(i) for i in range(9)}, ARGN="*", ARGV="*")
+                keys[self.HERE] = "."
+                bound = {variable: [self.later(f"{name} {key}")] for variable, key in keys.items()}
+                scopes.append({**scopes[-1], **bound, "": [name]})
             elif command in ("endfunction", "endmacro") and len(scopes) > 1:
                 scopes.pop()
+            elif words and command in ("file", "execute_process"):
+                self.read_use(words, scopes[-1], script)
             elif words:
-                self.read_call(command, words, scopes[-1], script)
+                self.read_call(command, words, scopes[-1])
 
-    def read_call(
-        self, command: str, words: list[list[str]], scope: dict[str, list[str]], script: str
-    ) -> None:
-        first, directory = words[0][0], scope["CMAKE_CURRENT_SOURCE_DIR"][0]
-        flat = [value for word in words for value in word]
-        if command in ("set", "get_filename_component"):
-            tail = "/.." if flat[-1] in ("DIRECTORY", "PATH") and command != "set" else ""
-            self.assign(scope, first, [value + tail for value in flat[1:]], keep=True)
+    @staticmethod
+    def later(name: str) -> str:
+        return f"\1{name}\2"
+
+    def read_use(self, words: list[list[str]], scope: dict[str, list[str]], script: str) -> None:
+        verb, *rest = (value for word in words for value in word)
+        directory, uses = scope[self.HERE][0], []
+        if verb.startswith("GLOB") and rest:
+            globs = [value for value in rest[1:] if "*" in value or "." in basename(value)]
+            relative = [*globs, *map(basename, globs)] if "RELATIVE" in rest else []
+            self.assign(scope, rest[0], relative or [self.anchor(g, directory) for g in globs])
+        elif verb in ("COPY", "INSTALL"):
+            only = "FILES_MATCHING" in rest and "REGEX" not in rest
+            patterns = [after for word, after in zip(rest, rest[1:]) if word == "PATTERN" and only]
+            ends = ["", *(f"/*{pattern}" for pattern in patterns or [""])]
+            paths = rest[: rest.index("DESTINATION") if "DESTINATION" in rest else None]
+            uses = [("copied", path + end) for path in paths for end in ends]
+        elif re.match("READ|STRINGS|COPY_FILE|MD5|SHA", verb):
+            uses = [("read", path) for word in words[1:2] for path in word]
+        elif "COMMAND" in (verb, *rest):
+            uses = [("maybe read", path) for path in rest if re.search(r"^[^*]*[\w\2]\.\w+$", path)]
+        self.uses += [(how, path, directory, script) for how, path in uses]
+
+    def read_call(self, command: str, words: list[list[str]], scope: dict[str, list[str]]) -> None:
+        first, *rest = (value for word in words for value in word)
+        if command == "set":
+            self.assign(scope, first, rest, keep=True)
+        elif command in ("list", "cmake_path") and first in ("APPEND", "SET") and rest:
+            parts = [*scope.get(rest[0], [])[-1:], *rest[1:]]
+            joined = ["/".join(parts), "/".join(rest[1:])] if command == "cmake_path" else rest[1:]
+            self.assign(scope, rest[0], joined, keep=True)
         elif command == "foreach":
-            lists = [v for name in flat[3:] for v in self.expand(f"\1{name}\2", scope)]
-            self.assign(scope, first, lists if flat[1:3] == ["IN", "LISTS"] else flat[1:])
-        elif command == "list" and first == "APPEND" and len(flat) > 1:
-            self.assign(scope, flat[1], flat[2:], keep=True)
-        elif command == "file" and first.startswith("GLOB") and len(flat) > 1:
-            globs = [value for value in flat[2:] if "*" in value or "." in basename(value)]
-            self.assign(scope, flat[1], [self.anchor(glob, directory) for glob in globs])
-        elif command == "file" and first in ("COPY", "INSTALL"):
-            end = flat.index("DESTINATION") if "DESTINATION" in flat else None
-            self.uses += [("copied", path, directory, script) for path in flat[1:end]]
-        elif command == "file" and re.match("READ|STRINGS|COPY_FILE|MD5|SHA", first):
-            self.uses += [("read", path, directory, script) for w in words[1:2] for path in w]
-        elif command == "execute_process":
-            paths = [path for path in flat if "." in basename(path).strip(".") and "*" not in path]
-            self.uses += [("maybe read", path, directory, script) for path in paths]
+            lists = [value for name in rest[2:] for value in self.expand(self.later(name), scope)]
+            self.assign(scope, first, lists if rest[:2] == ["IN", "LISTS"] else rest)
+        elif command == "get_filename_component" and len(words) > 2:
+            part = self.COMPONENTS.get(words[2][0], str)
+            self.assign(scope, first, [part(path) for path in words[1]])
+        elif command == "find_file":
+            self.assign(scope, first, [f"{self.UNKNOWN}/{name}" for name in rest if "." in name])
+        elif command == "cmake_parse_arguments":
+            prefix = "".join(rest[1:2]) if first == "PARSE_ARGV" else first
+            for key in (key for text in rest for key in text.split(";")):
+                scope[f"{prefix}_{key}"] = [self.later(f"{scope[''][0]} {key}")]
+        elif command == "include":
+            self.values[f"include {basename(first).removesuffix('.cmake')}"] += scope[self.HERE]
         else:
-            self.values[f"{command} *"] += flat
+            self.values[f"{command} ."] += scope[self.HERE]
+            keyword = "*"
             for position, word in enumerate(words):
-                self.values[f"{command} {position}"] += word
+                for key in {str(position), "*", keyword}:
+                    self.values[f"{command} {key}"] += word
+                keyword = word[0] if re.fullmatch("[A-Z_]+", word[0]) else keyword
 
     def assign(
         self, scope: dict[str, list[str]], name: str, values: list[str], keep: bool = False
@@ -2005,25 +2084,18 @@ class ScriptReads:
             results = [start + end for start in results[:50] for end in options[:500]][:500]
         return [result if len(result) < 4096 else self.UNKNOWN for result in results]
 
-    def globs_of(
-        self, how: str, text: str, directory: str, script: str
-    ) -> list[tuple[str, str, str]]:
+    def globs_of(self, how: str, text: str, directory: str) -> Iterator[tuple[str, str]]:
         paths = [text]
-        for _ in range(5):
-            paths = sorted({new for path in paths[:500] for new in self.expand(path, self.values)})
-        globs = []
+        for _ in range(8):
+            anchored = [self.anchor(path, directory) for path in paths[:500] if path]
+            paths = sorted({new for path in anchored for new in self.expand(path, self.values)})
         for path in filter(None, paths):
-            path = self.anchor(self.VARIABLE.sub(self.UNKNOWN, path), directory)
-            _, unknown, tail = path.rpartition(self.UNKNOWN)
+            _, unknown, tail = self.VARIABLE.sub(self.UNKNOWN, path).rpartition(self.UNKNOWN)
             if not unknown and in_checkout(node := self.model.roots.node(path)):
-                glob = node.replace("[", "\\[")
-                globs += [(glob, how), ("*" if glob == "." else glob + "/*", how)][
-                    : 1 + (how == "copied")
-                ]
+                yield node.replace("[", "\\["), how
             elif unknown and tail.startswith("/") and "*" not in tail:
                 glob = normalise(tail).replace("[", "\\[")
-                globs += [("*" + glob, "maybe read"), (glob[1:], "maybe read")]
-        return [(glob, kind, script) for glob, kind in globs]
+                yield from [("*" + glob, "maybe read"), (glob[1:], "maybe read")]
 
 
 # == 10. Plan ======================================================================================
@@ -2045,28 +2117,32 @@ class Rule:
         self.kind, self.outputs, self.inputs = kind, outputs, inputs
 
 
-class WordIds(dict[bytes, bytes]):
-    """Numbers the files that depfiles name, as 32-bit words. Only absolute names can be kept."""
+class LineIds(dict[bytes, bytes]):
+    """Numbers the files that depfiles name, and keeps the ids on each line as packed words.
+
+    The same lines recur in most depfiles, so nearly all are just looked up. That is right because
+    a line is kept only if it parses alone, holds no comment, and names only absolute paths.
+    """
 
     def __init__(self, files: Files, table: list[str]) -> None:
         self.files, self.table, self.directory = files, table, ""
-        self.relative: dict[tuple[str, bytes], bytes] = {}
+        self.numbers: dict[tuple[str, str], bytes] = {}
 
-    def __missing__(self, word: bytes) -> bytes:
-        if known := self.relative.get((self.directory, word)):
-            return known
-        import struct
+    def __missing__(self, line: bytes) -> bytes:
+        if b"\n" in line or b"#" in line or line.endswith(b"\\"):
+            raise InputError("the line does not stand alone")
+        paths = list(map(decode, split_depfile(b"x: %b\n" % line)[1]))
+        ids = b"".join(map(self.number, paths))
+        if all(map(is_absolute, paths)):
+            self[line] = ids
+        return ids
 
-        path, number = decode(word), struct.pack("I", len(self.table))
-        if "../" in path:
+    def number(self, path: str) -> bytes:
+        key = "" if is_absolute(path) else self.directory, path
+        if key not in self.numbers:
+            self.numbers[key] = len(self.table).to_bytes(4, BYTE_ORDER)
             self.table.append(self.files.node_through_links(path, self.directory))
-        else:
-            self.table.append(self.files.roots.node(path, self.directory))
-        if is_absolute(path):
-            self[word] = number
-        else:
-            self.relative[self.directory, word] = number
-        return number
+        return self.numbers[key]
 
 
 class Plan:
@@ -2077,7 +2153,7 @@ class Plan:
         self.files, self.disk, self.roots = model.files, model.disk, model.roots
         self.makers: dict[str, Rule] = {}  # by output
         self.table: list[str] = []  # the node of each id in a record
-        self.word_ids = WordIds(self.files, self.table)
+        self.line_ids = LineIds(self.files, self.table)
         self.listed: set[str] | None = None  # the depfiles that --dep-list allows
 
     def add(self, rule: Rule) -> None:
@@ -2106,18 +2182,34 @@ class Plan:
 
     def record(self, rule: Rule, directory: str) -> tuple[Sequence[int], int, str]:
         """What a compilation read, as ids; when; and the file that says so."""
-        path, output = rule.depfile, rule.outputs[0]
+        path = rule.depfile
         if self.listed is not None and self.roots.node(path) not in self.listed:
             raise InputError(f"{path} is not in the --dep-list")
-        targets, words = self.disk.parse(path, split_depfile)
-        joined = decode(b" ".join(targets))  # -MT does not escape a space
-        if self.roots.nodes[joined] != output:
-            names = [joined, *map(decode, targets)]
-            if all(self.roots.node(n, base) != output for n in names for base in ("", directory)):
-                raise InputError(f"{path} is about {joined[:200] or 'nothing'}, not {output}")
-        self.word_ids.directory = directory
-        ids = memoryview(b"".join(map(self.word_ids.__getitem__, words))).cast("I")
-        return ids, self.disk.mtime(path), path
+        data, moment = self.disk.read_dated(path, MAX_FILE_BYTES)
+        self.line_ids.directory = directory
+        try:
+            ids = self.quick_ids(data, rule.outputs[0]) or self.parsed_ids(data, rule.outputs[0])
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+        return memoryview(ids).cast("I"), moment, path
+
+    def quick_ids(self, data: bytes, output: str) -> bytes:
+        """The ids of a depfile that is one plain rule for the output, or else nothing."""
+        target, colon, rest = data.partition(b": ")
+        if not (colon and rest.endswith(b"\n") and self.roots.nodes[decode(target)] == output):
+            return b""
+        try:
+            return b"".join(map(self.line_ids.__getitem__, rest[:-1].split(b"\\\n")))
+        except InputError:
+            return b""
+
+    def parsed_ids(self, data: bytes, output: str) -> bytes:
+        targets, words = split_depfile(data.replace(b"$(EQUALS)", b"="))
+        names = [decode(b" ".join(targets)), *map(decode, targets)]  # -MT does not escape a space
+        bases = self.roots.build, self.line_ids.directory
+        if all(self.roots.node(name, base) != output for name in names for base in bases):
+            raise InputError(f"it is about {names[0][:200] or 'nothing'}, not {output}")
+        return b"".join(self.line_ids.number(decode(word)) for word in words)
 
     def recorded_inputs(self, rule: Rule, directory: str) -> list[str]:
         """What the DEPFILE of a custom command, or of a link, names."""
@@ -2129,125 +2221,131 @@ class Plan:
         raise NotImplementedError
 
     def ran_since(self, rule: Rule, moment: int) -> bool | None:
-        """Whether a custom command ran after `moment`; None if a build did, and no more is known."""
+        """Whether a custom command ran after `moment`; None if only some build is known to have."""
         raise NotImplementedError
 
     def resolve(self, nodes: Iterable[str]) -> list[str]:
         """The nodes, with any that only stands for others replaced by those."""
         return list(nodes)
 
+    def byproducts(self, target: Target | None) -> list[str]:
+        """What a target's commands are declared to write, where no rule says so."""
+        return []
+
 
 class MakePlan(Plan):
     """Unix Makefiles: a build.make and a DependInfo.cmake for each target."""
 
     BOOKKEEPING = ("/flags.make", "/compiler_depend.ts", "/build.make", "/link.txt")
-    NOISE = re.compile(r"cmake_(?:echo_color|link_script|symlink_|clean_target)|-E touch_nocreate")
+    NOISE = re.compile(r"cmake_(?:echo_color|link_script|symlink_|clean_target)|touch_nocreate|^$")
 
     def __init__(self, model: Model, defining: bool) -> None:
         super().__init__(model, defining)
-        self.steps: dict[str, list[str]] = {}  # by a target's name or artifact
+        self.steps: dict[
+            str, tuple[str, list[str]]
+        ] = {}  # directory and outputs, by name or artifact
         path = f"{self.roots.build}/CMakeFiles/Makefile.cmake"
-        infos = self.disk.parse(path, lambda data: self.variables(data, b"set(CMAKE_DEPEND_INFO"))
-        for info in sorted(infos.get("CMAKE_DEPEND_INFO_FILES", ())):
+        infos = self.disk.parse(path, self.variables).get("INFO_FILES")
+        if infos is None:
+            raise InputError(f"{path} is truncated or corrupt")
+        for info in sorted(infos):
             self.read_directory(parent(info))
 
     @staticmethod
-    def variables(data: bytes, last: bytes) -> dict[str, list[str]]:
-        """The lists that a generated script sets, from its languages up to the one named `last`."""
-        start = data.rfind(last)
-        end = data.find(b"\n  )", start)
-        if min(start, end) < 0:
-            raise InputError("it is truncated or corrupt")
-        first = data.find(b"set(CMAKE_DEPENDS_CHECK_", 0, start)
-        calls = parse_cmake(decode(data[start if first < 0 else first : end + 4]))
-        return {names[0]: cmake_values(names[1:], "${{{}}}".format) for _, names in calls if names}
+    def variables(data: bytes) -> dict[str, list[str]]:
+        """The lists of dependency information that a generated script sets."""
+        lists = re.findall(r"\nset\(CMAKE_DEPENDS?_(\w+)((?:\n  \".*)*)\n  \)", decode(data))
+        return {name: cmake_strings(body) for name, body in lists}
 
     def read_directory(self, directory: str) -> None:
         path, nodes = join(self.roots.build, directory), self.roots.nodes
-        depfiles = self.disk.parse(
-            f"{path}/DependInfo.cmake", lambda data: self.depfiles(data, path)
-        )
+        depfiles = self.disk.parse(f"{path}/DependInfo.cmake", lambda d: self.depfiles(d, path))
         rules = self.disk.parse(f"{path}/build.make", lambda d: list(parse_build_make(decode(d))))
-        settings = Memo(lambda name: self.read_settings(f"{path}/{name}"))
+        settings: Memo[str, str] = Memo(self.read_settings)
         own: list[str] = []
         for name, inputs, recipe, phony in rules:
-            if phony:
-                if name == f"{directory}/build":
-                    self.steps.update(
-                        dict.fromkeys([*inputs, *map(nodes.__getitem__, inputs)], own)
-                    )
-                continue
-            output = nodes[name]
-            rule = Rule(
-                COMMAND, [output], [nodes[n] for n in inputs if not n.endswith(self.BOOKKEEPING)]
-            )
-            rule.style, rule.depfile = depfiles.get(output, ("", ""))
-            if f"{directory}/link.txt" in inputs[-2:]:
-                rule.kind, rule.settings = LINK, nodes[f"{directory}/link.txt"]
-            elif f"{directory}/flags.make" in inputs[:1]:
-                rule.kind, rule.settings = COMPILE, nodes[f"{directory}/flags.make"]
-            if rule.kind != COMPILE:
-                rule.commands = [
-                    line for line in recipe.split("\n\t") if line and not self.NOISE.search(line)
-                ]
-            if self.defining:
-                lines = rule.commands if rule.kind != COMPILE else [recipe.rpartition("\n\t")[2]]
-                text = settings[basename(rule.settings)] if rule.settings else ""
-                rule.definition = self.define(text, *lines, *rule.inputs)
-            self.keep(rule, recipe, own)
+            if phony and name == f"{directory}/build":
+                self.steps.update((key, (path, own)) for n in inputs for key in (n, nodes[n]))
+            elif not phony:
+                rule = self.read_rule(directory, name, inputs, recipe)
+                rule.style, rule.depfile = depfiles.get(rule.outputs[0], ("", ""))
+                if self.defining:
+                    lines = recipe.split("\n\t")[-1:] if rule.kind == COMPILE else rule.commands
+                    rule.definition = self.define(settings[rule.settings], *lines, *rule.inputs)
+                if first := self.first_name(rule, recipe):
+                    self.add_aliases(first, rule.outputs)
+                else:
+                    self.add(rule)
+                    own += rule.outputs if rule.kind == COMMAND else ()
 
-    def keep(self, rule: Rule, recipe: str, own: list[str]) -> None:
+    def read_rule(self, directory: str, name: str, inputs: list[str], recipe: str) -> Rule:
+        nodes = self.roots.nodes
+        real = [nodes[n] for n in inputs if not n.endswith(self.BOOKKEEPING)]
+        rule = Rule(COMMAND, [nodes[name]], real)
+        if (flags := f"{directory}/flags.make") in inputs[:1]:
+            rule.kind, rule.settings = COMPILE, nodes[flags]
+            return rule
+        if (script := f"{directory}/link.txt") in inputs:
+            rule.kind, rule.settings = LINK, nodes[script]
+        rule.commands = [line for line in recipe.split("\n\t") if not self.NOISE.search(line)]
+        return rule
+
+    def first_name(self, rule: Rule, recipe: str) -> Rule | None:
+        """Make has one output a rule, so CMake hangs each further one on the first."""
         first = self.makers.get(rule.inputs[0]) if len(rule.inputs) == 1 else None
-        is_alias = first and rule.kind == COMMAND and not rule.commands
-        if (
-            first
-            and is_alias
-            and (
-                "touch_nocreate" in recipe
-                or first.kind == LINK
-                and not recipe
-                and parent(rule.outputs[0]) == parent(first.outputs[0])
-            )
-        ):
-            self.add_aliases(first, rule.outputs)
-        else:
-            self.add(rule)
-            own += rule.outputs if rule.kind == COMMAND else ()
+        if not first or rule.kind != COMMAND or rule.commands:
+            return None
+        versioned = first.kind == LINK and first.outputs[0].startswith(rule.outputs[0])
+        return first if "touch_nocreate" in recipe or versioned else None
 
     def depfiles(self, data: bytes, directory: str) -> dict[str, tuple[str, str]]:
         """For each output, the style and the path of its record."""
-        variables = self.variables(data, b"set(CMAKE_DEPENDS_DEPENDENCY_FILES")
-        groups = variables.pop("CMAKE_DEPENDS_DEPENDENCY_FILES", [])
-        if len(groups) % 4:
-            raise InputError("its list of dependency files is corrupt")
+        variables, nodes = self.variables(data), self.roots.nodes
+        groups = variables.get("DEPENDENCY_FILES")
+        if groups is None or len(groups) % 4:
+            raise InputError("its list of dependency files is truncated or corrupt")
         found = {
-            self.roots.nodes[output]: (style, join(self.roots.build, depfile))
+            nodes[output]: (style, join(self.roots.build, depfile))
             for output, style, depfile in zip(groups[1::4], groups[2::4], groups[3::4])
         }
         for name, pairs in variables.items():
-            for output in pairs[1::2] if name.startswith("CMAKE_DEPENDS_CHECK_") else ():
-                found[self.roots.nodes[output]] = "scanned", f"{directory}/depend.make"
+            for output in pairs[1::2] if name.startswith("CHECK_") else ():
+                found[nodes[output]] = "scanned", f"{directory}/depend.make"
         return found
 
-    def read_settings(self, path: str) -> str:
-        return self.define(re.sub(r"(?m)^#.*\n+", "", decode(self.disk.read(path))))
+    def read_settings(self, node: str) -> str:
+        text = decode(self.files.read(node)) if node else ""
+        return self.define(re.sub(r"(?m)^#.*\n+", "", text))
 
     def record(self, rule: Rule, directory: str) -> tuple[Sequence[int], int, str]:
+        if not rule.depfile:
+            raise InputError(f"no DependInfo.cmake names the dependency file of {rule.outputs[0]}")
         if rule.style != "scanned":
             return super().record(rule, directory)
-        self.word_ids.directory = self.roots.build
-        words = [
-            self.word_ids[encode(name)]
-            for targets, names in self.disk.parse(rule.depfile, parse_depfile)
-            for name in (names if self.roots.nodes[targets[0]] == rule.outputs[0] else ())
-        ]
-        return memoryview(b"".join(words)).cast("I"), NEVER, rule.depfile
+        self.line_ids.directory = self.roots.build
+        rules = self.disk.parse(rule.depfile, parse_depfile)
+        own = [names for targets, names in rules if self.roots.nodes[targets[0]] in rule.outputs]
+        ids = b"".join(self.line_ids.number(name) for names in own for name in names)
+        return memoryview(ids).cast("I"), NEVER, rule.depfile
 
-    def step_outputs(self, target: Target) -> Iterable[str]:
+    def locate(self, target: Target) -> tuple[str, list[str]]:
         key = target.artifacts[0] if target.kind in (*LINKED, "STATIC_LIBRARY") else target.name
         if key not in self.steps:
             raise InputError(f"no build.make in {self.roots.build} builds the target {target.name}")
         return self.steps[key]
+
+    def step_outputs(self, target: Target) -> Iterable[str]:
+        return self.locate(target)[1]
+
+    def byproducts(self, target: Target | None) -> list[str]:
+        if not target:
+            return []
+        calls = self.disk.parse(
+            f"{self.locate(target)[0]}/cmake_clean.cmake", lambda d: parse_cmake(decode(d))
+        )
+        removed = [word for command, words in calls if command == "file" for word in words[1:]]
+        nodes = [self.roots.node(path, target.directory) for path in cmake_values(removed, str)]
+        return [node for node in nodes if node not in self.makers and "/CMakeFiles/" not in node]
 
     def ran_since(self, rule: Rule, moment: int) -> bool | None:
         """Each run of make creates and removes CMakeFiles/Progress, but logs nothing."""
@@ -2270,22 +2368,15 @@ class NinjaPlan(Plan):
         self.include(self.top)
         if "all" + self.suffix not in self.phonies:
             raise InputError(f"{self.roots.build}/{self.top} is truncated: it has no target `all`")
-        self.has_steps = any(rule.kind == COMMAND for rule in self.makers.values())
         self.log_path = f"{self.roots.build}/.ninja_deps"
 
     def include(self, name: str) -> None:
-        def scanner(read: Callable[[int, int], bytes], size: int) -> None:
+        def scanner(read: Reader, size: int) -> None:
             for line, bindings in parse_ninja(chunks(read, 0, size)):
                 if not line.startswith("build "):
                     self.read_statement(line, bindings)
                 elif (end := line.find(": phony")) > 0:
-                    output = line[6:end].partition(" | ")[0]
-                    output = (
-                        reveal_ninja(expand_ninja(output, self.variables))
-                        if "$" in output
-                        else output
-                    )
-                    self.phonies[output] = line
+                    self.phonies[self.expand(line[6:end].partition(" | ")[0])] = line
                 elif not line.endswith(".util: CUSTOM_COMMAND"):  # CMake's own, such as `test`
                     self.read_edge(line, bindings)
 
@@ -2294,24 +2385,20 @@ class NinjaPlan(Plan):
         self.included.add(name)
         self.disk.scan(join(self.roots.build, name), scanner, MAX_FILE_BYTES)
 
+    def expand(self, text: str) -> str:
+        return reveal_ninja(expand_ninja(text, self.variables)) if "$" in text else text
+
     def read_statement(self, line: str, bindings: str) -> None:
         word, _, rest = line.partition(" ")
         if word == "rule":
             kind = COMPILE if "_COMPILER__" in rest else LINK if "_LINKER__" in rest else OTHER
             kind = COMMAND if rest == "CUSTOM_COMMAND" else kind
-            self.kinds[rest] = (
-                kind,
-                ninja_binding(bindings, "deps"),
-                bindings if self.defining else "",
-            )
+            self.kinds[rest] = kind, ninja_binding(bindings, "deps"), bindings * self.defining
         elif word == "include":
-            self.include(reveal_ninja(expand_ninja(rest, self.variables)))
+            self.include(self.expand(rest))
         elif rest.startswith("="):
-            self.variables[word] = (
-                expand_ninja(rest[1:].lstrip(), self.variables)
-                .replace(" ", "\1")
-                .replace(":", "\2")
-            )
+            value = expand_ninja(rest[1:].lstrip(), self.variables)
+            self.variables[word] = value.translate(str.maketrans(NINJA_HIDDEN))
         elif word not in ("default", "pool"):
             raise InputError(f"CMake writes no statement like {line[:80]!r}")
 
@@ -2325,21 +2412,19 @@ class NinjaPlan(Plan):
         rule.style = style
         if self.defining:
             rule.definition = self.define(recipe, bindings, *rule.inputs)
-        if kind != COMPILE:
-            rule.outputs = list(dict.fromkeys(rule.outputs))
-            texts = (ninja_binding(bindings, key) for key in ("COMMAND", "PRE_LINK", "POST_BUILD"))
-            rule.commands = [text for text in texts if text not in ("", ":", "cd .")]
-            rule.style = style or ninja_binding(bindings, "deps")
-            rule.depfile = (path := ninja_binding(bindings, "depfile")) and join(
-                self.roots.build, path
-            )
-        if name.startswith("CMAKE_SYMLINK_") and (
-            real := self.makers.get("".join(rule.inputs[:1]))
-        ):
+        if kind == COMPILE:
+            return self.add(rule)
+        rule.outputs = list(dict.fromkeys(rule.outputs))
+        texts = [ninja_binding(bindings, key) for key in ("COMMAND", "PRE_LINK", "POST_BUILD")]
+        rule.commands = [text for text in texts if text not in ("", ":", "cd .")]
+        if depfile := ninja_binding(bindings, "depfile"):
+            rule.depfile = join(self.roots.build, depfile)
+            rule.style = ninja_binding(bindings, "deps")
+        if name.startswith("CMAKE_SYMLINK_") and inputs and rule.inputs[0] in self.makers:
+            real = self.makers[rule.inputs[0]]
             real.commands = [*real.commands, *rule.commands]
-            self.add_aliases(real, rule.outputs)
-        elif name not in ("RERUN_CMAKE", "VERIFY_GLOBS"):
-            self.add(rule)
+            return self.add_aliases(real, rule.outputs)
+        return None if name in ("RERUN_CMAKE", "VERIFY_GLOBS") else self.add(rule)
 
     @cached_property
     def records(self) -> dict[str, tuple[int, Sequence[int]]] | InputError:
@@ -2378,26 +2463,23 @@ class NinjaPlan(Plan):
         return [self.table[number] for number in ids]
 
     def phony_inputs(self, name: str) -> list[str]:
-        line = self.phonies.get(name, "").replace(" || ", " ")
-        return (
-            [self.roots.nodes[n] for n in parse_ninja_edge(line, self.variables)[2]] if line else []
-        )
+        if name not in self.phonies:
+            return []
+        _, _, inputs = parse_ninja_edge(self.phonies[name].replace(" || ", " "), self.variables)
+        return [self.roots.nodes[path] for path in inputs]
 
     def resolve(self, nodes: Iterable[str]) -> list[str]:
-        found, seen, pending = [], set(), list(nodes)
+        found: dict[str, bool] = {}
+        pending = list(nodes)
         for node in pending:
-            if node not in seen:
-                seen.add(node)
-                members = (
-                    () if node in self.makers else self.phony_inputs(node.removeprefix(BUILD + "/"))
-                )
+            if node not in found:
+                name = "" if node in self.makers else node.removeprefix(BUILD + "/")
+                members = self.phony_inputs(name)
                 pending += members
-                found += () if members else [node]
-        return found
+                found[node] = not members
+        return [node for node, is_real in found.items() if is_real]
 
     def step_outputs(self, target: Target) -> Iterable[str]:
-        if not self.has_steps:
-            return ()
         if target.kind not in LINKED + ARCHIVED:
             name = self.roots.node(target.name, target.directory).removeprefix(BUILD + "/")
             return self.resolve(self.phony_inputs(name + self.suffix) or self.phony_inputs(name))
@@ -2416,25 +2498,33 @@ class NinjaPlan(Plan):
 
 # == 11. Catalogue =================================================================================
 
+TEST_FILE = "CTestTestfile.cmake"
 PLACEHOLDER = re.compile(r"(.+)_NOT_BUILT(?:-\w+)?")  # stands for tests that a build will discover
 
 
 class Test:
     """One registered test. Its command is empty if CTest could not find the program."""
 
-    LISTS = frozenset(["DEPENDS", "FIXTURES_SETUP", "FIXTURES_CLEANUP", "FIXTURES_REQUIRED"])
+    FIXTURES = ("FIXTURES_SETUP", "FIXTURES_CLEANUP", "FIXTURES_REQUIRED")
     MENTIONS = ("ENVIRONMENT", "ENVIRONMENT_MODIFICATION", "REQUIRED_FILES", "ATTACHED_FILES")
+    LISTS = frozenset(["DEPENDS", *FIXTURES, *MENTIONS])
     script = ""  # the file that declares it, where that is known
 
     def __init__(self, name: str, command: list[str], properties: dict[str, Any]) -> None:
         self.name, self.node, self.command = name, TEST + name, command
         self.properties = properties
         self.directory = member(properties, "WORKING_DIRECTORY", str, None if command else "")
-        for key in properties.keys() & (*self.LISTS, *self.MENTIONS) if len(properties) > 1 else ():
-            strings(properties, key)
+        for key in self.LISTS.intersection(properties):
+            self.values(key)
+
+    @property
+    def awaits(self) -> str:
+        """If this is a placeholder, the target whose tests it stands for."""
+        match = "_NOT_BUILT" in self.name and PLACEHOLDER.fullmatch(self.name)
+        return match[1] if match and self.command[:1] in ([], [self.name]) else ""
 
     def values(self, key: str) -> list[str]:
-        return self.properties.get(key, [])  # type: ignore[no-any-return]
+        return strings(self.properties, key) if key in self.properties else []
 
     @property
     def is_disabled(self) -> bool:
@@ -2442,10 +2532,8 @@ class Test:
 
     def encode(self, roots: Roots) -> str:
         """Everything about the test but where in the scripts it was written, as portable JSON."""
-        places = ("_BACKTRACE_TRIPLES", "DEF_SOURCE_LINE")
-        properties = {
-            key: self.properties[key] for key in sorted(self.properties) if key not in places
-        }
+        keys = sorted(self.properties.keys() - {"_BACKTRACE_TRIPLES", "DEF_SOURCE_LINE"})
+        properties = {key: self.properties[key] for key in keys}
         return roots.portable(write_json([self.name, self.command, properties]))
 
 
@@ -2453,9 +2541,9 @@ def parse_catalogue(data: bytes) -> tuple[list[Test], str]:
     """The tests of `ctest --show-only=json-v1`, and the configuration that it was given."""
     text = decode_saved(data)
     # A script that CTest includes may print ahead of the document.
-    start = re.search(r'\{\s*"(?:backtraceGraph|kind|tests|version)"', text)
-    skipped = text.count("\n", 0, start.start()) if start else 0
-    document = parse_json(encode("\n" * skipped + text[start.start() :] if start else text))
+    if start := re.search(r'\{\s*"(?:backtraceGraph|kind|tests|version)"', text):
+        text = "\n" * text.count("\n", 0, start.start()) + text[start.start() :]
+    document = parse_json(encode(text))
     if member(document, "kind", str) != "ctestInfo":
         raise InputError("it is not the output of `ctest --show-only=json-v1`")
     if member(member(document, "version", dict), "major", int) != 1:
@@ -2463,11 +2551,9 @@ def parse_catalogue(data: bytes) -> tuple[list[Test], str]:
     rows, tests = member(document, "tests", list), []
     for row in rows:
         pairs = member(row, "properties", list, [])
-        try:
-            properties = {pair["name"]: pair["value"] for pair in pairs}
-        except (KeyError, TypeError):
-            raise InputError("a test property lacks its name or its value") from None
-        each(properties, str, "properties")
+        properties = {member(pair, "name", str): pair.get("value") for pair in pairs}
+        if None in properties.values():
+            raise InputError("a test property has no value")
         tests.append(Test(member(row, "name", str), strings(row, "command", []), properties))
     if not tests:
         raise InputError("it lists no tests")
@@ -2482,24 +2568,27 @@ class TestScripts:
     def __init__(self, disk: Disk, directories: list[str], configuration: str) -> None:
         self.disk, self.configuration = disk, configuration
         self.times: dict[str, int] = {}  # of each script that was read
+        self.runs: defaultdict[str, int] = defaultdict(int)
         self.calls: list[tuple[str, list[str], str, str]] = []  # command, arguments, script, cwd
         self.programs: dict[str, str] = {}  # by test name, as written
         self.problems: list[str] = []  # each script that was given up on
         for directory in directories:
-            self.run(f"{directory}/CTestTestfile.cmake", directory, 0)
+            self.run(f"{directory}/{TEST_FILE}", directory, 0)
 
     def run(self, path: str, directory: str, depth: int) -> None:
-        def execute(data: bytes) -> None:
-            if depth > MAX_DEPTH or path in self.times and basename(path) == "CTestTestfile.cmake":
-                raise InputError("it includes itself")
-            self.times[path] = self.disk.mtime(path)
-            self.execute(parse_cmake(decode(data)), path, directory, depth, b"${" in data)
-
+        """Follow one script as far as the grammar goes."""
         try:
-            if len(self.problems) < MAX_DEPTH:
-                self.disk.parse(path, execute, MAX_TEXT_BYTES)
+            data, moment = self.disk.read_dated(path, MAX_TEXT_BYTES)
         except InputError as error:
-            self.problems.append(str(error))
+            return self.problems.append(str(error))
+        try:
+            self.runs[path] += 1
+            if depth > MAX_DEPTH or self.runs[path] > MAX_DEPTH:
+                raise InputError("it includes itself")
+            self.times[path] = moment
+            return self.execute(decode(data), path, directory, depth)
+        except InputError as error:
+            return self.problems.append(f"{path}: {error}")
 
     def evaluate(self, arguments: list[str], script: str) -> list[str]:
         def lookup(name: str) -> str:
@@ -2509,29 +2598,25 @@ class TestScripts:
 
         return cmake_values(arguments, lookup)
 
-    def execute(
-        self,
-        calls: list[tuple[str, list[str]]],
-        script: str,
-        directory: str,
-        depth: int,
-        check: bool,
-    ) -> None:
+    def execute(self, text: str, script: str, directory: str, depth: int) -> None:
         branches: list[str] = []  # for each open `if`: "taken", "waiting" or "done"
-        for command, arguments in calls:
+        most = None if "${" in text else 2  # Evaluating the rest can wait, unless it can fail.
+        for command, arguments in parse_cmake(text):
             if command in ("if", "elseif", "else", "endif"):
                 self.branch(branches, command, arguments, script)
-            elif branches and branches[-1] != "taken" or command in self.HARMLESS:
+            elif (branches and branches[-1] != "taken") or command in self.HARMLESS:
                 continue
-            elif command in ("add_test", "set_tests_properties"):
-                if check or command == "add_test":
-                    words = self.evaluate(arguments if check else arguments[:2], script)
-                if command == "add_test" and words[1:2] not in ([], ["NOT_AVAILABLE"]):
+            elif command == "add_test":
+                words = self.evaluate(arguments[:most], script)
+                if words[1:2] not in ([], ["NOT_AVAILABLE"]):
                     self.programs[words[0]] = words[1]
+                    self.calls.append((command, arguments, script, directory))
+            elif command == "set_tests_properties":
+                self.evaluate([] if most else arguments, script)
                 self.calls.append((command, arguments, script, directory))
             elif command == "subdirs":
                 for name in self.evaluate(arguments, script):
-                    if self.disk.status(path := join(directory, f"{name}/CTestTestfile.cmake")):
+                    if self.disk.status(path := join(directory, f"{name}/{TEST_FILE}")):
                         self.run(path, parent(path), depth + 1)
             elif command == "include" and len(names := self.evaluate(arguments, script)) == 1:
                 self.run(join(directory, names[0]), directory, depth + 1)
@@ -2577,7 +2662,7 @@ class TestScripts:
         found: dict[str, list[Test]] = {}
         for command, arguments, script, directory in self.calls:
             words = self.evaluate(arguments, script)
-            if command == "add_test" and words[1:2] not in ([], ["NOT_AVAILABLE"]):
+            if command == "add_test":
                 test = Test(words[0], words[1:], {"WORKING_DIRECTORY": directory})
                 test.script = script
                 found.setdefault(test.name, []).append(test)
@@ -2592,8 +2677,8 @@ class TestScripts:
     def set_property(test: Test, key: str, value: str, directory: str) -> None:
         if key == "WORKING_DIRECTORY":
             test.directory = test.properties[key] = join(directory, value)
-        elif key in Test.LISTS or key in Test.MENTIONS or key.endswith("_EXPRESSION"):
-            test.properties[key] = [*test.values(key), *cmake_list(value)]
+        elif key in Test.LISTS or key.endswith("_EXPRESSION"):
+            test.properties[key] = test.values(key) + cmake_list(value)
         else:
             test.properties[key] = value
 
@@ -2625,7 +2710,7 @@ class Catalogue:
         tops: list[str] = []
         for directory in [build, *sorted(model.directories if model else ())]:
             covered = any(contains(top, directory) for top in tops)
-            if not covered and self.disk.status(f"{directory}/CTestTestfile.cmake"):
+            if not covered and self.disk.status(f"{directory}/{TEST_FILE}"):
                 tops.append(directory)
                 if directory == build:
                     break
@@ -2657,20 +2742,17 @@ class Catalogue:
             problem = "it was filtered, or exported from another build or without -C"
             raise self.stale(f"lacks {some(sorted(absent))}: {problem}")
         for test in self.tests:
-            if test.command and is_absolute(written := self.scripts.programs.get(test.name, "")):
-                if written != test.command[0] and not self.is_declared(test):
-                    raise self.stale(f"runs {test.command[0]} for {test.name}, not {written}")
+            written = self.scripts.programs.get(test.name, "")
+            if test.command[:1] not in ([], [written]) and not self.is_declared(test):
+                raise self.stale(f"runs {test.command[0]} for {test.name}, not {written}")
 
     def is_declared(self, test: Test) -> bool:
-        """CTest also looks for a program in a directory named after a configuration."""
-        real = self.disk.real(test.command[0])
-        return any(
-            not is_absolute(written := other.command[0])
-            or not self.disk.status(written)
-            and contains(parent(written), test.command[0])
-            or self.disk.real(written) == real
-            for other in self.scripts.tests[test.name]
-        )
+        """Whether the scripts agree on a test's program, or leave CTest to search for it."""
+        if not is_absolute(self.scripts.programs.get(test.name, "")):
+            return True
+        written = [other.command[0] for other in self.scripts.tests[test.name]]
+        found = [path for path in written if is_absolute(path) and self.disk.status(path)]
+        return found != written or self.disk.real(test.command[0]) in map(self.disk.real, found)
 
     def with_command(self, test: Test) -> list[Test]:
         return [test] if test.command else self.scripts.tests.get(test.name, [test])
@@ -2702,7 +2784,7 @@ def unwrap(command: list[str], directory: str) -> tuple[list[str], str]:
     """The command that a launcher runs, and where. Any other command is returned as it is."""
     name = re.sub(r"\.exe$|(?<=^qemu)-(?!system).*|(?<=^wine)64$", "", basename(command[0]))
     rest = command[1:]
-    if name == "cmake" and rest[-1:] and rest[-1].endswith("/GoogleTest/LaunchTest.cmake"):
+    if name == "cmake" and command[-1].endswith("/GoogleTest/LaunchTest.cmake"):
         settings = {key: value for key, _, value in (word.partition("=") for word in rest)}
         program = settings.get("TEST_EXECUTABLE", "")
         return [*cmake_list(settings.get("TEST_EXECUTOR", "")), program], directory
@@ -2711,7 +2793,7 @@ def unwrap(command: list[str], directory: str) -> tuple[list[str], str]:
     if name not in LAUNCHERS:
         return command, directory
     valued, plain = LAUNCHERS[name]
-    while rest and (rest[0].startswith("-") or name.endswith("env") and re.match(r"\w+=", rest[0])):
+    while rest and re.match(r"-|\w+=" if name.endswith("env") else "-", rest[0]):
         rest = rest[1 + (rest[0] in valued.split()) :]
     if name.endswith("chdir") and rest:
         directory = join(directory, rest[0])
@@ -2721,26 +2803,21 @@ def unwrap(command: list[str], directory: str) -> tuple[list[str], str]:
 def prerequisites(tests: list[Test]) -> Iterator[tuple[str, str, str]]:
     """Each (node, other node, how) where the first needs the other to run with it.
 
-    A fixture has a node for its setup and one for its cleanup. If `how` is not empty, the other
-    can also affect the first.
+    If `how` is not empty, the other can also affect the first.
     """
     names = {test.name for test in tests}
-    for test in tests:
-        if len(test.properties) == 1:
-            continue
-        for name in test.values("DEPENDS"):
-            if name in names:
-                yield test.node, TEST + name, "it runs after"
-        for key in ("FIXTURES_SETUP", "FIXTURES_CLEANUP", "FIXTURES_REQUIRED"):
+    for test in (test for test in tests if len(test.properties) > 1):
+        for name in names.intersection(test.values("DEPENDS")):
+            yield test.node, TEST + name, "it runs after"
+        for key in Test.FIXTURES:
             for fixture in test.values(key):
-                setup, cleanup = f"<fixture>{fixture}", f"<cleanup>{fixture}"
-                yield test.node, cleanup, ""
+                yield test.node, CLEANUP + fixture, ""
                 if key == "FIXTURES_SETUP":
-                    yield setup, test.node, "set up by"
+                    yield SETUP + fixture, test.node, "set up by it"
                 else:
-                    yield test.node, setup, "it needs"
+                    yield test.node, SETUP + fixture, "it needs it"
                 if key == "FIXTURES_CLEANUP":
-                    yield cleanup, test.node, ""
+                    yield CLEANUP + fixture, test.node, ""
 
 
 # == 12. Rules =====================================================================================
@@ -2783,9 +2860,6 @@ class Rules:
 
     def of(self, verb: str) -> list[tuple[str, list[str]]]:
         return [(where, words) for where, used, words in self.lines if used == verb]
-
-    def ignores(self, path: str) -> bool:
-        return globs_cover(self.ignored, path)
 
 
 def globs_cover(globs: list[str], path: str) -> bool:
@@ -2909,6 +2983,16 @@ class Unit:
         self.time, self.record = 0, ""
 
 
+class Step:
+    """A custom command, or the commands around a link, and the files that it is known to read."""
+
+    def __init__(self, node: str, rule: Rule, owner: Target | None) -> None:
+        self.node, self.rule, self.owner = node, rule, owner
+        self.needs: list[str] = []
+        external = owner is not None and owner.is_external
+        self.is_nested = external or any(re.search(NESTED_BUILD, line) for line in rule.commands)
+
+
 class Records:
     """What many compilations read. These are most edges by far, so they stay packed as ids."""
 
@@ -2927,11 +3011,11 @@ class Records:
         return set(map(self.table.__getitem__, self.ids))
 
     def readers(self, nodes: Iterable[str]) -> Iterator[tuple[Unit, str]]:
-        if wanted := self.nodes.intersection(nodes):
-            ids = {number for number in self.ids if self.table[number] in wanted}
-            for unit in self.units:
-                for number in ids.intersection(unit.ids):
-                    yield unit, self.table[number]
+        wanted = self.nodes.intersection(nodes)
+        ids = {number for number in self.ids if self.table[number] in wanted} if wanted else set()
+        for unit in self.units if ids else ():
+            for number in ids.intersection(unit.ids):
+                yield unit, self.table[number]
 
 
 class Build:
@@ -2949,7 +3033,7 @@ class Build:
         self.roots, self.times = plan.roots, plan.files.times
         self.records, self.base_records = Records(plan.table), Records(base.nodes if base else [])
         self.units: dict[str, Unit] = {}
-        self.steps: dict[str, tuple[Rule, Target | None]] = {}
+        self.steps: dict[str, Step] = {}
         self.owners: dict[str, Target] = {}  # of each artifact, under all its names
         self.archives: dict[str, str] = {}  # a static library's target node -> its artifact
         self.declared: set[str] = set()  # what the rules give to compilers and linkers
@@ -2962,7 +3046,9 @@ class Build:
         for target in targets:
             graph.attempt(target.node, Reason.BUILD_FILES_UNUSABLE, self.add_target, target)
         self.add_steps([node for node, rule in self.makers.items() if rule.kind == COMMAND], None)
-        self.check_records()
+        if max(self.records.ids, default=-1) >= len(plan.table):
+            problem = f"{self.records.units[0].record} is corrupt: a record names no path"
+            raise Unusable(Reason.DEPENDENCIES_UNUSABLE, problem)
 
     def name_artifacts(self, target: Target) -> None:
         self.owners.update(dict.fromkeys(target.artifacts, target))
@@ -2975,246 +3061,200 @@ class Build:
         rule = self.makers.get(target.artifacts[0]) if target.artifacts else None
         return rule if rule and rule.kind == LINK else None
 
+    def kind_of(self, artifact: str) -> str:
+        return self.owners[artifact].kind if artifact in self.owners else ""
+
     def is_archive(self, node: str) -> bool:
-        return node in self.owners and self.owners[node].kind in ARCHIVED
+        return self.kind_of(node) in ARCHIVED
 
     def will_exist(self, node: str) -> bool:
         """Whether a file is there, or would be after a build like the base's."""
-        if self.files.exists(node):
-            return True
-        base = self.base
-        return bool(
-            base and (node in base.products or node in self.makers and node not in base.made)
-        )
+        if self.files.exists(node) or not self.base:
+            return self.files.exists(node)
+        return node in self.base.products or (node in self.makers and node not in self.base.made)
 
     def add_target(self, target: Target) -> None:
         inputs, link = self.graph.inputs, self.link_rule(target)
-        if (
-            not link
-            and target.kind in (*LINKED, "STATIC_LIBRARY")
-            or target.kind == "OBJECT_LIBRARY"
-            and target.languages
-            and not target.artifacts
-        ):
+        if not link and target.kind in (*LINKED, "STATIC_LIBRARY"):
             raise InputError(f"no rule in {self.roots.build} links the target {target.name}")
         inputs[target.node] += target.dependencies
         for node in target.ordered:
             inputs[target.node] += self.model.targets[node].artifacts
-        own = (
-            [node for node in link.inputs if node not in self.owners] if link else target.artifacts
-        )
-        others = self.add_units(target, own, link)
+        own = [n for n in link.inputs if n not in self.owners] if link else target.artifacts
+        units, others = self.find_units(target, own)
+        self.prove_units(target, units)
         if link:
             self.add_link(target, link, [node for node in own if node not in self.units])
         if self.has_steps:
             self.add_steps([*self.plan.step_outputs(target), *target.sources, *others], target)
-        if target.is_external:
-            self.graph.doubt(
-                target.node, Reason.NESTED_BUILD, f"{target.name} is an ExternalProject"
-            )
         if self.plan.defining:
-            used = {n for n in target.dependencies if self.model.targets[n].kind not in ARCHIVED}
-            self.definitions[target.node] = self.plan.define(
-                target.kind, *sorted(used.union(target.ordered))
-            )
+            self.define_target(target, units)
         self.graph.owed.discard(target.node)
 
     @cached_property
     def has_steps(self) -> bool:
         return any(rule.kind == COMMAND for rule in self.makers.values())
 
-    def add_units(self, target: Target, objects: list[str], link: Rule | None) -> list[str]:
-        """Add a unit for each compiled source. Return the other inputs that were met."""
-        units, others, pending = [], [], list(objects)
+    def find_units(self, target: Target, objects: list[str]) -> tuple[list[Unit], list[str]]:
+        """The compilations that lead to the objects, and the other inputs met on the way."""
+        units, others, pending, inputs = [], [], list(objects), self.graph.inputs
         for node in pending:
             rule = self.makers.get(node)
             if rule is None or rule.kind in (COMMAND, LINK):
                 others.append(node)
-            elif node not in self.graph.inputs:
-                source = next((n for n in rule.inputs if n in target.languages), "")
-                if source or rule.kind == OTHER or node in objects:  # else another's header
-                    self.graph.inputs[node] = (
-                        rule.inputs if len(rule.inputs) == 1 else self.plan.resolve(rule.inputs)
-                    )
-                    self.declared.update(rule.inputs)
-                    pending += (n for n in self.graph.inputs[node] if n != source)
-                if source and rule.kind == COMPILE:
-                    self.units[node] = Unit(node, target, source)
-                    units.append(self.units[node])
-        self.check_every_source(target, units)
-        if self.base and (
-            self.before_build
-            or not any(map(self.files.exists, [*target.artifacts, *objects[: len(units)]]))
-        ):
-            self.unbuilt.update([SOURCES + target.name] if target.artifacts else [])
-        else:
-            for unit in units:
-                self.graph.owed.add(unit.node)
-                self.graph.attempt(unit.node, Reason.DEPENDENCIES_UNUSABLE, self.read_record, unit)
-        if self.plan.defining and target.artifacts:
-            self.define_sources(target, units)
-        return others
+                continue
+            sources = [n for n in rule.inputs if n in target.languages]
+            if node in inputs or not (sources or rule.kind == OTHER or node in objects):
+                continue  # done, or another target's precompiled header
+            inputs[node] = rule.inputs
+            self.declared.update(rule.inputs)
+            if rule.inputs != sources:
+                inputs[node] = self.plan.resolve(rule.inputs)
+                pending += inputs[node]
+            if sources and rule.kind == COMPILE:
+                self.units[node] = Unit(node, target, sources[0])
+                units.append(self.units[node])
+        return units, others
 
-    def check_every_source(self, target: Target, units: list[Unit]) -> None:
+    def prove_units(self, target: Target, units: list[Unit]) -> None:
+        """Every source that the model says is compiled must have a unit, and each unit a record."""
         for source in sorted(target.languages.keys() - {unit.source for unit in units}):
             if target.languages[source] in C_FAMILY:
-                raise InputError(
-                    f"no rule in {self.roots.build} compiles {source} for {target.name}"
-                )
+                raise InputError(f"no build rule compiles {source} for the target {target.name}")
             self.declared.add(source)
             self.doubt_source(target.node, source, target)
+        outputs = [*target.artifacts, *(unit.node for unit in units)] if self.base else []
+        if outputs and (self.before_build or not any(map(self.files.exists, outputs))):
+            self.unbuilt.add(SOURCES + target.name)
+            return
+        for unit in units:
+            self.graph.owed.add(unit.node)
+            self.graph.attempt(unit.node, Reason.DEPENDENCIES_UNUSABLE, self.read_record, unit)
 
     def doubt_source(self, node: str, source: str, target: Target) -> None:
         problem = f"nothing records all that the {target.languages[source]} source {source} reads"
         self.graph.doubt(node, Reason.OPAQUE_SOURCE, f"{problem} in {target.name}")
 
-    def define_sources(self, target: Target, units: list[Unit]) -> None:
-        node = SOURCES + target.name
+    def define_target(self, target: Target, units: list[Unit]) -> None:
+        targets, node = self.model.targets, SOURCES + target.name
+        used = {n for n in target.dependencies if targets[n].kind not in ARCHIVED}
+        self.definitions[target.node] = self.plan.define(*sorted(used.union(target.ordered)))
         texts = sorted(unit.node + self.makers[unit.node].definition for unit in units)
         self.definitions[node] = digest(map(encode, texts))
         if self.base:
             for output in [unit.node for unit in units] or target.artifacts:
                 self.graph.inputs[output] = [*self.graph.inputs[output], node]
-            summary = Unit(node, target, "")
-            summary.ids = self.base.reads.get(node, ())
-            self.base_records.units.append(summary)
+            self.base_records.units.append(Unit(node, target, ""))
+            self.base_records.units[-1].ids = self.base.reads.get(node, ())
             if node in self.unbuilt and node not in self.base.reads:
                 problem = f"{target.name} is not built, and the base did not build it either"
                 self.graph.doubt(node, Reason.NO_BASE_EVIDENCE, problem)
 
     def read_record(self, unit: Unit) -> None:
         rule, language = self.makers[unit.node], unit.target.languages[unit.source]
-        if self.times[unit.node] == NEVER:
-            problem = f"{unit.source} is not compiled for {unit.target.name}"
-            raise Unusable(
-                Reason.BUILD_STALE, f"{problem}: {self.roots.path(unit.node)} is missing"
-            )
-        is_assembler = language.startswith("ASM")
-        if (
-            language == "Fortran"
-            or not (rule.style or language in C_FAMILY)
-            or rule.style == "scanned"
-            and not is_assembler
-        ):
-            return self.doubt_source(unit.node, unit.source, unit.target)
-        if not (rule.style or rule.depfile or isinstance(self.plan, NinjaPlan)):
-            raise InputError(f"no dependency file is listed for {self.roots.path(unit.node)}")
-        unit.ids, moment, unit.record = self.plan.record(rule, unit.target.directory)
-        unit.time = min(moment, self.times[unit.node])
-        table = self.records.table
-        if not (unit.ids and unit.ids[0] < len(table) and table[unit.ids[0]] == unit.source):
-            self.check_unusual_record(unit, rule)
-        if is_assembler and self.has_unrecorded_include(unit):
-            self.doubt_source(unit.node, unit.source, unit.target)
+        built, table = self.times[unit.node], self.records.table
+        if built == NEVER:
+            problem = f"{self.roots.path(unit.node)} is missing, so {unit.source} is not compiled"
+            raise Unusable(Reason.BUILD_STALE, f"{problem} for {unit.target.name}")
         if len(rule.inputs) > 1 or rule.settings:
-            self.check_newer(
-                unit.node, [n for n in (*rule.inputs, rule.settings) if n and self.files.exists(n)]
-            )
-        self.records.units.append(unit)
-        return None
+            declared = filter(self.files.exists, [*rule.inputs, rule.settings or unit.source])
+            self.check_newer(unit.node, list(declared))
+        # CMake's own scanner is good enough for assembler only, whose includes can be checked.
+        is_assembler = language.startswith("ASM")
+        is_recorded = rule.style != "scanned" if language in C_FAMILY else bool(rule.style)
+        if is_recorded and language != "Fortran":
+            unit.ids, moment, unit.record = self.plan.record(rule, unit.target.directory)
+            unit.time = min(moment, built)
+            if not (unit.ids and unit.ids[0] < len(table) and table[unit.ids[0]] == unit.source):
+                self.check_unusual_record(unit, rule)
+            self.records.units.append(unit)
+        if not unit.record or (is_assembler and self.has_unrecorded_include(unit)):
+            self.doubt_source(unit.node, unit.source, unit.target)
 
     def check_unusual_record(self, unit: Unit, rule: Rule) -> None:
         """A record must name its source, unless its compiler never does."""
+        record = f"the record of {unit.source} for {unit.target.name} in {unit.record}"
         if max(unit.ids, default=-1) >= len(self.records.table):
-            raise InputError(f"{unit.record} is corrupt: the record of {unit.node} names no path")
+            raise InputError(f"{record} is corrupt")
         names = {self.records.table[number] for number in unit.ids}
-        if names.isdisjoint([unit.source, *self.files.spellings(unit.source)]):
-            silent = rule.style == "msvc" or unit.target.languages[unit.source] not in C_FAMILY
-            includes = silent and re.search(rb"#\s*include", self.files.read(unit.source))
-            if not silent or includes and not names and len(rule.inputs) == 1:
-                problem = (
-                    "never names it" if names else "is empty, as after a bad compiler-cache hit"
-                )
-                raise InputError(
-                    f"the record of {unit.source} for {unit.target.name} in {unit.record} {problem}"
-                )
-            self.check_newer(unit.node, [unit.source])
+        if not names.isdisjoint([unit.source, *self.files.spellings(unit.source)]):
+            return
+        silent = rule.style == "msvc" or unit.target.languages[unit.source] not in C_FAMILY
+        if names and not silent:
+            raise InputError(f"{record} never names that source, so it is another's")
+        precompiled = len(rule.inputs) > 1
+        if not names and not (silent and (precompiled or self.has_no_include(unit.source))):
+            raise InputError(f"{record} is empty, as after a faulty compiler-cache hit")
+        self.check_newer(unit.node, [unit.source])
+
+    def has_no_include(self, source: str) -> bool:
+        return not re.search(rb"#[ \t]*include", self.files.read(source))
 
     def has_unrecorded_include(self, unit: Unit) -> bool:
-        nodes = {
-            unit.source,
-            *(self.records.table[n] for n in unit.ids if n < len(self.records.table)),
-        }
-        project = [node for node in nodes if not is_absolute(node)]
-        return any(re.search(UNRECORDED_INCLUDE, self.files.read(node)) for node in project)
+        table = self.records.table
+        nodes = {unit.source, *(table[number] for number in unit.ids if number < len(table))}
+        texts = (self.files.read(node) for node in sorted(nodes) if not is_absolute(node))
+        return any(re.search(UNRECORDED_INCLUDE, text) for text in texts)
 
-    def check_newer(self, output: str, inputs: Iterable[str], moment: int = NEVER) -> None:
-        moment = min(moment, self.times[output])
-        if max(map(self.times.__getitem__, inputs), default=0) > moment or moment == NEVER:
-            culprit = (
-                output if moment == NEVER else min(n for n in inputs if self.times[n] > moment)
+    def check_newer(self, output: str, inputs: list[str], recorded: int = NEVER) -> None:
+        moment, path = min(recorded, self.times[output]), self.roots.path
+        if moment == NEVER:
+            raise Unusable(Reason.BUILD_STALE, f"{path(output)} is missing")
+        if max(map(self.times.__getitem__, inputs), default=0) > moment:
+            culprit = min(node for node in inputs if self.times[node] > moment)
+            state = (
+                "is missing, but was read for" if self.times[culprit] == NEVER else "is newer than"
             )
-            path, built = self.roots.path(culprit), self.roots.path(output)
-            state = "is missing" if self.times[culprit] == NEVER else "is newer than the build"
-            raise Unusable(
-                Reason.BUILD_STALE, f"{path} {state}" + f", and {built} needs it" * (path != built)
-            )
+            what = "the record of " * (recorded < self.times[output]) + path(output)
+            raise Unusable(Reason.BUILD_STALE, f"{path(culprit)} {state} {what}")
 
     def check_records(self) -> None:
         """Prove each record fresh. Only files newer than the oldest record can spoil one."""
-        records, table = self.records, self.records.table
-        if max(records.ids, default=-1) >= len(table):
-            self.graph.doubt(
-                SUITE, Reason.DEPENDENCIES_UNUSABLE, f"{records.units[0].record} is corrupt"
-            )
-            records.ids.intersection_update(range(len(table)))
-        oldest = min((unit.time for unit in records.units), default=0)
-        recent = {n for n in records.ids if self.times[table[n]] > oldest}
-        recent -= {
-            n
-            for n in recent
-            if table[n].endswith((".c++m", ".c++-module")) and not self.files.exists(table[n])
-        }
-        for unit in records.units:
-            if recent and (ids := recent.intersection(unit.ids)):
-                nodes = [table[number] for number in ids]
-                self.graph.attempt(
-                    unit.node, Reason.BUILD_STALE, self.check_newer, unit.node, nodes, unit.time
-                )
+        units, table, times = self.records.units, self.records.table, self.times
+        oldest = min((unit.time for unit in units), default=0)
+        recent = {number for number in self.records.ids if times[table[number]] > oldest}
+        pseudo = (".c++m", ".c++-module")  # gcc's names for modules, which are no files
+        recent -= {n for n in recent if table[n].endswith(pseudo) and times[table[n]] == NEVER}
+        for unit in units:
+            if recent and (nodes := [table[n] for n in recent.intersection(unit.ids)]):
+                reason = Reason.BUILD_STALE
+                self.graph.attempt(unit.node, reason, self.check_newer, unit.node, nodes, unit.time)
             self.graph.owed.discard(unit.node)
 
     def add_link(self, target: Target, link: Rule, foreign: list[str]) -> None:
         """`foreign` are the inputs that are neither its objects nor another target's artifacts."""
         inputs, artifact = self.graph.inputs, link.outputs[0]
-        linked = set(map(self.owners.get, link.inputs))
-        inputs[target.node] += {owner.node for owner in linked if owner}.difference(
-            target.dependencies
-        )
+        owners = {owner.node for owner in map(self.owners.get, link.inputs) if owner}
+        inputs[target.node] += owners.difference(target.dependencies)
+        inputs[target.node] += [n for n in foreign if not n.endswith((".a", ".o", ".obj"))]
         inputs[artifact] += link.inputs
         for name in [*link.outputs[1:], *link.aliases]:
             inputs[name].append(artifact)
         if target.kind in LINKED:
             inputs[target.node].append(artifact)
-            inputs[artifact] += set(
-                filter(None, map(self.archives.get, target.dependencies))
-            ).difference(link.inputs)
+            unlisted = set(target.dependencies) - owners
+            inputs[artifact] += filter(None, map(self.archives.get, unlisted))
         self.declared.update(foreign)
-        inputs[target.node] += [n for n in foreign if not n.endswith((".a", ".o", ".obj"))]
-        if self.plan.defining:
-            self.definitions[artifact] = link.definition
+        self.definitions[artifact] = link.definition
         if link.commands:
             self.add_step(link, target)
         if SOURCES + target.name not in self.unbuilt:
             self.graph.owed.add(artifact)
             self.graph.attempt(
-                artifact, Reason.DEPENDENCIES_UNUSABLE, self.check_link, target, link, foreign
+                artifact, Reason.DEPENDENCIES_UNUSABLE, self.check_link, target, link
             )
 
-    def check_link(self, target: Target, link: Rule, foreign: list[str]) -> None:
-        artifact = link.outputs[0]
-        absent = {
-            node
-            for node in foreign
-            if not self.files.exists(node) and self.plan.resolve([node]) != [node]
-        }
-        needs = [node for node in link.inputs if node not in absent] if absent else link.inputs
-        self.check_newer(artifact, [*needs, link.settings] if link.settings else needs)
-        if link.depfile:  # From CMake 3.27, some linkers say which scripts and libraries they read.
-            for node in filter(in_checkout, self.plan.recorded_inputs(link, target.directory)):
-                if node not in self.makers:
-                    self.declared.add(node)
-                    self.graph.link(node, target.node, "read by the linker")
-        self.graph.owed.discard(artifact)
+    def check_link(self, target: Target, link: Rule) -> None:
+        needs = [*link.inputs, link.settings] if link.settings else link.inputs
+        if NEVER in map(self.times.__getitem__, needs):
+            needs = self.plan.resolve(needs)
+        self.check_newer(link.outputs[0], needs)
+        # From CMake 3.27, some linkers say which scripts and libraries they read.
+        for node in self.plan.recorded_inputs(link, target.directory) if link.depfile else ():
+            if in_checkout(node) and node not in self.makers:
+                self.declared.add(node)
+                self.graph.link(node, target.node, "read by the linker")
+        self.graph.owed.discard(link.outputs[0])
 
     def add_steps(self, outputs: list[str], owner: Target | None) -> None:
         """Add the custom commands that lead to the outputs, as side effects of their owner."""
@@ -3223,74 +3263,60 @@ class Build:
             rule = self.makers.get(output)
             if rule and rule.kind == COMMAND and rule.outputs[0] not in seen:
                 seen.add(rule.outputs[0])
-                self.add_step(rule, owner)
-                outputs += self.graph.inputs[STEP + rule.outputs[0]]
-            elif (
-                owner
-                and owner.kind == "UTILITY"
-                and in_checkout(output)
-                and output not in owner.sources
-            ):
-                self.graph.inputs[owner.node].append(output)
+                outputs += self.add_step(rule, owner).needs
+            elif owner and not owner.artifacts and in_checkout(output):
+                self.graph.inputs[owner.node] += [] if output in owner.sources else [output]
 
-    def add_step(self, rule: Rule, owner: Target | None) -> None:
+    def add_step(self, rule: Rule, owner: Target | None) -> Step:
         node, inputs = STEP + rule.outputs[0], self.graph.inputs
         outputs = rule.outputs if rule.kind == COMMAND else rule.outputs[1:]
         if owner:
             inputs[owner.node] += [node, *outputs]
         if node in self.steps:
-            return
-        self.steps[node] = rule, owner
-        needs = self.plan.resolve(rule.inputs) if rule.kind == COMMAND else []
-        # A command that waits for an archive has no side effect of it worth a test: were the
-        # archive to matter, the outputs would differ.
-        archives = [n for n in needs if self.is_archive(n)]
-        inputs[node] += [n for n in needs if n not in archives]
-        inputs[node] += [
-            self.owners[n].node for n in needs if n in self.owners and n not in archives
-        ]
+            return self.steps[node]
+        step = self.steps[node] = Step(node, rule, owner)
+        if self.plan.defining:
+            own = rule.kind == COMMAND
+            self.definitions[node] = rule.definition if own else self.plan.define(*rule.commands)
+        if step.is_nested:
+            problem = (
+                f"{owner.name if owner else rule.outputs[0]} runs another build, with no records"
+            )
+            self.graph.doubt(node, Reason.NESTED_BUILD, problem)
+        if rule.kind == COMMAND:
+            step.needs = self.plan.resolve(rule.inputs)
+            self.graph.owed.add(node)
+            self.graph.attempt(node, Reason.DEPENDENCIES_UNUSABLE, self.check_step, step)
+        # Most commands that depend on an archive only wait for it. Were it to matter, their
+        # outputs would differ, so it feeds those and has no side effect.
+        archives = [n for n in step.needs if self.is_archive(n)]
+        others = [n for n in step.needs if not self.is_archive(n)]
+        inputs[node] += others + [self.owners[n].node for n in others if n in self.owners]
         for output in outputs:
             inputs[output] += [node, *archives]
-        if self.plan.defining:
-            self.definitions[node] = (
-                rule.definition if rule.kind == COMMAND else self.plan.define(*rule.commands)
-            )
-        if any(re.search(NESTED_BUILD, line) for line in rule.commands):
-            self.graph.doubt(
-                node, Reason.NESTED_BUILD, f"the command for {rule.outputs[0]} runs another build"
-            )
-        if rule.kind == COMMAND:
-            self.graph.owed.add(node)
-            self.graph.attempt(
-                node, Reason.DEPENDENCIES_UNUSABLE, self.check_step, rule, owner, needs
-            )
+        return step
 
-    def check_step(self, rule: Rule, owner: Target | None, needs: list[str]) -> None:
-        node, output = STEP + rule.outputs[0], rule.outputs[0]
+    def check_step(self, step: Step) -> None:
+        rule, output = step.rule, step.rule.outputs[0]
         has_run = not self.before_build and self.files.exists(output)
-        if rule.depfile and self.base and not has_run:
-            if node not in self.base.edges:
-                self.graph.doubt(node, Reason.NO_BASE_EVIDENCE, f"the base did not make {output}")
-        elif rule.depfile:
-            recorded = self.plan.recorded_inputs(
-                rule, owner.directory if owner else self.roots.build
-            )
-            needs = needs + recorded
-            for source in recorded:
-                self.graph.link(source, node, f"named in the DEPFILE of {output}")
-                self.graph.inputs[node] += (
-                    [self.owners[source].node] if source in self.owners else []
-                )
-        needs = [n for n in needs if self.times[n] != NEVER and not self.files.is_directory(n)]
+        if rule.depfile and (has_run or not self.base):
+            directory = step.owner.directory if step.owner else self.roots.build
+            for source in self.plan.recorded_inputs(rule, directory):
+                step.needs.append(source)
+                self.graph.link(source, step.node, "named in its DEPFILE")
+        elif rule.depfile and self.base and output not in self.base.products:
+            self.graph.doubt(step.node, Reason.NO_BASE_EVIDENCE, f"the base did not make {output}")
+        needs = list(filter(self.files.is_file, step.needs))
         newest = max(map(self.times.__getitem__, needs), default=0)
-        if has_run and newest > self.times[output] and rule.commands:
+        if has_run and rule.commands and newest > self.times[output]:
             # A command may leave alone an output that would come out the same.
             ran = self.plan.ran_since(rule, newest)
             if ran is None:
-                self.graph.doubt(node, Reason.STEP_UNVERIFIED, f"{output} is older than its inputs")
+                problem = f"{output} is older than its inputs, and Make logs no runs"
+                self.graph.doubt(step.node, Reason.STEP_UNVERIFIED, problem)
             elif not ran:
                 self.check_newer(output, needs)
-        self.graph.owed.discard(node)
+        self.graph.owed.discard(step.node)
 
 
 class Evidence:
@@ -3303,7 +3329,6 @@ class Evidence:
         self.warnings: list[str] = []
         self.changed: set[str] = set()  # the changed files
         self.differences: dict[str, str] = {}  # how a node differs from the base
-        self.ignored: set[str] = set()
         self.discovered: dict[str, str] = {}  # a test known only from the base -> its placeholder
         self.scripts: set[str] = set()  # the tests that may run anything
         self.needs: defaultdict[str, list[str]] = defaultdict(list)  # what must run with a test
@@ -3324,13 +3349,8 @@ class Evidence:
     @cached_property
     def project(self) -> str:
         model = self.model
-        return (
-            f"{next(iter(model.projects), '')} ({model.generator} {model.configuration})".replace(
-                " )", ")"
-            )
-            if model
-            else ""
-        )
+        parts = [*list(model.projects)[:1], model.generator, model.configuration] if model else []
+        return ", ".join(filter(None, parts))
 
     @cached_property
     def place(self) -> str:
@@ -3338,50 +3358,36 @@ class Evidence:
 
     @cached_property
     def own_files(self) -> set[str]:
-        options = self.options
-        paths = [
-            *options.own_files,
-            options.base,
-            options.history,
-            options.ctest_info,
-            options.dep_list,
-        ]
+        given = self.options
+        paths = [*given.own_files, given.base, given.history, given.ctest_info, given.dep_list]
         return {self.roots.node(self.files.disk.real(path)) for path in paths if path}
 
     def read_base(self) -> Snapshot:
         base = self.files.disk.parse(self.options.base, parse_snapshot, MAX_TEXT_BYTES)
         if self.model and base.project != self.project:
-            problem = f"is of another project or configuration: {base.project}, not {self.project}"
-            raise InputError(f"{self.options.base} {problem}")
+            problem = f"another project or configuration ({base.project}), not ({self.project})"
+            raise InputError(f"{self.options.base} is of {problem}")
         return base
 
     def read_catalogue(self) -> Catalogue:
         catalogue = Catalogue(self.files, self.options, self.model)
-        if not (self.base or self.options.before_build):
-            for test in catalogue.tests:
-                if test.command[:1] in ([], [test.name]) and PLACEHOLDER.fullmatch(test.name):
-                    raise catalogue.stale(
-                        f"has {test.name}: build that target, to discover its tests"
-                    )
+        for test in [] if self.base or self.options.before_build else catalogue.tests:
+            if test.awaits:
+                raise catalogue.stale(f"has {test.name}, so the tests of {test.awaits} are unknown")
         return catalogue
 
     def read_build(self, model: Model, defining: bool) -> Build:
         kind = MakePlan if model.generator == "Unix Makefiles" else NinjaPlan
         plan = kind(model, defining or bool(self.base))
-        if self.options.dep_list:
-            self.graph.attempt(
-                SUITE, Reason.DEPENDENCIES_UNUSABLE, plan.allow_only, self.options.dep_list
-            )
+        if path := self.options.dep_list:
+            self.graph.attempt(SUITE, Reason.DEPENDENCIES_UNUSABLE, plan.allow_only, path)
         return Build(self.graph, plan, self.base, self.options.before_build)
 
     def matching(self, where: str, glob: str) -> list[str]:
-        """The nodes of the tests that a rule names."""
-        if TEST + glob in self.test_nodes and "*" not in glob:
-            return [TEST + glob]
-        match = name_matcher(glob)
-        nodes = [
-            node for node in self.test_nodes if match(node[len(TEST) :]) or node == TEST + glob
-        ]
+        """The nodes of the tests that a rule names, exactly or by a glob."""
+        nodes = [TEST + glob] if TEST + glob in self.test_nodes else []
+        if re.search(r"[*?[\\]", glob):
+            nodes += filter(name_matcher(TEST + glob), self.test_nodes)
         if not nodes:
             self.warnings.append(f"{where}: no test matches {glob!r}")
         return nodes
@@ -3397,7 +3403,21 @@ BOOKKEEPING = re.compile(
     r"Makefile|CMakeCache\.txt|compile_commands\.json|DartConfiguration\.tcl|ctest-info\.json"
     r"|install_manifest\.txt|\.ninja_\w+|.*\.ninja|(?:CTestTestfile|cmake_install)\.cmake"
 )
+LIBRARY_SUFFIX = r"\.(?:a|o|lib|dylib|so[.\d]*)$"
+DISCOVERY = r"(?:AddTests|_discovery)\.cmake(?: --)?$"  # a step that only lists a program's tests
 SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".pl", ".rb", ".cmake", ".ps1", ".bat", ".cmd")
+
+
+def is_loose(node: str, build: Build) -> bool:
+    """Whether a file in the build tree is neither a rule's product nor CMake's bookkeeping."""
+    return in_build(node) and node not in build.makers and not BOOKKEEPING.fullmatch(basename(node))
+
+
+def by_basename(nodes: Iterable[str]) -> dict[str, list[str]]:
+    found = defaultdict(list)
+    for node in nodes:
+        found[basename(node)].append(node)
+    return found
 
 
 class Mentions:
@@ -3410,177 +3430,155 @@ class Mentions:
     def __init__(self, evidence: Evidence, build: Build) -> None:
         self.evidence, self.build, self.graph = evidence, build, build.graph
         self.files, self.roots = build.files, build.roots
-        self.uses: defaultdict[str, list[tuple[str, str, bool, bool]]] = defaultdict(list)
-        self.globs: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)
+        self.uses: list[tuple[str, str, str, bool, bool]] = []  # node, user, label, deep, guess
+        # Relative paths that lead nowhere from here may lead somewhere at run time; by base name.
+        self.unplaced: defaultdict[str, list[tuple[str, str, str]]] = defaultdict(list)
         self.paths_in: Memo[str, set[str]] = Memo(self.roots.named_in)
+        self.words_in: Memo[str, list[str]] = Memo(shell_words)
         self.contents: Memo[str, set[str]] = Memo(self.read_contents)
+        self.byproducts: Memo[Target | None, list[str] | None] = Memo(
+            lambda owner: self.graph.attempt(
+                SUITE, Reason.BUILD_FILES_UNUSABLE, build.plan.byproducts, owner
+            )
+        )
         self.loose: set[str] = set()  # the files in the build that are used, and made by no rule
         self.aliases: dict[str, list[str]] = {}  # the real names of files that are read by a link
 
     def find(self, text: str, directory: str, user: str, label: str, deep: bool) -> list[str]:
         nodes = []
         for path in self.paths_in[text]:
-            if deep and "/" in path and ("*" in path or "?" in path or "%" in path):
-                glob = re.sub(r"%\d*\w", "*", self.roots.node(path, directory))
-                self.globs[glob.replace("[", "\\[")].append((user, label))
             nodes.append(self.roots.node(path, directory))
-            guess = "/" not in path and "." not in path
-            self.uses[nodes[-1]].append((user, label, deep, guess))
+            self.uses.append((nodes[-1], user, label, deep, "/" not in path and "." not in path))
+            if deep and not is_absolute(path) and not self.files.exists(nodes[-1]):
+                self.unplaced[basename(path)].append((normalise(f"/{path}"), user, label))
         return nodes
 
     # Where mentions are.
 
     def in_targets(self) -> None:
-        libraries = defaultdict(list)
-        for node in self.build.owners:
-            libraries[basename(node)].append(node)
+        libraries = by_basename(self.build.owners)
         for target in self.build.model.targets.values():
-            flags = [word for text in target.flags for word in shell_words_cached(text)]
-            defined = [word[2:] for word in flags if word.startswith(("-D", "/D"))]
-            for text in target.definitions + defined:
-                for directory in (target.directory, target.source_directory) if "=" in text else ():
-                    self.find(
-                        text.partition("=")[2],
-                        directory,
-                        target.node,
-                        "named in a definition",
-                        True,
-                    )
+            node, here = target.node, target.directory
+            flags = [word for text in target.flags for word in self.words_in[text]]
+            linking = [word for text in target.link_flags for word in self.words_in[text]]
+            defined = [word for word in flags if word.startswith(("-D", "/D"))]
+            for value in filter(None, (d.partition("=")[2] for d in target.definitions + defined)):
+                for directory in (here, target.source_directory):
+                    self.find(value, directory, node, "named in a definition", True)
             for path in target.hidden_includes:
-                self.find(path, target.directory, target.node, "hidden by -MMD", True)
-            linking = [word for text in target.link_flags for word in shell_words_cached(text)]
+                self.find(path, here, node, "hidden by -MMD", True)
             # What `-include` names, a precompiled header too, is in the compiler's own record.
-            options = [
-                w
-                for before, w in zip(["", *flags], flags)
-                if before != "-include" and "cmake_pch" not in w
-            ]
+            options = [word for last, word in zip(["", *flags], flags) if last != "-include"]
+            pieces = ",".join(linking).split(",")
+            searched = [join(here, word[2:]) for word in pieces if word.startswith("-L")]
             for word in options + linking:
-                if ("/" in word or "." in word) and not word.startswith(("-D", "/D")):
-                    for directory in (target.directory, self.roots.build):
-                        self.find(word, directory, target.node, "named in a flag", False)
-            self.in_library_flags(target, linking, libraries)
+                if ("/" in word or "." in word) and word not in defined and "cmake_pch" not in word:
+                    for directory in (here, self.roots.build, *searched):
+                        self.find(word, directory, node, "named in a flag", False)
+            self.in_libraries(target, pieces, searched, libraries)
 
-    def in_library_flags(
-        self, target: Target, words: list[str], built: dict[str, list[str]]
+    def in_libraries(
+        self, target: Target, words: list[str], directories: list[str], built: dict[str, list[str]]
     ) -> None:
-        words = [piece for word in words for piece in word.split(",")]
-        directories = [join(target.directory, word[2:]) for word in words if word.startswith("-L")]
         for name in (word[2:] for word in words if word.startswith("-l")):
             suffixes = (".so", ".a", ".dylib", ".dll.a")
             for file in [name[1:]] if name[:1] == ":" else [f"lib{name}{end}" for end in suffixes]:
                 for node in built.get(file, []) + [self.roots.node(file, d) for d in directories]:
-                    self.uses[node].append((target.node, f"linked as -l{name}", False, True))
+                    self.uses.append((node, target.node, f"linked as -l{name}", False, True))
 
-    def in_steps(self) -> None:
-        """A command may read what it names. In the build tree, it may also write it."""
-        for step, (rule, _) in self.build.steps.items():
-            named: set[str] = set()
-            for word, directory in self.command_words(rule.commands):
-                if self.roots.node(word, directory) != rule.outputs[0]:
-                    named.update(self.find(word, directory, step, "named in its command", False))
-            directories = [
-                node for node in named if in_build(node) and self.files.is_directory(node)
-            ]
-            copies = {
-                f"{d}/{basename(node)}" for d in directories for node in named if self.is_file(node)
-            }
-            for node in (named | copies).difference(self.build.makers, rule.inputs):
-                if (
-                    in_build(node)
-                    and self.is_file(node)
-                    and not BOOKKEEPING.fullmatch(basename(node))
-                ):
-                    self.loose.add(node)
-                    for source in [step, *rule.outputs[: rule.kind == LINK]]:
-                        self.graph.link(source, node, "may be written by the command")
-            for node in filter(
-                self.files.is_directory, rule.inputs if rule.kind == COMMAND else ()
-            ):
-                self.uses[node].append((step, "below a directory that it depends on", True, False))
+    def in_step(self, step: Step) -> None:
+        """A command may read what it names, and it may write it."""
+        rule, named = step.rule, set(self.byproducts[step.owner] or ())
+        for word, directory in self.command_words(rule.commands, self.roots.build):
+            if self.roots.node(word, directory) != rule.outputs[0]:
+                named.update(self.find(word, directory, step.node, "named in its command", False))
+        names = [basename(node) for node in [*named, *rule.outputs] if self.is_file(node)]
+        copies = {f"{d}/{name}" for d in filter(self.files.is_directory, named) for name in names}
+        needs = filter(self.files.exists, rule.inputs)
+        started = max([self.build.model.time, *map(self.build.times.__getitem__, needs)])
+        for node in filter(
+            self.is_file, (named | copies).difference(step.needs, self.build.makers)
+        ):
+            touched = NEVER > self.build.times[node] >= started
+            if is_loose(node, self.build) or (in_checkout(node) and touched and rule.inputs):
+                self.link_writer(step, node)
+        for node in filter(self.files.is_directory, step.needs):
+            self.uses.append((node, step.node, "it depends on the directory", True, False))
 
-    def command_words(self, lines: Iterable[str]) -> Iterator[tuple[str, str]]:
+    def link_writer(self, step: Step, node: str, guess: bool = False) -> None:
+        self.loose.add(node)
+        for source in [step.node, *step.rule.outputs[: step.rule.kind == LINK]]:
+            self.graph.link(source, node, "may be written by the command", guess)
+
+    def command_words(self, lines: Iterable[str], start: str) -> Iterator[tuple[str, str]]:
+        """Each word of some shell lines, with the directory in which it is said."""
         for line in lines:
             if self.roots.windows:
-                line = (
-                    re.sub(r'^\S*cmd\.exe /C "(.*)"$', r"\1", line)
-                    .replace("\\", "/")
-                    .replace("cd /D ", "cd ")
-                )
-            directory, previous = self.roots.build, ""
-            for word in shell_words(line):
-                if previous in ("cd", "chdir"):
+                line = re.sub(r'^\S*cmd\.exe /C "(.*)"$', r"\1", line)
+                line = line.replace("\\", "/").replace("cd /D ", "cd ")
+            directory, words = start, list(filter(None, shell_words(line)))
+            for last, word in zip(["", *words], words):
+                if last in ("cd", "chdir"):
                     directory = join(directory, word)
-                elif word:
-                    yield word, directory
-                previous = word
+                    continue
+                yield word, directory
+                if last == "-c" and " " in word:
+                    yield from self.command_words([word], directory)
 
     def in_test(self, test: Test, arguments: list[str], directory: str) -> None:
         for text in arguments:
             self.find(text, directory, test.node, "named in its command", True)
         for key in Test.MENTIONS if len(test.properties) > 1 else ():
             for text in test.values(key):
-                text = text.partition("=")[2] if key.startswith("ENV") else text
-                self.find(text, directory, test.node, f"named in its {key}", True)
+                value = text.partition("=")[2] if key.startswith("ENV") else text
+                self.find(value, directory, test.node, f"named in its {key}", True)
 
     def in_sources(self, wanted: Iterable[str]) -> None:
-        """String literals that name a program, a plug-in or another wanted file, or hold a root."""
+        """String literals and unplaced paths that name a wanted file, and literals with a root."""
         names = defaultdict(list)
         for node in wanted:
-            name, owner = basename(node), self.build.owners.get(node)
-            stems = [name.removesuffix(".exe")]
-            if owner and owner.kind in ("SHARED_LIBRARY", "MODULE_LIBRARY"):
-                stem = name.partition(".")[0]
-                stems += (
-                    [stem, stem.removeprefix("lib")]
-                    if owner.kind == "MODULE_LIBRARY"
-                    else [stem] * stem.startswith("lib")
-                )
-            for word in {name, *stems}:
+            for word in self.names_of(node):
                 names[encode(word)].append(node)
-        every = (
-            [self.build.records, self.build.base_records]
-            if self.build.unbuilt
-            else [self.build.records]
-        )
-        project = {node for records in every for node in records.nodes if not is_absolute(node)}
-        found = {node: hits for node in project if (hits := self.literal_mentions(node, names))}
-        for unit, holder in (pair for records in every for pair in records.readers(found)):
-            for node, deep in found[holder]:
-                self.uses[node].append(
-                    (unit.target.node, f"named by a string in {holder}", deep, True)
-                )
+            for tail, user, label in self.unplaced.get(basename(node), ()):
+                self.uses += [(node, user, label, False, True)] * f"/{node}".endswith(tail)
+        for records in [self.build.records, self.build.base_records][
+            : 1 + bool(self.build.unbuilt)
+        ]:
+            found = {}
+            for node in (node for node in records.nodes if not is_absolute(node)):
+                try:
+                    source = self.files.read(node)
+                except InputError:  # Its units are stale, or not built yet.
+                    continue
+                if (b'"' in source or b"__has_" in source) and self.named(source, names, False):
+                    found[node] = self.named(source, names, True)
+            for unit, holder in records.readers(found):
+                label = f"named by a string in {holder}"
+                self.uses += [(n, unit.target.node, label, deep, True) for n, deep in found[holder]]
 
-    def literal_mentions(self, node: str, names: dict[bytes, list[str]]) -> list[tuple[str, bool]]:
-        try:
-            source = self.files.read(node)
-        except InputError:  # Its units are stale, or not built yet.
-            return []
-        hits: list[tuple[str, bool]] = []
-        for exact in (False, True) if b'"' in source or b"__has_" in source else ():
-            literals = string_literals(source, exact)
-            hits = [(n, False) for name in file_names(literals) & names.keys() for n in names[name]]
-            hits += [(n, True) for n in self.rooted_paths(literals) if n not in (".", BUILD)]
-            if not hits:
-                break
-        return hits
+    def names_of(self, node: str) -> set[str]:
+        """What a program might call a file. A loader may add a library's prefix and suffix."""
+        name, kind = basename(node), self.build.kind_of(node)
+        stem = name.partition(".")[0]
+        if kind == "MODULE_LIBRARY":
+            return {name, stem, stem.removeprefix("lib")}
+        shared = kind == "SHARED_LIBRARY" and stem.startswith("lib")
+        return {name, stem if shared else name.removesuffix(".exe")}
+
+    def named(
+        self, source: bytes, names: dict[bytes, list[str]], exact: bool
+    ) -> list[tuple[str, bool]]:
+        literals = string_literals(source, exact)
+        found = [(node, False) for name in file_names(literals) for node in names.get(name, ())]
+        return found + [(node, True) for node in self.rooted_paths(literals)]
 
     def rooted_paths(self, data: bytes) -> set[str]:
-        """The nodes that some text names by an absolute path in the checkout or the build."""
-        starts = [encode(prefix) for prefix, _ in self.roots.prefixes if len(prefix) > 1]
-        starts = [start for start in starts if start in data]
-        lines = (
-            [line for line in data.splitlines() if any(map(line.__contains__, starts))]
-            if starts
-            else []
-        )
-        paths = [
-            path
-            for line in lines
-            for path in self.roots.named_in(decode(line))
-            if is_absolute(path)
-        ]
-        return {node for node in map(self.roots.node, paths) if not is_absolute(node)}
+        """The nodes that some text names by an absolute path below a root."""
+        starts = [encode(p) for p, _ in self.roots.prefixes if len(p) > 1 and encode(p) in data]
+        lines = [line for start in starts for line in data.splitlines() if start in line]
+        paths = {path for line in lines for path in self.roots.named_in(decode(line))}
+        nodes = map(self.roots.node, filter(is_absolute, paths))
+        return {node for node in nodes if not is_absolute(node)} - {".", BUILD}
 
     def read_contents(self, node: str) -> set[str]:
         """What a configured script or settings file names in turn."""
@@ -3588,58 +3586,46 @@ class Mentions:
             data = self.files.read(node, CHUNK_BYTES)
         except InputError:
             return set()
-        return set() if b"\0" in data else self.rooted_paths(data) - {".", BUILD, node}
+        return set() if b"\0" in data else self.rooted_paths(data)
 
     # What they lead to.
 
     def is_file(self, node: str) -> bool:
         known = node in self.evidence.changed or self.build.will_exist(node)
-        return known and not self.files.is_directory(node)
+        return known and node not in self.files.directories
 
     def link(self, candidates: set[str]) -> None:
-        """Turn the mentions into edges. `candidates` may not be on disk, but count as if they were."""
-        below: dict[str, str] = {}
-        pending = [(node, use) for node, uses in self.uses.items() for use in dict.fromkeys(uses)]
-        seen = set(pending)
-        for node, (user, label, deep, guess) in pending:
-            more = [(name, deep, guess) for name in self.files.spellings(node)]
-            if (
-                self.is_file(node)
-                or node in self.build.makers
-                and not guess
-                and not self.files.is_directory(node)
-            ):
-                self.feed(node, user, label, guess)
-                if node in self.loose and not guess:
-                    more += [(name, False, True) for name in self.contents[node]]
-            elif deep:
-                more += [(root, True, True) for root in self.roots_inside.get(node, ())]
+        """Turn the mentions into edges. The candidates count even if they are not on disk."""
+        parents = set(map(parent, candidates))
+        parents.update(*map(ancestors, parents))
+        directories: set[str] = set()
+        done = set()
+        for use in self.uses:  # It grows as one mention leads to another.
+            if use not in done:
+                done.add(use)
+                node, user, label, deep, guess = use
+                self.uses += [(name, *use[1:]) for name in self.files.spellings(node)]
+                if self.is_file(node) or (node in self.build.makers and not guess):
+                    self.feed(node, user, label, guess)
+                    inner = self.contents[node] if node in self.loose and not guess else ()
+                    self.uses += [(name, user, label, False, True) for name in inner]
+                if deep and node in self.above_roots:
+                    self.uses += [(root, *use[1:4], True) for root in self.above_roots[node]]
                 if (
-                    node in self.holders(candidates)
-                    or self.files.is_directory(node)
+                    deep
                     and not is_absolute(node)
+                    and (node in parents or node in self.files.directories)
                 ):
                     self.graph.link(BELOW + node, user, label, guess)
-                    if node not in below:
-                        below[node] = BELOW + node
-                        pending += [
-                            (name, (BELOW + node, "linked from there", True, True))
-                            for name in self.walk(node)
-                        ]
-            fresh = {(name, (user, label, *how)) for name, *how in more}.difference(seen)  # type: ignore[misc]
-            seen.update(fresh)  # type: ignore[arg-type]
-            pending += fresh  # type: ignore[arg-type]
-        self.link_members(candidates, below)
-
-    def holders(self, candidates: set[str]) -> set[str]:
-        if not hasattr(self, "held"):
-            self.held = {
-                up for node in set(map(parent, candidates)) for up in (node, *ancestors(node))
-            }
-        return self.held
+                    if node not in directories:
+                        directories.add(node)
+                        self.graph.attempt(BELOW + node, Reason.UNKNOWN_PATH, self.walk, node)
+        members = (candidates | self.loose) - self.evidence.own_files
+        self.link_directories(directories, members)
+        self.link_patterns(done, members)
 
     @cached_property
-    def roots_inside(self) -> dict[str, list[str]]:
+    def above_roots(self) -> dict[str, list[str]]:
         """For a directory just above a root, or above one in the repository, those roots."""
         found = defaultdict(list)
         for root in (".", BUILD):
@@ -3649,42 +3635,37 @@ class Mentions:
                     found[node].append(root)
         return found
 
-    def walk(self, directory: str) -> list[str]:
-        """Note the loose files below a directory, and return where its symbolic links lead."""
-        leads = []
-        if self.files.is_directory(directory):
-            listing = self.graph.attempt(
-                BELOW + directory, Reason.UNKNOWN_PATH, list, self.files.below(directory)
-            )
-            for node, kind in listing or ():
-                if kind == "link":
-                    leads += self.files.spellings(node)
-                elif (
-                    in_build(node)
-                    and node not in self.build.makers
-                    and not BOOKKEEPING.fullmatch(basename(node))
-                ):
-                    self.loose.add(node)
-        return leads
+    def walk(self, directory: str) -> None:
+        """Note the loose files below a directory, and where its symbolic links lead."""
+        for node, kind in self.files.below(directory) if self.files.is_directory(directory) else ():
+            if kind == "link":
+                self.uses.append((node, BELOW + directory, "linked from there", True, True))
+            elif is_loose(node, self.build):
+                self.loose.add(node)
 
-    def link_members(self, candidates: set[str], below: dict[str, str]) -> None:
-        for glob, users in self.globs.items():
-            for node in filter(self.is_file, filter(name_matcher(glob), candidates)):
-                for user, label in users:
-                    self.feed(node, user, label, True)
-        for node in (candidates | self.loose) - self.evidence.own_files:
-            owner = self.build.owners.get(node)
-            for directory in below.keys() & ancestors(node) if below and self.is_file(node) else ():
-                # That a test is given a directory shows that it uses the data there, and the
-                # plug-ins right in it. The roots hold too much to show anything.
-                plug_in = owner and owner.kind == "MODULE_LIBRARY" and directory == parent(node)
+    def link_directories(self, directories: set[str], members: set[str]) -> None:
+        """That a test is given a directory shows that it uses the data there, and the plug-ins
+        right in it. For other products it is a guess, and so for all in a root."""
+        for node in filter(self.is_file, members if directories else ()):
+            for directory in directories.intersection(ancestors(node)):
+                plug_in = self.build.kind_of(node) == "MODULE_LIBRARY" and directory == parent(node)
                 shown = directory not in (".", BUILD) and (plug_in or node not in self.build.makers)
-                self.feed(node, below[directory], "in the directory", not shown)
-            for user, label, deep, _ in (
-                self.uses.get(node.rpartition(".")[0], ()) if not owner else ()
-            ):
-                if deep and self.is_file(node):  # `cases/one` may stand for `cases/one.txt`
-                    self.feed(node, user, f"{label}, less its suffix", True)
+                self.feed(node, BELOW + directory, "in the directory", not shown)
+
+    def link_patterns(self, uses: set[tuple[str, str, str, bool, bool]], members: set[str]) -> None:
+        """`cases/one` may stand for `cases/one.txt`, and so may `cases/*.txt` or `cases/%s.txt`."""
+        stems = defaultdict(list)
+        for node in members.difference(self.build.owners):
+            stems[node.rpartition(".")[0]].append(node)
+        for pattern, user, label, deep, _ in uses:
+            nodes = stems.get(pattern, []) if deep else []
+            if ("*" in pattern or "%" in pattern) and basename(pattern).strip("*.%s"):
+                glob = re.sub(r"%\d*\w", "*", pattern).replace("[", "\\[")
+                nodes = list(filter(name_matcher(glob), members))
+            elif pattern.endswith("/*") and parent(pattern) != BUILD:
+                nodes = [node for node in members if contains(parent(pattern), node)]
+            for node in filter(self.is_file, nodes):
+                self.feed(node, user, f"{label}, as a pattern", True)
 
     def feed(self, node: str, user: str, label: str, guess: bool) -> None:
         """Whoever uses a product also uses what comes with it."""
@@ -3693,115 +3674,97 @@ class Mentions:
             sources.append(self.build.owners[node].node)
         elif rule and STEP + rule.outputs[0] in self.build.steps:
             sources.append(STEP + rule.outputs[0])
-        elif in_build(node) and not rule:
+        elif is_loose(node, self.build):
             self.loose.add(node)
         for source in sources:
             self.graph.link(source, user, label, guess)
 
-    def link_aliases(self, nodes: Iterable[str]) -> None:
+    def link_aliases(self, nodes: set[str]) -> None:
         """A file that is read through a symbolic link changes when what it leads to does."""
-        files = self.files
-        for node in nodes:
-            directory = node.rpartition("/")[0] or "."
-            if files.times[node] and (
-                node in files.links or files.real_directories[directory] != directory
-            ):
+        files, places = self.files, {node: node.rpartition("/")[0] or "." for node in nodes}
+        linked = {place for place in set(places.values()) if files.real_directories[place] != place}
+        for node, place in places.items():
+            if place in linked or (files.times[node] and node in files.links):
                 self.aliases[node] = files.spellings(node)
                 for real in self.aliases[node]:
                     self.graph.link(real, node, "through a symbolic link")
 
     def link_copies(self, originals: Iterable[str]) -> None:
         """A loose file, or one in another checkout, may be a copy of a file with its name."""
-        by_name = defaultdict(list)
-        for node in originals:
-            by_name[basename(node)].append(node)
+        named = by_basename(originals)
         for copy in [*self.loose, *filter(is_absolute, self.build.records.nodes)]:
-            for node in by_name.get(basename(copy), ()):
-                twin = copy.endswith(f"/{node}") and self.files.exists(
-                    f"{copy[: -len(node)]}CMakeLists.txt"
-                )
-                if copy != node and (in_build(copy) or twin):
+            for node in named.get(basename(copy), ()):
+                twin = copy.endswith(f"/{node}") and f"{copy[: -len(node)]}CMakeLists.txt"
+                if copy != node and (in_build(copy) or (twin and self.files.exists(twin))):
                     self.feed(node, copy, "may be a copy of it", True)
-        nested = [d.node for d in self.graph.doubts if d.code == "NESTED_BUILD"]
-        for node in self.loose & self.build.declared if nested else ():
-            for step in nested if re.search(r"\.(?:a|o|lib|dylib|so[.\d]*)$", node) else ():
-                self.graph.link(step, node, "may be built by it", guess=True)
 
-
-shell_words_cached = lru_cache(maxsize=4096)(shell_words)
+    def link_unknown_writers(self) -> None:
+        """What appeared after CMake ran, and is not compiled, may be the work of any command."""
+        build, inputs = self.build, self.graph.inputs
+        unexplained = self.loose.difference(inputs, build.records.nodes)
+        recent = [n for n in unexplained if NEVER > build.times[n] > build.model.time]
+        libraries = [n for n in unexplained & build.declared if re.search(LIBRARY_SUFFIX, n)]
+        for step in build.steps.values() if recent or libraries else ():
+            if not any(re.search(DISCOVERY, line) for line in step.rule.commands[:1]):
+                for node in recent + libraries * step.is_nested:
+                    self.link_writer(step, node, guess=True)
 
 
 class TestLinker:
-    """Ties each test to its program, to what it names, to other tests and to the user's rules."""
+    """Ties each test to its program, to what it names, to other tests and to `runs` rules."""
 
     def __init__(self, evidence: Evidence, build: Build, mentions: Mentions) -> None:
         self.evidence, self.build, self.mentions = evidence, build, mentions
-        self.graph, self.roots = build.graph, build.roots
-        self.described: set[str] = set()
-        self.described_scripts: set[str] = set()  # the files that those tests execute
+        self.graph, self.roots, self.targets = build.graph, build.roots, build.model.targets
+        self.described: set[str] = set()  # the tests that a `runs` rule names
+        self.described_scripts: set[str] = set()  # the files that those execute
         self.launchers = [
-            launcher
-            for target in build.model.targets.values()
-            for launcher in target.launchers
-            if all(
-                is_absolute(n) for word in launcher if "/" in word for n in [self.roots.node(word)]
-            )
-            and "-c" not in launcher
+            words  # those that the project declares, unless they run a script of its own
+            for words in {tuple(w) for target in self.targets.values() for w in target.launchers}
+            if "-c" not in words and not any(map(self.is_in_project, words))
         ]
-        self.programs: dict[str, Target] = {}  # by test node
-        placeholders = [test for test in evidence.tests if self.placeholder_target(test)]
+        placeholders = [test for test in evidence.tests if TARGET + test.awaits in self.targets]
         for test in placeholders:
             self.add_discovered(test)
         self.graph.owed.update(evidence.test_nodes)
-        self.read_runs_rules()
+        for where, (glob, *names) in evidence.rules.of("runs"):
+            self.add_runs_rule(where, glob, [self.target_named(name, where) for name in names])
         for test in evidence.tests:
             self.add_test(test)
         self.link_prerequisites(placeholders)
 
-    def placeholder_target(self, test: Test) -> Target | None:
-        match = test.command[:1] == [test.name] and PLACEHOLDER.fullmatch(test.name)
-        return self.build.model.targets.get(TARGET + match[1]) if match else None
+    def is_in_project(self, word: str) -> bool:
+        return "/" in word and not is_absolute(self.roots.node(word))
 
     def add_discovered(self, placeholder: Test) -> None:
         """Until a program is built, the tests that the base found in it stand in for its own."""
-        target, base = self.placeholder_target(placeholder), self.evidence.base
-        rows = base.discovered.get(target.node, []) if base and target else []
-        for row in rows:
-            test = Test(*parse_json_text(self.roots.restore(row)))
-            self.evidence.tests.append(test)
-            if test.name not in self.evidence.discovered and test.name not in self.listed:
-                self.evidence.discovered[test.name] = placeholder.name
-            self.graph.inputs[placeholder.node].append(test.node)
+        evidence, target = self.evidence, TARGET + placeholder.awaits
+        rows = evidence.base.discovered.get(target, []) if evidence.base else []
+        tests = [Test(*parse_json_text(self.roots.restore(row))) for row in rows]
+        evidence.tests += tests
+        for name in {test.name for test in tests}.difference(evidence.names):
+            evidence.discovered[name] = placeholder.name
+        self.graph.inputs[placeholder.node] += [target, *(test.node for test in tests)]
+        for test in [placeholder, *tests]:
             self.mentions.find(placeholder.script, "", test.node, "discovered by it", False)
-        if not rows:
-            self.graph.doubt(
-                placeholder.node,
-                Reason.NO_BASE_EVIDENCE,
-                f"the base found no tests for {placeholder.name}",
-            )
+        if not tests:
+            problem = f"the base found no tests in {placeholder.awaits}"
+            self.graph.doubt(placeholder.node, Reason.NO_BASE_EVIDENCE, problem)
 
-    @cached_property
-    def listed(self) -> set[str]:
-        return set(self.evidence.names)
+    def target_named(self, name: str, where: str) -> Target:
+        if TARGET + name not in self.targets:
+            import difflib
 
-    def read_runs_rules(self) -> None:
-        targets = self.build.model.targets
-        for where, (glob, *names) in self.evidence.rules.of("runs"):
-            for name in names:
-                if TARGET + name not in targets:
-                    import difflib
+            near = difflib.get_close_matches(name, [t.name for t in self.targets.values()], 1)
+            cure = f"did you mean {near[0]}?" if near else "name targets as CMake does"
+            raise InputError(f"{where}: the build has no target {name!r}; {cure}")
+        return self.targets[TARGET + name]
 
-                    near = difflib.get_close_matches(name, [t.name for t in targets.values()], 1)
-                    cure = f"did you mean {near[0]}?" if near else "name targets as CMake does"
-                    raise InputError(f"{where}: the build has no target {name!r}; {cure}")
-            for node in self.evidence.matching(where, glob):
-                self.described.add(node)
-                for target in (targets[TARGET + name] for name in names):
-                    for source in [
-                        target.node,
-                        *target.artifacts[: target.kind != "OBJECT_LIBRARY" or None],
-                    ]:
-                        self.graph.link(source, node, "by a `runs` rule")
+    def add_runs_rule(self, where: str, glob: str, targets: list[Target]) -> None:
+        for node in self.evidence.matching(where, glob):
+            self.described.add(node)
+            for source in (n for target in targets for n in (target.node, *target.artifacts)):
+                self.graph.link(source, node, "by a `runs` rule")
 
     def find_program(self, test: Test) -> tuple[Target | None, list[str], str]:
         """The executable that a test runs, if any; its own command; and where that runs."""
@@ -3809,61 +3772,53 @@ class TestLinker:
         while command:
             if target := self.executable(command[0], directory, command is test.command):
                 return target, command, directory
-            declared = [
-                command[len(words) :] for words in self.launchers if command[: len(words)] == words
-            ]
-            if not is_absolute(self.roots.node(command[0], directory)) and "/" in command[0]:
-                break  # a script of the project's, whatever its name
-            inner, directory = unwrap(command, directory)
-            inner = declared[0] if declared and inner is command else inner
-            if inner == command:
+            if self.is_in_project(command[0]):  # a script, whatever its name
                 break
-            command = inner
+            inner, directory = unwrap(command, directory)
+            lengths = [
+                len(words) for words in self.launchers if tuple(command[: len(words)]) == words
+            ]
+            if inner is command and not lengths:
+                break
+            command = command[max(lengths) :] if inner is command else inner
         return None, command, directory
 
     def executable(self, word: str, directory: str, by_ctest: bool) -> Target | None:
         """Only by its whole path. CTest, unlike a launcher, also looks in the test's directory."""
-        names = [word] if "/" in word or by_ctest else []
+        names = [word, f"{word}.exe"] if "/" in word or by_ctest else []
         if by_ctest and not is_absolute(word):
-            names += [f"{self.build.model.configuration or '.'}/{word}"]
+            names += [f"{self.build.model.configuration or '.'}/{name}" for name in names]
         for name in names:
             node = self.roots.node(name, directory)
-            owner = self.build.owners.get(node) or self.build.owners.get(node + ".exe")
-            for real in self.build.files.spellings(node) if not owner else ():
-                owner = owner or self.build.owners.get(real)
-            if owner and owner.kind == "EXECUTABLE":
-                return owner
+            for real in [node] if node in self.build.owners else self.build.files.spellings(node):
+                if self.build.kind_of(real) == "EXECUTABLE":
+                    return self.build.owners[real]
         return None
 
     def add_test(self, test: Test) -> None:
         target, command, directory = self.find_program(test)
-        if not target and (target := self.placeholder_target(test)):
-            self.mentions.find(test.script, "", test.node, "discovered by it", False)
-        if target and not (test.is_disabled and not self.build.will_exist(target.artifacts[0])):
-            self.graph.inputs[test.node].append(target.node)
-            self.programs[test.node] = target
-        elif test.node in self.described:
-            files = (
-                [command[0], *(w for w in command[1:] if w.endswith(SCRIPT_SUFFIXES))]
-                if command
-                else []
-            )
-            self.described_scripts.update(self.roots.node(word, directory) for word in files)
-        elif not test.is_disabled:
-            self.evidence.scripts.add(test.node)
-            program = (
-                self.roots.node(command[0], directory)
-                if command and "/" in command[0]
-                else "".join(command[:1])
-            )
-            problem = f"{test.name} runs {program or 'a program that was not found'}, which may use anything"
-            remedy = f"Describe it in .diff2test: `runs {literal_glob(test.name)} TARGET...`."
-            self.graph.doubt(test.node, Reason.SCRIPT_TEST, problem, remedy)
-        if not test.is_disabled:
-            self.mentions.in_test(
-                test, test.command[bool(target and command is test.command) :], directory
-            )
+        if test.is_disabled:  # CTest will not run it, so it needs no evidence.
+            if target and self.build.will_exist(target.artifacts[0]):
+                self.graph.guesses[test.node].append(target.node)
+        else:
+            if target:
+                self.graph.inputs[test.node].append(target.node)
+            elif TARGET + test.awaits not in self.targets:
+                self.add_script(test, command, directory)
+            direct = bool(target) and command is test.command
+            self.mentions.in_test(test, test.command[direct:], directory)
         self.graph.owed.discard(test.node)
+
+    def add_script(self, test: Test, command: list[str], directory: str) -> None:
+        if test.node in self.described:
+            words = [*command[:1], *(word for word in command if word.endswith(SCRIPT_SUFFIXES))]
+            self.described_scripts.update(self.roots.node(word, directory) for word in words)
+            return
+        self.evidence.scripts.add(test.node)
+        program = basename(command[0]) if command else "a program that was not found"
+        problem = f"{test.name} runs {program}, which is not one of the project's executables"
+        remedy = f"Describe it in .diff2test: `runs {literal_glob(test.name)} TARGET...`."
+        self.graph.doubt(test.node, Reason.SCRIPT_TEST, problem, remedy)
 
     def link_prerequisites(self, placeholders: list[Test]) -> None:
         needs = self.evidence.needs
@@ -3871,7 +3826,7 @@ class TestLinker:
             needs[node].append(other)
             if how:
                 self.graph.link(other, node, how)
-        fixtures = [node for node in needs if node.startswith(("<fixture>", "<cleanup>"))]
+        fixtures = [node for node in needs if node.startswith((SETUP, CLEANUP))]
         for test in placeholders:  # The tests still to be discovered may require any of them.
             needs[test.node] += fixtures
 
@@ -3881,46 +3836,40 @@ class TestLinker:
 HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".ipp", ".tcc", ".cuh")
 # Files that CMake writes for compilers, packagers and itself, and that no test opens unannounced.
 NOT_TEST_DATA = (*HEADER_SUFFIXES, ".c", ".cc", ".cpp", ".cxx", ".rc", ".pc", ".cmake", ".log")
-OWN_OUTPUTS = (
-    SNAPSHOT_START,
-    b'{"ledger_version": ',
-    b"<!-- diff2test",
-    b'{\n  "schema_version": 1,\n  "command": "',
+OWN_OUTPUTS = re.compile(
+    rb'\{"(?:diff2test_snapshot|ledger_version)|<!-- diff2test|\{\s*"schema_version": 1,\s*"command'
 )
 
 
-def source_digests(evidence: Evidence, outside: Iterable[str]) -> dict[str, str]:
+def source_digests(mentions: Mentions, outside: Iterable[str]) -> dict[str, str]:
     """A digest of each file in the checkout, and of those named that lie above it."""
 
-    def scanner(read: Callable[[int, int], bytes], size: int) -> str:
+    def scanner(read: Reader, size: int) -> str:
         head = read(0, min(size, CHUNK_BYTES))
-        if head.startswith(OWN_OUTPUTS):
-            return "own"
-        return digest([head] if len(head) == size else chunks(read, 0, size))
+        whole = [head] if len(head) == size else chunks(read, 0, size)
+        return "own" if OWN_OUTPUTS.match(head) else digest(whole)
 
-    files, found = evidence.files, {}
-    skipped = evidence.own_files.union(evidence.build.makers if evidence.build else ())
+    files, roots, found = mentions.files, mentions.roots, {}
+    skipped = mentions.loose.union(mentions.build.makers, mentions.evidence.own_files)
     above = [(node, "file") for node in outside if node.startswith("../") and files.exists(node)]
     for node, kind in [*files.below("."), *above]:
-        if node not in skipped:
-            if kind == "link":
-                text = evidence.roots.portable(files.disk.link_text(evidence.roots.path(node)))
-                found[node] = digest([b"link to ", encode(text)])
-            elif (text := files.try_scan(node, scanner)) != "own":
-                found[node] = text
+        if node in skipped:
+            continue
+        if kind == "link":
+            text = roots.portable(files.disk.link_text(roots.path(node)))
+            found[node] = digest([b"link to ", encode(text)])
+        elif (text := files.try_scan(node, scanner)) != "own":
+            found[node] = text
     return found
 
 
 def configured_files(build: Build) -> set[str]:
-    """The files in the build tree that were there when CMake finished, less its bookkeeping."""
+    """The loose files that were there when CMake finished, less the projects that it fetched."""
     return {
         node
         for node, _ in build.files.below(BUILD)
-        if node not in build.makers
-        and not BOOKKEEPING.fullmatch(basename(node))
-        and not re.search(r"/_deps/[^/]*-(?:src|subbuild)/", node)
-        and build.times[node] <= build.model.time
-        and not build.files.is_directory(node)
+        if is_loose(node, build) and not re.search(r"/_deps/[^/]*-(?:src|subbuild)/", node)
+        if build.times[node] <= build.model.time and build.files.is_file(node)
     }
 
 
@@ -3930,61 +3879,49 @@ def product_digest(build: Build, node: str) -> str:
     return build.files.content_digest(node, portable=True)
 
 
+def declared_tests(evidence: Evidence) -> dict[str, list[Test]]:
+    """The tests as the scripts have them, if every script could be followed."""
+    scripts = evidence.catalogue.scripts if evidence.catalogue else None
+    return scripts.tests if scripts and not scripts.problems else {}
+
+
 def define_tests(evidence: Evidence, build: Build) -> None:
     """The scripts say the same before and after a build, so they are preferred to the export."""
-    scripts = evidence.catalogue.scripts if evidence.catalogue else None
-    declared = scripts.tests if scripts and not scripts.problems else {}
-    exported = defaultdict(list)
+    declared, exported = declared_tests(evidence), defaultdict(list)
     for test in evidence.tests:
-        exported[test.name].append(test)
+        if not test.awaits and test.name not in evidence.discovered:
+            exported[test.name].append(test)
     for name, tests in exported.items():
-        if name not in evidence.discovered and not (
-            tests[0].script and PLACEHOLDER.fullmatch(name)
-        ):
-            texts = sorted(test.encode(evidence.roots) for test in declared.get(name, tests))
-            build.definitions[TEST + name] = digest(map(encode, texts))
+        texts = sorted(test.encode(evidence.roots) for test in declared.get(name, tests))
+        build.definitions[TEST + name] = digest(map(encode, texts))
 
 
 class Comparison:
     """What differs from the base. Each difference becomes one more start for the same walk."""
 
-    def __init__(self, evidence: Evidence, build: Build, base: Snapshot) -> None:
+    def __init__(self, evidence: Evidence, mentions: Mentions, base: Snapshot) -> None:
+        build = mentions.build
         self.evidence, self.build, self.base = evidence, build, base
         self.graph, self.differences = evidence.graph, evidence.differences
         self.digests: Memo[str, str] = Memo(lambda node: product_digest(build, node))
-        self.sources = source_digests(evidence, base.sources)
+        self.sources = source_digests(mentions, base.sources)
         self.added = self.sources.keys() - base.sources.keys()
         self.edited = {n for n, text in base.sources.items() if self.sources.get(n) != text}
         self.edited -= evidence.own_files | build.makers.keys()
 
     def is_same(self, node: str) -> bool:
         """Whether a product came out as it did in the base, so that a change stops there."""
-        if (
-            self.build.before_build
-            and node in self.build.makers
-            or not self.base.products.get(node)
-        ):
+        old = self.base.products.get(node)
+        if not old or (self.build.before_build and node in self.build.makers):
             return False
-        return self.digests[node] == self.base.products[node]
+        return self.digests[node] == old
 
     def compare_definitions(self) -> None:
         build, base = self.build, self.base
         define_tests(self.evidence, build)
         for node, text in build.definitions.items():
             if base.definitions.get(node) != text:
-                state = "differs from the base" if node in base.definitions else "is new"
-                self.differences[DEFINITION + node] = state
-                self.graph.inputs[node] = [*self.graph.inputs[node], DEFINITION + node]
-                target = build.owners.get(node) or build.model.targets.get(
-                    node.replace(SOURCES, TARGET)
-                )
-                # Ninja's flags are in no file's time, so old bytes may only mean "not rebuilt yet".
-                if (
-                    target
-                    and max((build.times[n] for n in target.artifacts), default=0)
-                    < build.model.time
-                ):
-                    self.graph.inputs[target.node].append(DEFINITION + node)
+                self.redefine(node)
         for node in base.definitions.keys() - build.definitions.keys():
             if node.startswith(STEP):
                 self.differences[node] = "is gone"
@@ -3993,16 +3930,25 @@ class Comparison:
                 if (source, node) not in self.graph.labels:
                     self.graph.link(source, node, "as in the base", guess=True)
 
+    def redefine(self, node: str) -> None:
+        build, start = self.build, DEFINITION + node
+        self.differences[start] = (
+            "differs from the base" if node in self.base.definitions else "is new"
+        )
+        self.graph.inputs[node] = [*self.graph.inputs[node], start]
+        # Under Ninja no file's time shows new flags, so the same bytes may only mean "not rebuilt".
+        target = build.owners.get(node) or build.model.targets.get(node.replace(SOURCES, TARGET))
+        if target and all(build.times[n] < build.model.time for n in target.artifacts):
+            self.graph.inputs[target.node].append(start)
+
     def compare_products(self, loose: set[str]) -> None:
         build, base = self.build, self.base
-        same_place = base.place == self.evidence.place  # elsewhere, artifacts hold other paths
+        same_place = base.place == self.evidence.place  # Elsewhere, artifacts hold other paths.
         for node in (base.products.keys() | loose) - self.evidence.own_files:
             exists, made = build.files.exists(node), node in build.makers
-            if node in base.made and not made:
+            if not made and (node in base.made or (node in base.configured and not exists)):
                 self.differences[node] = "is no longer made"
-            elif not exists and node in base.configured and not made:
-                self.differences[node] = "is gone"
-            elif not exists or made and build.before_build or build.is_archive(node):
+            elif not exists or (made and build.before_build) or build.is_archive(node):
                 continue
             elif (same_place or node not in build.owners) and not self.is_same(node):
                 self.differences[node] = (
@@ -4011,94 +3957,134 @@ class Comparison:
 
     def link_new_headers(self) -> None:
         """A new header may hide another, and no build tool notices."""
-        build, evidence = self.build, self.evidence
-        compiled = {
-            source for target in build.model.targets.values() for source in target.languages
-        }
-        fresh = self.added | (
-            configured_files(build) - self.base.products.keys() if build.unbuilt else set()
-        )
-        headers = [
-            n for n in fresh - compiled if n.endswith(HEADER_SUFFIXES) or n in build.records.nodes
-        ]
-        for node in headers:
-            if in_build(node):
-                self.differences[node] = "is new"
+        build, read = self.build, self.build.records.nodes
+        fresh = self.added - build.declared
+        if build.unbuilt:
+            fresh |= configured_files(build) - self.base.products.keys()
+        headers = by_basename(n for n in fresh if n.endswith(HEADER_SUFFIXES) or n in read)
+        for node in (node for nodes in headers.values() for node in nodes):
+            self.differences[node] = "is new"
             for sources in build.unbuilt:
-                self.graph.link(node, sources, "a new header may hide another", guess=True)
-        by_name = defaultdict(list)
-        for node in headers:
-            by_name[basename(node)].append(node)
-        hidden = (
-            [n for n in build.records.nodes if basename(n) in by_name and n not in evidence.changed]
-            if headers
-            else []
-        )
+                self.graph.link(node, sources, "it may hide another header", guess=True)
+        hidden = [node for node in read - fresh if basename(node) in headers] if headers else []
         for unit, old in build.records.readers(hidden):
-            for node in by_name[basename(old)]:
+            for node in headers[basename(old)]:
                 if build.times[node] > unit.time:
-                    self.graph.link(node, unit.target.node, f"may hide {old}", guess=True)
+                    self.graph.link(node, unit.target.node, f"it may hide {old}", guess=True)
 
 
-def record_snapshot(
-    evidence: Evidence, build: Build, mentions: Mentions, accounted: set[str], failed: set[str]
-) -> Snapshot:
-    snapshot, graph = Snapshot(), evidence.graph
-    snapshot.failed = failed
-    snapshot.project, snapshot.place = evidence.project, evidence.place
-    snapshot.accounted = set(filter(in_checkout, accounted))
-    snapshot.sources = source_digests(evidence, snapshot.accounted)
-    define_tests(evidence, build)
-    snapshot.definitions = build.definitions
-    damaged = graph.reach(d.node for d in graph.all_doubts() if d.status != Status.SUBSET_SELECTED)
+def record_products(snapshot: Snapshot, build: Build, loose: set[str], damaged: set[str]) -> None:
     rules = [rule for rule in build.makers.values() if rule.kind in (LINK, COMMAND)]
-    snapshot.made = {node for rule in rules for node in (*rule.outputs, *rule.aliases)}
-    snapshot.configured = configured_files(build) - evidence.own_files
-    aliases = {node for rule in rules for node in rule.aliases}
-    for node in (snapshot.made - aliases - damaged.keys()) | snapshot.configured | mentions.loose:
-        if build.files.exists(node) and not build.files.is_directory(node):
-            snapshot.products[node] = product_digest(build, node)
-    snapshot.discovered = discovered_tests(evidence, build, mentions, snapshot)
+    outputs = {node for rule in rules for node in rule.outputs}
+    snapshot.made = outputs.union(*(rule.aliases for rule in rules))
+    for node in filter(build.files.is_file, (outputs - damaged) | snapshot.configured | loose):
+        snapshot.products[node] = product_digest(build, node)
+
+
+def target_reads(build: Build, links: Container[str], damaged: set[str]) -> dict[str, set[str]]:
+    """For each target that is soundly built, the project's files that its compilations read."""
     ids: dict[str, set[int]] = {
-        SOURCES + t.name: set()
-        for t in build.model.targets.values()
-        if t.artifacts and t.node not in damaged and damaged.keys().isdisjoint(t.artifacts)
+        SOURCES + target.name: set()
+        for target in build.model.targets.values()
+        if damaged.isdisjoint([target.node, *target.artifacts])
     }
     for unit in build.records.units:
         ids.get(SOURCES + unit.target.name, set()).update(unit.ids)
     table = build.records.table
-    project = {
-        n for n in build.records.ids if not is_absolute(table[n]) or table[n] in mentions.aliases
-    }
-    edges = defaultdict(set)
-    for source, node in graph.labels:
-        if not is_absolute(source):
-            edges[node].add(source)
-    snapshot.number(
-        {node: set(map(table.__getitem__, found & project)) for node, found in ids.items()}, edges
-    )
-    return snapshot
+    ours = {n for n in build.records.ids if not is_absolute(table[n]) or table[n] in links}
+    return {node: {table[number] for number in found & ours} for node, found in ids.items()}
 
 
-def discovered_tests(
-    evidence: Evidence, build: Build, mentions: Mentions, snapshot: Snapshot
-) -> dict[str, list[str]]:
-    """The tests that each program was found to hold. Also notes the scripts that found them."""
+def discovered_tests(evidence: Evidence, build: Build) -> dict[str, list[str]]:
+    """The tests that each program was found to hold."""
     found = defaultdict(list)
-    scripts = evidence.catalogue.scripts if evidence.catalogue else None
-    for tests in scripts.tests.values() if scripts and not scripts.problems else ():
-        for test in tests:
-            if basename(test.script) != "CTestTestfile.cmake":
-                owners = (build.owners.get(evidence.roots.node(word)) for word in test.command)
-                for owner in filter(None, owners):
-                    found[owner.node].append(test.encode(evidence.roots))
-    for path in scripts.times if scripts and found else ():
-        if basename(path) != "CTestTestfile.cmake" and in_build(node := evidence.roots.node(path)):
-            snapshot.products.setdefault(node, product_digest(build, node))
+    for test in (test for tests in declared_tests(evidence).values() for test in tests):
+        for word in test.command if basename(test.script) != TEST_FILE else ():
+            if owner := build.owners.get(evidence.roots.node(word)):
+                found[owner.node].append(test.encode(evidence.roots))
     return {node: sorted(rows) for node, rows in found.items()}
 
 
+def record_snapshot(
+    evidence: Evidence, mentions: Mentions, accounted: set[str], failed: Iterable[str]
+) -> Snapshot:
+    snapshot, graph, build = Snapshot(), evidence.graph, mentions.build
+    snapshot.project, snapshot.place = evidence.project, evidence.place
+    snapshot.failed = {TEST + name for name in failed}
+    snapshot.accounted = set(filter(in_checkout, accounted))
+    snapshot.sources = source_digests(mentions, snapshot.accounted)
+    snapshot.configured = configured_files(build) - evidence.own_files
+    snapshot.discovered = discovered_tests(evidence, build)
+    define_tests(evidence, build)
+    snapshot.definitions = build.definitions
+    # No test needs these, or there would be no snapshot. A later commit's test might.
+    damaged = set(graph.reach(d.node for d in graph.all_doubts() if d.status.value))
+    record_products(snapshot, build, mentions.loose, damaged)
+    edges = defaultdict(set)
+    for source, node in graph.labels:
+        edges[node].add(source)
+    snapshot.number(target_reads(build, mentions.aliases, damaged), edges)
+    return snapshot
+
+
 # == 17. Changes ===================================================================================
+
+
+class Placer:
+    """Finds the files that a changed path stands for."""
+
+    def __init__(self, evidence: Evidence, build: Build, comparison: Comparison | None) -> None:
+        self.evidence, self.build, self.comparison = evidence, build, comparison
+        self.files, self.roots = evidence.files, evidence.roots
+        self.recorded = evidence.base.sources if evidence.base else {}
+        self.known = build.records.nodes.union(build.declared, build.model.inputs, self.recorded)
+        # A path is relative to the checkout or to a repository around it. Where there is no
+        # repository, it may be relative to any directory from which it leads to the project.
+        checkout, top, disk = self.roots.checkout, self.roots.top, self.files.disk
+        above = list(ancestors(checkout))
+        repositories = [d for d in above if contains(top, d) and disk.status(f"{d}/.git")]
+        self.bases = [top] if evidence.options.repo_root else [checkout, *repositories]
+        self.other_bases = [] if evidence.options.repo_root or disk.status(f"{top}/.git") else above
+
+    def place(self, path: str) -> list[str]:
+        """Every reading of a changed path that exists on disk or in the evidence."""
+        sure = [self.roots.node(path, base) for base in self.bases]
+        possible = [self.roots.node(path, base) for base in self.other_bases]
+        if is_absolute(sure[0]):  # It may lead into the checkout by a symbolic link.
+            real = self.files.in_real_directory(sure[0])
+            sure[0] = sure[0] if is_absolute(real) else real
+        inside = [n for n in sure[1:] + possible if in_checkout(n) and not contains("..", n)]
+        readings = {*sure, *inside, *self.known.intersection(possible)}
+        found = [node for node in readings if node in self.known or self.files.exists(node)]
+        return [n for node in found or inside or sure for n in self.expand(node, path[-1] == "/")]
+
+    def expand(self, node: str, is_directory: bool) -> list[str]:
+        """A directory stands for all that is below it. With a base, we know what of it changed."""
+        if node == BUILD:
+            return []
+        if self.comparison and node in self.recorded_directories and node not in self.files.links:
+            return [new for new in self.comparison.added if node == "." or contains(node, new)]
+        if not self.files.is_directory(node):
+            return [f"{node}/*" if is_directory else node]
+        try:
+            below = [name for name, _ in self.files.below(node)] if not is_absolute(node) else []
+        except InputError:
+            below = []
+        return (below or [f"{node}/*"]) + [node] * (node in self.files.links)
+
+    @cached_property
+    def recorded_directories(self) -> set[str]:
+        directories = {parent(node) for node in self.recorded if not contains("..", node)}
+        return directories.union(*map(ancestors, directories))
+
+    def is_joined(self, node: str) -> bool:
+        """Whether a path that does not exist is really several, as a careless script joins them."""
+        pieces = [piece for piece in re.split(r"[\s,;]+", node) if piece]
+        if len(pieces) < 2 or node in self.known or self.files.exists(node):
+            return False
+        with_suffix = [piece for piece in pieces if re.search(r"\.\w+$", piece)]
+        readings = [self.roots.node(piece, base) for piece in pieces for base in self.bases]
+        return len(with_suffix) > 1 or any(map(self.files.exists, readings))
 
 
 class Impact:
@@ -4107,162 +4093,80 @@ class Impact:
     def __init__(self, evidence: Evidence, build: Build, paths: list[str]) -> None:
         self.evidence, self.build, self.graph = evidence, build, evidence.graph
         self.files, self.roots, self.base = evidence.files, evidence.roots, evidence.base
-        self.mentions = mentions = Mentions(evidence, build)
-        self.linker = TestLinker(evidence, build, mentions)
-        self.read_by_rule: set[str] = set()
+        self.mentions = Mentions(evidence, build)
+        self.linker = TestLinker(evidence, build, self.mentions)
+        self.mentions.in_targets()
+
         self.script_reads = ScriptReads(build.model)
-        self.comparison = Comparison(evidence, build, self.base) if self.base else None
-        mentions.in_targets()
-        mentions.in_steps()
-        listed = {node for path in paths for node in self.place(path)} - evidence.own_files
-        unlisted: set[str] = set()
+        self.reads_rules: list[list[str]] = []
+        for step in build.steps.values():
+            self.mentions.in_step(step)
+        self.comparison = Comparison(evidence, self.mentions, self.base) if self.base else None
+        self.placer = Placer(evidence, build, self.comparison)
+        listed = {node for path in paths for node in self.placer.place(path)} - evidence.own_files
         if self.comparison:
-            # A new file that the change list lacks is most likely a stray, and no part of the commit.
+            # A new file that the change list lacks is a stray, which needs no accounting for.
+            evidence.changed |= self.comparison.added
             listed |= self.comparison.edited | (set() if paths else self.comparison.added)
-            unlisted = self.comparison.added - listed
         self.listed = {node: self.other_names(node) for node in sorted(listed)}
-        evidence.changed.update(listed, unlisted, *self.listed.values())
+        evidence.changed.update(*self.listed.values())
         self.connect()
 
+    def other_names(self, node: str) -> list[str]:
+        folded = self.by_folded_name.get(fold(node), []) if self.roots.ignore_case else []
+        return [node, self.files.in_real_directory(node), *folded]
+
+    @cached_property
+    def by_folded_name(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        needs = (step.needs for step in self.build.steps.values())
+        for node in self.placer.known.union([use[0] for use in self.mentions.uses], *needs):
+            found[fold(node)].append(node)
+        return found
+
     def connect(self) -> None:
+        """Add the edges that depend on what changed, or that matter only if something did."""
         build, mentions, changed = self.build, self.mentions, self.evidence.changed
-        read = build.records.nodes | build.declared
-        read.update(
-            n for step in build.steps for n in self.graph.inputs[step] if n[0] != "<" or in_build(n)
+        steps = build.steps.values()
+        read = build.records.nodes.union(build.declared, *(step.needs for step in steps))
+        loose = [node for node in read if node[0] == "<" and is_loose(node, build)]
+        mentions.loose.update(filter(build.files.is_file, loose))
+        products = {node for node, owner in build.owners.items() if owner.kind != "OBJECT_LIBRARY"}
+        products.update(*(step.rule.outputs for step in steps))
+        candidates = changed.union(
+            products, mentions.loose, self.base.products if self.base else ()
         )
-        mentions.loose.update(
-            n
-            for n in read
-            if in_build(n)
-            and n not in build.makers
-            and build.files.exists(n)
-            and not build.files.is_directory(n)
-        )
-        products = {n for n, owner in build.owners.items() if owner.kind != "OBJECT_LIBRARY"}
-        products.update(n for rule, _ in build.steps.values() for n in rule.outputs)
-        candidates = (
-            changed | products | mentions.loose | set(self.base.products if self.base else ())
-        )
-        mentions.in_sources(
-            n for n in candidates if n in changed or not (n in read or build.is_archive(n))
-        )
-        self.read_reads_rules(candidates)
+        data = candidates.difference(build.records.nodes, build.archives.values())
+        mentions.in_sources(changed | data)
+        build.check_records()  # Only now, since reading the sources has told their times.
+        self.add_reads_rules(candidates)
         mentions.link(candidates)
-        mentions.link_aliases(read | build.model.inputs)
+        mentions.link_aliases(read.union(build.model.inputs, build.base_records.nodes))
+        mentions.link_unknown_writers()
         mentions.link_copies(changed | products)
         if self.comparison:
             self.comparison.compare_definitions()
             self.comparison.compare_products(mentions.loose)
             self.comparison.link_new_headers()
-        starts = changed.union(
-            self.evidence.differences, self.graph.inputs, self.graph.guesses, mentions.loose
-        )
+        starts = changed.union(self.evidence.differences, self.graph.inputs, self.graph.guesses)
         for records in (build.records, build.base_records):
             for unit, node in records.readers(starts):
                 self.graph.inputs[unit.node].append(node)
 
-    # Placing.
-
-    @cached_property
-    def known(self) -> set[str]:
-        sources = self.base.sources if self.base else ()
-        return self.build.declared.union(self.build.records.nodes, self.build.model.inputs, sources)
-
-    @cached_property
-    def bases(self) -> tuple[list[str], list[str]]:
-        """What a changed path may be relative to: surely, and only if it leads to the project."""
-        checkout, top = self.roots.checkout, self.roots.top
-        if self.evidence.options.repo_root:
-            return [top], []
-        if self.files.disk.status(f"{top}/.git"):
-            between = [
-                d
-                for d in ancestors(checkout)
-                if self.files.disk.status(f"{d}/.git") and contains(top, d)
-            ]
-            return [checkout, *between], []
-        return [checkout], list(ancestors(checkout))
-
-    def place(self, path: str) -> list[str]:
-        """Every reading of a changed path that exists on disk or in the evidence."""
-        sure, possible = ([self.roots.node(path, base) for base in bases] for bases in self.bases)
-        if is_absolute(path) and is_absolute(sure[0]):  # perhaps the checkout, by a symbolic link
-            sure = [
-                self.roots.node(
-                    basename(path.rstrip("/")), self.files.disk.real(parent(path.rstrip("/")))
-                )
-            ]
-            sure = sure if not is_absolute(sure[0]) else [self.roots.node(path)]
-        inside = [n for n in sure[1:] + possible if in_checkout(n) and not contains("..", n)]
-        readings = {*sure, *inside, *self.known.intersection(possible)}
-        found = [node for node in readings if node in self.known or self.files.exists(node)]
-        return [
-            n for node in found or inside or sure for n in self.expand(node, path.endswith("/"))
-        ]
-
-    def expand(self, node: str, is_directory: bool) -> list[str]:
-        """A directory stands for all that is below it. With a base, we know what of it changed."""
-        if node == BUILD:
-            return []
-        if (
-            self.comparison
-            and node not in self.known
-            and not contains("..", node)
-            and in_checkout(node)
-        ):
-            if node in self.base_directories and node not in self.files.links:
-                return [new for new in self.comparison.added if node == "." or contains(node, new)]
-        if not self.files.is_directory(node):
-            return [f"{node}/*" if is_directory else node]
-        listing = (
-            []
-            if is_absolute(node)
-            else self.graph.attempt(SUITE, Reason.UNKNOWN_PATH, list, self.files.below(node))
-        )
-        return [name for name, _ in listing or [(f"{node}/*", "")]] + [node] * (
-            node in self.files.links
-        )
-
-    @cached_property
-    def base_directories(self) -> set[str]:
-        directories = set(map(parent, self.base.sources if self.base else ()))
-        return directories.union(*map(ancestors, directories))
-
-    def other_names(self, node: str) -> list[str]:
-        directory = parent(node)
-        real = self.files.real_directories[directory] if node.count("/") < MAX_DEPTH else directory
-        names = (
-            [self.roots.node(basename(node), self.roots.path(real))] if real != directory else []
-        )
-        return [
-            node,
-            *names,
-            *(self.by_folded_name.get(fold(node), ()) if self.roots.ignore_case else ()),
-        ]
-
-    @cached_property
-    def by_folded_name(self) -> dict[str, list[str]]:
-        found = defaultdict(list)
-        steps = (self.graph.inputs[step] for step in self.build.steps)
-        for node in self.known.union(self.mentions.uses, *steps):
-            found[fold(node)].append(node)
-        return found
-
-    # Accounting.
-
-    def read_reads_rules(self, candidates: set[str]) -> None:
-        self.reads_rules = []
+    def add_reads_rules(self, candidates: set[str]) -> None:
         for where, (test_glob, *globs) in self.evidence.rules.of("reads"):
-            if tests := self.evidence.matching(where, test_glob):
+            group, tests = BELOW + " ".join(globs), self.evidence.matching(where, test_glob)
+            for test in tests:
+                self.graph.link(group, test, "by a `reads` rule")
+            if tests and globs not in self.reads_rules:  # A rule that names no test covers nothing.
                 self.reads_rules.append(globs)
-                group = f"{BELOW}{' '.join(globs)}"
-                for node in candidates:
-                    if globs_cover(globs, self.roots.from_checkout(node)) and self.mentions.is_file(
-                        node
-                    ):
-                        self.mentions.feed(node, group, "by a `reads` rule", False)
-                for test in tests:
-                    self.graph.link(group, test, "by a `reads` rule")
+                for node in filter(self.mentions.is_file, candidates):
+                    if globs_cover(globs, self.roots.from_checkout(node)):
+                        self.mentions.feed(node, group, "", False)
+
+    def with_aliases(self, nodes: set[str]) -> set[str]:
+        aliases = self.mentions.aliases
+        return nodes.union(*(aliases[node] for node in nodes & aliases.keys()))
 
     @cached_property
     def accounted(self) -> set[str]:
@@ -4272,145 +4176,91 @@ class Impact:
         that somebody reads the data, and not who.
         """
         build = self.build
-        found = build.declared.union(build.records.nodes, self.linker.described_scripts)
-        if build.steps:
-            useful = self.graph.upstream([*self.evidence.test_nodes, *build.owners])
-            for step, (rule, _) in build.steps.items():
-                if step in useful and rule.commands:
-                    found.update(
-                        self.graph.inputs[step][:0], build.plan.resolve(rule.inputs), rule.outputs
-                    )
-                    found.update(
-                        n
-                        for n in self.graph.inputs[step]
-                        if "DEPFILE" in self.graph.labels.get((n, step), "")
-                    )
-        return found.union(
-            *(self.mentions.aliases[node] for node in found & self.mentions.aliases.keys())
+        found = build.records.nodes.union(build.declared, self.linker.described_scripts)
+        useful = self.graph.upstream(
+            [*self.evidence.test_nodes, *build.owners] if build.steps else []
         )
+        for step in build.steps.values():
+            if step.node in useful and step.rule.commands:
+                found.update(step.needs, step.rule.outputs)
+        return self.with_aliases(found)
 
     @cached_property
     def configure_inputs(self) -> set[str]:
-        inputs = self.build.model.inputs
-        return inputs.union(*(self.mentions.aliases.get(node, ()) for node in inputs))
+        return self.with_aliases(self.build.model.inputs)
+
+    @cached_property
+    def copies(self) -> dict[str, list[str]]:
+        """The files that a copy by CMake can be traced to: those that differ, or are compiled."""
+        compiled = self.mentions.loose & self.build.records.nodes
+        return by_basename(filter(in_build, self.evidence.differences if self.base else compiled))
 
     def is_traced(self, node: str) -> bool:
-        """Whether CMake's copy of a file is known: it is compiled, or it differs from the base."""
-        copies = [
-            n
-            for n in self.mentions.loose.union(self.evidence.differences)
-            if in_build(n) and basename(n) == basename(node)
-        ]
-        if self.base:
-            return any(n in self.evidence.differences for n in copies)
-        original = self.files.content_digest(node)
-        return any(
-            n in self.build.records.nodes and self.files.content_digest(n) == original
-            for n in copies
-        )
+        copies, content = self.copies.get(basename(node), []), self.files.content_digest
+        return any(self.base or content(copy) == content(node) for copy in copies)
 
     def objection(self, names: list[str]) -> Doubt | None:
         """Why a change to the file with these names forces the full suite, if it does."""
-        node, rules = names[0], self.evidence.rules
+        node = names[0]
         if self.rules_nodes.intersection(names):
             return Doubt(SUITE, Reason.RULES_CHANGED, f"{node} changed")
-        uses = [use for name in names for use in self.script_reads.find(name)]
-        traced = any(how == "copied" for how, _ in uses) and self.is_traced(node)
-        uses = [(how, script) for how, script in uses if not (traced and how == "copied")]
-        read = not self.configure_inputs.isdisjoint(names)
-        if not self.base and (
-            read or uses or re.fullmatch(r"CMake(User)?Presets\.json", basename(node))
-        ):
-            how = f"{uses[0][0]} by {uses[0][1]}" if uses else "read by CMake"
-            return Doubt(
-                SUITE, Reason.CONFIGURE_INPUT, f"{node} is {how}, so it may alter any target"
-            )
-        if (
-            read
-            or traced
-            or any(how == "read" for how, _ in uses)
-            or not self.accounted.isdisjoint(names)
-        ):
+        uses = dict(use for name in set(names) for use in self.script_reads.find(name))
+        traced = "copied" in uses and self.is_traced(node) and uses.pop("copied")
+        if self.configure_inputs.intersection(names):
+            uses["read"] = "CMake"
+        elif re.fullmatch(r"CMake(User)?Presets\.json", basename(node)):
+            uses["maybe read"] = "CMake"
+        if uses and not self.base:
+            problem = f"{node} is {max(uses)} by {uses[max(uses)]}, so it may alter any target"
+            return Doubt(SUITE, Reason.CONFIGURE_INPUT, problem)
+        accounts = [self.accounted, self.base.accounted] if self.base else [self.accounted]
+        if traced or "read" in uses or any(known.intersection(names) for known in accounts):
             return None
-        if self.base and not self.base.accounted.isdisjoint(names):
-            return None
+        return self.objection_to_unknown(node)
+
+    def objection_to_unknown(self, node: str) -> Doubt | None:
         path = self.roots.from_checkout(node)
-        if any(globs_cover(globs, path) for globs in self.reads_rules):
-            return None
-        if self.is_joined(node):
+        if self.placer.is_joined(node):
             problem = f"{node!r} looks like several paths on one line"
             return Doubt(SUITE, Reason.CHANGES_UNREADABLE, problem, "Give one path a line.")
-        if rules.ignores(path):
-            self.evidence.ignored.add(node)
+        if any(globs_cover(g, path) for g in [*self.reads_rules, self.evidence.rules.ignored]):
             return None
-        glob = literal_glob(path if "/" in path else f"/{path}").replace("/\\*", "/")
-        remedy = f"If no test depends on it, add `ignore {glob}` to .diff2test; if some do, add `reads TEST {glob}`."
-        return Doubt(
-            SUITE, Reason.UNKNOWN_PATH, f"nothing says which tests {node} can affect", remedy
-        )
+
+        glob = path_glob(path[:-1] if path.endswith("/*") else path)
+        remedy = f"If no test depends on it, add `ignore {glob}` to .diff2test; "
+        remedy += f"if some do, add `reads TEST {glob}`."
+        return Doubt(SUITE, Reason.UNKNOWN_PATH, f"nothing says what {node} can affect", remedy)
 
     @cached_property
     def rules_nodes(self) -> set[str]:
         path, disk = self.evidence.rules.path, self.files.disk
-        return {
-            ".diff2test",
-            self.roots.node(disk.absolute(path)),
-            self.roots.node(disk.real(path)),
-        }
-
-    def is_joined(self, node: str) -> bool:
-        pieces = re.split(r"[\s,;]+", node)
-        if len(pieces) == 1 or node in self.known or self.files.exists(node):
-            return False
-        pathlike = [piece for piece in pieces if re.search(r"\.\w+$", piece)]
-        readings = [
-            self.roots.node(piece, base) for piece in pieces[1:] if piece for base in self.bases[0]
-        ]
-        return len(pathlike) > 1 or any(map(self.files.exists, [pieces[0] or node, *readings]))
-
-    def account(self) -> None:
-        self.graph.doubts += filter(None, map(self.objection, self.listed.values()))
+        return {".diff2test", *map(self.roots.node, (disk.absolute(path), disk.real(path)))}
 
     @cached_property
     def needed(self) -> set[str]:
         """All that some test is known to rest on."""
         return self.graph.upstream(self.evidence.test_nodes)
 
+    def unclaimed_plug_ins(self) -> list[Target]:
+        modules = [t for t in self.build.model.targets.values() if t.kind == "MODULE_LIBRARY"]
+        built = [target for target in modules if self.build.will_exist(target.artifacts[0])]
+        return [target for target in built if target.node not in self.needed]
+
     def loose_ends(self, affected: Container[str]) -> Iterator[Doubt]:
-        """Plug-ins and configured data that the change affects, and that no test is known to use."""
-        build, suspects = self.build, []
-        for target in build.model.targets.values():
-            if (
-                target.kind == "MODULE_LIBRARY"
-                and target.node in affected
-                and target.node not in self.needed
-            ):
-                suspects += [(n, "plug-in") for n in target.artifacts[:1] if build.will_exist(n)]
-        if self.base and any(
-            n in self.configure_inputs or self.script_reads.find(n) for n in self.listed
-        ):
-            data = (
-                self.base.configured.intersection(self.evidence.differences)
-                - self.needed
-                - self.accounted
-            )
-            suspects += [
-                (node, "configured file") for node in data if not node.endswith(NOT_TEST_DATA)
-            ]
-        rules, top = self.evidence.rules, self.roots.from_checkout(BUILD)
-        for node, kind in suspects:
-            path = self.roots.from_checkout(node)
-            # To ignore the build directory is a habit, and says nothing about this file.
-            if not globs_cover(
-                [g for g in rules.ignored if not glob_matches(g, f"{top}/\0")], path
-            ):
-                remedy = f"Add `reads TEST {literal_glob(path)}` to .diff2test, or `ignore` it."
-                yield Doubt(
-                    SUITE,
-                    Reason.NO_KNOWN_USER,
-                    f"the {kind} {path} changed, and no test is known to use it",
-                    remedy,
-                )
+        """Plug-ins and configured data that the change affects and no test is known to use."""
+        suspects = [t.artifacts[0] for t in self.unclaimed_plug_ins() if t.node in affected]
+        configuring = (n in self.configure_inputs or self.script_reads.find(n) for n in self.listed)
+        if self.base and any(configuring):
+            data = self.base.configured.intersection(self.evidence.differences) - self.accounted
+            suspects += [n for n in data if not n.endswith(NOT_TEST_DATA) and n not in self.needed]
+        # To ignore the whole build directory is a habit, and says nothing about these.
+        anything = self.roots.from_checkout(BUILD) + "/\0"
+        ignored = [glob for glob in self.evidence.rules.ignored if not glob_matches(glob, anything)]
+        for path in map(self.roots.from_checkout, suspects):
+            if not globs_cover(ignored, path):
+                problem = f"the change reaches {path}, and no test is known to load or read it"
+                remedy = f"Add `reads TEST {path_glob(path)}` to .diff2test, or `ignore` it."
+                yield Doubt(SUITE, Reason.NO_KNOWN_USER, problem, remedy)
 
 
 # == 18. Audit =====================================================================================
@@ -4451,32 +4301,23 @@ class Results:
             self.case = {**attributes, "state": states.get(attributes.get("status", ""), PASSED)}
         elif tag in ("failure", "error"):
             self.case["state"] = FAILED
-        elif tag == "skipped" and self.case.get("status") != "fail":
+        elif tag == "skipped":
             # CTest also files a missing program or a failed fixture here, and those are failures.
             meant = re.match("SKIP_|Disabled", attributes.get("message", ""))
-            self.case["state"] = (
-                SKIPPED if meant or self.case.get("status") != "notrun" else UNSTARTED
-            )
+            if meant or self.case.get("state") == PASSED:
+                self.case["state"] = SKIPPED
 
     def end(self, tag: str) -> None:
-        if tag == "testcase":
-            if "name" not in self.case:
-                raise InputError("a <testcase> has no name")
-            name = (
-                re.sub(
-                    r"\[NON-XML-CHAR-0x(\w\w?)\]",
-                    lambda m: chr(int(m[1], 36) and int(m[1], 16)),
-                    self.case["name"],
-                )
-                if re.search(r"0x[0-9A-F]{1,2}\]", self.case["name"])
-                else self.case["name"]
-            )
-            states = self.case["state"], self.states.get(name, SKIPPED)
-            self.states[name] = max(states, key=[SKIPPED, PASSED, UNSTARTED, FAILED].index)
-            if re.fullmatch(
-                r"\d{1,9}(?:\.\d*)?(?:[eE](?:-\d+|\+?0?\d))?", text := self.case.get("time", "")
-            ):
-                self.seconds[name] = self.seconds.get(name, 0) + float(text)
+        if tag != "testcase":
+            return
+        if "name" not in self.case:
+            raise InputError("a <testcase> has no name")
+        escape = r"\[NON-XML-CHAR-0x([0-9A-F]{1,4})\]"
+        name = re.sub(escape, lambda match: chr(int(match[1], 16)), self.case["name"])
+        states = self.case["state"], self.states.get(name, SKIPPED)
+        self.states[name] = max(states, key=[SKIPPED, PASSED, UNSTARTED, FAILED].index)
+        if seconds := re.fullmatch(r"\d{1,9}(\.\d*)?(e-\d+|e\+?0?\d)?", self.case.get("time", "")):
+            self.seconds[name] = self.seconds.get(name, 0) + float(seconds[0])
 
     def having(self, *states: str) -> set[str]:
         return {name for name, state in self.states.items() if state in states}
@@ -4503,89 +4344,69 @@ class Selection:
         document = parse_json(encode(decode_saved(data)))
         if member(document, "schema_version", int) != 1:
             raise InputError("its schema_version is not 1")
-        self.status, self.stamp = (
-            member(document, "status", str),
-            member(document, "stamp", str, ""),
-        )
+        self.status = member(document, "status", str)
         if self.status not in Status.__members__:
             raise InputError(f"its status {self.status[:80]!r} is unknown")
-        self.selected = set(strings(document, "selected"))
-        elsewhere = strings(member(document, "shard", dict, {}), "elsewhere", [])
-        self.skipped = set(strings(document, "skipped")).difference(elsewhere)
+        self.stamp = member(document, "stamp", str, "")
+        self.selected, self.excluded = (
+            {name for name in strings(document, key) if not PLACEHOLDER.fullmatch(name)}
+            for key in ("selected", "skipped")
+        )
+        self.excluded -= set(strings(member(document, "shard", dict, {}), "elsewhere", []))
         self.reasons = sorted(set(column(member(document, "reasons", list, []), "code", str)))
-        paths = strings(document, "changed_files", strings(document, "changed", []))
-        self.suspects = strings(document, "ignored", []) + paths
+        self.paths = strings(document, "changed_files", strings(document, "changed", []))
 
     def suggest(self, test: str) -> str:
         """A rule that would have selected the test for this change."""
-        paths = [path if "/" in path else f"/{path}" for path in dict.fromkeys(self.suspects)]
-        if 0 < len(paths) <= 8:
-            return " ".join(["reads", *map(literal_glob, [test, *paths])])
+        if 0 < len(self.paths) <= 8:
+            return " ".join(["reads", literal_glob(test), *map(path_glob, self.paths)])
         return f"always {literal_glob(test)}"
 
 
 def audit(
-    selection: Selection,
-    full: Results,
-    baseline: Results | None,
-    partial: Results | None,
-    overhead: float,
+    selection: Selection, full: Results, known: set[str], partial: Results | None, overhead: float
 ) -> dict[str, Any]:
-    """Hold a selection against a full run. What cannot be measured is None, and so is left out."""
-    newly_failed = full.failed - (baseline.failed if baseline else set())
-    escapes = sorted(newly_failed & selection.skipped)
-    real = {
-        name for name in selection.selected | selection.skipped if not PLACEHOLDER.fullmatch(name)
-    }
-    unchecked = sorted(selection.skipped & real - full.states.keys())
-    not_run = (
-        sorted(selection.selected & real - partial.having(PASSED, FAILED, SKIPPED))
-        if partial
-        else []
-    )
-    timed = selection.skipped & real <= full.seconds.keys()
-    saved = sum(full.seconds.get(name, 0) for name in sorted(selection.skipped)) - overhead
-    measurable = bool(newly_failed) and not unchecked
+    """Hold a selection against a full run, less the `known` failures.
+
+    What cannot be measured is None, and so is left out.
+    """
+    newly_failed = full.failed - known
+    escapes = sorted(newly_failed & selection.excluded)
+    unchecked = sorted(selection.excluded - full.states.keys())
+    ran = partial.having(PASSED, FAILED, SKIPPED) if partial else selection.selected
+    not_run = sorted(selection.selected - ran)
+    saved = sum(full.seconds.get(name, 0) for name in sorted(selection.excluded)) - overhead
+    findings = {"ESCAPED": escapes, "NOT_HONOURED": not_run, "INCOMPLETE": unchecked, "CLEAN": True}
+    measurable = newly_failed and not unchecked
     return {
         "schema_version": 1,
         "command": "audit",
-        "status": "ESCAPED"
-        if escapes
-        else "NOT_HONOURED"
-        if not_run
-        else "INCOMPLETE"
-        if unchecked
-        else "CLEAN",
-        "selection_status": selection.status,
+        "status": next(status for status, found in findings.items() if found),
         "escapes": escapes,
+        "suggestions": [selection.suggest(name) for name in escapes],
         "not_run": not_run,
         "selected_run_checked": partial is not None,
         "unchecked": unchecked,
         "newly_failed": sorted(newly_failed),
-        "already_failed": sorted(full.failed - newly_failed),
+        "already_failed": sorted(full.failed & known),
         "recall": round(1 - len(escapes) / len(newly_failed), 4) if measurable else "unmeasurable",
         "seconds_full": round(sum(sorted(full.seconds.values())), 3) if full.seconds else None,
-        "seconds_saved": round(saved, 3) if timed else None,
-        "suggestions": [selection.suggest(name) for name in escapes],
+        "seconds_saved": round(saved, 3) if selection.excluded <= full.seconds.keys() else None,
     }
 
 
 def ledger_line(
     report: dict[str, Any], selection: Selection, full: Results, partial: Results | None
 ) -> str:
-    passed = full.having(PASSED)
-    flaky = (
-        full.having(FAILED) & partial.having(PASSED) | passed & partial.having(FAILED)
-        if partial
-        else ()
-    )
+    passed, both = full.having(PASSED), [full, partial or full]
+    flaky = [one.having(PASSED) & other.having(FAILED) for one, other in (both, both[::-1])]
     run = {
         "ledger_version": LEDGER_VERSION,
         "status": selection.status,
         "stamp": selection.stamp,
         "reasons": selection.reasons,
         **{key: report[key] for key in ("escapes", "not_run", "seconds_full", "seconds_saved")},
-        "flaky": sorted(flaky),
+        "flaky": sorted(flaky[0] | flaky[1]),
         "failed": sorted(full.failed),
         "passed": sorted(passed),
         "milliseconds": {name: round(1000 * full.seconds[name]) for name in sorted(full.seconds)},
@@ -4601,51 +4422,46 @@ class Ledger:
         self.torn_lines: list[int] = []
         for number, line in enumerate(decode_saved(data).split("\n"), 1):
             try:
-                self.read_line(number, line.strip("\0 \t\r"))
+                if line := line.strip("\0 \t\r"):
+                    self.read_line(number, line)
             except InputError as error:
                 raise InputError(f"line {number} is not a run that audit wrote: {error}") from None
-        self.outcomes: defaultdict[str, list[tuple[bool, str]]] = defaultdict(
-            list
-        )  # failed?, stamp
+        self.outcomes: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)  # and the stamp
         self.milliseconds: dict[str, int] = {}
         for run in self.runs[-RECENT_RUNS:]:
             self.milliseconds.update(run["milliseconds"])
-            for key in ("failed", "passed"):
-                for name in run[key]:
-                    self.outcomes[name].append((key == "failed", run["stamp"]))
+            for state in (FAILED, PASSED):
+                for name in run[state]:
+                    self.outcomes[name].append((state, run["stamp"]))
 
     def read_line(self, number: int, line: str) -> None:
         torn, start, rest = line.rpartition(LEDGER_START)  # Another run may follow a torn one.
         try:
-            run = parse_json(encode(start + rest)) if line else None
+            run = parse_json(encode(start + rest))
         except InputError:
             if not line.startswith("{"):
                 raise
-            torn, run = line, None
+            return self.torn_lines.append(number)
         self.torn_lines += [number] if torn else []
-        if run is not None:
-            if member(run, "ledger_version", int) != LEDGER_VERSION:
-                raise InputError(f"it has version {run['ledger_version']}; upgrade diff2test")
-            for key in ("reasons", "escapes", "not_run", "flaky", "failed", "passed"):
-                strings(run, key)
-            each([member(run, "status", str), member(run, "stamp", str)], str, "status")
-            each(member(run, "milliseconds", dict).values(), int, "milliseconds")
-            if any(
-                type(run.get(key, 0)) not in (int, float)
-                for key in ("seconds_full", "seconds_saved")
-            ):
-                raise InputError("a time is not a number")
-            self.runs.append(run)
+        if member(run, "ledger_version", int) != LEDGER_VERSION:
+            raise InputError(f"it has version {run['ledger_version']}; upgrade diff2test")
+        for key in ("reasons", "escapes", "not_run", "flaky", "failed", "passed"):
+            strings(run, key)
+        for key in ("status", "stamp"):
+            member(run, key, str)
+        for key in run.keys() & ("seconds_full", "seconds_saved"):
+            if type(run[key]) not in (int, float) or abs(run[key]) > 1e15:
+                raise InputError(f"its {key} is not a time")
+        each(list(member(run, "milliseconds", dict).values()), int, "milliseconds")
+        return self.runs.append(run)
 
     @cached_property
     def streaks(self) -> dict[str, int]:
         """For each test that last failed, how many times in a row."""
-        marks = {
-            name: "".join("PF"[failed] for failed, _ in seen)
-            for name, seen in self.outcomes.items()
-        }
         return {
-            name: len(m) - len(m.rstrip("F")) for name, m in sorted(marks.items()) if m[-1] == "F"
+            name: [*(state for state, _ in reversed(seen)), PASSED].index(PASSED)
+            for name, seen in self.outcomes.items()
+            if seen[-1][0] == FAILED
         }
 
     @cached_property
@@ -4654,11 +4470,8 @@ class Ledger:
         found = {name for run in self.runs[-RECENT_RUNS:] for name in run["flaky"]}
         for name, seen in self.outcomes.items():
             turns = sum(one[0] != other[0] for one, other in zip(seen, seen[1:]))
-            stamps = {stamp for _, stamp in seen}
-            torn = turns and any(
-                (True, s) in seen and (False, s) in seen and (s or turns > 1) for s in stamps
-            )
-            if turns > 2 or torn:
+            both = {stamp for state, stamp in seen if state == FAILED and (PASSED, stamp) in seen}
+            if turns > 2 or any(both) or (both and turns > 1):  # A stamp may be unknown: "".
                 found.add(name)
         return found
 
@@ -4670,8 +4483,9 @@ class Ledger:
         fallbacks = [run for run in self.runs if run["status"] != Status.SUBSET_SELECTED.name]
         codes = [code for run in fallbacks for code in run["reasons"]]
         counts = sorted((-codes.count(code), code) for code in set(codes))
-        timed = [run for run in self.runs if "seconds_saved" in run]
-        subsets = len(self.runs) - len(fallbacks)
+        timed = [run for run in self.runs if "seconds_saved" in run and "seconds_full" in run]
+        totals = ("seconds_full", "seconds_saved") if timed else ()
+        subsets, failing = len(self.runs) - len(fallbacks), sorted(self.streaks, key=self.risk)
         return {
             "schema_version": 1,
             "command": "history",
@@ -4680,25 +4494,15 @@ class Ledger:
             "subset_share": round(subsets / len(self.runs), 4) if self.runs else None,
             "escapes": [name for run in self.runs for name in run["escapes"]],
             "not_run": [name for run in self.runs for name in run["not_run"]],
-            "seconds_full": round(sum(run.get("seconds_full", 0) for run in timed), 3)
-            if timed
-            else None,
-            "seconds_saved": round(sum(run["seconds_saved"] for run in timed), 3)
-            if timed
-            else None,
+            **{key: round(sum(run[key] for run in timed), 3) for key in totals},
             "fallback_reasons": [{"code": code, "runs": -count} for count, code in counts],
-            "streaks": [
-                {"test": n, "failures": self.streaks[n]}
-                for n in sorted(self.streaks, key=self.risk)
-            ],
+            "streaks": [{"test": name, "failures": self.streaks[name]} for name in failing],
             "flaky": sorted(self.flaky),
             "torn_lines": self.torn_lines,
         }
 
 
-def shard_members(
-    tests: list[Test], milliseconds: dict[str, int], index: int, count: int
-) -> set[str]:
+def shard_members(tests: list[Test], durations: dict[str, int], index: int, count: int) -> set[str]:
     """The test nodes of one shard. It depends on nothing but the catalogue and the ledger."""
     import heapq
 
@@ -4706,18 +4510,16 @@ def shard_members(
     for node, other, _ in prerequisites(tests):
         ties.inputs[node].append(other)
         ties.inputs[other].append(node)
-    known = [milliseconds[test.name] for test in tests if test.name in milliseconds]
+    known = [durations[test.name] for test in tests if test.name in durations]
     usual = sum(known) // len(known) if known else 0
-    weights = {test.node: 1 + milliseconds.get(test.name, usual) for test in tests}
-    groups, placed = [], set()
+    weights = {test.node: 1 + durations.get(test.name, usual) for test in tests}
+    groups = []
     for node in sorted(weights):
-        if node not in placed:
-            group = (
-                sorted(ties.upstream([node]) & weights.keys()) if node in ties.inputs else [node]
-            )
-            placed.update(group)
-            groups.append((-sum(weights[member] for member in group), group))
-    loads, mine = [(0, shard) for shard in range(1, min(count, len(groups)) + 1)], set()
+        if node in weights:
+            group = sorted(ties.upstream([node]) & weights.keys())
+            groups.append((-sum(map(weights.pop, group)), group))
+    loads = [(0, shard) for shard in range(1, min(count, len(groups)) + 1)]
+    mine: set[str] = set()
     for weight, group in sorted(groups):  # the heaviest first, each to the lightest shard
         load, shard = loads[0]
         heapq.heapreplace(loads, (load - weight, shard))
@@ -4739,38 +4541,39 @@ class Analysis:
         self.ledger = self.graph.attempt(SUITE, Reason.LEDGER_UNUSABLE, self.read_ledger)
         self.impact = Impact(evidence, self.build, paths) if self.build else None
         if self.impact:
-            self.impact.account()
+            objections = map(self.impact.objection, self.impact.listed.values())
+            self.graph.doubts += filter(None, objections)
             self.insist()
             self.graph.owed.discard(SUITE)
 
     def read_ledger(self) -> Ledger:
         disk, path = self.evidence.files.disk, self.options.history
-        if path and disk.status(path):
+        if path and not disk.status(path):
+            self.evidence.warnings.append(f"{path} does not exist yet, so there is no history")
+        elif path:
             return disk.parse(path, Ledger, MAX_TEXT_BYTES)
-        self.evidence.warnings += (
-            [f"{path} does not exist yet, so there is no history"] if path else []
-        )
         return Ledger(b"")
 
     def insist(self) -> None:
         """Doubt the tests that are never skipped, whatever changed."""
-        evidence, doubt = self.evidence, self.graph.doubt
-        for where, globs in evidence.rules.of("always"):
-            for node in {node for glob in globs for node in evidence.matching(where, glob)}:
-                doubt(node, Reason.ALWAYS_RULE, f"{node[len(TEST) :]} matches an `always` rule")
-        streaks, flaky = (self.ledger.streaks, self.ledger.flaky) if self.ledger else ({}, set())
-        for node in evidence.test_nodes:
-            name = node[len(TEST) :]
-            if evidence.base and node in evidence.base.failed:
-                doubt(node, Reason.FAILED_AT_BASE, f"{name} failed at the base")
-            if name in streaks or name in flaky:
-                doubt(
-                    node,
-                    Reason.RISKY_HISTORY,
-                    f"{name} {'last failed' if name in streaks else 'is flaky'}",
-                )
-            if UNLISTABLE.search(name):
-                doubt(node, Reason.UNLISTABLE_NAME, f"no skip list can hold the name {name!r}")
+        evidence, ledger = self.evidence, self.ledger or Ledger(b"")
+        globs = [(where, glob) for where, words in evidence.rules.of("always") for glob in words]
+        always = [node for pair in globs for node in evidence.matching(*pair)]
+        unlistable = [node for node in evidence.test_nodes if UNLISTABLE.search(node[len(TEST) :])]
+        causes: list[tuple[Reason, str, Iterable[str]]] = [
+            (Reason.ALWAYS_RULE, "matches an `always` rule", always),
+            (
+                Reason.FAILED_AT_BASE,
+                "failed at the base",
+                evidence.base.failed if evidence.base else (),
+            ),
+            (Reason.RISKY_HISTORY, "last failed", (TEST + name for name in ledger.streaks)),
+            (Reason.RISKY_HISTORY, "is flaky", (TEST + name for name in ledger.flaky)),
+            (Reason.UNLISTABLE_NAME, "is a name that no skip list can hold", unlistable),
+        ]
+        for reason, problem, nodes in causes:
+            for node in evidence.test_nodes.keys() & nodes:
+                self.graph.doubt(node, reason, f"{node[len(TEST) :]} {problem}")
 
     @cached_property
     def affected(self) -> dict[str, str]:
@@ -4822,15 +4625,12 @@ class Analysis:
 
     def shard(self) -> Container[str] | None:
         """The tests that this machine may run. A discovered test goes with its placeholder."""
-        evidence = self.evidence
-        if not (self.options.shard and self.ledger and evidence.catalogue):
+        catalogue, shard = self.evidence.catalogue, self.options.shard
+        if not (shard and self.ledger and catalogue):
             return None
-        mine = shard_members(
-            evidence.catalogue.tests, self.ledger.milliseconds, *self.options.shard
-        )
-        return mine | {
-            TEST + name for name, holder in evidence.discovered.items() if TEST + holder in mine
-        }
+        mine = shard_members(catalogue.tests, self.ledger.milliseconds, *shard)
+        pairs = self.evidence.discovered.items()
+        return mine | {TEST + name for name, placeholder in pairs if TEST + placeholder in mine}
 
 
 class Verdict:
@@ -4878,15 +4678,13 @@ def decide(analysis: Analysis) -> Verdict:
 
 def run_analysis(disk: Disk, options: Options, read_paths: Callable[[], list[str]]) -> Verdict:
     evidence = Evidence(disk, options)
-    paths = (
-        evidence.graph.attempt(SUITE, Reason.CHANGES_UNREADABLE, read_paths)
-        if not options.all
-        else []
-    )
+    graph, paths = evidence.graph, None
     if options.all:
-        evidence.graph.doubt(SUITE, Reason.ALL_REQUESTED, "--all was given")
-    elif paths == [] and not options.allow_empty:
-        evidence.graph.doubt(SUITE, Reason.CHANGES_EMPTY, "the change list is empty")
+        graph.doubt(SUITE, Reason.ALL_REQUESTED, "--all was given")
+    else:
+        paths = graph.attempt(SUITE, Reason.CHANGES_UNREADABLE, read_paths)
+    if paths == [] and not options.allow_empty:
+        graph.doubt(SUITE, Reason.CHANGES_EMPTY, "the change list is empty")
     return decide(Analysis(evidence, paths or []))
 
 
@@ -4915,6 +4713,8 @@ def analyze(changed: bytes | Iterable[str], root: str = ".", **options: Any) -> 
 class Explanation:
     """What the walks of a verdict say beyond its lists. All of it is worked out when asked for."""
 
+    ROLES = {TEST: "registered test", STEP: "command for", BELOW: "files in", SETUP: "fixture"}
+
     def __init__(self, verdict: Verdict) -> None:
         self.verdict, self.analysis = verdict, verdict._analysis
         self.evidence, self.graph = self.analysis.evidence, self.analysis.graph
@@ -4929,41 +4729,33 @@ class Explanation:
         return node.partition(">")[2] if node.startswith((TARGET, SOURCES)) else ""
 
     def route(self, node: str) -> list[str]:
-        came_from = (
-            self.analysis.affected if node in self.analysis.affected else self.analysis.doubted
-        )
-        route = [node]
+        affected = self.analysis.affected
+        came_from, route = affected if node in affected else self.analysis.doubted, [node]
         while before := came_from.get(route[-1]):
             route.append(before)
         return route[::-1]
 
     def chain(self, name: str) -> list[tuple[str, str]]:
         """Why a test is selected, as (role, text) from the cause to the test."""
-        node = TEST + name
-        if asker := self.analysis.wanted.get(node):
+        if asker := self.analysis.wanted.get(TEST + name):
             return [("needed by", asker[len(TEST) :]), ("registered test", name)]
-        route = self.route(node)
-        chain = (
-            []
-            if node in self.analysis.affected
-            else [("always runs", self.doubts[route[0]].message)]
-        )
-        targets: list[str] = []
-        for before, here in zip(["", *route], route):
-            notes = [self.graph.labels.get((before, here), ""), self.difference(here)]
+        route, chain, last_target = self.route(TEST + name), [], ""
+        if route[-1] not in self.analysis.affected:
+            doubt = self.doubts.get(route[0])
+            chain.append(("always runs", doubt.message if doubt else "another test here needs it"))
+        for before, node in zip(["", *route], route):
+            notes = [self.graph.labels.get((before, node), ""), self.difference(node)]
             note = f" ({text})" if (text := "; ".join(filter(None, notes))) else ""
-            if target := self.target_of(here):
-                if target not in targets[-1:]:
-                    chain.append(
-                        ("dependent target" if targets else "owning target", target + note)
-                    )
-                    targets.append(target)
-            elif unit := self.units.get(here):
+            if target := self.target_of(node):
+                role = "dependent target" if last_target else "owning target"
+                chain += [(role, target + note)] if target != last_target else []
+                last_target = target
+            elif unit := self.units.get(node):
                 if unit.record and not before.startswith(SOURCES):
                     chain.append(("dependency file", self.evidence.roots.node(unit.record)))
                 chain.append(("translation unit", f"{unit.source} in {unit.target.name}"))
             else:
-                role, text = self.describe(here)
+                role, text = self.describe(node)
                 chain.append((role, text + note))
         return chain
 
@@ -4973,19 +4765,14 @@ class Explanation:
         return self.evidence.differences.get(node, "differs from the base" if compared else "")
 
     def describe(self, node: str) -> tuple[str, str]:
+        kind, bracket, name = node.partition(">")
         if node in self.evidence.changed:
             return "changed path", node
-        kind, _, name = node.partition(">")
-        roles = {
-            TEST: "registered test",
-            STEP: "custom command for",
-            BELOW: "files in",
-            "<fixture>": "fixture",
-        }
         if node.startswith(DEFINITION):
             target = self.target_of(name)
             return "definition of", f"target {target}" if target else " ".join(self.describe(name))
-        return (roles[kind + ">"], name) if kind + ">" in roles else ("file", node)
+        role = self.ROLES.get(kind + bracket)
+        return (role, name) if role else ("file", node)
 
     @cached_property
     def elsewhere(self) -> list[str]:
@@ -5010,33 +4797,30 @@ class Explanation:
     @cached_property
     def blast_radius(self) -> dict[str, list[dict[str, Any]]]:
         """A unit that reads a changed file is at 1, its target at 2, and so on."""
-        depths: dict[str, int] = {"": 0}
-        units, targets = [], {}
+        depths = {"": 0}
+        units: list[tuple[int, str, str]] = []
+        targets: dict[str, int] = {}
         for node, before in self.analysis.affected.items():
             target, unit = self.target_of(node), self.units.get(node)
-            step = bool(unit or target) and (not target or target != self.target_of(before))
-            depths[node] = depths[before] + (step and bool(before))
+            is_step = unit or target not in ("", self.target_of(before))
+            depths[node] = depths[before] + bool(is_step and before)
             if unit and not before.startswith(SOURCES):
                 units.append((depths[node], unit.target.name, unit.source))
             elif target and not node.startswith(SOURCES):
                 targets[target] = min(depths[node], targets.get(target, NEVER))
+        nearest = sorted((distance, name) for name, distance in targets.items())
         return {
             "units": [{"source": s, "target": t, "distance": d} for d, t, s in sorted(units)],
-            "targets": [
-                {"name": t, "distance": d} for d, t in sorted((d, t) for t, d in targets.items())
-            ],
+            "targets": [{"name": name, "distance": distance} for distance, name in nearest],
         }
 
     @cached_property
     def stamp(self) -> str:
         """A digest of the checkout's files that the evidence or the change names."""
-        files, impact = self.evidence.files, self.analysis.impact
-        nodes = {
-            self.evidence.roots.node(path, self.evidence.roots.checkout)
-            for path in self.verdict.changed
-        }
+        files, roots, impact = self.evidence.files, self.evidence.roots, self.analysis.impact
+        nodes = {roots.node(path, roots.checkout) for path in self.verdict.changed}
         if impact:
-            nodes = impact.known.union(impact.accounted, impact.listed, [".diff2test"])
+            nodes = impact.placer.known.union(impact.accounted, impact.listed, [".diff2test"])
         names = sorted(filter(in_checkout, nodes))
         return digest(encode(f"{node}\0{files.content_digest(node)}\0") for node in names)
 
@@ -5052,7 +4836,7 @@ class Explanation:
         implied = {
             node for name in nodes for node in self.graph.inputs[name] if node.startswith(STEP)
         }
-        owners = (build.steps[step][1] for step in upstream & build.steps.keys() - implied)
+        owners = (build.steps[step].owner for step in upstream & build.steps.keys() - implied)
         nodes.update(owner.node for owner in owners if owner)
         nodes -= {node for name in nodes for node in build.model.targets[name].dependencies}
         everything = ["all"] if self.evidence.scripts.intersection(tests) else []
@@ -5065,35 +4849,20 @@ class Explanation:
         return sum(known.get(name, 0) for name in skipped) / 1000 if known else None
 
 
-def take_snapshot(disk: Disk, options: Options, label: str, failed: Iterable[str]) -> Snapshot:
+def take_snapshot(disk: Disk, options: Options, failed: Iterable[str]) -> Snapshot:
     evidence = Evidence(disk, options, defining=True)
-    if contains(evidence.roots.build, evidence.roots.checkout):
-        raise InputError(
-            f"{evidence.roots.build} holds the sources too; build in a directory of its own"
-        )
+    if contains(build := evidence.roots.build, evidence.roots.checkout):
+        raise InputError(f"{build} holds the sources too; build in a directory of its own")
     analysis = Analysis(evidence, [])
     impact, damage = analysis.impact, sorted(analysis.damage(), key=Doubt.order)
     if damage or not impact:
-        causes = some((f"{doubt.message}" for doubt in damage), 5)
+        causes = some((doubt.message for doubt in damage), 5)
         raise InputError(f"no snapshot of a stale or damaged build: {causes}. {damage[0].remedy}")
-    read = (
-        [
-            n
-            for n, _ in evidence.files.below(".")
-            if any(how == "read" for how, _ in impact.script_reads.find(n))
-        ]
-        if impact.script_reads.globs
-        else []
-    )
-    snapshot = record_snapshot(
-        evidence,
-        impact.build,
-        impact.mentions,
-        impact.accounted.union(impact.configure_inputs, read),
-        {TEST + name for name in failed},
-    )
-    snapshot.label = label
-    return snapshot
+    accounted = impact.accounted | impact.configure_inputs
+    for node, _ in evidence.files.below(".") if impact.script_reads.globs else ():
+        if "read" in dict(impact.script_reads.find(node)):
+            accounted.add(node)
+    return record_snapshot(evidence, impact.mentions, accounted, failed)
 
 
 # == 20. Doctor ====================================================================================
@@ -5106,35 +4875,33 @@ PROSE = (
 )
 
 
-def reason_json(doubt: Doubt) -> dict[str, str]:
-    return {"code": doubt.code, "message": doubt.message, "remedy": doubt.remedy}
+def reason_json(doubt: Doubt, evidence: Evidence | None = None) -> dict[str, str]:
+    """With the evidence, the commands in the remedy get real paths, ready to paste."""
+    remedy = doubt.remedy
+    if evidence and doubt.remedy == Reason[doubt.code].remedy:
+        source = evidence.model.source if evidence.model else evidence.roots.checkout
+        paths = {"BUILD": shell_quote(evidence.roots.build), "SOURCE": shell_quote(source)}
+        remedy = re.sub(r"\b(BUILD|SOURCE)\b", lambda match: paths[match[1]], remedy)
+    return {"code": doubt.code, "message": doubt.message, "remedy": remedy}
 
 
 def diagnose(disk: Disk, options: Options) -> dict[str, Any]:
     """The same run with no change, and then the question of each file: what if it changed?"""
     evidence = Evidence(disk, options)
     analysis = Analysis(evidence, [])
-    impact = analysis.impact
-    if impact and impact.comparison:  # What differs from the base is a change, not a fault.
-        evidence.graph.doubts = [
-            d for d in evidence.graph.doubts if d.code not in ("UNKNOWN_PATH", "RULES_CHANGED")
-        ]
-    verdict = decide(analysis)
-    explanation = Explanation(verdict)
-    always = always_running(verdict, explanation) if explanation.is_subset else []
+    changes = ("UNKNOWN_PATH", "RULES_CHANGED")  # since the snapshot, and so no fault of the build
+    evidence.graph.doubts = [doubt for doubt in evidence.graph.doubts if doubt.code not in changes]
+    verdict, impact = decide(analysis), analysis.impact
+    problems = verdict.reasons if verdict.exit_code else []
     forcing = forcing_files(impact) if impact else []
     return {
         "schema_version": 1,
         "command": "doctor",
         "status": verdict.status,
-        "can_narrow": explanation.is_subset,
+        "can_narrow": not problems,
         "tests": len(evidence.names),
-        "reasons": [
-            with_paths(reason_json(doubt), evidence)
-            for doubt in verdict.reasons
-            if not explanation.is_subset
-        ],
-        "always_run": always,
+        "reasons": [reason_json(doubt, evidence) for doubt in problems],
+        "always_run": [] if problems else always_running(Explanation(verdict)),
         "full_suite_files": forcing,
         "not_reproducible": irreproducible(impact) if impact else [],
         "advice": advice(impact) if impact else [],
@@ -5143,45 +4910,27 @@ def diagnose(disk: Disk, options: Options) -> dict[str, Any]:
     }
 
 
-def with_paths(reason: dict[str, str], evidence: Evidence) -> dict[str, str]:
-    """A reason whose remedy can be pasted into a shell."""
-    source = evidence.model.source if evidence.model else evidence.roots.checkout
-    paths = {"BUILD": evidence.roots.build, "SOURCE": source}
-    remedy = re.sub(
-        r"\b(BUILD|SOURCE)\b(?!_)", lambda match: shell_quote(paths[match[1]]), reason["remedy"]
-    )
-    return {**reason, "remedy": remedy} if "`c" in remedy else reason
-
-
-def always_running(verdict: Verdict, explanation: Explanation) -> list[dict[str, str]]:
-    found, analysis = [], explanation.analysis
-    for name in verdict.selected:
+def always_running(details: Explanation) -> list[dict[str, str]]:
+    found, analysis = [], details.analysis
+    for name in details.verdict.selected:
         node = TEST + name
-        while node not in analysis.doubted and analysis.wanted.get(node):
-            node = analysis.wanted[node]
-        while analysis.doubted.get(node):
-            node = analysis.doubted[node]
-        if doubt := explanation.doubts.get(node):
-            found.append({"test": name, **reason_json(doubt)})
+        while before := analysis.doubted.get(node, analysis.wanted.get(node)):
+            node = before
+        if node in details.doubts:
+            found.append({"test": name, **reason_json(details.doubts[node])})
     return found
 
 
 def forcing_files(impact: Impact) -> list[dict[str, Any]]:
     """The files whose change would force the full suite, by reason and then by kind or place."""
     groups = defaultdict(list)
-    for node, _ in impact.files.below("."):
-        if node not in impact.evidence.own_files and (
-            doubt := impact.objection(impact.other_names(node))
-        ):
-            name = basename(node)
-            pattern = "*." + name.rpartition(".")[2] if "." in name[1:] else name
-            pattern = f"/{'/'.join(node.split('/')[:-1][:2])}/" if "/" in node else f"/{name}"
-            prose = next((glob for glob in PROSE if glob_matches(glob, node)), pattern)
-            groups[doubt.code, prose if doubt.code == "UNKNOWN_PATH" else ""].append(node)
-    return [
-        {"code": code, "group": group, "files": sorted(nodes)}
-        for (code, group), nodes in sorted(groups.items())
-    ]
+    for node in sorted({node for node, _ in impact.files.below(".")} - impact.evidence.own_files):
+        if doubt := impact.objection(impact.other_names(node)):
+            place = "/" + ("/".join(node.split("/")[:-1][:2]) + "/" if "/" in node else node)
+            group = next((glob for glob in PROSE if glob_matches(glob, node)), place)
+            groups[doubt.code, group if doubt.code == "UNKNOWN_PATH" else ""].append(node)
+    keys = sorted(groups, key=lambda key: (key[0], -len(groups[key]), key[1]))
+    return [{"code": code, "group": group, "files": groups[code, group]} for code, group in keys]
 
 
 def irreproducible(impact: Impact) -> list[str]:
@@ -5204,14 +4953,10 @@ def advice(impact: Impact) -> list[str]:
         edited = some(sorted(impact.comparison.edited))
         notes.append(f"Reproducibility was not checked: the snapshot has other sources ({edited}).")
     elif impact.base and impact.base.place != impact.evidence.place:
-        notes.append(
-            "The snapshot was built at another path, which artifacts may hold; use one path."
-        )
-    for target in targets:
-        if target.kind == "MODULE_LIBRARY" and target.node not in impact.needed:
-            notes.append(
-                f"No test is known to load the plug-in {target.name}, so a change to it runs every test; use add_dependencies, or a `runs` rule."
-            )
+        notes.append("The snapshot was built at another path, which artifacts may hold.")
+    for target in impact.unclaimed_plug_ins():
+        problem = f"No test is known to load {target.name}, so a change to it runs every test"
+        notes.append(f"{problem}; name it in add_dependencies, or in a `runs` rule.")
     return notes
 
 
@@ -5243,10 +4988,6 @@ def lines_of(lines: Iterable[str]) -> str:
     return "".join(f"{printable(line)}\n" for line in lines)
 
 
-def capped(lines: list[str], most: int, indent: str = "  ") -> list[str]:
-    return lines[:most] + [f"{indent}... and {len(lines) - most} more"] * (len(lines) > most)
-
-
 def headline(verdict: Verdict) -> str:
     if verdict.exit_code == Status.FULL_SUITE_REQUIRED.value:
         return "run every test; the list of tests cannot be trusted"
@@ -5270,30 +5011,19 @@ def reason_lines(reasons: list[dict[str, str]], most: int = 10) -> list[str]:
 
 
 def render_fallback(verdict: Verdict) -> str:
-    reasons = [
-        with_paths(reason_json(doubt), verdict._analysis.evidence) for doubt in verdict.reasons
-    ]
-    return lines_of(
-        [f"diff2test: {verdict.status}: {verdict.reasons[0].message}", *reason_lines(reasons)]
-    )
+    reasons = [reason_json(doubt, verdict._analysis.evidence) for doubt in verdict.reasons]
+    return lines_of([f"diff2test: {verdict.status}: {headline(verdict)}", *reason_lines(reasons)])
 
 
 def render_human(verdict: Verdict, explain: bool) -> str:
-    details = Explanation(verdict)
-    lines = [f"{verdict.status}: {headline(verdict)}"]
+    details, lines = Explanation(verdict), [f"{verdict.status}: {headline(verdict)}"]
     for name in verdict.selected:
-        lines.append(f"  {name}")
-        if explain and details.is_subset:
-            lines += [f"    {role}: {text}" for role, text in details.chain(name)]
+        chain = details.chain(name) if explain and details.is_subset else []
+        lines += [f"  {name}", *(f"    {role}: {text}" for role, text in chain)]
     if explain and verdict.skipped:
         lines += ["Skipped:", *(f"  {name}: {why}" for name, why in details.skip_reasons.items())]
-    if verdict.reasons and details.is_subset and not explain:
-        lines += [
-            "Some run whatever changes:",
-            *reason_lines(list(map(reason_json, verdict.reasons)), 3),
-        ]
-    if explain and not details.is_subset:
-        lines += ["Because:", *reason_lines(list(map(reason_json, verdict.reasons)))]
+    if verdict.reasons and explain != details.is_subset:  # Else stderr or a chain has said it.
+        lines += ["Because:", *reason_lines(list(map(reason_json, verdict.reasons)), 3)]
     counts = f"{len(verdict.selected)} selected, {len(verdict.skipped)} skipped"
     saved = f", about {details.seconds_saved:.1f} s saved" if details.seconds_saved else ""
     if verdict.exit_code != Status.FULL_SUITE_REQUIRED.value:
@@ -5330,49 +5060,45 @@ def render_exclude_regex(verdict: Verdict, most_bytes: int) -> tuple[str, int]:
 def render_document(document: dict[str, Any]) -> str:
     """JSON. A byte that is not UTF-8 is spelled out, since no JSON string can hold it."""
     text = write_json(document, "\n") + "\n"
-    return (
-        text
-        if text.isascii()
-        else re.sub("[\udc80-\udcff]", lambda m: "\\" + printable(m[0]), text)
-    )
+    return re.sub("[\udc80-\udcff]", lambda match: "\\" + printable(match[0]), text)
 
 
 def render_json(verdict: Verdict, explain: bool) -> str:
     details = Explanation(verdict)
-    evidence, shard = details.evidence, details.evidence.options.shard
-    chains = {
-        name: [{"role": role, "text": text} for role, text in details.chain(name)]
-        for name in (verdict.selected if details.is_subset and (explain or evidence.base) else ())
-    }
-    return render_document({
+    evidence = details.evidence
+    document = {
         "schema_version": 1,
         "command": "analyze",
         "status": verdict.status,
-        "exit_code": verdict.exit_code,
         "changed": verdict.changed,
         "selected": verdict.selected,
         "skipped": verdict.skipped,
-        "reasons": [with_paths(reason_json(doubt), evidence) for doubt in verdict.reasons],
+        "reasons": [reason_json(doubt, evidence) for doubt in verdict.reasons],
+        "exit_code": verdict.exit_code,
         "warnings": verdict.warnings,
         "changed_files": sorted(map(evidence.roots.from_checkout, evidence.changed)),
-        "ignored": sorted(map(evidence.roots.from_checkout, evidence.ignored)),
         "targets": details.targets,
         "blast_radius": details.blast_radius,
         "stamp": details.stamp,
         "base": {"label": evidence.base.label} if evidence.base else None,
-        "shard": {"index": shard[0], "count": shard[1], "elsewhere": details.elsewhere} if shard else None,
         "estimated_seconds_saved": details.seconds_saved,
-        "explanations": chains if explain or evidence.base else None,
-        "skip_reasons": details.skip_reasons if explain or evidence.base else None,
-    })  # fmt: skip
+    }
+    if shard := evidence.options.shard:
+        document["shard"] = {"index": shard[0], "count": shard[1], "elsewhere": details.elsewhere}
+    if explain or evidence.base:
+        document["skip_reasons"] = details.skip_reasons
+        document["explanations"] = {
+            name: [{"role": role, "text": text} for role, text in details.chain(name)]
+            for name in (verdict.selected if details.is_subset else ())
+        }
+    return render_document(document)
 
 
 def markdown_text(text: str, most: int = 400) -> str:
     """Text that shows as itself: all that Markdown, HTML or GitHub acts on becomes an entity."""
     text = printable(text if len(text) <= most else text[: most - 3] + "...")
-    return re.sub(
-        r"[^\w ,./'=;-]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.", lambda m: f"&#{ord(m[0])};", text
-    )
+    special = r"[^\w ,./'=;-]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\."
+    return re.sub(special, lambda match: f"&#{ord(match[0])};", text)
 
 
 def markdown_code(text: str) -> str:
@@ -5395,12 +5121,10 @@ def markdown_fold(title: str, lines: list[str]) -> list[str]:
     return [f"<details><summary>{title}</summary>", "", *lines, "</details>", ""]
 
 
-def markdown_reason(reason: dict[str, str]) -> str:
-    pieces = reason["remedy"].split("`")
-    remedy = "".join(
-        markdown_code(p) if i % 2 else markdown_text(p) for i, p in enumerate(pieces[:9])
-    )
-    return f"`{reason['code']}`: {markdown_text(reason['message'])}. {remedy}"
+def markdown_reason(doubt: Doubt) -> str:
+    pieces = enumerate(doubt.remedy.split("`")[:9])
+    remedy = "".join(markdown_code(text) if i % 2 else markdown_text(text) for i, text in pieces)
+    return f"`{doubt.code}`: {markdown_text(doubt.message)}. {remedy}"
 
 
 def mermaid(details: Explanation) -> list[str]:
@@ -5408,164 +5132,120 @@ def mermaid(details: Explanation) -> list[str]:
     boxes: dict[tuple[str, str], str] = {}
     arrows: dict[str, None] = {}
     for name in details.verdict.selected[:200]:
-        chain = [
-            link
-            for link in details.chain(name)
-            if link[0] not in ("dependency file", "translation unit")
-        ]
-        chain = chain if len(chain) <= 6 else [*chain[:3], ("", "..."), *chain[-2:]]
+        minor = ("dependency file", "translation unit")
+        chain = [link for link in details.chain(name) if link[0] not in minor]
+        chain = chain if len(chain) <= 6 else [*chain[:3], (chain[2][1], "..."), *chain[-2:]]
+        chain = [(role.replace("owning", "dependent"), text) for role, text in chain]
         if chain[0][0] not in ("always runs", "needed by") and len({*boxes, *chain}) <= 30:
             ids = [boxes.setdefault(link, f"n{len(boxes)}") for link in chain]
             arrows.update(dict.fromkeys(f"  {one} --> {other}" for one, other in zip(ids, ids[1:])))
     lines = ["```mermaid", "flowchart LR"]
-    for (role, text), name in boxes.items():
-        label = (
-            re.sub(r"[^A-Za-z0-9_ ./-]", lambda m: f"#{ord(m[0])};", printable(text)[-48:]) or " "
-        )
+    for (role, text), box in boxes.items():
+        text = printable(text)
+        text = text if len(text) <= 48 else f"{text[:22]}...{text[-22:]}"
+        label = re.sub(r"[^A-Za-z0-9_ ./-]", lambda match: f"#{ord(match[0])};", text) or " "
         lines.append(
-            f'  {name}(["{label}"])' if role == "registered test" else f'  {name}["{label}"]'
+            f'  {box}(["{label}"])' if role == "registered test" else f'  {box}["{label}"]'
         )
     return [*lines, *arrows, "```", ""] if arrows else []
 
 
+def markdown_radius(details: Explanation) -> list[str]:
+    radius, affected = details.blast_radius, details.analysis.affected
+    parts = {
+        "changed path": details.verdict.changed,
+        "source": list(dict.fromkeys(unit["source"] for unit in radius["units"])),
+        "target": [target["name"] for target in radius["targets"]],
+        "test": [name for name in details.evidence.names if TEST + name in affected],
+    }
+    lines = []
+    for noun, names in parts.items():
+        items = markdown_list(map(markdown_code, names), len(names), 5_000)
+        lines += [f"**{noun.capitalize()}s**", "", *items] if names else []
+    counts = ", ".join(plural(len(names), noun) for noun, names in parts.items())
+    return markdown_fold(f"Blast radius: {counts}", lines)
+
+
 def render_markdown(verdict: Verdict) -> str:
     """The room given to each part adds up to less than GitHub's 65,536 characters."""
-    details, selected = Explanation(verdict), verdict.selected
+    details, selected, reasons = Explanation(verdict), verdict.selected, verdict.reasons
     title = f"diff2test: {headline(verdict)} (<code>{verdict.status}</code>)"
     lines = [f"{MARKDOWN_MARKER}<h3>{title}</h3>", ""]
-    if verdict.reasons:
-        reasons = (markdown_reason(reason_json(doubt)) for doubt in verdict.reasons)
-        lines += [
-            "**Why some tests always run**"
-            if details.is_subset
-            else "**Why nothing can be ruled out**",
-            "",
-        ]
-        lines += markdown_list(reasons, len(verdict.reasons), 10_000)
+    if reasons:
+        why = "some tests always run" if details.is_subset else "no test can be ruled out"
+        lines += [f"**Why {why}**", ""]
+        lines += markdown_list(map(markdown_reason, reasons), len(reasons), 10_000)
     tests = markdown_list(map(markdown_code, selected), len(selected), 16_000)
-    if selected:
-        lines += (
-            ["**Tests to run**", "", *tests]
-            if len(selected) <= 20
-            else markdown_fold(f"{len(selected)} tests to run", tests)
-        )
+    if len(selected) > 20:
+        lines += markdown_fold(f"{len(selected)} tests to run", tests)
+    elif selected:
+        lines += ["**Tests to run**", "", *tests]
     lines += mermaid(details) if details.is_subset else []
     if details.seconds_saved:
         lines += [f"About {details.seconds_saved:.1f} s saved, by the ledger's times.", ""]
-    units, targets = details.blast_radius["units"], details.blast_radius["targets"]
-    reached = [name for name in details.evidence.names if TEST + name in details.analysis.affected]
-    parts = {
-        "changed path": verdict.changed,
-        "source": list(dict.fromkeys(unit["source"] for unit in units)),
-        "target": [target["name"] for target in targets],
-        "test": reached,
-    }
-    body = []
-    for noun, names in parts.items():
-        if names:
-            body += [
-                f"**{noun.capitalize()}s**",
-                "",
-                *markdown_list(map(markdown_code, names), len(names), 5_000),
-            ]
-    counts = ", ".join(plural(len(names), noun) for noun, names in parts.items())
-    return "\n".join(lines + markdown_fold(f"Blast radius: {counts}", body))
+    return "\n".join(lines + markdown_radius(details))
+
+
+def section(title: str, items: Sequence[object], most: int = 25) -> list[str]:
+    """A titled list, cut short if it is long, and nothing if it is empty."""
+    rest = [f"... and {len(items) - most} more"] * (len(items) > most)
+    return ["", f"{title}:", *(f"  {item}" for item in [*items[:most], *rest])] if items else []
 
 
 def render_doctor(report: dict[str, Any]) -> str:
     state = "can narrow" if report["can_narrow"] else "cannot narrow yet"
     lines = [f"{report['status']}: this build {state} ({plural(report['tests'], 'test')})"]
     lines += reason_lines(report["reasons"])
-    if always := report["always_run"]:
-        lines += ["", f"Tests that always run ({len(always)}):"]
-        named = [
-            {
-                **r,
-                "message": r["message"]
-                if r["message"].startswith(r["test"])
-                else f"{r['test']}: {r['message']}",
-                "remedy": Reason[r["code"]].remedy,
-            }
-            for r in always
-        ]
-        lines += reason_lines(named)
-    if forcing := report["full_suite_files"]:
-        lines += [
-            "",
-            f"Files whose change runs every test ({sum(len(row['files']) for row in forcing)}):",
-        ]
-        for code in dict.fromkeys(row["code"] for row in forcing):
-            rows = sorted(
-                (row for row in forcing if row["code"] == code), key=lambda row: -len(row["files"])
-            )
-            lines.append(f"  {code}: {Reason[code].remedy}")
-            lines += capped(
-                [
-                    f"    {len(row['files']):5}  {row['group'] and row['group'] + ': '}{some(row['files'], 2)}"
-                    for row in rows
-                ],
-                25,
-                "    ",
-            )
-    if report["not_reproducible"]:
-        lines += ["", "Built from the same sources, and yet different from the snapshot:"]
-        lines += capped([f"  {path}" for path in report["not_reproducible"]], 25)
-        lines.append(
-            "  Look for __DATE__ or __TIME__, an embedded commit id, or another build path."
-        )
-    if report["advice"]:
-        lines += ["", "Advice:", *(f"  {note}" for note in report["advice"])]
+    always, forcing = report["always_run"], report["full_suite_files"]
+    for code in sorted({row["code"] for row in always}):
+        rows = [f"{row['test']}: {row['message']}" for row in always if row["code"] == code]
+        lines += section(f"Tests that always run, for {code}", rows, 10)
+        lines.append(f"  Remedy: {Reason[code].remedy}")
+    for code in sorted({row["code"] for row in forcing}):
+        groups = [(row["group"], row["files"]) for row in forcing if row["code"] == code]
+        rows = [f"{len(files):5}  {group or 'in all'}: {some(files, 2)}" for group, files in groups]
+        lines += section(f"Files whose change runs every test, for {code}", rows)
+        lines.append(f"  Remedy: {Reason[code].remedy}")
+    if unstable := report["not_reproducible"]:
+        lines += section("Built from the snapshot's sources, and yet different", unstable)
+        lines.append("  Look for __DATE__, __TIME__, an embedded commit id or another build path.")
+    lines += section("Advice", report["advice"])
     if report["starter_rules"]:
         lines += ["", "A starter .diff2test:", "", *report["starter_rules"].splitlines()]
     return lines_of(lines)
 
 
 def time_saved(report: dict[str, Any]) -> str:
-    if report["seconds_saved"] is None or report["seconds_full"] is None:
+    if report.get("seconds_saved") is None or report.get("seconds_full") is None:
         return "Time saved: unmeasurable"
     return f"Time saved: {report['seconds_saved']:.2f} s of {report['seconds_full']:.2f} s"
 
 
 def render_audit(report: dict[str, Any]) -> str:
-    new = plural(len(report["newly_failed"]), "new failure")
+    new, recall = plural(len(report["newly_failed"]), "new failure"), report["recall"]
     lines = [f"{report['status']}: {plural(len(report['escapes']), 'escape')} among {new}"]
-    for name, rule in zip(report["escapes"], report["suggestions"]):
-        lines += [
-            f"  {name} was skipped, and fails. This rule would have selected it:",
-            f"    {rule}",
-        ]
-    lines += [f"  {name} was selected, and did not run" for name in report["not_run"]]
-    if report["unchecked"]:
-        lines.append(f"  Skipped, and absent from the full run too: {some(report['unchecked'])}")
-    if report["already_failed"]:
-        lines.append(f"Failing in the baseline too: {some(report['already_failed'])}")
-    recall = report["recall"]
     lines += [
-        f"Recall: {recall if isinstance(recall, str) else format(recall, '.0%')}",
+        f"Recall: {recall if isinstance(recall, str) else f'{recall:.0%}'}",
         time_saved(report),
     ]
-    return lines_of(lines)
+    lines += section("Skipped, and failing", report["escapes"], 100)
+    lines += section("Rules that would have selected them", report["suggestions"], 100)
+    lines += section("Selected, and not run", report["not_run"], 100)
+    lines += section("Skipped, and absent from the full run too", report["unchecked"])
+    return lines_of(lines + section("Failing in the baseline too", report["already_failed"]))
 
 
 def render_history(report: dict[str, Any]) -> str:
     share = f" ({report['subset_share']:.0%})" if report["runs"] else ""
     counts = f"{plural(report['runs'], 'run')}, {plural(report['subsets'], 'subset')}{share}"
+    reasons = [f"{row['code']}: {plural(row['runs'], 'run')}" for row in report["fallback_reasons"]]
+    streaks = [f"{row['test']}: {row['failures']} in a row" for row in report["streaks"]]
     lines = [f"{counts}, {plural(len(report['escapes']), 'escape')}", time_saved(report)]
-    sections = {
-        "Escapes": sorted(set(report["escapes"])),
-        "Selected, and not run": sorted(set(report["not_run"])),
-        "Fallback reasons": [
-            f"{row['code']}: {plural(row['runs'], 'run')}" for row in report["fallback_reasons"]
-        ],
-        "Failure streaks": [
-            f"{row['test']}: {row['failures']} in a row" for row in report["streaks"]
-        ],
-        "Flaky tests": report["flaky"],
-        "Torn lines, passed over": report["torn_lines"],
-    }
-    for title, items in sections.items():
-        lines += [f"{title}:", *capped([f"  {item}" for item in items], 20)] if items else []
-    return lines_of(lines)
+    lines += section("Escapes", sorted(set(report["escapes"])))
+    lines += section("Selected, and not run", sorted(set(report["not_run"])))
+    lines += section("Fallback reasons", reasons) + section("Failure streaks", streaks)
+    lines += section("Flaky tests", report["flaky"])
+    return lines_of(lines + section("Torn lines, passed over", report["torn_lines"]))
 
 
 # == 22. Command line ==============================================================================
@@ -5593,73 +5273,71 @@ class UsageError(Exception):
     """The command line cannot be followed."""
 
 
-def emit(stream: Any, text: str) -> None:
+def write_stream(stream: Any, text: str) -> None:
     """Write UTF-8 with plain newlines, whatever the locale and the system."""
-    if stream is None:
-        return
     if hasattr(stream, "buffer"):
         stream.flush()
         data = memoryview(text.encode("utf-8", "backslashreplace"))
         while data:  # An unbuffered stream may take only a part.
             data = data[stream.buffer.write(data) :]
-    else:
+        stream.flush()
+    elif stream:
         stream.write(text)
-    stream.flush()
 
 
 def warn(message: str) -> None:
-    emit(sys.stderr, f"diff2test: {printable(message)}\n")
+    write_stream(sys.stderr, f"diff2test: {printable(message)}\n")
 
 
-class Progress:
-    """After two seconds, counts the files read on one line of a terminal."""
+class Console(Disk):
+    """The disk as a command sees it: with a word on stderr about what is being read."""
 
-    def __init__(self) -> None:
-        self.count, self.due, self.shown = 0, time.monotonic() + 2, False
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        on_terminal = sys.stderr and sys.stderr.isatty()
+        super().__init__(self.name if arguments.verbose else self.count if on_terminal else None)
+        self.output = getattr(arguments, "output", None)
+        self.files_read, self.due, self.counter = 0, time.monotonic() + 2, ""
 
-    def __call__(self, path: str) -> None:
-        self.count += 1
+    def name(self, path: str) -> None:
+        warn(f"reading {path}")
+
+    def count(self, path: str) -> None:
+        self.files_read += 1
         if time.monotonic() > self.due:
-            self.due, self.shown = time.monotonic() + 0.1, True
-            emit(sys.stderr, f"\rdiff2test: {self.count} files read")
+            self.due, self.counter = time.monotonic() + 0.1, f"{self.files_read} files read"
+            write_stream(sys.stderr, f"\rdiff2test: {self.counter}")
 
-    def clear(self) -> None:
-        if self.shown:
-            emit(sys.stderr, "\r" + " " * 40 + "\r")
-        self.shown, self.due = False, float("inf")
+    def finish(self, warnings: Iterable[str] = ()) -> None:
+        if self.counter:
+            write_stream(sys.stderr, "\r" + " " * 40 + "\r")
+        self.counter = ""
+        for warning in warnings:
+            warn(f"warning: {warning}")
 
-
-def deliver(disk: Disk, path: str | None, text: str) -> None:
-    if isinstance(disk.log, Progress):
-        disk.log.clear()
-    if path and path != "-":
-        disk.write(path, text.encode("utf-8", "backslashreplace"))
-    else:
-        emit(sys.stdout, text)
+    def deliver(self, text: str) -> None:
+        self.finish()
+        if self.output and self.output != "-":
+            self.write(self.output, text.encode("utf-8", "backslashreplace"))
+        else:
+            write_stream(sys.stdout, text)
 
 
 def read_change_list(disk: Disk, path: str) -> list[str]:
     """From a file, from standard input, or from a pipe such as a shell's `<(git diff)`."""
-    info = disk.status(path) if path != "-" else None
-    if path not in ("-", "/dev/stdin", os.devnull) and not (info and stat.S_ISFIFO(info.st_mode)):
-        return disk.parse(path, changed_paths, MAX_TEXT_BYTES)
+    info, is_stdin = disk.status(path), path in ("-", "/dev/stdin")
+    if not (is_stdin or (info and stat.S_ISFIFO(info.st_mode))):
+        return [] if path == os.devnull else disk.parse(path, changed_paths, MAX_TEXT_BYTES)
     try:
-        if path in ("-", "/dev/stdin"):
-            data = (
-                getattr(sys.stdin, "buffer", sys.stdin).read(MAX_TEXT_BYTES + 1)
-                if sys.stdin
-                else b""
-            )
+        if is_stdin:
+            data = sys.stdin and getattr(sys.stdin, "buffer", sys.stdin).read(MAX_TEXT_BYTES + 1)
         else:
-            with open(os.open(path, OPEN_FLAGS), "rb") as pipe:
-                if info and stat.S_ISFIFO(info.st_mode):
-                    os.set_blocking(pipe.fileno(), True)
+            with open(os.open(path, OPEN_FLAGS), "rb") as pipe:  # With no writer, it is empty.
+                os.set_blocking(pipe.fileno(), True)
                 data = pipe.read(MAX_TEXT_BYTES + 1)
-        return changed_paths(encode(data) if isinstance(data, str) else data)
+        return changed_paths(encode(data) if isinstance(data, str) else data or b"")
     except (InputError, OSError, MemoryError) as error:
-        raise InputError(
-            f"{'standard input' if path == '-' else path}: {error or 'too large'}"
-        ) from None
+        problem = str(error) or "it does not fit in memory"
+        raise InputError(f"{'standard input' if is_stdin else path}: {problem}") from None
 
 
 def options_of(arguments: argparse.Namespace) -> Options:
@@ -5673,50 +5351,47 @@ def options_of(arguments: argparse.Namespace) -> Options:
     return options
 
 
-def command_prepare(disk: Disk, arguments: argparse.Namespace) -> int:
+def command_prepare(console: Console, arguments: argparse.Namespace) -> int:
     for name in ("codemodel-v2", "cmakeFiles-v1"):
-        disk.write(f"{arguments.build}/.cmake/api/v1/query/{name}", b"")
-    build = shell_quote(arguments.build)
-    steps = [
-        f"cmake -S . -B {build}",
-        f"cmake --build {build}",
-        EXPORT.strip("`").replace("BUILD", build),
-    ]
-    deliver(disk, None, lines_of([f"Prepared {build}. Next:", *(f"  {step}" for step in steps)]))
+        console.write(f"{arguments.build}/.cmake/api/v1/query/{name}", b"")
+    steps = ["Prepared BUILD. Next:", "  cmake -S . -B BUILD", "  cmake --build BUILD"]
+    text = lines_of([*steps, "  " + EXPORT.strip("`")])
+    console.deliver(text.replace("BUILD", printable(shell_quote(arguments.build))))
     return 0
 
 
-def command_analyze(disk: Disk, arguments: argparse.Namespace) -> int:
-    options, form = options_of(arguments), arguments.format
-    if form == "names" and (arguments.exit_zero or options.before_build):
+def check_usage(arguments: argparse.Namespace) -> None:
+    if arguments.format == "names" and (arguments.exit_zero or arguments.before_build):
         flag = "--exit-zero" if arguments.exit_zero else "--before-build"
-        raise UsageError(
-            f"{flag} cannot go with --format names, which could then leave tests out; use --format exclude-regex"
-        )
-    if options.before_build and not options.base:
+        raise UsageError(f"with {flag}, --format names could leave tests out; use exclude-regex")
+    if arguments.before_build and not arguments.base:
         raise UsageError("--before-build needs --base, a snapshot of the base commit")
-    if arguments.changed_files == "-" and not options.all and sys.stdin and sys.stdin.isatty():
-        raise UsageError(
-            "pipe in the changed paths, as in `git diff --name-only --no-renames origin/main | diff2test analyze`, or pass --changed-files FILE"
-        )
-    verdict = run_analysis(disk, options, lambda: read_change_list(disk, arguments.changed_files))
-    text, notes = render(verdict, form, arguments.explain)
-    if isinstance(disk.log, Progress):
-        disk.log.clear()
-    for note in verdict.warnings + notes:
-        warn(f"warning: {note}")
+    if arguments.changed_files == "-" and not arguments.all and sys.stdin and sys.stdin.isatty():
+        example = "`git diff --name-only --no-renames origin/main | diff2test analyze`"
+        raise UsageError(f"pipe in the changed paths, as in {example}, or pass --changed-files")
+
+
+def command_analyze(console: Console, arguments: argparse.Namespace) -> int:
+    check_usage(arguments)
+    options, source = options_of(arguments), arguments.changed_files
+    verdict = run_analysis(console, options, lambda: read_change_list(console, source))
+    text = render(verdict, arguments.format, arguments.explain)
+    console.finish(verdict.warnings)
     if verdict.exit_code:
-        emit(sys.stderr, render_fallback(verdict))
-    deliver(disk, arguments.output, text)
+        write_stream(sys.stderr, render_fallback(verdict))
+    console.deliver(text)
     return 0 if arguments.exit_zero else verdict.exit_code
 
 
-def render(verdict: Verdict, form: str, explain: bool) -> tuple[str, list[str]]:
+def render(verdict: Verdict, form: str, explain: bool) -> str:
+    """One format. What it cannot say joins the verdict's warnings."""
     if form == "exclude-regex":
         text, dropped = render_exclude_regex(verdict, 7_000 if os.name == "nt" else 100_000)
-        note = f"{plural(dropped, 'test')} that could be skipped do not fit in one pattern, and will run; with CTest 3.29 or later, use --format exclude"
-        return text, [note] if dropped else []
-    odd = some(filter(UNLISTABLE.search, verdict.selected)) if form == "names" else ""
+        problem = f"{dropped} skipped names do not fit in one pattern, so those tests will run"
+        verdict.warnings += [f"{problem}; from CTest 3.29, use --format exclude"] * bool(dropped)
+        return text
+    if form == "names" and (odd := some(filter(UNLISTABLE.search, verdict.selected))):
+        verdict.warnings.append(f"a list cannot hold {odd} as it is; to run it, use a skip list")
     renderers = {
         "human": lambda: render_human(verdict, explain),
         "names": lambda: render_names(verdict.selected),
@@ -5725,74 +5400,60 @@ def render(verdict: Verdict, form: str, explain: bool) -> tuple[str, list[str]]:
         "json": lambda: render_json(verdict, explain),
         "markdown": lambda: render_markdown(verdict),
     }
-    return renderers[form](), [
-        f"a list cannot hold {odd} as it is; use a skip list to run it"
-    ] * bool(odd)
+    return renderers[form]()
 
 
-def deliver_report(
-    disk: Disk,
-    arguments: argparse.Namespace,
-    report: dict[str, Any],
-    human: Callable[[dict[str, Any]], str],
-) -> None:
-    deliver(
-        disk,
-        arguments.output,
-        render_document(report) if arguments.format == "json" else human(report),
-    )
-
-
-def command_doctor(disk: Disk, arguments: argparse.Namespace) -> int:
-    report = diagnose(disk, options_of(arguments))
-    deliver_report(disk, arguments, report, render_doctor)
-    for warning in report["warnings"]:
-        warn(f"warning: {warning}")
+def command_doctor(console: Console, arguments: argparse.Namespace) -> int:
+    report = diagnose(console, options_of(arguments))
+    console.finish(report["warnings"])
+    console.deliver((render_document if arguments.format == "json" else render_doctor)(report))
     return Status[report["status"]].value
 
 
-def command_snapshot(disk: Disk, arguments: argparse.Namespace) -> int:
-    failed = read_results(disk, arguments.junit).failed if arguments.junit else set()
-    snapshot = take_snapshot(disk, options_of(arguments), arguments.label, failed)
-    disk.write(arguments.output, snapshot.encode())
-    if isinstance(disk.log, Progress):
-        disk.log.clear()
-    counts = f"{plural(len(snapshot.sources), 'source file')}, {plural(len(snapshot.products), 'built file')}"
-    warn(f"recorded {counts} and {plural(len(failed), 'failing test')} in {arguments.output}")
+def command_snapshot(console: Console, arguments: argparse.Namespace) -> int:
+    failed = read_results(console, arguments.junit).failed if arguments.junit else set()
+    snapshot = take_snapshot(console, options_of(arguments), failed)
+    snapshot.label = arguments.label
+    console.write(arguments.output, snapshot.encode())
+    console.finish()
+    counts = f"{plural(len(snapshot.sources), 'file')} and {plural(len(failed), 'failing test')}"
+    warn(f"recorded {counts} in {arguments.output}")
     return 0
 
 
-def command_audit(disk: Disk, arguments: argparse.Namespace) -> int:
+def append_run(disk: Disk, path: str, line: str) -> None:
+    def ends(read: Reader, size: int) -> bytes:
+        return read(0, 1) + read(max(size - 1, 0), 1)
+
+    old = disk.scan(path, ends) if disk.status(path) else b""
+    if old[:1] not in (b"", b"{", b"\n", b"\0", b"\xef"):
+        raise InputError(
+            f"{path} is not a ledger; give --ledger a new file, or one that audit wrote"
+        )
+    disk.append(path, encode(line if old[-1:] in b"\n" else "\n" + line))  # after a torn line
+
+
+def command_audit(console: Console, arguments: argparse.Namespace) -> int:
     try:
-        selection = disk.parse(arguments.selection, Selection, MAX_TEXT_BYTES)
+        selection = console.parse(arguments.selection, Selection, MAX_TEXT_BYTES)
     except InputError as error:
         raise InputError(f"{error}. Save it with `diff2test analyze --format json`.") from None
-    full = read_results(disk, arguments.junit)
-    baseline = read_results(disk, arguments.baseline) if arguments.baseline else None
-    partial = read_results(disk, arguments.selected_run, True) if arguments.selected_run else None
-    report = audit(selection, full, baseline, partial, arguments.overhead)
-    if path := arguments.ledger:
-        ends = (
-            disk.scan(path, lambda read, size: read(0, 1) + read(max(size - 1, 0), 1))
-            if disk.status(path)
-            else b""
-        )
-        if ends[:1] not in (b"", b"{", b"\n", b"\0", b"\xef"):
-            raise InputError(
-                f"{path} is not a ledger; give --ledger a new file, or one that audit wrote"
-            )
-        line = ledger_line(report, selection, full, partial)
-        disk.append(path, encode(line if ends[-1:] in b"\n" else "\n" + line))
-    deliver_report(disk, arguments, report, render_audit)
+    full, second = read_results(console, arguments.junit), arguments.selected_run
+    known = read_results(console, arguments.baseline).failed if arguments.baseline else set()
+    partial = read_results(console, second, may_be_empty=True) if second else None
+    report = audit(selection, full, known, partial, arguments.overhead)
+    if arguments.ledger:
+        append_run(console, arguments.ledger, ledger_line(report, selection, full, partial))
+    console.deliver((render_document if arguments.format == "json" else render_audit)(report))
     return 1 if report["escapes"] or report["not_run"] else 0
 
 
-def command_history(disk: Disk, arguments: argparse.Namespace) -> int:
+def command_history(console: Console, arguments: argparse.Namespace) -> int:
     try:
-        ledger = disk.parse(arguments.ledger, Ledger, MAX_TEXT_BYTES)
+        report = console.parse(arguments.ledger, Ledger, MAX_TEXT_BYTES).summary()
     except InputError as error:
         raise InputError(f"{error}. `diff2test audit --ledger FILE` writes a ledger.") from None
-    deliver_report(disk, arguments, ledger.summary(), render_history)
+    console.deliver((render_document if arguments.format == "json" else render_history)(report))
     return 0
 
 
@@ -5929,22 +5590,12 @@ def remove_old_output(argv: list[str]) -> None:
     """An older answer must not outlive a run that fails, even one that fails on its usage."""
     if argv[:1] != ["analyze"] or "-h" in argv or "--help" in argv:
         return
-    words = [
-        piece for word in argv for piece in (word.split("=", 1) if word[:2] == "--" else [word])
-    ]
+    words = [piece for word in argv for piece in word.split("=", word.startswith("--"))]
     pairs, disk = list(zip(words, words[1:])), Disk()
-    inputs = (
-        "--changed-files",
-        "--base",
-        "--history",
-        "--rules",
-        "--ctest-info",
-        "--dep-list",
-        "--cmake-index",
-    )
+    inputs = r"--(changed-files|base|history|rules|ctest-info|dep-list|cmake-index)"
     for path in (value for flag, value in pairs if flag == "--output" and value[:1] != "-"):
         for flag, value in pairs:
-            if flag in inputs and disk.real(value) == disk.real(path):
+            if re.fullmatch(inputs, flag) and disk.real(value) == disk.real(path):
                 raise UsageError(f"--output would overwrite {value}, which {flag} reads")
         disk.remove(path)
 
@@ -5956,14 +5607,11 @@ def run_command(argv: list[str]) -> int:
     except SystemExit:  # after --help or --version
         sys.stdout.flush()
         return 0
-    disk = Disk(Progress() if sys.stderr and sys.stderr.isatty() else None)
-    if arguments.verbose:
-        disk.log = lambda path: warn(f"reading {path}")
+    console = Console(arguments)
     try:
-        return COMMANDS[arguments.command][0](disk, arguments)
+        return COMMANDS[arguments.command][0](console, arguments)
     finally:
-        if isinstance(disk.log, Progress):
-            disk.log.clear()
+        console.finish()
 
 
 def main(argv: Sequence[str] | None = None) -> int:

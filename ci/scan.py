@@ -23,7 +23,7 @@ from cmake_project import TOOL, Failure, run_script
 
 IMPORTS = {
     *("__future__", "argparse", "collections", "difflib", "enum", "fnmatch", "functools", "gc"),
-    *("hashlib", "heapq", "operator", "os", "re", "stat", "struct", "sys", "time", "traceback"),
+    *("hashlib", "heapq", "os", "re", "stat", "struct", "sys", "time", "traceback"),
     *("unicodedata", "xml.parsers"),
 }
 TYPING_IMPORTS = {"collections.abc", "typing"}  # only under `if TYPE_CHECKING:`
