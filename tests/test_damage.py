@@ -112,6 +112,7 @@ def damaged_forms(data):
 def members(value, shape=""):
     """Each (object, key, shape) in a document. A shape is the keys that lead to a member."""
     if isinstance(value, dict):
+        shape += f"[{value['name']}]" if value.keys() == {"name", "value"} else ""  # a property
         for key in list(value):
             yield value, key, f"{shape}/{key}"
             yield from members(value[key], f"{shape}/{key}")
