@@ -169,7 +169,7 @@ class Parsers:
     def audit(self, selection: bytes, junit: bytes) -> bytes:
         """The line that an audit adds to the ledger."""
         chosen, full = self.product.Selection(selection), self.product.Results(junit)
-        report = self.product.audit(chosen, full, None, full, 0.0)
+        report = self.product.audit(chosen, full, set(), full, 0.0)
         return bytes(self.product.encode(self.product.ledger_line(report, chosen, full, full)))
 
     def targets(self) -> dict[str, Target]:

@@ -219,6 +219,15 @@ class Sweep(unittest.TestCase):
 class SweepUnderMake(Sweep):
     generator = MAKE
 
+    def test_the_rule_of_a_custom_command_corrupted_at_each_byte(self):
+        path = self.project.build / "CMakeFiles/Generated.dir/build.make"
+        data = path.read_bytes()
+        start = data.index(b"\ntable.h: ")
+        for at in range(start - 1, data.index(b"\n\t", start) + 2):
+            with self.subTest(data[start - 1 : at]):  # noqa: SIM117
+                with replaced(path, data[:at] + b"\xff" + data[at + 1 :]):
+                    self.assert_safe(())
+
 
 class FalseEvidence(ProjectCase):
     """Records that parse, but do not say what the build of these sources would read."""
