@@ -52,6 +52,8 @@ FLAGS = (
     "-DCMAKE_C_FLAGS=-ffunction-sections -fdata-sections",
     "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--gc-sections",
     "-DCMAKE_SHARED_LINKER_FLAGS=-Wl,--gc-sections",
+    # Projects written for CMake before 3.4 link with -rdynamic, which keeps every function.
+    "-DCMAKE_POLICY_DEFAULT_CMP0065=NEW",
 )
 # Each progress message costs Make a process.
 QUIET = ("-DCMAKE_RULE_MESSAGES=OFF", "-DCMAKE_TARGET_MESSAGES=OFF")
@@ -220,7 +222,8 @@ def header_comment(bench: Bench, path: str) -> Claim:
     answer = bench.ask(WITH, f"{path}\n")
     allowed = always | tests_naming(bench.project, path)
     holds = answer.subset and answer.selected <= allowed < set(bench.baseline)
-    return Claim(holds, f"a comment in {path}, with a snapshot, {summary(answer)}")
+    note = f" ({len(allowed)} always run or name it)"
+    return Claim(holds, f"a comment in {path}, with a snapshot, {summary(answer)}{note}")
 
 
 PACKAGES = (

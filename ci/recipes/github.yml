@@ -29,12 +29,15 @@ jobs:
           key: diff2test-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: diff2test-
 
+      # The flags give selection by function. The policy stops an old project from linking with
+      # -rdynamic, which would defeat them.
       - name: Build and test
         run: |
           sh diff2test-ci.sh "$STAGE" \
             -DCMAKE_C_FLAGS="-ffunction-sections -fdata-sections" \
             -DCMAKE_CXX_FLAGS="-ffunction-sections -fdata-sections" \
-            -DCMAKE_EXE_LINKER_FLAGS=-Wl,--gc-sections
+            -DCMAKE_EXE_LINKER_FLAGS=-Wl,--gc-sections \
+            -DCMAKE_POLICY_DEFAULT_CMP0065=NEW
 
       # Also when tests fail: the snapshot records which, and those are never skipped.
       - name: Save the snapshot and the ledger

@@ -12,11 +12,14 @@ variables:
   stage: test
   script:
     # A shallow clone is enough: the script fetches the snapshot's commit.
+    # The flags give selection by function. The policy stops an old project from linking with
+    # -rdynamic, which would defeat them.
     - >-
       sh diff2test-ci.sh "$STAGE"
       -DCMAKE_C_FLAGS="-ffunction-sections -fdata-sections"
       -DCMAKE_CXX_FLAGS="-ffunction-sections -fdata-sections"
       -DCMAKE_EXE_LINKER_FLAGS=-Wl,--gc-sections
+      -DCMAKE_POLICY_DEFAULT_CMP0065=NEW
   cache:
     key: diff2test
     paths: [build/diff2test-state]
