@@ -101,6 +101,7 @@ BELOW = "<below>"  # everything in a directory
 DEFINITION = "<definition>"  # the flags, command or properties of another node
 TEST = "<test>"
 SETUP, CLEANUP = "<setup>", "<cleanup>"  # the tests that do so for one fixture
+SETTINGS = "<settings>"  # CTest's own
 SUITE = "<suite>"  # what every test rests on: the catalogue, the model and the change list
 
 
@@ -681,15 +682,18 @@ class Layout:
         if text.startswith(inner.first_object) and text.endswith(inner.last_object):
             items = text[len(inner.first_object) : -len(inner.last_object)]
             bodies = items.split(inner.next_object)
-            if "[" in items or ("{" in bodies[0]):
+            try:
+                return list(map(dict.copy, map(inner.flat_objects.__getitem__, bodies)))
+            except ValueError:
                 return list(map(inner.parse_body, bodies))
-            return list(map(dict.copy, map(inner.flat_objects.__getitem__, bodies)))
         if text.startswith(self.array_open) and text.endswith(self.array_close):
             items = text[len(self.array_open) : -len(self.array_close)]
             return list(map(JSON_SCALARS.__getitem__, items.split(self.next_item)))
         raise ValueError
 
     def parse_flat_body(self, body: str) -> dict[str, Any]:
+        if self.nested in body:
+            raise ValueError
         members = body.split(self.next_member)
         result = dict(map(JSON_MEMBERS.__getitem__, members))
         if len(result) != len(members):
@@ -864,12 +868,15 @@ def parse_build_make(text: str) -> Iterator[tuple[str, list[str], str, bool]]:
         rule, phony, _ = paragraph.partition("\n.PHONY : ")
         head, _, recipe = rule.partition("\n\t")
         output, colon, rest = (head + " " if head.endswith(":") else head).partition(": ")
-        if colon and "\n" not in output:
-            names = [output.removesuffix(" "), *(rest.split(f"\n{output}: ") if rest else ())]
-            if "\\" in head or "$" in head:
-                names = [re.sub(r"\\([ #])|\$(\$)", r"\1\2", name) for name in names]
-                names = [name.replace("$(EQUALS)", "=") for name in names]
-            yield names[0], names[1:], recipe, bool(phony)
+        names = [output.removesuffix(" "), *(rest.split(f"\n{output}: ") if rest else ())]
+        if not colon or head.count("\n") != max(len(names) - 2, 0):
+            if recipe:  # Variables and includes have none.
+                raise InputError(f"the rule {head[:80]!r} is corrupt")
+            continue
+        if "\\" in head or "$" in head:
+            names = [re.sub(r"\\([ #])|\$(\$)", r"\1\2", name) for name in names]
+            names = [name.replace("$(EQUALS)", "=") for name in names]
+        yield names[0], names[1:], recipe, bool(phony)
 
 
 # Ninja.
@@ -1603,7 +1610,8 @@ class Files:
     """The checkout and the build tree by node: times, links and listings, each asked for once."""
 
     NOT_SOURCE = frozenset([".git", ".hg", ".svn", ".jj", ".bzr", "__pycache__"])
-    NOT_DATA = frozenset(["CMakeFiles", "Testing", ".cmake", ".o"]) | NOT_SOURCE
+    NOT_DATA = frozenset(["CMakeFiles", ".cmake", ".o"]) | NOT_SOURCE
+    CTEST_LOGS = r"Temporary|TAG|\d{8}-\d{4}"  # in a directory `Testing`
 
     def __init__(self, disk: Disk, roots: Roots) -> None:
         self.disk, self.roots = disk, roots
@@ -1690,7 +1698,8 @@ class Files:
             if here != directory and ("CMakeCache.txt" in entries or path == self.roots.build):
                 continue
             for name, kind in sorted(entries.items()):
-                if name not in skipped:
+                is_log = here.endswith("/Testing") and re.fullmatch(self.CTEST_LOGS, name)
+                if name not in skipped and not (is_log and in_build(here)):
                     node = self.roots.node(name, path) if here == "." else f"{here}/{name}"
                     if kind == "directory":
                         pending.append(node)
@@ -1898,7 +1907,7 @@ class Model:
         chosen = self.choose(member(codemodel, "configurations", list), wanted)
         self.configuration = member(chosen, "name", str)
         directories = member(chosen, "directories", list)
-        self.directories = [join(self.roots.build, d) for d in column(directories, "build", str)]
+        self.directories = {join(self.roots.build, d) for d in column(directories, "build", str)}
         self.projects: dict[str, str] = {}  # name -> source directory, the top one first
         sources = dict(enumerate(column(directories, "source", str)))
         for project in member(chosen, "projects", list):
@@ -1928,7 +1937,7 @@ class Model:
     def choose(self, configurations: list[Any], wanted: str) -> Any:
         names = column(configurations, "name", str)
         matches = [c for c, name in zip(configurations, names) if name.lower() == wanted.lower()]
-        if len(matches if wanted else configurations) == 1:
+        if len(matches if wanted and names != [""] else configurations) == 1:
             return (matches or configurations)[0]
         listed = ", ".join(repr(name) for name in sorted(names))
         problem = f"has no configuration {wanted!r}, only" if wanted else "has the configurations"
@@ -1967,10 +1976,13 @@ class ScriptReads:
     VARIABLE = re.compile("\1([^\1\2]*)\2")  # one whose value is not known yet
 
     def __init__(self, model: Model) -> None:
-        self.model = model
+        self.model, self.branches = model, 0  # Inside an `if`, a `set` may not happen.
         self.values: defaultdict[str, list[str]] = defaultdict(list)
         self.uses: list[tuple[str, str, str, str]] = []  # how, path, directory, script
-        names = [n for n in model.inputs if in_checkout(n) and n.endswith((".cmake", "Lists.txt"))]
+        names = [
+            n for n in model.inputs if n.endswith((".cmake", "Lists.txt")) and not is_absolute(n)
+        ]
+        names = [n for n in names if "/CMakeFiles/" not in n and model.files.exists(n)]
         texts = {node: model.files.read(node, MAX_TEXT_BYTES) for node in sorted(names)}
         if any(self.WANTED.search(text.lower()) for text in texts.values()):
             for script, text in texts.items():
@@ -2007,12 +2019,14 @@ class ScriptReads:
                 keys[self.HERE] = "."
                 bound = {variable: [self.later(f"{name} {key}")] for variable, key in keys.items()}
                 scopes.append({**scopes[-1], **bound, "": [name]})
+            elif command in ("if", "endif"):
+                self.branches += 1 if command == "if" else -1
             elif command in ("endfunction", "endmacro") and len(scopes) > 1:
                 scopes.pop()
             elif words and command in ("file", "execute_process"):
                 self.read_use(words, scopes[-1], script)
-            elif words:
-                self.read_call(command, words, scopes[-1])
+            else:
+                self.read_call(command, words or [[""]], scopes[-1])
 
     @staticmethod
     def later(name: str) -> str:
@@ -2034,16 +2048,22 @@ class ScriptReads:
         elif re.match("READ|STRINGS|COPY_FILE|MD5|SHA", verb):
             uses = [("read", path) for word in words[1:2] for path in word]
         elif "COMMAND" in (verb, *rest):
-            uses = [("maybe read", path) for path in rest if re.search(r"^[^*]*[\w\2]\.\w+$", path)]
+            directory = dict(zip([verb, *rest], rest)).get("WORKING_DIRECTORY", directory)
+            paths = [path for word in rest for path in (word, *word.split(" "))]
+            uses = [
+                ("maybe read", path) for path in paths if re.search(r"^[^*]*[^*./]\.\w+$", path)
+            ]
         self.uses += [(how, path, directory, script) for how, path in uses]
 
     def read_call(self, command: str, words: list[list[str]], scope: dict[str, list[str]]) -> None:
         first, *rest = (value for word in words for value in word)
         if command == "set":
-            self.assign(scope, first, rest, keep=True)
+            self.assign(scope, first, rest, keep=self.branches > 0)
         elif command in ("list", "cmake_path") and first in ("APPEND", "SET") and rest:
             parts = [*scope.get(rest[0], [])[-1:], *rest[1:]]
             joined = ["/".join(parts), "/".join(rest[1:])] if command == "cmake_path" else rest[1:]
+            if "OUTPUT_VARIABLE" in rest[-2:-1]:
+                rest, joined = rest[-1:], ["/".join(parts[:-2])]
             self.assign(scope, rest[0], joined, keep=True)
         elif command == "foreach":
             lists = [value for name in rest[2:] for value in self.expand(self.later(name), scope)]
@@ -2092,7 +2112,8 @@ class ScriptReads:
         for path in filter(None, paths):
             _, unknown, tail = self.VARIABLE.sub(self.UNKNOWN, path).rpartition(self.UNKNOWN)
             if not unknown and in_checkout(node := self.model.roots.node(path)):
-                yield node.replace("[", "\\["), how
+                for name in [node, *self.model.files.spellings(node)]:
+                    yield name.replace("[", "\\["), how
             elif unknown and tail.startswith("/") and "*" not in tail:
                 glob = normalise(tail).replace("[", "\\[")
                 yield from [("*" + glob, "maybe read"), (glob[1:], "maybe read")]
@@ -2216,6 +2237,10 @@ class Plan:
         words = self.disk.parse(rule.depfile, split_depfile)[1]
         return [self.files.node_through_links(decode(word), directory) for word in words]
 
+    def all(self) -> list[Target]:
+        """The targets that `all` names."""
+        raise NotImplementedError
+
     def step_outputs(self, target: Target) -> Iterable[str]:
         """Nodes from which a target's custom commands can be found."""
         raise NotImplementedError
@@ -2336,6 +2361,15 @@ class MakePlan(Plan):
 
     def step_outputs(self, target: Target) -> Iterable[str]:
         return self.locate(target)[1]
+
+    def all(self) -> list[Target]:
+        order, text = Graph(), decode(self.files.read(self.roots.nodes["CMakeFiles/Makefile2"]))
+        for goal, part in re.findall(r"\n((?:(?!\.dir/).)*all): (.*/all)\b", text):
+            order.inputs[goal].append(part)
+        reached = {
+            join(self.roots.build, parent(g.replace("\\", ""))) for g in order.upstream(["all"])
+        }
+        return [t for t in self.model.targets.values() if self.locate(t)[0] in reached]
 
     def byproducts(self, target: Target | None) -> list[str]:
         if not target:
@@ -2479,10 +2513,23 @@ class NinjaPlan(Plan):
                 found[node] = not members
         return [node for node, is_real in found.items() if is_real]
 
+    def phony_of(self, target: Target) -> str:
+        name = self.roots.node(target.name, target.directory).removeprefix(BUILD + "/")
+        return name + self.suffix if name + self.suffix in self.phonies else name
+
+    def all(self) -> list[Target]:
+        reached, pending = set(), ["all" + self.suffix]
+        for name in pending:
+            if name not in reached:
+                reached.add(name)
+                pending += (node.removeprefix(BUILD + "/") for node in self.phony_inputs(name))
+        reached.update(list(map(self.roots.node, reached)))
+        targets = self.model.targets.values()
+        return [t for t in targets if not reached.isdisjoint([self.phony_of(t), *t.artifacts])]
+
     def step_outputs(self, target: Target) -> Iterable[str]:
         if target.kind not in LINKED + ARCHIVED:
-            name = self.roots.node(target.name, target.directory).removeprefix(BUILD + "/")
-            return self.resolve(self.phony_inputs(name + self.suffix) or self.phony_inputs(name))
+            return self.resolve(self.phony_inputs(self.phony_of(target)))
         name = f"cmake_object_order_depends_target_{target.name}"
         name += self.suffix.replace(":", "_").upper()
         return self.phony_inputs(name) + self.phony_inputs(name + "_private")
@@ -2571,7 +2618,9 @@ class TestScripts:
         self.runs: defaultdict[str, int] = defaultdict(int)
         self.calls: list[tuple[str, list[str], str, str]] = []  # command, arguments, script, cwd
         self.programs: dict[str, str] = {}  # by test name, as written
-        self.problems: list[str] = []  # each script that was given up on
+        self.fixed: set[str] = set()  # the nodes of the tests that are not discovered
+        self.problems: list[str] = []  # with each script that was given up on
+        self.settings: list[str] = []  # those scripts, and any that may alter others' tests
         for directory in directories:
             self.run(f"{directory}/{TEST_FILE}", directory, 0)
 
@@ -2586,8 +2635,11 @@ class TestScripts:
             if depth > MAX_DEPTH or self.runs[path] > MAX_DEPTH:
                 raise InputError("it includes itself")
             self.times[path] = moment
+            amends = b"set_tests_properties" in data and b"add_test" not in data
+            self.settings += [path] * (not path.endswith(TEST_FILE) and (amends or b"ENV{" in data))
             return self.execute(decode(data), path, directory, depth)
         except InputError as error:
+            self.settings.append(path)
             return self.problems.append(f"{path}: {error}")
 
     def evaluate(self, arguments: list[str], script: str) -> list[str]:
@@ -2610,6 +2662,7 @@ class TestScripts:
                 words = self.evaluate(arguments[:most], script)
                 if words[1:2] not in ([], ["NOT_AVAILABLE"]):
                     self.programs[words[0]] = words[1]
+                    self.fixed.update([TEST + words[0]] * script.endswith(TEST_FILE))
                     self.calls.append((command, arguments, script, directory))
             elif command == "set_tests_properties":
                 self.evaluate([] if most else arguments, script)
@@ -2694,6 +2747,8 @@ class Catalogue:
         if not options.before_build:
             self.tests, configuration = self.disk.parse(self.path, parse_catalogue, MAX_TEXT_BYTES)
         if model and model.is_multi_config:
+            if self.tests and configuration.lower() != model.configuration.lower():
+                raise self.stale(f"was not exported with `-C {model.configuration}`")
             configuration = model.configuration
         self.scripts = TestScripts(self.disk, self.top_directories(build, model), configuration)
         if options.before_build:
@@ -2805,10 +2860,12 @@ def prerequisites(tests: list[Test]) -> Iterator[tuple[str, str, str]]:
 
     If `how` is not empty, the other can also affect the first.
     """
-    names = {test.name for test in tests}
+    named = {test.name: test for test in tests}
     for test in (test for test in tests if len(test.properties) > 1):
-        for name in names.intersection(test.values("DEPENDS")):
-            yield test.node, TEST + name, "it runs after"
+        cleaned = set(test.values("FIXTURES_CLEANUP"))  # CTest adds all their users to DEPENDS.
+        for name in named.keys() & test.values("DEPENDS"):
+            if cleaned.isdisjoint(named[name].values("FIXTURES_REQUIRED")):
+                yield test.node, TEST + name, "it runs after"
         for key in Test.FIXTURES:
             for fixture in test.values(key):
                 yield test.node, CLEANUP + fixture, ""
@@ -2885,7 +2942,7 @@ class Snapshot:
 
     TEXTS = ("label", "project", "place")
     DIGESTS = ("sources", "products", "definitions")
-    SETS = ("failed", "accounted", "configured", "made")
+    SETS = ("failed", "accounted", "configured", "made", "plug_ins", "system_headers")
 
     def __init__(self) -> None:
         self.label = ""
@@ -2898,6 +2955,8 @@ class Snapshot:
         self.accounted: set[str] = set()
         self.configured: set[str] = set()  # the products that were there before the build
         self.made: set[str] = set()  # the products that a rule makes
+        self.plug_ins: set[str] = set()  # those that no test is known to load
+        self.system_headers: set[str] = set()  # the base names of what is read outside the roots
         self.nodes: list[str] = []
         self.reads: dict[str, list[int]] = {}  # by target, what its compilations read
         self.edges: dict[str, list[int]] = {}  # by node, the sources that no rule declares
@@ -2966,7 +3025,9 @@ def parse_snapshot(data: bytes) -> Snapshot:
 # == 14. Evidence ==================================================================================
 
 C_FAMILY = ("C", "CXX", "OBJC", "OBJCXX", "CUDA", "HIP")
-NESTED_BUILD = r"\s--build\s|\$\(MAKE\)|(?:^|&& )\S*\b(?:g?make|ninja|cargo|meson)(?:\.exe)?(?: |$)"
+NESTED_BUILD = (
+    r"\s--build\s|\$\(MAKE\)|(?:^|&& )(?:\S*/)?(?:g?make|ninja|cargo|meson)(?:\.exe)?(?: |$)"
+)
 UNRECORDED_INCLUDE = (
     rb"(?i)[.%](?:include|incbin)\b|(?:^|\n)[ \t]*(?:include|incbin|#[ \t]*include[ \t]+\w)"
 )
@@ -3067,11 +3128,25 @@ class Build:
     def is_archive(self, node: str) -> bool:
         return self.kind_of(node) in ARCHIVED
 
+    @cached_property
+    def default_targets(self) -> set[str]:
+        """The nodes of the targets that a plain build makes."""
+        order, direct = (
+            Graph(),
+            self.graph.attempt(SUITE, Reason.BUILD_FILES_UNUSABLE, self.plan.all),
+        )
+        order.inputs.update((t.node, t.dependencies) for t in self.model.targets.values())
+        return order.upstream(target.node for target in direct or ())
+
+    def is_default(self, target: Target | None) -> bool:
+        return target is not None and target.node in self.default_targets
+
     def will_exist(self, node: str) -> bool:
-        """Whether a file is there, or would be after a build like the base's."""
-        if self.files.exists(node) or not self.base:
-            return self.files.exists(node)
-        return node in self.base.products or (node in self.makers and node not in self.base.made)
+        """Whether a file is there, was there in the base, or belongs to a plain build."""
+        if self.files.exists(node) or (self.base and node in self.base.products):
+            return True
+        step = self.steps.get(STEP + self.makers[node].outputs[0]) if node in self.makers else None
+        return self.is_default(self.owners.get(node) or (step.owner if step else None))
 
     def add_target(self, target: Target) -> None:
         inputs, link = self.graph.inputs, self.link_rule(target)
@@ -3138,7 +3213,12 @@ class Build:
     def define_target(self, target: Target, units: list[Unit]) -> None:
         targets, node = self.model.targets, SOURCES + target.name
         used = {n for n in target.dependencies if targets[n].kind not in ARCHIVED}
-        self.definitions[target.node] = self.plan.define(*sorted(used.union(target.ordered)))
+        used.update(
+            target.ordered, [n for n in self.graph.inputs[target.node] if n.startswith(STEP)]
+        )
+        self.definitions[target.node] = self.plan.define(
+            str(self.is_default(target)), *sorted(used)
+        )
         texts = sorted(unit.node + self.makers[unit.node].definition for unit in units)
         self.definitions[node] = digest(map(encode, texts))
         if self.base:
@@ -3276,8 +3356,8 @@ class Build:
             return self.steps[node]
         step = self.steps[node] = Step(node, rule, owner)
         if self.plan.defining:
-            own = rule.kind == COMMAND
-            self.definitions[node] = rule.definition if own else self.plan.define(*rule.commands)
+            texts = [rule.definition] if rule.kind == COMMAND else rule.commands
+            self.definitions[node] = self.plan.define(str(self.is_default(owner)), *texts)
         if step.is_nested:
             problem = (
                 f"{owner.name if owner else rule.outputs[0]} runs another build, with no records"
@@ -3307,6 +3387,11 @@ class Build:
         elif rule.depfile and self.base and output not in self.base.products:
             self.graph.doubt(step.node, Reason.NO_BASE_EVIDENCE, f"the base did not make {output}")
         needs = list(filter(self.files.is_file, step.needs))
+        lost = [
+            n for n in step.needs if not (in_build(n) or n in self.makers or self.files.exists(n))
+        ]
+        if has_run and lost:
+            self.check_newer(output, lost)
         newest = max(map(self.times.__getitem__, needs), default=0)
         if has_run and rule.commands and newest > self.times[output]:
             # A command may leave alone an output that would come out the same.
@@ -3329,7 +3414,7 @@ class Evidence:
         self.warnings: list[str] = []
         self.changed: set[str] = set()  # the changed files
         self.differences: dict[str, str] = {}  # how a node differs from the base
-        self.discovered: dict[str, str] = {}  # a test known only from the base -> its placeholder
+        self.discovered: set[str] = set()  # the names of the tests known only from the base
         self.scripts: set[str] = set()  # the tests that may run anything
         self.needs: defaultdict[str, list[str]] = defaultdict(list)  # what must run with a test
         attempt = self.graph.attempt
@@ -3441,7 +3526,9 @@ class Mentions:
                 SUITE, Reason.BUILD_FILES_UNUSABLE, build.plan.byproducts, owner
             )
         )
-        self.loose: set[str] = set()  # the files in the build that are used, and made by no rule
+        self.loose: set[str] = set()  # the generated files that are used, and made by no rule
+        self.directories: set[str] = set()  # those that stand for all below them
+        self.filled: defaultdict[str, list[Step]] = defaultdict(list)  # directories that steps name
         self.aliases: dict[str, list[str]] = {}  # the real names of files that are read by a link
 
     def find(self, text: str, directory: str, user: str, label: str, deep: bool) -> list[str]:
@@ -3493,7 +3580,11 @@ class Mentions:
             if self.roots.node(word, directory) != rule.outputs[0]:
                 named.update(self.find(word, directory, step.node, "named in its command", False))
         names = [basename(node) for node in [*named, *rule.outputs] if self.is_file(node)]
-        copies = {f"{d}/{name}" for d in filter(self.files.is_directory, named) for name in names}
+        directories = list(filter(self.files.is_directory, named))
+        copies = {f"{directory}/{name}" for directory in directories for name in names}
+        for directory in filter(in_build, directories):
+            if self.roots.path(directory) not in self.build.model.directories:
+                self.filled[directory].append(step)
         needs = filter(self.files.exists, rule.inputs)
         started = max([self.build.model.time, *map(self.build.times.__getitem__, needs)])
         for node in filter(
@@ -3541,29 +3632,46 @@ class Mentions:
                 names[encode(word)].append(node)
             for tail, user, label in self.unplaced.get(basename(node), ()):
                 self.uses += [(node, user, label, False, True)] * f"/{node}".endswith(tail)
-        for records in [self.build.records, self.build.base_records][
-            : 1 + bool(self.build.unbuilt)
-        ]:
+        build, changed = self.build, self.evidence.changed
+        edited = [unit for unit in build.units.values() if unit.source in changed and not unit.ids]
+        for records in [build.records, build.base_records][: 1 + bool(build.unbuilt)]:
             found = {}
-            for node in (node for node in records.nodes if not is_absolute(node)):
+            for node in records.nodes.union(unit.source for unit in edited):
                 try:
-                    source = self.files.read(node)
+                    source = b"" if is_absolute(node) else self.files.read(node)
                 except InputError:  # Its units are stale, or not built yet.
                     continue
                 if (b'"' in source or b"__has_" in source) and self.named(source, names, False):
                     found[node] = self.named(source, names, True)
-            for unit, holder in records.readers(found):
+            unrecorded = [(unit, unit.source) for unit in edited if unit.source in found]
+            for unit, holder in [*records.readers(found), *unrecorded]:
                 label = f"named by a string in {holder}"
                 self.uses += [(n, unit.target.node, label, deep, True) for n, deep in found[holder]]
 
     def names_of(self, node: str) -> set[str]:
         """What a program might call a file. A loader may add a library's prefix and suffix."""
         name, kind = basename(node), self.build.kind_of(node)
-        stem = name.partition(".")[0]
-        if kind == "MODULE_LIBRARY":
+        stem, shared = name.partition(".")[0], kind == "SHARED_LIBRARY" and name.startswith("lib")
+        if kind == "MODULE_LIBRARY" or (
+            shared and self.build.owners[node].node not in self.depended_on
+        ):
             return {name, stem, stem.removeprefix("lib")}
-        shared = kind == "SHARED_LIBRARY" and stem.startswith("lib")
+
         return {name, stem if shared else name.removesuffix(".exe")}
+
+    @cached_property
+    def depended_on(self) -> set[str]:
+        return set().union(*(target.dependencies for target in self.build.model.targets.values()))
+
+    def links_to_libraries(self) -> list[str]:
+        """The symbolic links beside the shared libraries and the plug-ins."""
+        places = {parent(n) for n, owner in self.build.owners.items() if owner.kind in LINKED[1:]}
+        listings = {
+            p: self.files.disk.entries(self.roots.path(p)) for p in places if self.files.exists(p)
+        }
+        return [
+            f"{p}/{name}" for p in listings for name, kind in listings[p].items() if kind == "link"
+        ]
 
     def named(
         self, source: bytes, names: dict[bytes, list[str]], exact: bool
@@ -3598,8 +3706,7 @@ class Mentions:
         """Turn the mentions into edges. The candidates count even if they are not on disk."""
         parents = set(map(parent, candidates))
         parents.update(*map(ancestors, parents))
-        directories: set[str] = set()
-        done = set()
+        directories, done = self.directories, set()
         for use in self.uses:  # It grows as one mention leads to another.
             if use not in done:
                 done.add(use)
@@ -3701,11 +3808,15 @@ class Mentions:
     def link_unknown_writers(self) -> None:
         """What appeared after CMake ran, and is not compiled, may be the work of any command."""
         build, inputs = self.build, self.graph.inputs
+        for node in list(self.loose) if self.filled else ():
+            for step in (step for up in ancestors(node) for step in self.filled.get(up, ())):
+                self.link_writer(step, node)
         unexplained = self.loose.difference(inputs, build.records.nodes)
         recent = [n for n in unexplained if NEVER > build.times[n] > build.model.time]
         libraries = [n for n in unexplained & build.declared if re.search(LIBRARY_SUFFIX, n)]
         for step in build.steps.values() if recent or libraries else ():
-            if not any(re.search(DISCOVERY, line) for line in step.rule.commands[:1]):
+            has_run = self.files.exists(step.rule.outputs[0]) or build.is_default(step.owner)
+            if has_run and not all(re.search(DISCOVERY, line) for line in step.rule.commands):
                 for node in recent + libraries * step.is_nested:
                     self.link_writer(step, node, guess=True)
 
@@ -3742,8 +3853,7 @@ class TestLinker:
         rows = evidence.base.discovered.get(target, []) if evidence.base else []
         tests = [Test(*parse_json_text(self.roots.restore(row))) for row in rows]
         evidence.tests += tests
-        for name in {test.name for test in tests}.difference(evidence.names):
-            evidence.discovered[name] = placeholder.name
+        evidence.discovered |= {test.name for test in tests}.difference(evidence.names)
         self.graph.inputs[placeholder.node] += [target, *(test.node for test in tests)]
         for test in [placeholder, *tests]:
             self.mentions.find(placeholder.script, "", test.node, "discovered by it", False)
@@ -3835,7 +3945,20 @@ class TestLinker:
 
 HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".ipp", ".tcc", ".cuh")
 # Files that CMake writes for compilers, packagers and itself, and that no test opens unannounced.
-NOT_TEST_DATA = (*HEADER_SUFFIXES, ".c", ".cc", ".cpp", ".cxx", ".rc", ".pc", ".cmake", ".log")
+NOT_TEST_DATA = (
+    *HEADER_SUFFIXES,
+    ".c",
+    ".cc",
+    ".cpp",
+    ".cxx",
+    ".rc",
+    ".pc",
+    ".cmake",
+    ".log",
+    ".md",
+    ".spec",
+    "Doxyfile",
+)
 OWN_OUTPUTS = re.compile(
     rb'\{"(?:diff2test_snapshot|ledger_version)|<!-- diff2test|\{\s*"schema_version": 1,\s*"command'
 )
@@ -3869,14 +3992,18 @@ def configured_files(build: Build) -> set[str]:
         node
         for node, _ in build.files.below(BUILD)
         if is_loose(node, build) and not re.search(r"/_deps/[^/]*-(?:src|subbuild)/", node)
-        if build.times[node] <= build.model.time and build.files.is_file(node)
+        if build.times[node] <= build.model.time or build.files.is_directory(node)
     }
 
 
 def product_digest(build: Build, node: str) -> str:
+    files, path = build.files, build.roots.path(node)
     if node in build.owners:
-        return build.files.artifact_digest(node)
-    return build.files.content_digest(node, portable=True)
+        return files.artifact_digest(node)
+    if files.is_directory(node):
+        return digest([encode(build.roots.portable(files.disk.link_text(path)))])
+    info, content = files.disk.status(path), files.content_digest(node, portable=True)
+    return content + "x" if content and info and info.st_mode & 0o100 else content
 
 
 def declared_tests(evidence: Evidence) -> dict[str, list[Test]]:
@@ -3885,8 +4012,9 @@ def declared_tests(evidence: Evidence) -> dict[str, list[Test]]:
     return scripts.tests if scripts and not scripts.problems else {}
 
 
-def define_tests(evidence: Evidence, build: Build) -> None:
+def define_tests(mentions: Mentions) -> None:
     """The scripts say the same before and after a build, so they are preferred to the export."""
+    evidence, build = mentions.evidence, mentions.build
     declared, exported = declared_tests(evidence), defaultdict(list)
     for test in evidence.tests:
         if not test.awaits and test.name not in evidence.discovered:
@@ -3894,13 +4022,24 @@ def define_tests(evidence: Evidence, build: Build) -> None:
     for name, tests in exported.items():
         texts = sorted(test.encode(evidence.roots) for test in declared.get(name, tests))
         build.definitions[TEST + name] = digest(map(encode, texts))
+    for node in filter(build.files.is_directory, filter(in_build, mentions.directories)):
+        build.definitions[BELOW + node] = product_digest(build, node)
+    # What CTest runs or reads before any test, and which can thus alter them all.
+    paths = evidence.catalogue.scripts.settings if evidence.catalogue else []
+    nodes = map(evidence.roots.node, [*paths, "CTestCustom.cmake"])
+    texts = [build.files.content_digest(node, portable=True) for node in nodes]
+    if build.files.is_file(dart := f"{BUILD}/DartConfiguration.tcl"):
+        texts += re.findall(r"\nTimeOut:.*", decode(build.files.read(dart)))
+    build.definitions[SETTINGS] = digest(map(encode, texts))
+    for node in evidence.test_nodes:
+        evidence.graph.inputs[node].append(SETTINGS)
 
 
 class Comparison:
     """What differs from the base. Each difference becomes one more start for the same walk."""
 
     def __init__(self, evidence: Evidence, mentions: Mentions, base: Snapshot) -> None:
-        build = mentions.build
+        self.mentions, build = mentions, mentions.build
         self.evidence, self.build, self.base = evidence, build, base
         self.graph, self.differences = evidence.graph, evidence.differences
         self.digests: Memo[str, str] = Memo(lambda node: product_digest(build, node))
@@ -3910,20 +4049,25 @@ class Comparison:
         self.edited -= evidence.own_files | build.makers.keys()
 
     def is_same(self, node: str) -> bool:
-        """Whether a product came out as it did in the base, so that a change stops there."""
+        """Whether a product came out as it did in the base."""
         old = self.base.products.get(node)
         if not old or (self.build.before_build and node in self.build.makers):
             return False
         return self.digests[node] == old
 
+    def stops(self, node: str) -> bool:
+        """A file that a command only names says too little about what else the command wrote."""
+        return (node in self.build.makers or node not in self.graph.inputs) and self.is_same(node)
+
     def compare_definitions(self) -> None:
         build, base = self.build, self.base
-        define_tests(self.evidence, build)
+        define_tests(self.mentions)
         for node, text in build.definitions.items():
             if base.definitions.get(node) != text:
                 self.redefine(node)
         for node in base.definitions.keys() - build.definitions.keys():
-            if node.startswith(STEP):
+            awaited = node in self.evidence.test_nodes  # It is there, but not discovered yet.
+            if node.startswith((STEP, TEST, BELOW)) and not awaited:
                 self.differences[node] = "is gone"
         for node, numbers in base.edges.items():
             for source in (base.nodes[number] for number in numbers):
@@ -3956,28 +4100,43 @@ class Comparison:
                 )
 
     def link_new_headers(self) -> None:
-        """A new header may hide another, and no build tool notices."""
-        build, read = self.build, self.build.records.nodes
+        """A new file may hide a header of the same name, and no build tool notices."""
+        build, graph = self.build, self.graph
         fresh = self.added - build.declared
         if build.unbuilt:
             fresh |= configured_files(build) - self.base.products.keys()
-        headers = by_basename(n for n in fresh if n.endswith(HEADER_SUFFIXES) or n in read)
-        for node in (node for nodes in headers.values() for node in nodes):
-            self.differences[node] = "is new"
+        self.differences.update(dict.fromkeys(fresh, "is new"))
+        named = by_basename(fresh)
+        for records in [build.records, build.base_records] if fresh else ():
+            hidden = [node for node in records.nodes - fresh if basename(node) in named]
+            for unit, old in records.readers(hidden):
+                for node in named[basename(old)]:
+                    if unit.node in build.unbuilt or build.times[node] > unit.time > 0:
+                        graph.link(node, unit.target.node, f"it may hide {old}", guess=True)
+        for node in (node for name in self.base.system_headers for node in named.get(name, ())):
             for sources in build.unbuilt:
-                self.graph.link(node, sources, "it may hide another header", guess=True)
-        hidden = [node for node in read - fresh if basename(node) in headers] if headers else []
-        for unit, old in build.records.readers(hidden):
-            for node in headers[basename(old)]:
-                if build.times[node] > unit.time:
-                    self.graph.link(node, unit.target.node, f"it may hide {old}", guess=True)
+                graph.link(node, sources, "it may hide a system header", guess=True)
+
+    @cached_property
+    def new_includes(self) -> set[str]:
+        """Before the build, the new headers that changed code includes by name.
+
+        Any other code that will read one must have read a file of that name, and is linked above.
+        """
+        build, changed = self.build, self.edited | self.added
+        headers = by_basename(node for node in self.added if node.endswith(HEADER_SUFFIXES))
+        pending = list(changed & (build.declared | build.base_records.nodes))
+        for node in filter(build.files.is_file, pending if build.before_build else []):
+            for name in re.findall(rb'#[ \t]*include[ \t]*["<]([^">\n]*)', build.files.read(node)):
+                pending += headers.pop(basename(decode(name)), [])
+        return self.added.intersection(pending)
 
 
 def record_products(snapshot: Snapshot, build: Build, loose: set[str], damaged: set[str]) -> None:
     rules = [rule for rule in build.makers.values() if rule.kind in (LINK, COMMAND)]
     outputs = {node for rule in rules for node in rule.outputs}
     snapshot.made = outputs.union(*(rule.aliases for rule in rules))
-    for node in filter(build.files.is_file, (outputs - damaged) | snapshot.configured | loose):
+    for node in snapshot.configured.union(filter(build.files.is_file, (outputs - damaged) | loose)):
         snapshot.products[node] = product_digest(build, node)
 
 
@@ -4005,17 +4164,14 @@ def discovered_tests(evidence: Evidence, build: Build) -> dict[str, list[str]]:
     return {node: sorted(rows) for node, rows in found.items()}
 
 
-def record_snapshot(
-    evidence: Evidence, mentions: Mentions, accounted: set[str], failed: Iterable[str]
-) -> Snapshot:
-    snapshot, graph, build = Snapshot(), evidence.graph, mentions.build
+def record_build(snapshot: Snapshot, mentions: Mentions) -> None:
+    evidence, graph, build = mentions.evidence, mentions.graph, mentions.build
     snapshot.project, snapshot.place = evidence.project, evidence.place
-    snapshot.failed = {TEST + name for name in failed}
-    snapshot.accounted = set(filter(in_checkout, accounted))
     snapshot.sources = source_digests(mentions, snapshot.accounted)
     snapshot.configured = configured_files(build) - evidence.own_files
+    snapshot.system_headers = set(map(basename, filter(is_absolute, build.records.nodes)))
     snapshot.discovered = discovered_tests(evidence, build)
-    define_tests(evidence, build)
+    define_tests(mentions)
     snapshot.definitions = build.definitions
     # No test needs these, or there would be no snapshot. A later commit's test might.
     damaged = set(graph.reach(d.node for d in graph.all_doubts() if d.status.value))
@@ -4024,7 +4180,6 @@ def record_snapshot(
     for source, node in graph.labels:
         edges[node].add(source)
     snapshot.number(target_reads(build, mentions.aliases, damaged), edges)
-    return snapshot
 
 
 # == 17. Changes ===================================================================================
@@ -4129,19 +4284,20 @@ class Impact:
         build, mentions, changed = self.build, self.mentions, self.evidence.changed
         steps = build.steps.values()
         read = build.records.nodes.union(build.declared, *(step.needs for step in steps))
+        read |= build.base_records.nodes if build.unbuilt else set()
         loose = [node for node in read if node[0] == "<" and is_loose(node, build)]
-        mentions.loose.update(filter(build.files.is_file, loose))
+        mentions.loose.update(filter(mentions.is_file, loose))
         products = {node for node, owner in build.owners.items() if owner.kind != "OBJECT_LIBRARY"}
         products.update(*(step.rule.outputs for step in steps))
         candidates = changed.union(
             products, mentions.loose, self.base.products if self.base else ()
         )
         data = candidates.difference(build.records.nodes, build.archives.values())
-        mentions.in_sources(changed | data)
+        mentions.in_sources(changed.union(data, mentions.links_to_libraries()))
         build.check_records()  # Only now, since reading the sources has told their times.
         self.add_reads_rules(candidates)
         mentions.link(candidates)
-        mentions.link_aliases(read.union(build.model.inputs, build.base_records.nodes))
+        mentions.link_aliases(read | build.model.inputs)
         mentions.link_unknown_writers()
         mentions.link_copies(changed | products)
         if self.comparison:
@@ -4213,7 +4369,9 @@ class Impact:
         if uses and not self.base:
             problem = f"{node} is {max(uses)} by {uses[max(uses)]}, so it may alter any target"
             return Doubt(SUITE, Reason.CONFIGURE_INPUT, problem)
-        accounts = [self.accounted, self.base.accounted] if self.base else [self.accounted]
+        accounts = [self.accounted]
+        if self.comparison:
+            accounts += [self.comparison.base.accounted, self.comparison.new_includes]
         if traced or "read" in uses or any(known.intersection(names) for known in accounts):
             return None
         return self.objection_to_unknown(node)
@@ -4229,7 +4387,11 @@ class Impact:
         glob = path_glob(path[:-1] if path.endswith("/*") else path)
         remedy = f"If no test depends on it, add `ignore {glob}` to .diff2test; "
         remedy += f"if some do, add `reads TEST {glob}`."
-        return Doubt(SUITE, Reason.UNKNOWN_PATH, f"nothing says what {node} can affect", remedy)
+        differs = self.comparison and node in self.comparison.edited
+        problem = f"nothing says what {node} can affect" + "; it differs from the base" * bool(
+            differs
+        )
+        return Doubt(SUITE, Reason.UNKNOWN_PATH, problem, remedy)
 
     @cached_property
     def rules_nodes(self) -> set[str]:
@@ -4250,8 +4412,12 @@ class Impact:
         """Plug-ins and configured data that the change affects and no test is known to use."""
         suspects = [t.artifacts[0] for t in self.unclaimed_plug_ins() if t.node in affected]
         configuring = (n in self.configure_inputs or self.script_reads.find(n) for n in self.listed)
+        suspects += self.base.plug_ins.difference(self.build.makers) if self.base else ()
         if self.base and any(configuring):
-            data = self.base.configured.intersection(self.evidence.differences) - self.accounted
+            data = self.base.configured.intersection(self.evidence.differences)
+            names = set(map(basename, self.listed))  # A new file so named is a new copy.
+            new = configured_files(self.build).difference(self.base.products)
+            data = data.union(node for node in new if basename(node) in names) - self.accounted
             suspects += [n for n in data if not n.endswith(NOT_TEST_DATA) and n not in self.needed]
         # To ignore the whole build directory is a habit, and says nothing about these.
         anything = self.roots.from_checkout(BUILD) + "/\0"
@@ -4502,28 +4668,45 @@ class Ledger:
         }
 
 
-def shard_members(tests: list[Test], durations: dict[str, int], index: int, count: int) -> set[str]:
-    """The test nodes of one shard. It depends on nothing but the catalogue and the ledger."""
+def deal(weights: dict[tuple[str, ...], int], index: int, count: int) -> set[str]:
+    """The members of one shard, when each group, the heaviest first, goes to the lightest."""
     import heapq
 
-    ties = Graph()
-    for node, other, _ in prerequisites(tests):
+    loads = [(0, shard) for shard in range(1, min(count, len(weights)) + 1)]
+    mine: set[str] = set()
+    for group in sorted(weights, key=lambda group: (-weights[group], group)):
+        load, shard = loads[0]
+        heapq.heapreplace(loads, (load + weights[group], shard))
+        mine.update(group if shard == index else ())
+    return mine
+
+
+def shard_members(
+    tests: list[Test], fixed: set[str], ledger: Ledger, index: int, count: int
+) -> set[str]:
+    """The test nodes of one shard, whatever is selected.
+
+    The `fixed` tests are in every machine's catalogue, and are dealt out in groups. Which of the
+    discovered tests a machine has depends on what it built, so each is placed by itself: by the
+    ledger if it is there, and else by its name. Their placeholders are in every shard.
+    """
+    times = {TEST + name: 1 + value for name, value in ledger.milliseconds.items()}
+    usual, ties = sum(times.values()) // len(times) if times else 1, Graph()
+    for node, other, _ in prerequisites([test for test in tests if test.node in fixed]):
         ties.inputs[node].append(other)
         ties.inputs[other].append(node)
-    known = [durations[test.name] for test in tests if test.name in durations]
-    usual = sum(known) // len(known) if known else 0
-    weights = {test.node: 1 + durations.get(test.name, usual) for test in tests}
-    groups = []
-    for node in sorted(weights):
-        if node in weights:
-            group = sorted(ties.upstream([node]) & weights.keys())
-            groups.append((-sum(map(weights.pop, group)), group))
-    loads = [(0, shard) for shard in range(1, min(count, len(groups)) + 1)]
-    mine: set[str] = set()
-    for weight, group in sorted(groups):  # the heaviest first, each to the lightest shard
-        load, shard = loads[0]
-        heapq.heapreplace(loads, (load - weight, shard))
-        mine.update(group if shard == index else ())
+    groups, unplaced = {}, set(fixed)
+    while unplaced:
+        group = tuple(sorted(ties.upstream([unplaced.pop()]) & fixed))
+        unplaced.difference_update(group)
+        groups[group] = sum(times.get(node, usual) for node in group)
+    timed: dict[tuple[str, ...], int] = {(node,): times[node] for node in times.keys() - fixed}
+    mine = deal(groups, index, count) | deal(timed, count + 1 - index, count)
+    for test in (test for test in tests if test.node not in fixed):
+        by_name = (
+            test.node not in times and int(digest([encode(test.name)]), 16) % count == index - 1
+        )
+        mine.update([test.node] if by_name or test.awaits else [])
     return mine
 
 
@@ -4578,7 +4761,7 @@ class Analysis:
     @cached_property
     def affected(self) -> dict[str, str]:
         comparison = self.impact.comparison if self.impact else None
-        stops = comparison.is_same if comparison else None
+        stops = comparison.stops if comparison else None
         return self.graph.reach(self.evidence.changed, self.evidence.differences, stops=stops)
 
     @cached_property
@@ -4608,7 +4791,7 @@ class Analysis:
         doubts = [d for d in doubts if d.node == SUITE or d.node in self.impact.needed]
         doubts += self.impact.loose_ends(self.affected)
         if self.build.unbuilt and not self.options.before_build:
-            for node in self.build.unbuilt & self.graph.upstream(self.wanted):
+            for node in self.build.unbuilt & self.graph.upstream(self.share_of(self.wanted)):
                 problem = (
                     f"a selected test needs the target {node[len(SOURCES) :]}, which is not built"
                 )
@@ -4623,14 +4806,15 @@ class Analysis:
             doubts = [doubt for doubt in doubts if doubt.node in upstream]
         return doubts
 
-    def shard(self) -> Container[str] | None:
-        """The tests that this machine may run. A discovered test goes with its placeholder."""
+    def share_of(self, nodes: Collection[str]) -> Collection[str]:
+        """Of the tests that must run, those that this machine runs. Other shards run the rest."""
         catalogue, shard = self.evidence.catalogue, self.options.shard
         if not (shard and self.ledger and catalogue):
-            return None
-        mine = shard_members(catalogue.tests, self.ledger.milliseconds, *shard)
-        pairs = self.evidence.discovered.items()
-        return mine | {TEST + name for name, placeholder in pairs if TEST + placeholder in mine}
+            return nodes
+        mine = shard_members(self.evidence.tests, catalogue.scripts.fixed, self.ledger, *shard)
+        return self.with_prerequisites(
+            node for node in nodes if node in mine or UNLISTABLE.search(node[len(TEST) :])
+        )
 
 
 class Verdict:
@@ -4668,10 +4852,7 @@ def decide(analysis: Analysis) -> Verdict:
     if any(doubt.status == Status.FULL_SUITE_REQUIRED for doubt in damage):
         return Verdict(analysis, Status.FULL_SUITE_REQUIRED, damage)
     status = Status.FULL_SUITE_SELECTED if damage else Status.SUBSET_SELECTED
-    running: Collection[str] = tests if damage else analysis.wanted
-    if (mine := analysis.shard()) is not None:  # The other machines run the rest.
-        ours = [node for node in running if node in mine or UNLISTABLE.search(node[len(TEST) :])]
-        running = analysis.with_prerequisites(ours)
+    running = analysis.share_of(tests if damage else analysis.wanted)
     skipped = {node for node in tests if node not in running}
     return Verdict(analysis, status, damage or analysis.blind_spots(), skipped=skipped)
 
@@ -4713,7 +4894,13 @@ def analyze(changed: bytes | Iterable[str], root: str = ".", **options: Any) -> 
 class Explanation:
     """What the walks of a verdict say beyond its lists. All of it is worked out when asked for."""
 
-    ROLES = {TEST: "registered test", STEP: "command for", BELOW: "files in", SETUP: "fixture"}
+    ROLES = {
+        TEST: "registered test",
+        STEP: "command for",
+        BELOW: "files in",
+        SETUP: "fixture",
+        SETTINGS: "CTest's settings",
+    }
 
     def __init__(self, verdict: Verdict) -> None:
         self.verdict, self.analysis = verdict, verdict._analysis
@@ -4862,7 +5049,12 @@ def take_snapshot(disk: Disk, options: Options, failed: Iterable[str]) -> Snapsh
     for node, _ in evidence.files.below(".") if impact.script_reads.globs else ():
         if "read" in dict(impact.script_reads.find(node)):
             accounted.add(node)
-    return record_snapshot(evidence, impact.mentions, accounted, failed)
+    snapshot = Snapshot()
+    snapshot.failed = {TEST + name for name in failed}
+    snapshot.accounted = set(filter(in_checkout, accounted))
+    snapshot.plug_ins = {target.artifacts[0] for target in impact.unclaimed_plug_ins()}
+    record_build(snapshot, impact.mentions)
+    return snapshot
 
 
 # == 20. Doctor ====================================================================================
@@ -4949,6 +5141,9 @@ def advice(impact: Impact) -> list[str]:
     used = " ".join({flag for target in targets for flag in target.flags + target.link_flags})
     if not impact.roots.windows and any(flag.split(",")[-1] not in used for flag in SECTION_FLAGS):
         notes.append(f"Build with {' '.join(SECTION_FLAGS)}: a snapshot then selects by function.")
+    if "-rdynamic" in used:
+        problem = "-rdynamic keeps every function in a program, so all its tests run for each"
+        notes.append(f"{problem}; if it is not needed, set the policy CMP0065 to NEW.")
     if impact.comparison and impact.comparison.edited:
         edited = some(sorted(impact.comparison.edited))
         notes.append(f"Reproducibility was not checked: the snapshot has other sources ({edited}).")

@@ -27,7 +27,7 @@ import diff2test  # noqa: E402
 
 def need(*tools):
     """Skip the test unless each tool, or absolute path, is there. Under CI=true, fail."""
-    missing = [t for t in tools if not (os.path.isabs(t) and os.path.exists(t) or shutil.which(t))]
+    missing = [t for t in tools if not (os.path.exists(t) if t[0] == "/" else shutil.which(t))]
     if missing and os.environ.get("CI") == "true":
         raise AssertionError(f"CI needs {', '.join(missing)}")
     if missing:

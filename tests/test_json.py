@@ -307,6 +307,6 @@ class Writer(unittest.TestCase):
             self.assertEqual(repr(parse_json(text.encode())), repr(value))
 
     def test_a_name_that_is_not_utf8_still_gives_valid_json(self):
-        data = diff2test.encode(write_json([diff2test.decode(b"caf\xe9.c")]))
+        data = diff2test.encode(diff2test.render_document([diff2test.decode(b"caf\xe9.c")]))
         self.assertRegex(json.loads(data.decode("utf-8"))[0], r"^caf.+\.c$")
         self.assertRegex(parse_json(data)[0], r"^caf.+\.c$")

@@ -30,11 +30,11 @@ GLOBS = r"""
     **/docs/ **/b/*.c src/**/b src/*/ src/b */b */*.c * ** /* */ **/ ?.md ??.md [ab].md [!a].md
     [^a].md [a-c].* a*a a**d .* *.MD x\[1\].c x[1].c \*.md a\?.md src/**/**/c.c doc *s/ a.md/
     [[:upper:]].* [z-a].md
-""".split()  # noqa: SIM905
+""".split()
 FILES = """
     a.md b.md ab.md A.MD *.md a?.md x1.c x[1].c .hidden .git2/x docs/a.md docs/deep/b.md docs2/a
     src/docs/a.txt src/b/c.c src/x/b/c.c src/x/y/b src/a.c lib/docs lib/a.md/x aa aba
-""".split()  # noqa: SIM905
+""".split()
 
 
 class Lexical(unittest.TestCase):

@@ -1,0 +1,103 @@
+"""The README's commands are run, and its options, reasons and output held to the program."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import unittest
+
+from support import ENV, MAKE, REPOSITORY, TOOL, ProjectCase, call, diff2test, need, run
+
+README = (REPOSITORY / "README.md").read_text(encoding="utf-8")
+
+
+def block(name):
+    return re.search(rf"<!-- {name} -->\n```\w+\n(.*?)```", README, re.DOTALL)[1]
+
+
+def first_column(heading):
+    table = re.search(rf"\n\| {heading} \|.*\n\|[-:|]+\n((?:\|.*\n)+)", README)[1]
+    return [row.split("|")[1] for row in table.splitlines()]
+
+
+class Tables(unittest.TestCase):
+    def test_commands_options_and_formats(self):
+        names = [re.search(r"\w+", cell)[0] for cell in first_column("Command")]
+        self.assertEqual(names, list(diff2test.COMMANDS))
+        helps = (run(name, "--help").out.split("\nexit statuses")[0] for name in names)
+        options = {word for text in helps for word in re.findall(r"(?m)(?:^  |, )(--[\w-]+)", text)}
+        listed = set(re.findall(r"--[\w-]+", " ".join(first_column("Option"))))
+        self.assertEqual(listed, options - {"--help"})
+        self.assertEqual(
+            {cell.strip(" `") for cell in first_column("Format")}, set(diff2test.FORMATS)
+        )
+
+    def test_reasons(self):
+        rows = re.findall(r"(?m)^\| `([A-Z_]+)` \| (\d+) \|", README)
+        self.assertEqual(rows, [(r.name, str(r.status.value)) for r in diff2test.Reason])
+        self.assertEqual(len(rows), len(diff2test.Reason.__members__))
+
+    def test_limits_and_launchers(self):
+        for limit in (diff2test.MAX_STRING, diff2test.MAX_PATH, diff2test.MAX_DEPTH):
+            self.assertIn(f" {limit:,} ", README)
+        self.assertIn(f"| {diff2test.MAX_FILE_BYTES >> 30} GiB |", README)
+        self.assertIn(f"| {diff2test.MAX_TEXT_BYTES >> 20} MiB |", README)
+        for launcher in diff2test.LAUNCHERS:
+            self.assertRegex(README, rf"`(cmake -E )?{launcher.split()[-1]}(-\*)?`")
+
+
+class Commands(ProjectCase):
+    generator = MAKE
+
+    def setUp(self):
+        need("git", "sh")
+        self.checkout = self.project(build="src/build")
+        shutil.copy(TOOL, self.checkout.root)
+        (self.checkout.top / "python3").symlink_to(sys.executable)
+        git = "git", "-C", self.checkout.root, "-c", "user.name=t", "-c", "user.email=t@example.com"
+        for words in (
+            "init",
+            "add .",
+            "commit -m base",
+            "update-ref refs/remotes/origin/main HEAD",
+        ):
+            call(*git, *words.split())
+
+    def shell(self, script):
+        env = {**ENV, "PATH": f"{self.checkout.top}{os.pathsep}{ENV['PATH']}"}
+        options = {"cwd": self.checkout.root, "env": env, "capture_output": True, "text": True}
+        done = subprocess.run(["sh", "-c", script], **options)
+        self.assertNotIn("diff2test: error", done.stderr)
+        return done.stdout
+
+    def started(self, script):
+        return re.findall(r"Start +\d+: (\w+)", self.shell(script))
+
+    def test_adopting_it_and_a_snapshot(self):
+        self.assertEqual(self.started(block("adopt")), ["AlphaTest", "BetaTest", "CoreTest"])
+        command, output = block("explain").removeprefix("$ ").split("\n", 1)
+        self.assertEqual(self.shell(command), output)
+        printed = self.shell(f"python3 - <<'END'\n{block('python')}END")
+        self.assertEqual(printed, "SUBSET_SELECTED ['AlphaTest'] ['BetaTest', 'CoreTest'] []\n")
+        self.shell(block("main"))
+        self.checkout.append("src/alpha.cpp", "// more").edit("src/beta.cpp", "square", "twice")
+        self.assertEqual(self.started(block("adopt")), ["AlphaTest", "BetaTest"])
+        self.assertEqual(self.started(block("pull request")), ["BetaTest"])
+        self.checkout.clean()
+        base = block("pull request").splitlines()[0]
+        self.assertEqual(self.started(f"{base}\n{block('before build')}"), ["BetaTest"])
+        self.assertFalse((self.checkout.build / "core_test").exists())
+
+    def test_the_audit(self):
+        self.checkout.edit("src/beta.cpp", "square", "twice").make()
+        output = self.shell(block("audit"))
+        shown, real = (
+            re.sub(r"\d+\.\d+ s", "N s", text) for text in (block("audit output"), output)
+        )
+        self.assertEqual(real[-len(shown) :], shown)
+
+    def test_the_rules(self):
+        rules = self.checkout.write({".diff2test": block("rules")}).root / ".diff2test"
+        lines = diff2test.Rules(diff2test.Disk(), diff2test.Options(rules=rules)).lines
+        self.assertEqual([verb for _, verb, _ in lines], list(diff2test.Rules.USAGE))

@@ -1,0 +1,223 @@
+"""Selection against a snapshot, after the build and before it."""
+
+import shutil
+
+from support import MAKE, PASSING, Project, ProjectCase, call, scratch
+
+FLAGS = "-DCMAKE_CXX_FLAGS=-g -ffunction-sections -fdata-sections -Wl,--gc-sections"
+
+
+class Bytes(ProjectCase):
+    def test_a_change_stops_at_a_program_that_came_out_the_same(self):
+        project = self.project().make(FLAGS).record()
+        base = "--base", project.snapshot
+        project.edit("include/core.hpp", "#pragma", "// a comment\n#pragma").compile()
+        answer = self.assert_selects(project, "include/core.hpp", "", *base)
+        self.assertEqual(
+            set(answer["skip_reasons"].values()), {"rebuilt, and identical to the base"}
+        )
+        project.edit("src/core.cpp", "value * value", "value * 3").compile()
+        for changed in ("src/core.cpp", "include/core.hpp"):  # named or not
+            self.assert_selects(project, changed, "BetaTest CoreTest", *base)
+        project.write({"notes.txt": ""})
+        self.assert_selects(project, "src/core.cpp", "BetaTest CoreTest", *base)
+        self.assert_falls_back(project, "notes.txt", "UNKNOWN_PATH", *base)
+        self.assert_falls_back(project, "", "UNKNOWN_PATH", "--allow-empty", *base)
+
+    def test_new_flags_that_are_not_built_yet_are_not_taken_for_the_same(self):
+        project = self.project().make().record()
+        project.append("CMakeLists.txt", "target_compile_definitions(beta PRIVATE X)").configure()
+        answer = project.export().analyze("CMakeLists.txt", "--base", project.snapshot)
+        self.assertIn("BetaTest", answer["selected"])
+
+
+class BytesUnderMake(Bytes):
+    generator = MAKE
+
+
+BEFORE = """
+set(B ${CMAKE_BINARY_DIR})
+include_directories(${B}/first first second)
+add_executable(idle idle.c)
+unit(Flag flag.c)
+target_compile_definitions(Flag PRIVATE FLAG=1)
+add_test(NAME Property COMMAND idle)
+unit(PostBuild idle.c)
+add_custom_command(TARGET PostBuild POST_BUILD COMMAND touch post.dat)
+add_test(NAME Setup COMMAND idle)
+add_test(NAME LostSetup COMMAND idle)
+set_tests_properties(Setup PROPERTIES FIXTURES_SETUP state)
+set_tests_properties(LostSetup PROPERTIES FIXTURES_REQUIRED state)
+add_custom_target(data ALL COMMAND touch data.dat BYPRODUCTS data.dat)
+add_test(NAME LostData COMMAND idle ${B}/data.dat)
+add_custom_target(stage ALL COMMAND ${CMAKE_COMMAND} -E copy_directory
+  ${CMAKE_SOURCE_DIR}/v1 staged)
+add_test(NAME Staged COMMAND idle ${B}/staged/x.txt)
+file(MAKE_DIRECTORY ${B}/scratch)
+add_test(NAME LostDirectory COMMAND idle ${B}/scratch)
+file(WRITE ${B}/Testing/input.txt one)
+add_test(NAME Configured COMMAND idle ${B}/Testing/input.txt)
+add_executable(tool idle.c)
+unit(Shadowed shadowed.c)
+unit(Renamed old.c)
+"""
+EDITS = {
+    "FLAG=1": "FLAG=2",
+    "add_test(NAME Property COMMAND idle)": "add_test(NAME Property COMMAND idle more)",
+    "add_custom_command(TARGET PostBuild POST_BUILD COMMAND touch post.dat)": "",
+    "add_test(NAME Setup COMMAND idle)": "",
+    "set_tests_properties(Setup PROPERTIES FIXTURES_SETUP state)": "",
+    "data ALL": "data",
+    "/v1": "/v2",
+    "file(MAKE_DIRECTORY ${B}/scratch)": "",
+    "input.txt one": "input.txt two",
+    "unit(Shadowed": 'file(WRITE ${B}/first/value.def "2")\nunit(Shadowed',
+    "old.c)": "new.c)\nunit(Added added.c)  # with a header of its own",
+}
+FILES = {
+    "idle.c": PASSING,
+    "flag.c": "int flag = FLAG;\n" + PASSING,
+    "shadowed.c": "int value =\n#include <value.def>\n;\n" + PASSING,
+    "second/value.def": "1\n",
+    "old.c": PASSING,
+    "v1/x.txt": "1",
+    "v2/x.txt": "2",
+}
+ADDED = {
+    "new.c": PASSING,
+    "added.h": "\n",
+    "added.c": '#include "added.h"\nchar *t = "./tool";\n' + PASSING,
+}
+CHANGED = "CMakeLists.txt\nold.c\n" + "\n".join(ADDED)
+AFFECTED = "Added Configured Flag LostData LostDirectory LostSetup PostBuild Property Renamed"
+AFFECTED += " Shadowed Staged"
+
+
+class Edits(ProjectCase):
+    def test_each_cmake_edit_selects_its_own_test(self):
+        project = self.project(BEFORE, FILES).make().record()
+        base = "--base", project.snapshot
+        project.append("CMakeLists.txt", "# a comment").make()
+        self.assert_selects(project, "CMakeLists.txt", "", *base)
+        for old, new in EDITS.items():
+            project.edit("CMakeLists.txt", old, new)
+        (project.root / "old.c").unlink()
+        project.write(ADDED).clean().configure()
+        answer = self.assert_selects(project, CHANGED, AFFECTED, *base, "--before-build")
+        self.assertLessEqual({"Added", "stage", "tool"}, set(answer["targets"]))
+        self.assertNotIn("Bystander", answer["targets"])
+        self.assert_falls_back(project.export(), CHANGED, "NOT_BUILT", *base)
+        project.compile("--target", *answer["targets"]).export()
+        self.assertFalse((project.build / "Bystander").exists())
+        self.assert_selects(project, CHANGED, AFFECTED, *base)
+        self.assert_selects(project.clean().make(), CHANGED, AFFECTED, *base)
+
+    def test_it_works_from_another_directory(self):
+        old, new = self.project().make().record(), self.project(root="other/place")
+        new.edit("src/beta.cpp", "square", "twice").append("CMakeLists.txt", "# more").make()
+        self.assert_selects(new, "src/beta.cpp\nCMakeLists.txt", "BetaTest", "--base", old.snapshot)
+
+
+class EditsUnderMake(Edits):
+    generator = MAKE
+
+
+class LooseEnds(ProjectCase):
+    def test_what_no_test_is_known_to_use_runs_everything(self):
+        script = """
+            add_library(plugin MODULE bystander.c)
+            configure_file(data.in data.txt)
+            file(GLOB cases cases/*)
+            file(COPY ${cases} DESTINATION cases)
+            file(WRITE ${CMAKE_BINARY_DIR}/CTestCustom.cmake "set(ENV{MODE} 1)")
+        """
+        project = self.project(script, {"data.in": "1", "cases/one": ""}).make().record()
+        original = project.top / "original"
+        shutil.copytree(project.root, original)
+
+        def after(edit):
+            shutil.rmtree(project.root)
+            shutil.copytree(original, project.root, copy_function=shutil.copy)
+            return edit().clean().make()
+
+        base, script = ("--base", project.snapshot), "CMakeLists.txt"
+        for changed, edit in [
+            ("data.in", lambda: project.write({"data.in": "2"})),
+            ("cases/two", lambda: project.write({"cases/two": ""})),
+            (script, lambda: project.edit(script, "add_library(plugin", "set(gone")),
+        ]:
+            with self.subTest(changed):
+                self.assert_falls_back(after(edit), changed, "NO_KNOWN_USER", *base)
+        after(lambda: project.edit(script, "MODE} 1", "MODE} 2"))
+        self.assert_selects(project, script, "Bystander", *base)
+
+    def test_a_command_that_reads_a_changed_file_selects_though_its_output_is_the_same(self):
+        script = """
+            add_custom_command(OUTPUT made.c DEPENDS vectors.data
+              COMMAND ${CMAKE_COMMAND} -E copy ${CMAKE_SOURCE_DIR}/bystander.c made.c)
+            unit(Suite made.c)
+        """
+        project = self.project(script, {"vectors.data": "1"}).make().record()
+        project.write({"vectors.data": "2"}).compile()
+        self.assert_selects(project, "vectors.data", "Suite", "--base", project.snapshot)
+
+    def test_a_script_outside_the_grammar_is_given_up_on(self):
+        script = (
+            "set_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES ${CMAKE_SOURCE_DIR}/more.cmake)"
+        )
+        files = {"more.cmake": "foreach(n 1 2)\n  add_test(More${n} Bystander)\nendforeach()\n"}
+        project = self.project(script, files).make().record()
+        self.assert_selects(project, "bystander.c", "Bystander More1 More2")
+        early = "--base", project.snapshot, "--before-build"
+        self.assert_falls_back(project, "bystander.c", "TEST_FILES_UNUSABLE", *early)
+
+
+class File(ProjectCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.basic = Project(scratch(cls.addClassCleanup)).copy("basic").make().record()
+        cls.data = cls.basic.snapshot.read_bytes()
+
+    def test_one_that_cannot_be_used_runs_everything_and_says_why(self):
+        path = scratch(self.addCleanup) / "snapshot"
+        for cause, data in {
+            "truncated": self.data[:-9],
+            "altered": self.data.replace(b"alpha.cpp", b"alpha.cxx"),
+            "newer diff2test": self.data.replace(b": 1,", b": 2,", 1),
+            "not a diff2test snapshot": b"{}",
+        }.items():
+            path.write_bytes(data)
+            answer = self.assert_falls_back(
+                self.basic, "src/beta.cpp", "SNAPSHOT_UNUSABLE", "--base", path
+            )
+            self.assertIn(cause, answer["reasons"][0]["message"])
+        other = self.project().make("-DCMAKE_BUILD_TYPE=Release")
+        self.assert_falls_back(
+            other, "src/beta.cpp", "SNAPSHOT_UNUSABLE", "--base", self.basic.snapshot
+        )
+
+    def test_it_is_deterministic_and_does_not_record_itself(self):
+        path = self.basic.root / "inside.snapshot"
+        self.addCleanup(path.unlink)
+        for output in (path, path, self.basic.snapshot):
+            self.assertEqual(self.basic.ask("snapshot", "--output", output).code, 0)
+            self.assertEqual(output.read_bytes(), self.data)
+
+    def test_a_stale_build_is_refused_and_the_old_file_is_kept(self):
+        project = self.project().make().record()
+        old = project.snapshot.read_bytes()
+        done = project.append("src/beta.cpp", "// more").ask(
+            "snapshot", "--output", project.snapshot
+        )
+        self.assertEqual((done.code, project.snapshot.read_bytes()), (65, old))
+        self.assertIn("src/beta.cpp is newer than", done.err)
+
+    def test_what_failed_at_the_base_is_never_skipped(self):
+        project = self.project().edit("src/beta.cpp", "square", "twice").make()
+        call("ctest", "--output-junit", "run.xml", cwd=project.build, check=False)
+        project.record("--junit", project.build / "run.xml", "--label", "abc123")
+        answer = self.assert_selects(
+            project, "src/alpha.cpp", "BetaTest", "--base", project.snapshot
+        )
+        self.assertEqual(answer["base"], {"label": "abc123"})
+        self.assertEqual(answer["reasons"][0]["code"], "FAILED_AT_BASE")
