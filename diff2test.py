@@ -366,9 +366,10 @@ class Roots:
         if "/." in path or "//" in path or path[-1] == "/":
             path = normalise(path)
         slashed = path + "/"
-        key = slashed.lower() if self.ignore_case else slashed
         for prefix, name in self.prefixes:
-            if key.startswith(prefix.lower() if self.ignore_case else prefix):
+            if slashed.startswith(prefix) or (
+                self.ignore_case and contains(prefix.lower(), slashed.lower())
+            ):
                 node = (name + slashed[len(prefix) :])[:-1] or "."
                 return node if name or (node[0] != "<" and node[1:3] != ":/") else "./" + node
         return path
@@ -646,17 +647,23 @@ def parse_json_scalar(text: str) -> Any:
 
 
 def parse_json_member(text: str) -> tuple[str, Any]:
+    if plain := JSON_PLAIN_MEMBER.fullmatch(text):
+        return JSON_SCALARS[f'"{plain[1]}"'], int(plain[3]) if plain[3] else plain[2]
     key, value = text.split('" : ', 1)
     return JSON_SCALARS[f'"{key}"'], parse_json_scalar(value)
 
 
 JSON_SHORT_STRING = re.compile(r'"[^"\\\x00-\x1f]{0,4096}"')
+JSON_PLAIN_MEMBER = re.compile(r'(\w+)" : (?:"([^"\\\x00-\x1f]{0,4096})"|(0|[1-9][0-9]{0,9}))')
 JSON_SCALARS: Memo[str, Any] = Memo(parse_json_scalar)
 JSON_MEMBERS: Memo[str, tuple[str, Any]] = Memo(parse_json_member)
 
 
-class Layout:
-    """The separators of a container at one depth. A body is an object less `{"` and `}`."""
+class Layout(dict[str, dict[str, "Any"]]):
+    """The separators of a container at one depth, and the flat objects met there, by their body.
+
+    A body is an object less its `{"` and `}`.
+    """
 
     def __init__(self, line: str, indent: str) -> None:
         self.line, self.indent = line, indent
@@ -667,7 +674,6 @@ class Layout:
         self.first_object = f"[{line}{self.object_open}"  # These three are of the array around it.
         self.next_object = f"{self.object_close},{line}{self.object_open}"
         self.last_object = f"{self.object_close}{outer}]"
-        self.flat_objects: Memo[str, dict[str, Any]] = Memo(self.parse_flat_body)
 
     @cached_property
     def deeper(self) -> Layout:
@@ -683,7 +689,7 @@ class Layout:
             items = text[len(inner.first_object) : -len(inner.last_object)]
             bodies = items.split(inner.next_object)
             try:
-                return list(map(dict.copy, map(inner.flat_objects.__getitem__, bodies)))
+                return list(map(dict.copy, map(inner.__getitem__, bodies)))
             except ValueError:
                 return list(map(inner.parse_body, bodies))
         if text.startswith(self.array_open) and text.endswith(self.array_close):
@@ -691,13 +697,14 @@ class Layout:
             return list(map(JSON_SCALARS.__getitem__, items.split(self.next_item)))
         raise ValueError
 
-    def parse_flat_body(self, body: str) -> dict[str, Any]:
+    def __missing__(self, body: str) -> dict[str, Any]:
         if self.nested in body:
             raise ValueError
         members = body.split(self.next_member)
         result = dict(map(JSON_MEMBERS.__getitem__, members))
         if len(result) != len(members):
             raise ValueError
+        self[body] = result
         return result
 
     def parse_body(self, body: str) -> dict[str, Any]:
@@ -720,11 +727,14 @@ class Layout:
 JSON_LAYOUTS: Memo[str, Layout] = Memo(lambda indent: Layout("\n", indent))
 
 
+def forget_json() -> None:
+    for memo in (JSON_SCALARS, JSON_MEMBERS, JSON_LAYOUTS):
+        memo.clear()
+
+
 def parse_cmake_layout(text: str) -> Any:
-    if len(JSON_SCALARS) + len(JSON_MEMBERS) > 50_000:
-        JSON_SCALARS.clear()
-        JSON_MEMBERS.clear()
-        JSON_LAYOUTS.clear()
+    if len(JSON_SCALARS) + len(JSON_MEMBERS) > 20_000:
+        forget_json()
     layout = JSON_LAYOUTS["\t" if text.startswith("{\n\t") else "  "]
     return layout.parse(text.removesuffix("\n"))
 
@@ -782,6 +792,7 @@ def write_json_escape(match: re.Match[str]) -> str:
 
 # Depfiles. This follows what compilers write, not all of Make.
 
+PLAIN_DEPFILE = re.compile(rb'[^\\$#"|=\x00-\x1f]*')  # Such text is just words between spaces.
 DEPFILE_WORD = r"(?:(?:\\\\)*\\[ \t]|\\+#|\\+|[^ \t\\#]+)+|#.*"
 
 
@@ -797,7 +808,8 @@ def parse_depfile(data: bytes) -> list[tuple[list[str], list[str]]]:
     rules = []
     for line in text.replace("\\\n", " ").split("\n"):
         words = [word for word in re.findall(DEPFILE_WORD, line) if word[0] != "#"]
-        if words and words[1:2] not in (["="], ["+="], [":="], ["?="]):
+        assigns = words[1:2] in (["="], ["+="], [":="], ["?="]) and not words[0].endswith(":")
+        if words and not assigns:
             rules.append(parse_depfile_rule(words))
     return rules
 
@@ -834,18 +846,7 @@ def unescape_backslashes(match: re.Match[str]) -> str:
 
 
 def split_depfile(data: bytes) -> tuple[list[bytes], list[bytes]]:
-    """The targets that have prerequisites, and all of those prerequisites.
-
-    One rule with no character that means anything to Make is just words between spaces, and
-    nearly every depfile is one. Any other goes through the parser.
-    """
-    line = data.replace(b"\\\n", b"  ")
-    plain = line.find(b"\n") == len(line) - 1 and not any(
-        map(line.__contains__, b'\\$#"|=\0\r\v\f')
-    )
-    words = line.split() if plain else []
-    if words and len(words[0]) > 1 and words[0].endswith(b":") and len(words) > 1:
-        return [words.pop(0)[:-1]], words
+    """The targets that have prerequisites, and all of those prerequisites."""
     rules = [rule for rule in parse_depfile(data) if rule[1]]
     return (
         [encode(name) for targets, _ in rules for name in targets],
@@ -980,15 +981,15 @@ def parse_ninja_log(data: bytes) -> dict[str, int]:
 # CMake scripts.
 
 CMAKE_TOKEN = re.compile(
-    r"""([()] | "[^"\\]*(?:\\.[^"\\]*)*"? | \#?\[(=*)\[.*?(?:\]\2\]|\Z) | \#[^\n]*
-        | (?:[^\s()\#"\\]+|\\.)+)""",
+    r"""\s*([()] | "[^"\\]*(?:\\.[^"\\]*)*"? | \#?\[(=*)\[.*?(?:\]\2\]|\Z) | \#[^\n]*
+        | (?:[^\s()\#"\\]+|\\.)+ | )""",
     re.ASCII | re.DOTALL | re.VERBOSE,
 )
 
 
 def parse_cmake(text: str) -> list[tuple[str, list[str]]]:
     """Each call of a CMake script as (lower-case command, arguments as they are written)."""
-    tokens = [token for token, _ in CMAKE_TOKEN.findall(text) if token[0] != "#"]
+    tokens = [token for token, _ in CMAKE_TOKEN.findall(text) if token and token[0] != "#"]
     calls, start = [], 0
     while start < len(tokens):
         end, depth = start + 1, 1
@@ -2152,7 +2153,10 @@ class LineIds(dict[bytes, bytes]):
     def __missing__(self, line: bytes) -> bytes:
         if b"\n" in line or b"#" in line or line.endswith(b"\\"):
             raise InputError("the line does not stand alone")
-        paths = list(map(decode, split_depfile(b"x: %b\n" % line)[1]))
+        words = (
+            line.split() if PLAIN_DEPFILE.fullmatch(line) else split_depfile(b"x: %b\n" % line)[1]
+        )
+        paths = list(map(decode, words))
         ids = b"".join(map(self.number, paths))
         if all(map(is_absolute, paths)):
             self[line] = ids
@@ -2763,12 +2767,11 @@ class Catalogue:
     def top_directories(self, build: str, model: Model | None) -> list[str]:
         """Where ctest starts: the build, unless only subdirectories call enable_testing()."""
         tops: list[str] = []
-        for directory in [build, *sorted(model.directories if model else ())]:
+        others = model.directories if model and not self.disk.status(f"{build}/{TEST_FILE}") else ()
+        for directory in [build, *sorted(others)]:
             covered = any(contains(top, directory) for top in tops)
             if not covered and self.disk.status(f"{directory}/{TEST_FILE}"):
                 tops.append(directory)
-                if directory == build:
-                    break
         if not tops:
             raise InputError(f"{build}/CTestTestfile.cmake is missing")
         return tops
@@ -3071,12 +3074,20 @@ class Records:
     def nodes(self) -> set[str]:
         return set(map(self.table.__getitem__, self.ids))
 
+    @cached_property
+    def outside(self) -> set[str]:
+        return {node for node in self.nodes if node[0] == "/" or node[1:3] == ":/"}
+
     def readers(self, nodes: Iterable[str]) -> Iterator[tuple[Unit, str]]:
         wanted = self.nodes.intersection(nodes)
         ids = {number for number in self.ids if self.table[number] in wanted} if wanted else set()
+        # A record that lacks an id's bytes lacks the id, and for a few ids that is quicker to see.
+        few = [number.to_bytes(4, BYTE_ORDER) for number in ids] if len(ids) < 8 else []
         for unit in self.units if ids else ():
-            for number in ids.intersection(unit.ids):
-                yield unit, self.table[number]
+            packed = few and isinstance(unit.ids, memoryview) and unit.ids.tobytes()
+            if not packed or any(map(packed.__contains__, few)):
+                for number in ids.intersection(unit.ids):
+                    yield unit, self.table[number]
 
 
 class Build:
@@ -3423,6 +3434,7 @@ class Evidence:
             attempt(SUITE, Reason.SNAPSHOT_UNUSABLE, self.read_base) if options.base else None
         )
         self.catalogue = attempt(SUITE, Reason.CATALOGUE_UNUSABLE, self.read_catalogue)
+        forget_json()
         self.tests = list(self.catalogue.tests) if self.catalogue else []
         self.names = sorted({test.name for test in self.tests})
         self.build = None
@@ -3636,9 +3648,9 @@ class Mentions:
         edited = [unit for unit in build.units.values() if unit.source in changed and not unit.ids]
         for records in [build.records, build.base_records][: 1 + bool(build.unbuilt)]:
             found = {}
-            for node in records.nodes.union(unit.source for unit in edited):
+            for node in sorted(records.nodes - records.outside) + [unit.source for unit in edited]:
                 try:
-                    source = b"" if is_absolute(node) else self.files.read(node)
+                    source = self.files.read(node)
                 except InputError:  # Its units are stale, or not built yet.
                     continue
                 if (b'"' in source or b"__has_" in source) and self.named(source, names, False):
@@ -3799,7 +3811,7 @@ class Mentions:
     def link_copies(self, originals: Iterable[str]) -> None:
         """A loose file, or one in another checkout, may be a copy of a file with its name."""
         named = by_basename(originals)
-        for copy in [*self.loose, *filter(is_absolute, self.build.records.nodes)]:
+        for copy in [*self.loose, *self.build.records.outside]:
             for node in named.get(basename(copy), ()):
                 twin = copy.endswith(f"/{node}") and f"{copy[: -len(node)]}CMakeLists.txt"
                 if copy != node and (in_build(copy) or (twin and self.files.exists(twin))):
@@ -4169,7 +4181,7 @@ def record_build(snapshot: Snapshot, mentions: Mentions) -> None:
     snapshot.project, snapshot.place = evidence.project, evidence.place
     snapshot.sources = source_digests(mentions, snapshot.accounted)
     snapshot.configured = configured_files(build) - evidence.own_files
-    snapshot.system_headers = set(map(basename, filter(is_absolute, build.records.nodes)))
+    snapshot.system_headers = set(map(basename, build.records.outside))
     snapshot.discovered = discovered_tests(evidence, build)
     define_tests(mentions)
     snapshot.definitions = build.definitions
@@ -5835,6 +5847,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         warn(f"internal error: {error!r}; run every test, and report this with --verbose")
         return INTERNAL_ERROR
     finally:
+        if argv is None:  # The process is about to end; spare it a last walk over the graph.
+            gc.freeze()
         if collecting:
             gc.enable()
 

@@ -2,8 +2,9 @@
 
 import unittest
 from random import Random
+from types import SimpleNamespace
 
-from support import shared_input
+from support import diff2test, shared_input
 
 # isort: split
 from diff2test import InputError, encode, parse_build_make, parse_depfile, split_depfile
@@ -95,19 +96,24 @@ def outcome(parse, data):
         return str(error)
 
 
-def as_sets(split):
-    return lambda data: [set(names) for names in split(data)]
-
-
-def split_plainly(data):
-    rules = [rule for rule in parse_depfile(data) if rule[1]]
-    return [[encode(name) for rule in rules for name in rule[side]] for side in (0, 1)]
+def new_plan():
+    files = diff2test.Files(diff2test.Disk(), diff2test.Roots("/s", "/build", "/s"))
+    plan = diff2test.Plan(SimpleNamespace(files=files, disk=files.disk, roots=files.roots), False)
+    plan.line_ids.directory = "/build"
+    return plan
 
 
 class Depfiles(unittest.TestCase):
+    def setUp(self):
+        self.plan = new_plan()
+
     def assert_same_split(self, data):
-        fast, plain = (outcome(as_sets(split), data) for split in (split_depfile, split_plainly))
-        self.assertEqual(fast, plain, data)
+        """Where the fast path answers, it is with the parser's files. Says whether it did."""
+        fast = self.plan.quick_ids(data, "<build>/a.o")
+        if fast:
+            plain = self.plan.parsed_ids(data, "<build>/a.o")
+            self.assertEqual(*(set(memoryview(ids).cast("I")) for ids in (fast, plain)), data)
+        return bool(fast)
 
     def test_accepted(self):
         for name, (data, rules) in ACCEPTED.items():
@@ -135,14 +141,15 @@ class Depfiles(unittest.TestCase):
                 self.assert_same_split(data)
 
     def test_the_fast_path_agrees_on_random_files(self):
-        random = Random(1)
+        random, answered = Random(1), 0
         usual = [b" a.c", b" /b/c.h", b" \\\n", b"d", b" "]
         odd = [bytes([byte]) for byte in b':\\$#"|=\0\r\v\f\t\n\x1c\x85\xa0'] + [b"\\\n", b"$$"]
         for _ in range(5000):
             pieces = [b"a.o", b":", *random.choices(usual, k=random.randrange(5)), b"\n"]
             for _ in range(random.randrange(3)):
                 pieces.insert(random.randint(0, len(pieces)), random.choice(odd))
-            self.assert_same_split(b"".join(pieces))
+            answered += self.assert_same_split(b"".join(pieces))
+        self.assertGreater(answered, 1000)
 
     def test_ten_thousand_prerequisites(self):
         for pattern in ("/include/h{}.h", "/my include/h{}.h"):
