@@ -105,6 +105,10 @@ SETTINGS = "<settings>"  # CTest's own
 SUITE = "<suite>"  # what every test rests on: the catalogue, the model and the change list
 
 
+def name_of(node: str) -> str:
+    return node.partition(">")[2]
+
+
 class Status(Enum):
     """The three outcomes, with their exit statuses."""
 
@@ -459,13 +463,9 @@ def glob_matches(glob: str, path: str) -> bool:
             ends = {start} if ".." in parts[start:] else set(range(start, len(parts) + 1))
         else:
             match = name_matcher(piece)
-            ends = {
-                end + 1
-                for end in ends
-                if end < len(parts)
-                and match(parts[end])
-                and (parts[end] == "..") == (piece == "..")
-            }
+            is_up = piece == ".."
+            candidates = [end for end in ends if end < len(parts) and (parts[end] == "..") == is_up]
+            ends = {end + 1 for end in candidates if match(parts[end])}
         if not ends:
             return False
     return ".." not in parts[max(ends) :]
@@ -1059,11 +1059,8 @@ def string_literals(source: bytes, exact: bool) -> bytes:
     if exact:
         source = re.sub(rb"\n#\s*(?:line\b|\d).*", b"", re.sub(C_NOISE, rb"\1", source))
     found = set(C_LITERAL.findall(source))
-    found.update(
-        re.findall(rb'(?:system|popen)\s*\(\s*"(\w[\w.+-]*) ', source)
-        if b"system" in source or b"popen" in source
-        else ()
-    )
+    if b"system" in source or b"popen" in source:
+        found.update(re.findall(rb'(?:system|popen)\s*\(\s*"(\w[\w.+-]*) ', source))
     if b"__has_" in source:
         found.update(re.findall(rb"__has_(?:include|embed)(?:_next)?\s*\(\s*<([^<>\n]*)>", source))
     return b"\n".join(found)
@@ -1253,9 +1250,8 @@ def paths_of_fields(text: str) -> list[str]:
         raise InputError("the -z list is truncated: its last name does not end in a NUL")
     if not all(fields):
         raise InputError("it has an empty name between NUL bytes, as UTF-16 or a corrupt file has")
-    form = next(
-        (f for f in (GIT_STATUS + r"\Z", GIT_COUNTS, GIT_PORCELAIN) if re.match(f, fields[0])), ""
-    )
+    forms = GIT_STATUS + r"\Z", GIT_COUNTS, GIT_PORCELAIN
+    form = next((form for form in forms if re.match(form, fields[0])), "")
     paths: list[str] = []
     rest = fields[::-1]
     while form and rest:
@@ -1283,6 +1279,8 @@ class Patch:
     """Reads the names out of a patch. Hunks are counted, as their lines can look like headers."""
 
     MODES = ("old mode ", "new mode ", "new file mode ", "deleted file mode ")
+    # The first words of the headers of a change of mode, a pure move, and an empty file.
+    WITHOUT_HUNKS = r"old new|(old new )?similarity (rename rename|copy copy)|(new|deleted) index"
     HEADERS = (*MODES, "index ", "similarity index ", "dissimilarity index ", "rename ", "copy ")
 
     def __init__(self, text: str) -> None:
@@ -1322,10 +1320,7 @@ class Patch:
             while self.take("literal ", "delta "):
                 while self.lines and self.lines.pop():
                     pass
-        elif not self.take("Binary files ") and not re.fullmatch(
-            r"old new|(?:old new )?similarity (?:rename rename|copy copy)|(?:new|deleted) index",
-            kinds,
-        ):
+        elif not (self.take("Binary files ") or re.fullmatch(self.WITHOUT_HUNKS, kinds)):
             raise InputError(f"the patch is truncated after `diff --git {names[:200]}`")
         moves = [line for line in headers if line.startswith(("rename ", "copy to "))]
         return [unquote(line.split(" ", 2)[-1]) for line in moves] or [self.same_name(names)]
@@ -1740,6 +1735,7 @@ class Files:
 
 # == 9. Model ======================================================================================
 
+INDEX_NAME = r"(?:index|error)-.*\.json$"
 LINKED = ("EXECUTABLE", "SHARED_LIBRARY", "MODULE_LIBRARY")
 ARCHIVED = ("STATIC_LIBRARY", "OBJECT_LIBRARY")  # of use only once linked into something else
 
@@ -1759,9 +1755,8 @@ def repository_top(disk: Disk, checkout: str) -> str:
     """The top of the git repository, or of the outermost one of which it is a submodule."""
     top = ""
     for directory in [checkout, *ancestors(checkout)]:
-        if disk.status(f"{directory}/.git") and (
-            not top or disk.status(f"{directory}/.gitmodules")
-        ):
+        may_hold_it = not top or disk.status(f"{directory}/.gitmodules")
+        if may_hold_it and disk.status(f"{directory}/.git"):
             top = directory
             if disk.is_directory(f"{directory}/.git"):
                 break
@@ -1834,9 +1829,8 @@ class Target:
         if "-MMD" in (text := " ".join(flags)):
             rows = member(group, "includes", list, [])
             system = [row for row in rows if member(row, "isSystem", bool, False)]
-            self.hidden_includes += column(system, "path", str) + re.findall(
-                r"-isystem ?(\S+)", text
-            )
+            self.hidden_includes += column(system, "path", str)
+            self.hidden_includes += re.findall(r"-isystem ?(\S+)", text)
 
     @staticmethod
     def read_link_flags(reply: Any) -> list[str]:
@@ -1857,9 +1851,8 @@ class Model:
         self.index = self.find_index(options)
         self.time = self.disk.mtime(self.index)
         codemodel, inputs = self.reply(basename(self.index), self.read_index)
-        target_files = self.reply(
-            codemodel, lambda r: self.read_codemodel(r, options.configuration)
-        )
+        wanted = options.configuration
+        target_files = self.reply(codemodel, lambda reply: self.read_codemodel(reply, wanted))
         self.inputs = self.reply(inputs, self.read_inputs)
         self.check_fresh()
         targets = [self.reply(name, lambda reply: Target(reply, self)) for name in target_files]
@@ -1875,9 +1868,7 @@ class Model:
         if options.cmake_index:
             return self.disk.absolute(options.cmake_index)
         directory = options.cmake_reply or f"{self.roots.build}/.cmake/api/v1/reply"
-        names = [
-            n for n in self.disk.entries(directory) if re.fullmatch(r"(index|error)-.*\.json", n)
-        ]
+        names = [n for n in self.disk.entries(directory) if re.match(INDEX_NAME, n)]
         if not names:
             raise InputError(f"{directory} holds no index-*.json")
         newest = max(names, key=lambda name: name.partition("-")[2])
@@ -1980,10 +1971,9 @@ class ScriptReads:
         self.model, self.branches = model, 0  # Inside an `if`, a `set` may not happen.
         self.values: defaultdict[str, list[str]] = defaultdict(list)
         self.uses: list[tuple[str, str, str, str]] = []  # how, path, directory, script
-        names = [
-            n for n in model.inputs if n.endswith((".cmake", "Lists.txt")) and not is_absolute(n)
-        ]
-        names = [n for n in names if "/CMakeFiles/" not in n and model.files.exists(n)]
+        names = [n for n in model.inputs if re.search(r"(?:\.cmake|/?CMakeLists\.txt)$", n)]
+        names = [n for n in names if not is_absolute(n) and "/CMakeFiles/" not in n]
+        names = list(filter(model.files.exists, names))
         texts = {node: model.files.read(node, MAX_TEXT_BYTES) for node in sorted(names)}
         if any(self.WANTED.search(text.lower()) for text in texts.values()):
             for script, text in texts.items():
@@ -2051,9 +2041,7 @@ class ScriptReads:
         elif "COMMAND" in (verb, *rest):
             directory = dict(zip([verb, *rest], rest)).get("WORKING_DIRECTORY", directory)
             paths = [path for word in rest for path in (word, *word.split(" "))]
-            uses = [
-                ("maybe read", path) for path in paths if re.search(r"^[^*]*[^*./]\.\w+$", path)
-            ]
+            uses = [("maybe read", p) for p in paths if re.search(r"^[^*]*[^*./]\.\w+$", p)]
         self.uses += [(how, path, directory, script) for how, path in uses]
 
     def read_call(self, command: str, words: list[list[str]], scope: dict[str, list[str]]) -> None:
@@ -2153,9 +2141,8 @@ class LineIds(dict[bytes, bytes]):
     def __missing__(self, line: bytes) -> bytes:
         if b"\n" in line or b"#" in line or line.endswith(b"\\"):
             raise InputError("the line does not stand alone")
-        words = (
-            line.split() if PLAIN_DEPFILE.fullmatch(line) else split_depfile(b"x: %b\n" % line)[1]
-        )
+        is_plain = PLAIN_DEPFILE.fullmatch(line)
+        words = line.split() if is_plain else split_depfile(b"x: %b\n" % line)[1]
         paths = list(map(decode, words))
         ids = b"".join(map(self.number, paths))
         if all(map(is_absolute, paths)):
@@ -2199,17 +2186,18 @@ class Plan:
         self.makers.update(dict.fromkeys(names, rule))
 
     def allow_only(self, path: str) -> None:
-        names = self.disk.parse(path, changed_paths, MAX_TEXT_BYTES)
+        text = self.disk.parse(path, decode_saved, MAX_TEXT_BYTES).replace("\\", "/")
+        names = filter(None, map(str.strip, re.split(r"[\r\n\0]", text)))
         self.listed = {self.roots.nodes[name] for name in names}
-        for node in sorted(self.listed):
-            if not self.files.exists(node):
-                raise InputError(f"{path} lists {self.roots.path(node)}, which is missing")
+        if missing := sorted(node for node in self.listed if not self.files.exists(node)):
+            problem = f"{path} lists {self.roots.path(missing[0])}, which is missing"
+            raise InputError(f"{problem}; mend the list, or drop --dep-list")
 
     def record(self, rule: Rule, directory: str) -> tuple[Sequence[int], int, str]:
         """What a compilation read, as ids; when; and the file that says so."""
         path = rule.depfile
         if self.listed is not None and self.roots.node(path) not in self.listed:
-            raise InputError(f"{path} is not in the --dep-list")
+            raise InputError(f"{path} is not in the --dep-list; list it, or drop that option")
         data, moment = self.disk.read_dated(path, MAX_FILE_BYTES)
         self.line_ids.directory = directory
         try:
@@ -2370,17 +2358,15 @@ class MakePlan(Plan):
         order, text = Graph(), decode(self.files.read(self.roots.nodes["CMakeFiles/Makefile2"]))
         for goal, part in re.findall(r"\n((?:(?!\.dir/).)*all): (.*/all)\b", text):
             order.inputs[goal].append(part)
-        reached = {
-            join(self.roots.build, parent(g.replace("\\", ""))) for g in order.upstream(["all"])
-        }
+        goals = [goal.replace("\\", "") for goal in order.upstream(["all"])]
+        reached = {join(self.roots.build, parent(goal)) for goal in goals}
         return [t for t in self.model.targets.values() if self.locate(t)[0] in reached]
 
     def byproducts(self, target: Target | None) -> list[str]:
         if not target:
             return []
-        calls = self.disk.parse(
-            f"{self.locate(target)[0]}/cmake_clean.cmake", lambda d: parse_cmake(decode(d))
-        )
+        script = f"{self.locate(target)[0]}/cmake_clean.cmake"
+        calls = self.disk.parse(script, lambda data: parse_cmake(decode(data)))
         removed = [word for command, words in calls if command == "file" for word in words[1:]]
         nodes = [self.roots.node(path, target.directory) for path in cmake_values(removed, str)]
         return [node for node in nodes if node not in self.makers and "/CMakeFiles/" not in node]
@@ -2704,11 +2690,7 @@ class TestScripts:
             return negated != (first >= second or second == NEVER)
         if words == ["CTEST_CONFIGURATION_TYPE"]:
             return negated != bool(self.configuration)
-        if (
-            len(words) == 3
-            and words[1] == "MATCHES"
-            and re.fullmatch(r"\^\([][\w|-]*\)\$", words[2])
-        ):
+        if words[1:-1] == ["MATCHES"] and re.fullmatch(r"\^\([][\w|-]*\)\$", words[2]):
             names = re.sub(r"\[(\w)\w\]", r"\1", words[2][2:-2]).lower().split("|")
             if words[0] in ("CTEST_CONFIGURATION_TYPE", self.configuration):
                 return negated != (self.configuration.lower() in names)
@@ -2976,22 +2958,16 @@ class Snapshot:
         ids = {node: str(position) for position, node in enumerate(self.nodes)}
         document: dict[str, Any] = {key: getattr(self, key) for key in self.TEXTS}
         for key in self.DIGESTS:
-            document[key] = [
-                f"{ids[node]} {text}" for node, text in sorted(getattr(self, key).items())
-            ]
+            document[key] = [f"{ids[n]} {text}" for n, text in sorted(getattr(self, key).items())]
         for key in self.SETS:
             document[key] = " ".join(map(ids.__getitem__, sorted(getattr(self, key))))
         for key, lists in ("reads", self.reads), ("edges", self.edges):
-            document[key] = [
-                " ".join([ids[node], *map(str, lists[node])]) for node in sorted(lists)
-            ]
+            document[key] = [" ".join([ids[n], *map(str, lists[n])]) for n in sorted(lists)]
         document.update(discovered=dict(sorted(self.discovered.items())), nodes=self.nodes)
-        body = encode(
-            ",\n".join(f'"{key}": {write_json(value)}' for key, value in document.items())
-        )
-        check = digest([body + b"}\n"])
+        lines = (f'"{key}": {write_json(value)}' for key, value in document.items())
+        body = encode(",\n".join(lines) + "}\n")
         return (
-            SNAPSHOT_START + f'{SNAPSHOT_VERSION}, "digest": "{check}",\n'.encode() + body + b"}\n"
+            SNAPSHOT_START + encode(f'{SNAPSHOT_VERSION}, "digest": "{digest([body])}",\n') + body
         )
 
 
@@ -3142,10 +3118,8 @@ class Build:
     @cached_property
     def default_targets(self) -> set[str]:
         """The nodes of the targets that a plain build makes."""
-        order, direct = (
-            Graph(),
-            self.graph.attempt(SUITE, Reason.BUILD_FILES_UNUSABLE, self.plan.all),
-        )
+        direct = self.graph.attempt(SUITE, Reason.BUILD_FILES_UNUSABLE, self.plan.all)
+        order = Graph()
         order.inputs.update((t.node, t.dependencies) for t in self.model.targets.values())
         return order.upstream(target.node for target in direct or ())
 
@@ -3224,12 +3198,9 @@ class Build:
     def define_target(self, target: Target, units: list[Unit]) -> None:
         targets, node = self.model.targets, SOURCES + target.name
         used = {n for n in target.dependencies if targets[n].kind not in ARCHIVED}
-        used.update(
-            target.ordered, [n for n in self.graph.inputs[target.node] if n.startswith(STEP)]
-        )
-        self.definitions[target.node] = self.plan.define(
-            str(self.is_default(target)), *sorted(used)
-        )
+        steps = [n for n in self.graph.inputs[target.node] if n.startswith(STEP)]
+        facts = sorted(used.union(target.ordered, steps, [str(self.is_default(target))]))
+        self.definitions[target.node] = self.plan.define(*facts)
         texts = sorted(unit.node + self.makers[unit.node].definition for unit in units)
         self.definitions[node] = digest(map(encode, texts))
         if self.base:
@@ -3294,7 +3265,7 @@ class Build:
         if max(map(self.times.__getitem__, inputs), default=0) > moment:
             culprit = min(node for node in inputs if self.times[node] > moment)
             state = (
-                "is missing, but was read for" if self.times[culprit] == NEVER else "is newer than"
+                "is newer than" if self.files.exists(culprit) else "is missing, but was read for"
             )
             what = "the record of " * (recorded < self.times[output]) + path(output)
             raise Unusable(Reason.BUILD_STALE, f"{path(culprit)} {state} {what}")
@@ -3331,11 +3302,10 @@ class Build:
             self.add_step(link, target)
         if SOURCES + target.name not in self.unbuilt:
             self.graph.owed.add(artifact)
-            self.graph.attempt(
-                artifact, Reason.DEPENDENCIES_UNUSABLE, self.check_link, target, link
-            )
+            self.graph.attempt(artifact, Reason.DEPENDENCIES_UNUSABLE, self.check_link, link)
 
-    def check_link(self, target: Target, link: Rule) -> None:
+    def check_link(self, link: Rule) -> None:
+        target = self.owners[link.outputs[0]]
         needs = [*link.inputs, link.settings] if link.settings else link.inputs
         if NEVER in map(self.times.__getitem__, needs):
             needs = self.plan.resolve(needs)
@@ -3370,9 +3340,7 @@ class Build:
             texts = [rule.definition] if rule.kind == COMMAND else rule.commands
             self.definitions[node] = self.plan.define(str(self.is_default(owner)), *texts)
         if step.is_nested:
-            problem = (
-                f"{owner.name if owner else rule.outputs[0]} runs another build, with no records"
-            )
+            problem = f"{owner.name if owner else rule.outputs[0]} runs a build of its own"
             self.graph.doubt(node, Reason.NESTED_BUILD, problem)
         if rule.kind == COMMAND:
             step.needs = self.plan.resolve(rule.inputs)
@@ -3398,9 +3366,8 @@ class Build:
         elif rule.depfile and self.base and output not in self.base.products:
             self.graph.doubt(step.node, Reason.NO_BASE_EVIDENCE, f"the base did not make {output}")
         needs = list(filter(self.files.is_file, step.needs))
-        lost = [
-            n for n in step.needs if not (in_build(n) or n in self.makers or self.files.exists(n))
-        ]
+        given = [n for n in step.needs if not in_build(n) and n not in self.makers]
+        lost = [node for node in given if not self.files.exists(node)]
         if has_run and lost:
             self.check_newer(output, lost)
         newest = max(map(self.times.__getitem__, needs), default=0)
@@ -3430,18 +3397,15 @@ class Evidence:
         self.needs: defaultdict[str, list[str]] = defaultdict(list)  # what must run with a test
         attempt = self.graph.attempt
         self.model = attempt(SUITE, Reason.MODEL_UNUSABLE, Model, self.files, options)
-        self.base = (
-            attempt(SUITE, Reason.SNAPSHOT_UNUSABLE, self.read_base) if options.base else None
-        )
+        self.base = attempt(SUITE, Reason.SNAPSHOT_UNUSABLE, self.read_base)
         self.catalogue = attempt(SUITE, Reason.CATALOGUE_UNUSABLE, self.read_catalogue)
         forget_json()
         self.tests = list(self.catalogue.tests) if self.catalogue else []
         self.names = sorted({test.name for test in self.tests})
         self.build = None
         if self.model and not self.graph.doubts:
-            self.build = attempt(
-                SUITE, Reason.BUILD_FILES_UNUSABLE, self.read_build, self.model, defining
-            )
+            reason = Reason.BUILD_FILES_UNUSABLE
+            self.build = attempt(SUITE, reason, self.read_build, self.model, defining)
 
     @cached_property
     def project(self) -> str:
@@ -3459,7 +3423,9 @@ class Evidence:
         paths = [*given.own_files, given.base, given.history, given.ctest_info, given.dep_list]
         return {self.roots.node(self.files.disk.real(path)) for path in paths if path}
 
-    def read_base(self) -> Snapshot:
+    def read_base(self) -> Snapshot | None:
+        if not self.options.base:
+            return None
         base = self.files.disk.parse(self.options.base, parse_snapshot, MAX_TEXT_BYTES)
         if self.model and base.project != self.project:
             problem = f"another project or configuration ({base.project}), not ({self.project})"
@@ -3533,11 +3499,7 @@ class Mentions:
         self.paths_in: Memo[str, set[str]] = Memo(self.roots.named_in)
         self.words_in: Memo[str, list[str]] = Memo(shell_words)
         self.contents: Memo[str, set[str]] = Memo(self.read_contents)
-        self.byproducts: Memo[Target | None, list[str] | None] = Memo(
-            lambda owner: self.graph.attempt(
-                SUITE, Reason.BUILD_FILES_UNUSABLE, build.plan.byproducts, owner
-            )
-        )
+        self.byproducts: Memo[Target | None, list[str] | None] = Memo(self.read_byproducts)
         self.loose: set[str] = set()  # the generated files that are used, and made by no rule
         self.directories: set[str] = set()  # those that stand for all below them
         self.filled: defaultdict[str, list[Step]] = defaultdict(list)  # directories that steps name
@@ -3599,14 +3561,17 @@ class Mentions:
                 self.filled[directory].append(step)
         needs = filter(self.files.exists, rule.inputs)
         started = max([self.build.model.time, *map(self.build.times.__getitem__, needs)])
-        for node in filter(
-            self.is_file, (named | copies).difference(step.needs, self.build.makers)
-        ):
+        undeclared = (named | copies).difference(step.needs, self.build.makers)
+        for node in filter(self.is_file, undeclared):
             touched = NEVER > self.build.times[node] >= started
             if is_loose(node, self.build) or (in_checkout(node) and touched and rule.inputs):
                 self.link_writer(step, node)
         for node in filter(self.files.is_directory, step.needs):
             self.uses.append((node, step.node, "it depends on the directory", True, False))
+
+    def read_byproducts(self, owner: Target | None) -> list[str] | None:
+        read = self.build.plan.byproducts
+        return self.graph.attempt(SUITE, Reason.BUILD_FILES_UNUSABLE, read, owner)
 
     def link_writer(self, step: Step, node: str, guess: bool = False) -> None:
         self.loose.add(node)
@@ -3664,9 +3629,8 @@ class Mentions:
         """What a program might call a file. A loader may add a library's prefix and suffix."""
         name, kind = basename(node), self.build.kind_of(node)
         stem, shared = name.partition(".")[0], kind == "SHARED_LIBRARY" and name.startswith("lib")
-        if kind == "MODULE_LIBRARY" or (
-            shared and self.build.owners[node].node not in self.depended_on
-        ):
+        never_linked = shared and self.build.owners[node].node not in self.depended_on
+        if kind == "MODULE_LIBRARY" or never_linked:
             return {name, stem, stem.removeprefix("lib")}
 
         return {name, stem if shared else name.removesuffix(".exe")}
@@ -3678,12 +3642,11 @@ class Mentions:
     def links_to_libraries(self) -> list[str]:
         """The symbolic links beside the shared libraries and the plug-ins."""
         places = {parent(n) for n, owner in self.build.owners.items() if owner.kind in LINKED[1:]}
-        listings = {
-            p: self.files.disk.entries(self.roots.path(p)) for p in places if self.files.exists(p)
-        }
-        return [
-            f"{p}/{name}" for p in listings for name, kind in listings[p].items() if kind == "link"
-        ]
+        links = []
+        for place in filter(self.files.exists, places):
+            entries = self.files.disk.entries(self.roots.path(place))
+            links += [f"{place}/{name}" for name, kind in entries.items() if kind == "link"]
+        return links
 
     def named(
         self, source: bytes, names: dict[bytes, list[str]], exact: bool
@@ -3730,11 +3693,8 @@ class Mentions:
                     self.uses += [(name, user, label, False, True) for name in inner]
                 if deep and node in self.above_roots:
                     self.uses += [(root, *use[1:4], True) for root in self.above_roots[node]]
-                if (
-                    deep
-                    and not is_absolute(node)
-                    and (node in parents or node in self.files.directories)
-                ):
+                is_directory = node in parents or node in self.files.directories
+                if deep and is_directory and not is_absolute(node):
                     self.graph.link(BELOW + node, user, label, guess)
                     if node not in directories:
                         directories.add(node)
@@ -3897,9 +3857,7 @@ class TestLinker:
             if self.is_in_project(command[0]):  # a script, whatever its name
                 break
             inner, directory = unwrap(command, directory)
-            lengths = [
-                len(words) for words in self.launchers if tuple(command[: len(words)]) == words
-            ]
+            lengths = [len(w) for w in self.launchers if tuple(command[: len(w)]) == w]
             if inner is command and not lengths:
                 break
             command = command[max(lengths) :] if inner is command else inner
@@ -4086,11 +4044,12 @@ class Comparison:
                 if (source, node) not in self.graph.labels:
                     self.graph.link(source, node, "as in the base", guess=True)
 
+    def note(self, node: str, was_there: bool) -> None:
+        self.differences[node] = "differs from the base" if was_there else "is new"
+
     def redefine(self, node: str) -> None:
         build, start = self.build, DEFINITION + node
-        self.differences[start] = (
-            "differs from the base" if node in self.base.definitions else "is new"
-        )
+        self.note(start, node in self.base.definitions)
         self.graph.inputs[node] = [*self.graph.inputs[node], start]
         # Under Ninja no file's time shows new flags, so the same bytes may only mean "not rebuilt".
         target = build.owners.get(node) or build.model.targets.get(node.replace(SOURCES, TARGET))
@@ -4107,9 +4066,7 @@ class Comparison:
             elif not exists or (made and build.before_build) or build.is_archive(node):
                 continue
             elif (same_place or node not in build.owners) and not self.is_same(node):
-                self.differences[node] = (
-                    "differs from the base" if node in base.products else "is new"
-                )
+                self.note(node, node in base.products)
 
     def link_new_headers(self) -> None:
         """A new file may hide a header of the same name, and no build tool notices."""
@@ -4223,6 +4180,8 @@ class Placer:
         inside = [n for n in sure[1:] + possible if in_checkout(n) and not contains("..", n)]
         readings = {*sure, *inside, *self.known.intersection(possible)}
         found = [node for node in readings if node in self.known or self.files.exists(node)]
+        if not found and path.strip() not in (path, ""):  # typed with stray spaces
+            return self.place(path.strip())
         return [n for node in found or inside or sure for n in self.expand(node, path[-1] == "/")]
 
     def expand(self, node: str, is_directory: bool) -> list[str]:
@@ -4345,9 +4304,8 @@ class Impact:
         """
         build = self.build
         found = build.records.nodes.union(build.declared, self.linker.described_scripts)
-        useful = self.graph.upstream(
-            [*self.evidence.test_nodes, *build.owners] if build.steps else []
-        )
+        ends = [*self.evidence.test_nodes, *build.owners]
+        useful = self.graph.upstream(ends) if build.steps else set()
         for step in build.steps.values():
             if step.node in useful and step.rule.commands:
                 found.update(step.needs, step.rule.outputs)
@@ -4400,9 +4358,8 @@ class Impact:
         remedy = f"If no test depends on it, add `ignore {glob}` to .diff2test; "
         remedy += f"if some do, add `reads TEST {glob}`."
         differs = self.comparison and node in self.comparison.edited
-        problem = f"nothing says what {node} can affect" + "; it differs from the base" * bool(
-            differs
-        )
+        problem = f"nothing says what {node} can affect"
+        problem += "; it differs from the base" if differs else ""
         return Doubt(SUITE, Reason.UNKNOWN_PATH, problem, remedy)
 
     @cached_property
@@ -4715,9 +4672,8 @@ def shard_members(
     timed: dict[tuple[str, ...], int] = {(node,): times[node] for node in times.keys() - fixed}
     mine = deal(groups, index, count) | deal(timed, count + 1 - index, count)
     for test in (test for test in tests if test.node not in fixed):
-        by_name = (
-            test.node not in times and int(digest([encode(test.name)]), 16) % count == index - 1
-        )
+        place = int(digest([encode(test.name)]), 16) % count + 1
+        by_name = test.node not in times and place == index
         mine.update([test.node] if by_name or test.awaits else [])
     return mine
 
@@ -4754,21 +4710,18 @@ class Analysis:
         evidence, ledger = self.evidence, self.ledger or Ledger(b"")
         globs = [(where, glob) for where, words in evidence.rules.of("always") for glob in words]
         always = [node for pair in globs for node in evidence.matching(*pair)]
-        unlistable = [node for node in evidence.test_nodes if UNLISTABLE.search(node[len(TEST) :])]
+        unlistable = [node for node in evidence.test_nodes if UNLISTABLE.search(name_of(node))]
+        failed = evidence.base.failed if evidence.base else set()
         causes: list[tuple[Reason, str, Iterable[str]]] = [
             (Reason.ALWAYS_RULE, "matches an `always` rule", always),
-            (
-                Reason.FAILED_AT_BASE,
-                "failed at the base",
-                evidence.base.failed if evidence.base else (),
-            ),
+            (Reason.FAILED_AT_BASE, "failed at the base", failed),
             (Reason.RISKY_HISTORY, "last failed", (TEST + name for name in ledger.streaks)),
             (Reason.RISKY_HISTORY, "is flaky", (TEST + name for name in ledger.flaky)),
             (Reason.UNLISTABLE_NAME, "is a name that no skip list can hold", unlistable),
         ]
         for reason, problem, nodes in causes:
             for node in evidence.test_nodes.keys() & nodes:
-                self.graph.doubt(node, reason, f"{node[len(TEST) :]} {problem}")
+                self.graph.doubt(node, reason, f"{name_of(node)} {problem}")
 
     @cached_property
     def affected(self) -> dict[str, str]:
@@ -4804,9 +4757,7 @@ class Analysis:
         doubts += self.impact.loose_ends(self.affected)
         if self.build.unbuilt and not self.options.before_build:
             for node in self.build.unbuilt & self.graph.upstream(self.share_of(self.wanted)):
-                problem = (
-                    f"a selected test needs the target {node[len(SOURCES) :]}, which is not built"
-                )
+                problem = f"a selected test needs the target {name_of(node)}, which is not built"
                 doubts.append(Doubt(SUITE, Reason.NOT_BUILT, problem))
         return doubts
 
@@ -4824,9 +4775,8 @@ class Analysis:
         if not (shard and self.ledger and catalogue):
             return nodes
         mine = shard_members(self.evidence.tests, catalogue.scripts.fixed, self.ledger, *shard)
-        return self.with_prerequisites(
-            node for node in nodes if node in mine or UNLISTABLE.search(node[len(TEST) :])
-        )
+        ours = [node for node in nodes if node in mine or UNLISTABLE.search(name_of(node))]
+        return self.with_prerequisites(ours)
 
 
 class Verdict:
@@ -4894,13 +4844,9 @@ def analyze(changed: bytes | Iterable[str], root: str = ".", **options: Any) -> 
         raise ValueError("before_build needs a base")
     if settings.shard and not 1 <= settings.shard[0] <= settings.shard[1]:
         raise ValueError("shard must be (I, N), with 1 <= I <= N")
-    return run_analysis(
-        Disk(),
-        settings,
-        lambda: (
-            changed_paths(changed) if isinstance(changed, bytes) else tidy_paths(map(str, changed))
-        ),
-    )
+    if isinstance(changed, bytes):
+        return run_analysis(Disk(), settings, lambda: changed_paths(changed))
+    return run_analysis(Disk(), settings, lambda: tidy_paths(map(str, changed)))
 
 
 class Explanation:
@@ -4925,7 +4871,7 @@ class Explanation:
     def target_of(self, node: str) -> str:
         if node in self.owners and node not in self.units:
             return self.owners[node].name
-        return node.partition(">")[2] if node.startswith((TARGET, SOURCES)) else ""
+        return name_of(node) if node.startswith((TARGET, SOURCES)) else ""
 
     def route(self, node: str) -> list[str]:
         affected = self.analysis.affected
@@ -4937,7 +4883,7 @@ class Explanation:
     def chain(self, name: str) -> list[tuple[str, str]]:
         """Why a test is selected, as (role, text) from the cause to the test."""
         if asker := self.analysis.wanted.get(TEST + name):
-            return [("needed by", asker[len(TEST) :]), ("registered test", name)]
+            return [("needed by", name_of(asker)), ("registered test", name)]
         route, chain, last_target = self.route(TEST + name), [], ""
         if route[-1] not in self.analysis.affected:
             doubt = self.doubts.get(route[0])
@@ -4977,9 +4923,7 @@ class Explanation:
     def elsewhere(self) -> list[str]:
         """The tests that must run, but in another shard."""
         wanted = self.analysis.wanted
-        return [
-            name for name in self.verdict.skipped if not self.is_subset or TEST + name in wanted
-        ]
+        return [n for n in self.verdict.skipped if not self.is_subset or TEST + n in wanted]
 
     @cached_property
     def skip_reasons(self) -> dict[str, str]:
@@ -4987,9 +4931,7 @@ class Explanation:
         if self.evidence.base and self.is_subset:
             unstopped = self.graph.reach(self.analysis.affected)
             same = "rebuilt, and identical to the base"
-            reasons.update(
-                (name, same) for name in self.verdict.skipped if TEST + name in unstopped
-            )
+            reasons.update((n, same) for n in self.verdict.skipped if TEST + n in unstopped)
         reasons.update(dict.fromkeys(self.elsewhere, "in another shard"))
         return reasons
 
@@ -5032,14 +4974,12 @@ class Explanation:
         tests = [TEST + name for name in self.verdict.selected]
         upstream = self.graph.upstream(tests, guesses=True)
         nodes = {TARGET + self.target_of(node) for node in upstream} & build.model.targets.keys()
-        implied = {
-            node for name in nodes for node in self.graph.inputs[name] if node.startswith(STEP)
-        }
+        implied = set().union(*(self.graph.inputs[node] for node in nodes))
         owners = (build.steps[step].owner for step in upstream & build.steps.keys() - implied)
         nodes.update(owner.node for owner in owners if owner)
         nodes -= {node for name in nodes for node in build.model.targets[name].dependencies}
         everything = ["all"] if self.evidence.scripts.intersection(tests) else []
-        return everything + sorted(node[len(TARGET) :] for node in nodes)
+        return everything + sorted(name_of(node) for node in nodes)
 
     @cached_property
     def seconds_saved(self) -> float | None:
@@ -5127,10 +5067,12 @@ def always_running(details: Explanation) -> list[dict[str, str]]:
 
 def forcing_files(impact: Impact) -> list[dict[str, Any]]:
     """The files whose change would force the full suite, by reason and then by kind or place."""
-    groups = defaultdict(list)
+    groups, named = defaultdict(list), {use[0] for use in impact.mentions.uses} - {"."}
     for node in sorted({node for node, _ in impact.files.below(".")} - impact.evidence.own_files):
         if doubt := impact.objection(impact.other_names(node)):
-            place = "/" + ("/".join(node.split("/")[:-1][:2]) + "/" if "/" in node else node)
+            # Data that tests name is worth a rule of its own.
+            depth = 1 if named.isdisjoint([node, *ancestors(node)]) else 2
+            place = "/" + ("/".join(node.split("/")[:-1][:depth]) + "/" if "/" in node else node)
             group = next((glob for glob in PROSE if glob_matches(glob, node)), place)
             groups[doubt.code, group if doubt.code == "UNKNOWN_PATH" else ""].append(node)
     keys = sorted(groups, key=lambda key: (key[0], -len(groups[key]), key[1]))
@@ -5143,9 +5085,7 @@ def irreproducible(impact: Impact) -> list[str]:
     if not comparison or comparison.edited:
         return []
     built = [n for n in comparison.base.products if n in build.makers and build.files.exists(n)]
-    return sorted(
-        impact.roots.from_checkout(node) for node in built if not comparison.is_same(node)
-    )
+    return sorted(impact.roots.from_checkout(n) for n in built if not comparison.is_same(n))
 
 
 def advice(impact: Impact) -> list[str]:
@@ -5173,12 +5113,13 @@ def starter_rules(evidence: Evidence, forcing: list[dict[str, Any]]) -> str:
     lines = ["# Review each line: a wrong rule can skip a test that should run."]
     lines += [f"ignore {group}" for group in PROSE if group in groups]
     if others := [literal_glob(group) for group in groups if group not in PROSE]:
-        lines.append("# If no test reads these, ignore them. If some do, write `reads TEST PATH`.")
+        lines.append("# Ignore what no test reads unannounced: one that names a file still runs.")
+        lines.append("# For the rest, write `reads TEST PATH`.")
         lines += [f"# ignore {group}" for group in others]
     if evidence.scripts:
         lines.append("# Name every target that each script uses, beyond those in its command.")
     for node in sorted(evidence.scripts):
-        name = node[len(TEST) :]
+        name = name_of(node)
         same = evidence.model and TARGET + name in evidence.model.targets
         lines.append(f"# runs {literal_glob(name)} {shell_quote(name) if same else 'TARGET...'}")
     return "".join(printable(line) + "\n" for line in lines)
@@ -5331,7 +5272,8 @@ def markdown_fold(title: str, lines: list[str]) -> list[str]:
 def markdown_reason(doubt: Doubt) -> str:
     pieces = enumerate(doubt.remedy.split("`")[:9])
     remedy = "".join(markdown_code(text) if i % 2 else markdown_text(text) for i, text in pieces)
-    return f"`{doubt.code}`: {markdown_text(doubt.message)}. {remedy}"
+    show = markdown_code if "@" in doubt.message else markdown_text  # GitHub notifies outside code.
+    return f"`{doubt.code}`: {show(doubt.message)}. {remedy}"
 
 
 def mermaid(details: Explanation) -> list[str]:
@@ -5351,9 +5293,8 @@ def mermaid(details: Explanation) -> list[str]:
         text = printable(text)
         text = text if len(text) <= 48 else f"{text[:22]}...{text[-22:]}"
         label = re.sub(r"[^A-Za-z0-9_ ./-]", lambda match: f"#{ord(match[0])};", text) or " "
-        lines.append(
-            f'  {box}(["{label}"])' if role == "registered test" else f'  {box}["{label}"]'
-        )
+        shape = '(["{}"])' if role == "registered test" else '["{}"]'
+        lines.append(f"  {box}{shape.format(label)}")
     return [*lines, *arrows, "```", ""] if arrows else []
 
 
@@ -5431,10 +5372,8 @@ def time_saved(report: dict[str, Any]) -> str:
 def render_audit(report: dict[str, Any]) -> str:
     new, recall = plural(len(report["newly_failed"]), "new failure"), report["recall"]
     lines = [f"{report['status']}: {plural(len(report['escapes']), 'escape')} among {new}"]
-    lines += [
-        f"Recall: {recall if isinstance(recall, str) else f'{recall:.0%}'}",
-        time_saved(report),
-    ]
+    recall = recall if isinstance(recall, str) else f"{recall:.0%}"
+    lines += [f"Recall: {recall}", time_saved(report)]
     lines += section("Skipped, and failing", report["escapes"], 100)
     lines += section("Rules that would have selected them", report["suggestions"], 100)
     lines += section("Selected, and not run", report["not_run"], 100)
@@ -5634,9 +5573,7 @@ def append_run(disk: Disk, path: str, line: str) -> None:
 
     old = disk.scan(path, ends) if disk.status(path) else b""
     if old[:1] not in (b"", b"{", b"\n", b"\0", b"\xef"):
-        raise InputError(
-            f"{path} is not a ledger; give --ledger a new file, or one that audit wrote"
-        )
+        raise InputError(f"{path} is not a ledger; name a new file, or one that audit wrote")
     disk.append(path, encode(line if old[-1:] in b"\n" else "\n" + line))  # after a torn line
 
 
@@ -5731,13 +5668,7 @@ def audit_options(add: Callable[..., object]) -> None:
     add("--junit", metavar="XML", required=True, help="from a full `ctest --output-junit`")
     add("--baseline", metavar="XML", help="the base commit's results; its failures are no escapes")
     add("--selected-run", metavar="XML", help="check that this run ran every selected test")
-    add(
-        "--overhead",
-        metavar="SECONDS",
-        type=seconds_option,
-        default=0.0,
-        help="what selecting cost",
-    )
+    add("--overhead", metavar="SECONDS", type=seconds_option, default=0, help="what selecting cost")
     add("--ledger", metavar="FILE", help="append this run to a ledger")
     add_output_options(add)
 
@@ -5787,9 +5718,7 @@ def parse_arguments(argv: list[str]) -> argparse.Namespace:
         command = commands.add_parser(name, help=summary, description=about, epilog=EPILOGUE)
         if name in argv[:1]:
             add_options(command.add_argument)
-            command.add_argument(
-                "--verbose", action="store_true", help="name each file read, on stderr"
-            )
+            command.add_argument("--verbose", action="store_true", help="name each file read")
     return parser.parse_args(argv)
 
 

@@ -30,6 +30,7 @@ class Basic(ProjectCase):
             "tests/core_test.cpp": "CoreTest",
             "src/beta.cpp\ntests/core_test.cpp": "BetaTest CoreTest",
             "./src/../src//beta.cpp": "BetaTest",
+            "  src/beta.cpp ": "BetaTest",
             str(self.basic.root / "src/beta.cpp"): "BetaTest",
             "include/": ALL,
             "tests": ALL,
