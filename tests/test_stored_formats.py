@@ -1,0 +1,24 @@
+"""What users stored with an earlier release still opens whole. The samples are never rewritten."""
+
+from support import FIXTURES, ProjectCase, diff2test, run
+
+SAMPLES = FIXTURES / "formats/v1"
+
+
+class Version1(ProjectCase):
+    def test_snapshot_and_rules(self):
+        data = (SAMPLES / "basic.snapshot").read_bytes()
+        self.assertEqual(diff2test.parse_snapshot(data).encode(), data)
+        options = "--base", SAMPLES / "basic.snapshot", "--rules", SAMPLES / "rules"
+        answer = self.project().make().analyze("README.md\ngolden/a.txt", *options)
+        self.assertEqual((answer["exit_code"], answer["base"]), (0, {"label": "sample"}))
+        self.assertEqual([r["code"] for r in answer["reasons"]], ["ALWAYS_RULE", "FAILED_AT_BASE"])
+
+    def test_selection(self):
+        files = "--selection", SAMPLES / "selection.json", "--junit", SAMPLES / "junit.xml"
+        report = run("audit", *files, "--format", "json").json
+        self.assertEqual(report["suggestions"], ["reads BetaTest include/alpha.hpp"])
+
+    def test_ledger(self):
+        report = run("history", SAMPLES / "ledger.jsonl", "--format", "json").json
+        self.assertEqual((report["runs"], report["escapes"]), (1, ["BetaTest"]))
