@@ -139,7 +139,7 @@ class Reason(Enum):
     BUILD_FILES_UNUSABLE = 10, f"Run {CONFIGURE}, then `cmake --build BUILD --clean-first`."
     DEPENDENCIES_UNUSABLE = 10, "Run `cmake --build BUILD`; if that is no cure, add --clean-first."
     BUILD_STALE = 10, "Run `cmake --build BUILD` to the end, and build each test's target."
-    NOT_BUILT = 10, "Build the targets that `--before-build --format targets` prints, or all."
+    NOT_BUILT = 10, "Run `cmake --build BUILD` to build everything, and export the tests again."
     UNPROVEN = 10, "This is a fault in diff2test; please report it."
     SNAPSHOT_UNUSABLE = 10, "Record the base again with `diff2test snapshot`, or drop --base."
     LEDGER_UNUSABLE = 10, "Pass a ledger that `diff2test audit --ledger` wrote, or drop --history."
@@ -1981,7 +1981,7 @@ class ScriptReads:
                     self.read_script(script, parse_cmake(decode_saved(text)))
                 except InputError:  # a template for configure_file, not a script
                     continue
-        found = {(*pair, use[3]) for use in self.uses for pair in self.globs_of(*use[:3])}
+        found = [(*pair, use[3]) for use in self.uses for pair in set(self.globs_of(*use[:3]))]
         self.globs = sorted(found)
 
     def find(self, node: str) -> list[tuple[str, str]]:
@@ -2241,6 +2241,10 @@ class Plan:
         """Whether a custom command ran after `moment`; None if only some build is known to have."""
         raise NotImplementedError
 
+    def last_build(self) -> int:
+        """When the last build ended, as far as can be told."""
+        raise NotImplementedError
+
     def resolve(self, nodes: Iterable[str]) -> list[str]:
         """The nodes, with any that only stands for others replaced by those."""
         return list(nodes)
@@ -2372,8 +2376,12 @@ class MakePlan(Plan):
         return [node for node in nodes if node not in self.makers and "/CMakeFiles/" not in node]
 
     def ran_since(self, rule: Rule, moment: int) -> bool | None:
-        """Each run of make creates and removes CMakeFiles/Progress, but logs nothing."""
         return None if self.files.times[self.roots.nodes["CMakeFiles"]] >= moment else False
+
+    def last_build(self) -> int:
+        """Make logs nothing, but creates CMakeFiles/Progress, and removes it if all goes well."""
+        failed = self.files.exists(self.roots.nodes["CMakeFiles/Progress"])
+        return NEVER - 1 if failed else self.files.times[self.roots.nodes["CMakeFiles"]]
 
 
 class NinjaPlan(Plan):
@@ -2441,9 +2449,9 @@ class NinjaPlan(Plan):
         rule.outputs = list(dict.fromkeys(rule.outputs))
         texts = [ninja_binding(bindings, key) for key in ("COMMAND", "PRE_LINK", "POST_BUILD")]
         rule.commands = [text for text in texts if text not in ("", ":", "cd .")]
-        if depfile := ninja_binding(bindings, "depfile"):
+        if depfile := ninja_binding(bindings, "DEP_FILE" if kind == LINK and style else "depfile"):
             rule.depfile = join(self.roots.build, depfile)
-            rule.style = ninja_binding(bindings, "deps")
+            rule.style = style or ninja_binding(bindings, "deps")
         if name.startswith("CMAKE_SYMLINK_") and inputs and rule.inputs[0] in self.makers:
             real = self.makers[rule.inputs[0]]
             real.commands = [*real.commands, *rule.commands]
@@ -2531,6 +2539,9 @@ class NinjaPlan(Plan):
 
     def ran_since(self, rule: Rule, moment: int) -> bool | None:
         return self.run_times.get(rule.outputs[0], 0) >= moment
+
+    def last_build(self) -> int:
+        return min(self.files.times[self.roots.nodes[".ninja_log"]], NEVER - 1)
 
 
 # == 11. Catalogue =================================================================================
@@ -3315,6 +3326,7 @@ class Build:
             if in_checkout(node) and node not in self.makers:
                 self.declared.add(node)
                 self.graph.link(node, target.node, "read by the linker")
+                self.check_newer(link.outputs[0], [node] if self.files.exists(node) else [])
         self.graph.owed.discard(link.outputs[0])
 
     def add_steps(self, outputs: list[str], owner: Target | None) -> None:
@@ -3444,7 +3456,17 @@ class Evidence:
         plan = kind(model, defining or bool(self.base))
         if path := self.options.dep_list:
             self.graph.attempt(SUITE, Reason.DEPENDENCIES_UNUSABLE, plan.allow_only, path)
-        return Build(self.graph, plan, self.base, self.options.before_build)
+        build = Build(self.graph, plan, self.base, self.options.before_build)
+        used = (self.roots.node(r.depfile) for r in plan.makers.values() if r.depfile)
+        if plan.listed and (strays := plan.listed.difference(used)):
+            self.warnings.append(f"{path}: passing over {some(sorted(strays))}: no rule writes it")
+        return build
+
+    def link_prerequisites(self) -> None:
+        for node, other, how in prerequisites(self.tests):
+            self.needs[node].append(other)
+            if how:
+                self.graph.link(other, node, how)
 
     def matching(self, where: str, glob: str) -> list[str]:
         """The nodes of the tests that a rule names, exactly or by a glob."""
@@ -3466,6 +3488,7 @@ BOOKKEEPING = re.compile(
     r"Makefile|CMakeCache\.txt|compile_commands\.json|DartConfiguration\.tcl|ctest-info\.json"
     r"|install_manifest\.txt|\.ninja_\w+|.*\.ninja|(?:CTestTestfile|cmake_install)\.cmake"
 )
+HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".ipp", ".tcc", ".cuh")
 LIBRARY_SUFFIX = r"\.(?:a|o|lib|dylib|so[.\d]*)$"
 DISCOVERY = r"(?:AddTests|_discovery)\.cmake(?: --)?$"  # a step that only lists a program's tests
 SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".pl", ".rb", ".cmake", ".ps1", ".bat", ".cmd")
@@ -3498,7 +3521,7 @@ class Mentions:
         self.unplaced: defaultdict[str, list[tuple[str, str, str]]] = defaultdict(list)
         self.paths_in: Memo[str, set[str]] = Memo(self.roots.named_in)
         self.words_in: Memo[str, list[str]] = Memo(shell_words)
-        self.contents: Memo[str, set[str]] = Memo(self.read_contents)
+        self.texts: Memo[str, bytes] = Memo(self.read_text)
         self.byproducts: Memo[Target | None, list[str] | None] = Memo(self.read_byproducts)
         self.loose: set[str] = set()  # the generated files that are used, and made by no rule
         self.directories: set[str] = set()  # those that stand for all below them
@@ -3549,25 +3572,48 @@ class Mentions:
 
     def in_step(self, step: Step) -> None:
         """A command may read what it names, and it may write it."""
-        rule, named = step.rule, set(self.byproducts[step.owner] or ())
+        rule, named, first = step.rule, set(self.byproducts[step.owner] or ()), len(self.uses)
         for word, directory in self.command_words(rule.commands, self.roots.build):
             if self.roots.node(word, directory) != rule.outputs[0]:
                 named.update(self.find(word, directory, step.node, "named in its command", False))
         names = [basename(node) for node in [*named, *rule.outputs] if self.is_file(node)]
         directories = list(filter(self.files.is_directory, named))
         copies = {f"{directory}/{name}" for directory in directories for name in names}
-        for directory in filter(in_build, directories):
-            if self.roots.path(directory) not in self.build.model.directories:
-                self.filled[directory].append(step)
         needs = filter(self.files.exists, rule.inputs)
         started = max([self.build.model.time, *map(self.build.times.__getitem__, needs)])
         undeclared = (named | copies).difference(step.needs, self.build.makers)
+        touched = {node for node in undeclared if NEVER > self.build.times[node] >= started}
         for node in filter(self.is_file, undeclared):
-            touched = NEVER > self.build.times[node] >= started
-            if is_loose(node, self.build) or (in_checkout(node) and touched and rule.inputs):
+            if is_loose(node, self.build) or (
+                in_checkout(node) and node in touched and rule.inputs
+            ):
                 self.link_writer(step, node)
+        if rule.kind == LINK:  # What it has just written from the artifact is no input of its own.
+            self.uses[first:] = [
+                use for use in self.uses[first:] if use[0] not in touched & self.loose
+            ]
+        for directory in filter(self.is_data_directory, directories if self.has_run(step) else ()):
+            self.filled[directory].append(step)
         for node in filter(self.files.is_directory, step.needs):
             self.uses.append((node, step.node, "it depends on the directory", True, False))
+
+    def is_data_directory(self, node: str) -> bool:
+        return in_build(node) and self.roots.path(node) not in self.build.model.directories
+
+    def has_run(self, step: Step) -> bool:
+        return self.files.exists(step.rule.outputs[0]) or self.build.is_default(step.owner)
+
+    def link_filled_directories(self) -> None:
+        """A command that names a directory in the build may have put the data there."""
+        inputs, found = self.graph.inputs, []
+        for directory, steps in self.filled.items():
+            for node, _ in self.files.below(directory):
+                if is_loose(node, self.build) and node not in inputs and self.files.is_file(node):
+                    found += [
+                        (step, node) for step in steps if node not in self.build.records.nodes
+                    ]
+        for step, node in found:
+            self.link_writer(step, node)
 
     def read_byproducts(self, owner: Target | None) -> list[str] | None:
         read = self.build.plan.byproducts
@@ -3593,9 +3639,17 @@ class Mentions:
                 if last == "-c" and " " in word:
                     yield from self.command_words([word], directory)
 
+    @cached_property
+    def places(self) -> set[str]:
+        """The directories that hold artifacts."""
+        parents = set(map(parent, self.build.owners))
+        return parents.union(*map(ancestors, parents))
+
     def in_test(self, test: Test, arguments: list[str], directory: str) -> None:
         for text in arguments:
             self.find(text, directory, test.node, "named in its command", True)
+        if self.is_data_directory(here := self.roots.node(directory)) and here not in self.places:
+            self.uses.append((here, test.node, "it runs there", True, True))
         for key in Test.MENTIONS if len(test.properties) > 1 else ():
             for text in test.values(key):
                 value = text.partition("=")[2] if key.startswith("ENV") else text
@@ -3603,27 +3657,57 @@ class Mentions:
 
     def in_sources(self, wanted: Iterable[str]) -> None:
         """String literals and unplaced paths that name a wanted file, and literals with a root."""
-        names = defaultdict(list)
+        names, build, changed = defaultdict(list), self.build, self.evidence.changed
         for node in wanted:
             for word in self.names_of(node):
                 names[encode(word)].append(node)
             for tail, user, label in self.unplaced.get(basename(node), ()):
                 self.uses += [(node, user, label, False, True)] * f"/{node}".endswith(tail)
-        build, changed = self.build, self.evidence.changed
-        edited = [unit for unit in build.units.values() if unit.source in changed and not unit.ids]
         for records in [build.records, build.base_records][: 1 + bool(build.unbuilt)]:
-            found = {}
-            for node in sorted(records.nodes - records.outside) + [unit.source for unit in edited]:
-                try:
-                    source = self.files.read(node)
-                except InputError:  # Its units are stale, or not built yet.
-                    continue
-                if (b'"' in source or b"__has_" in source) and self.named(source, names, False):
-                    found[node] = self.named(source, names, True)
-            unrecorded = [(unit, unit.source) for unit in edited if unit.source in found]
-            for unit, holder in [*records.readers(found), *unrecorded]:
+            found = self.scan(records.nodes - records.outside, names)
+            for unit, holder in records.readers(found):
+                self.add_literals(unit.target, holder, found[holder])
+        self.in_scripts(names)
+        if build.unbuilt:  # Changed code may now read any changed source or header.
+            units = [unit for unit in build.units.values() if unit.source in changed]
+            units += [unit for unit, _ in build.base_records.readers(changed)]
+            headers = {node for node in changed if node.endswith(HEADER_SUFFIXES)}
+            found = self.scan(headers | (changed & build.declared), names)
+            for unit in units:
+                for holder in found.keys() & {unit.source, *headers}:
+                    self.add_literals(unit.target, holder, found[holder])
+
+    def in_scripts(self, names: dict[bytes, list[str]]) -> None:
+        """Wanted files that are named inside a command's script, or in a test's configured file."""
+        for holder, user in {(use[0], use[1]) for use in self.uses if not use[4]}:
+            is_script = user in self.build.steps and holder.endswith(SCRIPT_SUFFIXES)
+            if (is_script and in_checkout(holder)) or (
+                user.startswith(TEST) and is_loose(holder, self.build)
+            ):
+                words = re.findall(rb"(/?)([\w.+-]+)", self.texts[holder])
+                for word in names.keys() & {word for slash, word in words if slash or b"." in word}:
+                    self.uses += [(n, user, f"named in {holder}", False, True) for n in names[word]]
+
+    def scan(
+        self, nodes: set[str], names: dict[bytes, list[str]]
+    ) -> dict[str, list[tuple[str, str]]]:
+        found = {}
+        for node in sorted(nodes):
+            try:
+                source = self.files.read(node)
+            except InputError:  # Its units are stale, or not built yet.
+                continue
+            if (b'"' in source or b"__has_" in source) and self.named(source, names, False):
+                found[node] = self.named(source, names, True)
+        return found
+
+    def add_literals(self, target: Target, holder: str, found: list[tuple[str, str]]) -> None:
+        for node, form in found:
+            # A library that holds the bare name of a program built on it just knows its own name.
+            owner = self.build.owners.get(node)
+            if not (form == "word" and owner and target.node in owner.dependencies):
                 label = f"named by a string in {holder}"
-                self.uses += [(n, unit.target.node, label, deep, True) for n, deep in found[holder]]
+                self.uses.append((node, target.node, label, form == "rooted", True))
 
     def names_of(self, node: str) -> set[str]:
         """What a program might call a file. A loader may add a library's prefix and suffix."""
@@ -3650,10 +3734,16 @@ class Mentions:
 
     def named(
         self, source: bytes, names: dict[bytes, list[str]], exact: bool
-    ) -> list[tuple[str, bool]]:
+    ) -> list[tuple[str, str]]:
+        """Each file that a source names, and whether as a "word", in a "path" or "rooted"."""
         literals = string_literals(source, exact)
-        found = [(node, False) for name in file_names(literals) for node in names.get(name, ())]
-        return found + [(node, True) for node in self.rooted_paths(literals)]
+        found = [(node, "rooted") for node in self.rooted_paths(literals)]
+        for name in file_names(literals) & names.keys():
+            is_word = not re.search(rb"[/\\]%b|%b [-%%<>]" % ((re.escape(name),) * 2), literals)
+            for node in names[name]:
+                program = self.build.kind_of(node) == "EXECUTABLE"
+                found.append((node, "word" if is_word and program else "path"))
+        return found
 
     def rooted_paths(self, data: bytes) -> set[str]:
         """The nodes that some text names by an absolute path below a root."""
@@ -3663,13 +3753,13 @@ class Mentions:
         nodes = map(self.roots.node, filter(is_absolute, paths))
         return {node for node in nodes if not is_absolute(node)} - {".", BUILD}
 
-    def read_contents(self, node: str) -> set[str]:
-        """What a configured script or settings file names in turn."""
+    def read_text(self, node: str) -> bytes:
+        """A small script or settings file; nothing, if it is anything else."""
         try:
             data = self.files.read(node, CHUNK_BYTES)
         except InputError:
-            return set()
-        return set() if b"\0" in data else self.rooted_paths(data)
+            return b""
+        return b"" if b"\0" in data else data
 
     # What they lead to.
 
@@ -3689,8 +3779,9 @@ class Mentions:
                 self.uses += [(name, *use[1:]) for name in self.files.spellings(node)]
                 if self.is_file(node) or (node in self.build.makers and not guess):
                     self.feed(node, user, label, guess)
-                    inner = self.contents[node] if node in self.loose and not guess else ()
-                    self.uses += [(name, user, label, False, True) for name in inner]
+                    if node in self.loose and not guess:
+                        inner = self.rooted_paths(self.texts[node])
+                        self.uses += [(name, user, label, False, True) for name in inner]
                 if deep and node in self.above_roots:
                     self.uses += [(root, *use[1:4], True) for root in self.above_roots[node]]
                 is_directory = node in parents or node in self.files.directories
@@ -3778,17 +3869,13 @@ class Mentions:
                     self.feed(node, copy, "may be a copy of it", True)
 
     def link_unknown_writers(self) -> None:
-        """What appeared after CMake ran, and is not compiled, may be the work of any command."""
-        build, inputs = self.build, self.graph.inputs
-        for node in list(self.loose) if self.filled else ():
-            for step in (step for up in ancestors(node) for step in self.filled.get(up, ())):
-                self.link_writer(step, node)
-        unexplained = self.loose.difference(inputs, build.records.nodes)
-        recent = [n for n in unexplained if NEVER > build.times[n] > build.model.time]
+        """What appeared during the build, and is not compiled, may be the work of any command."""
+        build, end = self.build, self.build.plan.last_build()
+        unexplained = self.loose.difference(self.graph.inputs, build.records.nodes)
+        recent = [n for n in unexplained if end >= build.times[n] > build.model.time]
         libraries = [n for n in unexplained & build.declared if re.search(LIBRARY_SUFFIX, n)]
-        for step in build.steps.values() if recent or libraries else ():
-            has_run = self.files.exists(step.rule.outputs[0]) or build.is_default(step.owner)
-            if has_run and not all(re.search(DISCOVERY, line) for line in step.rule.commands):
+        for step in filter(self.has_run, build.steps.values() if recent or libraries else ()):
+            if not all(re.search(DISCOVERY, line) for line in step.rule.commands):
                 for node in recent + libraries * step.is_nested:
                     self.link_writer(step, node, guess=True)
 
@@ -3801,11 +3888,8 @@ class TestLinker:
         self.graph, self.roots, self.targets = build.graph, build.roots, build.model.targets
         self.described: set[str] = set()  # the tests that a `runs` rule names
         self.described_scripts: set[str] = set()  # the files that those execute
-        self.launchers = [
-            words  # those that the project declares, unless they run a script of its own
-            for words in {tuple(w) for target in self.targets.values() for w in target.launchers}
-            if "-c" not in words and not any(map(self.is_in_project, words))
-        ]
+        declared = {tuple(words) for target in self.targets.values() for words in target.launchers}
+        self.launchers = [(basename(w[0]), *w[1:]) for w in declared if self.is_plain_launcher(w)]
         placeholders = [test for test in evidence.tests if TARGET + test.awaits in self.targets]
         for test in placeholders:
             self.add_discovered(test)
@@ -3814,10 +3898,16 @@ class TestLinker:
             self.add_runs_rule(where, glob, [self.target_named(name, where) for name in names])
         for test in evidence.tests:
             self.add_test(test)
-        self.link_prerequisites(placeholders)
+        evidence.link_prerequisites()
+        self.widen_prerequisites(placeholders)
 
     def is_in_project(self, word: str) -> bool:
         return "/" in word and not is_absolute(self.roots.node(word))
+
+    def is_plain_launcher(self, words: Sequence[str]) -> bool:
+        """Whether a declared launcher is a system program with only options, and so no script."""
+        plain = all(re.match(r"-(?![cm]$)|/|\d+$|\w+=", word) for word in words[1:])
+        return plain and not any(map(self.is_in_project, words))
 
     def add_discovered(self, placeholder: Test) -> None:
         """Until a program is built, the tests that the base found in it stand in for its own."""
@@ -3857,7 +3947,8 @@ class TestLinker:
             if self.is_in_project(command[0]):  # a script, whatever its name
                 break
             inner, directory = unwrap(command, directory)
-            lengths = [len(w) for w in self.launchers if tuple(command[: len(w)]) == w]
+            said = basename(command[0]), *command[1:]  # CTest has looked the program up.
+            lengths = [len(words) for words in self.launchers if said[: len(words)] == words]
             if inner is command and not lengths:
                 break
             command = command[max(lengths) :] if inner is command else inner
@@ -3900,20 +3991,16 @@ class TestLinker:
         remedy = f"Describe it in .diff2test: `runs {literal_glob(test.name)} TARGET...`."
         self.graph.doubt(test.node, Reason.SCRIPT_TEST, problem, remedy)
 
-    def link_prerequisites(self, placeholders: list[Test]) -> None:
+    def widen_prerequisites(self, placeholders: list[Test]) -> None:
+        """The tests still to be discovered may require any fixture."""
         needs = self.evidence.needs
-        for node, other, how in prerequisites(self.evidence.tests):
-            needs[node].append(other)
-            if how:
-                self.graph.link(other, node, how)
         fixtures = [node for node in needs if node.startswith((SETUP, CLEANUP))]
-        for test in placeholders:  # The tests still to be discovered may require any of them.
+        for test in placeholders:
             needs[test.node] += fixtures
 
 
 # == 16. Base ======================================================================================
 
-HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".ipp", ".tcc", ".cuh")
 # Files that CMake writes for compilers, packagers and itself, and that no test opens unannounced.
 NOT_TEST_DATA = (
     *HEADER_SUFFIXES,
@@ -3929,41 +4016,53 @@ NOT_TEST_DATA = (
     ".spec",
     "Doxyfile",
 )
-OWN_OUTPUTS = re.compile(
-    rb'\{"(?:diff2test_snapshot|ledger_version)|<!-- diff2test|\{\s*"schema_version": 1,\s*"command'
+REPORT = re.compile(
+    rb"""\{"(?:diff2test_snapshot|ledger_version) | \{\s*"schema_version":\ 1,\s*"command
+        | <!--\ diff2test | <\?xml[^>]*>\n<testsuite\ name="[^"]*"\n\ttests=""",
+    re.VERBOSE,
 )
 
 
-def source_digests(mentions: Mentions, outside: Iterable[str]) -> dict[str, str]:
-    """A digest of each file in the checkout, and of those named that lie above it."""
+def source_digest(files: Files, node: str) -> str | None:
+    """A digest of a file, or None if diff2test or CTest wrote it as a report."""
 
     def scanner(read: Reader, size: int) -> str:
         head = read(0, min(size, CHUNK_BYTES))
         whole = [head] if len(head) == size else chunks(read, 0, size)
-        return "own" if OWN_OUTPUTS.match(head) else digest(whole)
+        return "report" if REPORT.match(head) else digest(whole)
 
+    text = files.try_scan(node, scanner)
+    return None if text == "report" else text
+
+
+def source_digests(mentions: Mentions, outside: Iterable[str]) -> dict[str, str]:
+    """A digest of each file in the checkout, and of those named that lie above it."""
     files, roots, found = mentions.files, mentions.roots, {}
     skipped = mentions.loose.union(mentions.build.makers, mentions.evidence.own_files)
     above = [(node, "file") for node in outside if node.startswith("../") and files.exists(node)]
-    for node, kind in [*files.below("."), *above]:
-        if node in skipped:
-            continue
+    for node, kind in (pair for pair in [*files.below("."), *above] if pair[0] not in skipped):
         if kind == "link":
-            text = roots.portable(files.disk.link_text(roots.path(node)))
-            found[node] = digest([b"link to ", encode(text)])
-        elif (text := files.try_scan(node, scanner)) != "own":
+            target = roots.portable(files.disk.link_text(roots.path(node)))
+            found[node] = digest([b"link to ", encode(target)])
+        elif (text := source_digest(files, node)) is not None:
             found[node] = text
     return found
 
 
 def configured_files(build: Build) -> set[str]:
     """The loose files that were there when CMake finished, less the projects that it fetched."""
-    return {
-        node
-        for node, _ in build.files.below(BUILD)
-        if is_loose(node, build) and not re.search(r"/_deps/[^/]*-(?:src|subbuild)/", node)
-        if build.times[node] <= build.model.time or build.files.is_directory(node)
-    }
+    found = set()
+    for node, _ in build.files.below(BUILD):
+        if is_loose(node, build) and not re.search(r"/_deps/[^/]*-(?:src|subbuild)/", node):
+            is_old = build.times[node] <= build.model.time
+            is_report = (
+                node.endswith((".xml", ".json", ".jsonl"))
+                and source_digest(build.files, node) is None
+            )
+            found.update(
+                [node] if (is_old and not is_report) or build.files.is_directory(node) else []
+            )
+    return found
 
 
 def product_digest(build: Build, node: str) -> str:
@@ -4088,12 +4187,12 @@ class Comparison:
 
     @cached_property
     def new_includes(self) -> set[str]:
-        """Before the build, the new headers that changed code includes by name.
+        """Before the build, the new files that changed code includes by name.
 
         Any other code that will read one must have read a file of that name, and is linked above.
         """
-        build, changed = self.build, self.edited | self.added
-        headers = by_basename(node for node in self.added if node.endswith(HEADER_SUFFIXES))
+        build, changed = self.build, self.edited.union(self.added, self.differences)
+        headers = by_basename(self.added - build.declared)
         pending = list(changed & (build.declared | build.base_records.nodes))
         for node in filter(build.files.is_file, pending if build.before_build else []):
             for name in re.findall(rb'#[ \t]*include[ \t]*["<]([^">\n]*)', build.files.read(node)):
@@ -4227,10 +4326,16 @@ class Impact:
         self.reads_rules: list[list[str]] = []
         for step in build.steps.values():
             self.mentions.in_step(step)
+        self.graph.attempt(
+            SUITE, Reason.BUILD_FILES_UNUSABLE, self.mentions.link_filled_directories
+        )
         self.comparison = Comparison(evidence, self.mentions, self.base) if self.base else None
         self.placer = Placer(evidence, build, self.comparison)
         listed = {node for path in paths for node in self.placer.place(path)} - evidence.own_files
         if self.comparison:
+            self.comparison.added |= {
+                n for n in listed - self.placer.recorded.keys() if n.startswith("../")
+            }
             # A new file that the change list lacks is a stray, which needs no accounting for.
             evidence.changed |= self.comparison.added
             listed |= self.comparison.edited | (set() if paths else self.comparison.added)
@@ -4330,8 +4435,10 @@ class Impact:
         node = names[0]
         if self.rules_nodes.intersection(names):
             return Doubt(SUITE, Reason.RULES_CHANGED, f"{node} changed")
-        uses = dict(use for name in set(names) for use in self.script_reads.find(name))
-        traced = "copied" in uses and self.is_traced(node) and uses.pop("copied")
+        found = [use for name in set(names) for use in self.script_reads.find(name)]
+        uses, copies = dict(found), sum(how == "copied" for how, _ in found)
+        may_trace = copies == 1 or (copies and self.base)  # A snapshot shows every copy.
+        traced = may_trace and self.is_traced(node) and uses.pop("copied")
         if self.configure_inputs.intersection(names):
             uses["read"] = "CMake"
         elif re.fullmatch(r"CMake(User)?Presets\.json", basename(node)):
@@ -4377,17 +4484,31 @@ class Impact:
         built = [target for target in modules if self.build.will_exist(target.artifacts[0])]
         return [target for target in built if target.node not in self.needed]
 
+    def changed_data(self, base: Snapshot) -> set[str]:
+        """The files that CMake wrote otherwise than in the base, and that a test might open.
+
+        One that is new or has gone counts only if it is named after a file of the checkout, since
+        the others are most likely left from a run of the tests.
+        """
+        listed = set(map(basename, self.listed))
+        names = listed.union(map(basename, base.sources))
+        names |= {name.rpartition(".")[0] for name in names}  # less a template's suffix
+        data = set()
+        for node in base.configured.intersection(self.evidence.differences):
+            data.update([node] if self.files.exists(node) or basename(node) in names else [])
+        fresh = configured_files(self.build).difference(base.products)
+        data.update(n for n in fresh if {basename(n), basename(n) + ".in"} & listed)
+        copies = {n for n in data if basename(n) in listed and not n.endswith(HEADER_SUFFIXES)}
+        data = copies.union(node for node in data if not node.endswith(NOT_TEST_DATA))
+        return data - self.accounted - self.needed if data else data
+
     def loose_ends(self, affected: Container[str]) -> Iterator[Doubt]:
         """Plug-ins and configured data that the change affects and no test is known to use."""
         suspects = [t.artifacts[0] for t in self.unclaimed_plug_ins() if t.node in affected]
         configuring = (n in self.configure_inputs or self.script_reads.find(n) for n in self.listed)
-        suspects += self.base.plug_ins.difference(self.build.makers) if self.base else ()
-        if self.base and any(configuring):
-            data = self.base.configured.intersection(self.evidence.differences)
-            names = set(map(basename, self.listed))  # A new file so named is a new copy.
-            new = configured_files(self.build).difference(self.base.products)
-            data = data.union(node for node in new if basename(node) in names) - self.accounted
-            suspects += [n for n in data if not n.endswith(NOT_TEST_DATA) and n not in self.needed]
+        if self.base:
+            suspects += self.base.plug_ins.difference(self.build.makers)
+            suspects += self.changed_data(self.base) if any(configuring) else ()
         # To ignore the whole build directory is a habit, and says nothing about these.
         anything = self.roots.from_checkout(BUILD) + "/\0"
         ignored = [glob for glob in self.evidence.rules.ignored if not glob_matches(glob, anything)]
@@ -4696,6 +4817,8 @@ class Analysis:
             self.graph.doubts += filter(None, objections)
             self.insist()
             self.graph.owed.discard(SUITE)
+        else:  # A shard still needs them.
+            evidence.link_prerequisites()
 
     def read_ledger(self) -> Ledger:
         disk, path = self.evidence.files.disk, self.options.history

@@ -3,8 +3,9 @@
 import json
 import unittest
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
-from support import PASSING, Project, ProjectCase, run, scratch, spawn
+from support import PASSING, Project, ProjectCase, diff2test, run, scratch, spawn
 
 STATES = {
     "pass": 'status="run">',
@@ -190,6 +191,11 @@ class Planning(Files, ProjectCase):
             narrow, [[name for name in part if name != "Bystander"] for part in fallback]
         )
         self.assertTrue(any({"Setup", "User"} <= set(part) for part in narrow))
+
+    def test_a_shard_that_falls_back_keeps_the_fixtures_of_its_tests(self):
+        with mock.patch.object(diff2test, "shard_members", return_value={"<test>User"}):
+            shard = self.shards("idle.c", "--cmake-reply", self.top)[0]
+        self.assertEqual(shard, ["Setup", "User"])
 
     def test_the_ledger_balances_them(self):
         self.log("1", {"B": 60}, **dict.fromkeys(NAMES, "pass"))

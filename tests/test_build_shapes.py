@@ -55,15 +55,22 @@ target_link_options(Scripted PRIVATE -L${S}/ld -Wl,--version-script=exports.map)
 unit(Hidden hidden.c)
 target_compile_options(Hidden PRIVATE -MMD -isystem ${S}/system)
 unit(Odd a=b.c)
+add_custom_command(OUTPUT scripted.c COMMAND sh ${S}/scripted.sh ${S})
+unit(Undeclared scripted.c)
+add_executable(helper helper.c)
+file(WRITE ${B}/settings.ini "run = ./helper")
+add_test(NAME Settings COMMAND idle settings.ini)
+add_custom_target(tidy COMMAND echo ${B}/data ${S}/objects.c)
 """
-HEADERS = "deep.h table.h stage.h parts/one.h real.h system/quiet.h".split()
-SOURCES = "idle generator tool shared known stray a=b".split()
+HEADERS = "deep.h table.h stage.h secret.h parts/one.h real.h system/quiet.h".split()
+SOURCES = "idle generator tool shared known stray helper a=b".split()
 FILES = {
     **dict.fromkeys([*HEADERS, "pch.h", "orphan.in", "data/one.txt", "bin/keep"], "\n"),
     **dict.fromkeys([*(f"{name}.c" for name in SOURCES), "made.in"], PASSING),
     "direct.c": "".join(f"#include <{name}>\n" for name in HEADERS) + PASSING,
     "expanded.in": '#include "deep.h"\n#include "only.h"\n' + PASSING,
     "only.h": "\n",
+    "scripted.sh": 'cat "$1/secret.h" "$1/idle.c" > scripted.c\n',
     "write.sh": "echo 1 > table.dat\n",
     "objects.c": "int objects;\n",
     "unity.c": "int unity;\n",
@@ -99,6 +106,8 @@ class Commands(ProjectCase):
             "alias.h": "Linked",
             "system/quiet.h": "Direct Hidden",
             "a=b.c": "Odd",
+            "secret.h": "Direct Undeclared",
+            "helper.c": "Settings",
         }.items():
             with self.subTest(changed):
                 self.assert_selects(self.shapes, changed, names)

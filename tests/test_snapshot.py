@@ -58,6 +58,10 @@ add_test(NAME LostDirectory COMMAND idle ${B}/scratch)
 file(WRITE ${B}/Testing/input.txt one)
 add_test(NAME Configured COMMAND idle ${B}/Testing/input.txt)
 add_executable(tool idle.c)
+add_custom_target(lost ALL COMMAND ${CMAKE_COMMAND} -E copy_directory ${CMAKE_SOURCE_DIR}/v3 lost)
+unit(LostCopy literal.c)
+file(MAKE_DIRECTORY ${B}/home)
+add_test(NAME LostHome COMMAND idle WORKING_DIRECTORY ${B}/home)
 unit(Shadowed shadowed.c)
 unit(Renamed old.c)
 """
@@ -68,6 +72,8 @@ EDITS = {
     "add_test(NAME Setup COMMAND idle)": "",
     "set_tests_properties(Setup PROPERTIES FIXTURES_SETUP state)": "",
     "data ALL": "data",
+    "lost ALL": "lost",
+    "file(MAKE_DIRECTORY ${B}/home)": "",
     "/v1": "/v2",
     "file(MAKE_DIRECTORY ${B}/scratch)": "",
     "input.txt one": "input.txt two",
@@ -82,15 +88,17 @@ FILES = {
     "old.c": PASSING,
     "v1/x.txt": "1",
     "v2/x.txt": "2",
+    "v3/y.txt": "3",
+    "literal.c": 'char *path = "lost/y.txt";\n' + PASSING,
 }
 ADDED = {
     "new.c": PASSING,
-    "added.h": "\n",
-    "added.c": '#include "added.h"\nchar *t = "./tool";\n' + PASSING,
+    "added.h": 'char *t = "./tool";\n',
+    "added.c": '#include "added.h"\n' + PASSING,
 }
 CHANGED = "CMakeLists.txt\nold.c\n" + "\n".join(ADDED)
-AFFECTED = "Added Configured Flag LostData LostDirectory LostSetup PostBuild Property Renamed"
-AFFECTED += " Shadowed Staged"
+AFFECTED = """Added Configured Flag LostCopy LostData LostDirectory LostHome LostSetup PostBuild
+    Property Renamed Shadowed Staged"""
 
 
 class Edits(ProjectCase):
@@ -109,7 +117,8 @@ class Edits(ProjectCase):
         self.assert_falls_back(project.export(), CHANGED, "NOT_BUILT", *base)
         project.compile("--target", *answer["targets"]).export()
         self.assertFalse((project.build / "Bystander").exists())
-        self.assert_selects(project, CHANGED, AFFECTED, *base)
+        copied_again = AFFECTED.replace("LostCopy", "")  # Its target was among those built.
+        self.assert_selects(project, CHANGED, copied_again, *base)
         self.assert_selects(project.clean().make(), CHANGED, AFFECTED, *base)
 
     def test_it_works_from_another_directory(self):
@@ -131,7 +140,7 @@ class LooseEnds(ProjectCase):
             file(COPY ${cases} DESTINATION cases)
             file(WRITE ${CMAKE_BINARY_DIR}/CTestCustom.cmake "set(ENV{MODE} 1)")
         """
-        project = self.project(script, {"data.in": "1", "cases/one": ""}).make().record()
+        project = self.project(script, {"data.in": "1", "cases/one.md": ""}).make().record()
         original = project.top / "original"
         shutil.copytree(project.root, original)
 
@@ -143,6 +152,7 @@ class LooseEnds(ProjectCase):
         base, script = ("--base", project.snapshot), "CMakeLists.txt"
         for changed, edit in [
             ("data.in", lambda: project.write({"data.in": "2"})),
+            ("cases/one.md", lambda: project.write({"cases/one.md": "2"})),
             ("cases/two", lambda: project.write({"cases/two": ""})),
             (script, lambda: project.edit(script, "add_library(plugin", "set(gone")),
         ]:
@@ -160,6 +170,22 @@ class LooseEnds(ProjectCase):
         project = self.project(script, {"vectors.data": "1"}).make().record()
         project.write({"vectors.data": "2"}).compile()
         self.assert_selects(project, "vectors.data", "Suite", "--base", project.snapshot)
+
+    def test_what_a_run_left_behind_is_not_configured_data(self):
+        project = self.project().make()
+        project.ctest("--output-junit", "main.xml")
+        (project.build / "scratch.out").write_text("left by a test")
+        project.make().record().append("CMakeLists.txt", "# more").clean().make()
+        self.assert_selects(project, "CMakeLists.txt", "", "--base", project.snapshot)
+
+    def test_a_new_header_above_the_checkout_hides_another(self):
+        files = {"user.c": "#include <v.h>\n" + PASSING, "../second/v.h": "\n"}
+        script = "include_directories(../first ../second)\nunit(User user.c)"
+        project = self.project(script, files, root="repo/app")
+        (project.top / "repo/.git").mkdir()
+        project.make().record().write({"../first/v.h": "\n"}).compile()
+        options = "--base", project.snapshot, "--ignore", "../first/"
+        self.assert_selects(project, "first/v.h", "User", *options)
 
     def test_a_script_outside_the_grammar_is_given_up_on(self):
         script = (

@@ -1,6 +1,8 @@
 """Every kind of test: launchers, scripts, fixtures, discovery, and what tests name."""
 
-from support import MAKE, PASSING, Project, ProjectCase, need, scratch
+import re
+
+from support import MAKE, PASSING, Project, ProjectCase, call, need, scratch
 
 SCRIPT = """
 foreach(name wrapped tool writer reader idle named spawned)
@@ -185,3 +187,32 @@ class Discovery(ProjectCase):
         self.assertEqual(
             (answer["targets"], answer["selected"]), (["pre"], ["Pre.One", "pre_NOT_BUILT"])
         )
+
+
+class RecentCMake(ProjectCase):
+    """Records that only newer versions write. ci/toolchains.py has those; put one on PATH."""
+
+    def setUp(self):
+        need("cmake")
+        version = re.search(r"(\d+)\.(\d+)", call("cmake", "--version"))
+        if tuple(map(int, version.groups())) < (3, 29):
+            self.skipTest("needs CMake 3.29")
+
+    def test_a_declared_launcher_is_followed_unless_it_runs_a_script(self):
+        script = """
+            unit(Plain bystander.c)
+            unit(Script bystander.c)
+            set_target_properties(Plain PROPERTIES TEST_LAUNCHER "setsid;-w")
+            set_target_properties(Script PROPERTIES TEST_LAUNCHER "/bin/sh;run.sh")
+        """
+        self.assert_selects(self.project(script).make(), "", "Script", "--allow-empty")
+
+    def test_the_linker_says_what_it_read(self):
+        need("clang", "ld.lld")
+        script = (
+            "unit(User bystander.c)\ntarget_link_options(User PRIVATE ${CMAKE_SOURCE_DIR}/a.ld)"
+        )
+        project = self.project(script, {"b.ld": "unused = 1;\n"})
+        project.write({"a.ld": f"INCLUDE {project.root}/b.ld\n"})
+        project.make("-DCMAKE_C_COMPILER=clang", "-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld")
+        self.assert_selects(project, "b.ld", "User")
