@@ -3275,9 +3275,7 @@ class Build:
             raise Unusable(Reason.BUILD_STALE, f"{path(output)} is missing")
         if max(map(self.times.__getitem__, inputs), default=0) > moment:
             culprit = min(node for node in inputs if self.times[node] > moment)
-            state = (
-                "is newer than" if self.files.exists(culprit) else "is missing, but was read for"
-            )
+            state = "is newer than" if self.files.exists(culprit) else "is missing, yet read for"
             what = "the record of " * (recorded < self.times[output]) + path(output)
             raise Unusable(Reason.BUILD_STALE, f"{path(culprit)} {state} {what}")
 
@@ -5111,6 +5109,16 @@ class Explanation:
         return sum(known.get(name, 0) for name in skipped) / 1000 if known else None
 
 
+def reason_json(doubt: Doubt, evidence: Evidence | None = None) -> dict[str, str]:
+    """With the evidence, the commands in the remedy get real paths, ready to paste."""
+    remedy = doubt.remedy
+    if evidence and doubt.remedy == Reason[doubt.code].remedy:
+        source = evidence.model.source if evidence.model else evidence.roots.checkout
+        paths = {"BUILD": shell_quote(evidence.roots.build), "SOURCE": shell_quote(source)}
+        remedy = re.sub(r"\b(BUILD|SOURCE)\b", lambda match: paths[match[1]], remedy)
+    return {"code": doubt.code, "message": doubt.message, "remedy": remedy}
+
+
 def take_snapshot(disk: Disk, options: Options, failed: Iterable[str]) -> Snapshot:
     evidence = Evidence(disk, options, defining=True)
     if contains(build := evidence.roots.build, evidence.roots.checkout):
@@ -5119,7 +5127,8 @@ def take_snapshot(disk: Disk, options: Options, failed: Iterable[str]) -> Snapsh
     impact, damage = analysis.impact, sorted(analysis.damage(), key=Doubt.order)
     if damage or not impact:
         causes = some((doubt.message for doubt in damage), 5)
-        raise InputError(f"no snapshot of a stale or damaged build: {causes}. {damage[0].remedy}")
+        remedy = reason_json(damage[0], evidence)["remedy"]
+        raise InputError(f"no snapshot of a stale or damaged build: {causes}. {remedy}")
     accounted = impact.accounted | impact.configure_inputs
     for node, _ in evidence.files.below(".") if impact.script_reads.globs else ():
         if "read" in dict(impact.script_reads.find(node)):
@@ -5140,16 +5149,6 @@ PROSE = (
     *(".gitignore", ".clang-format", ".clang-tidy", ".editorconfig", "/.travis.yml", "/.mailmap"),
     *("/README*", "/LICENSE*", "/COPYING*", "/AUTHORS*", "/CHANGE*", "/ChangeLog*", "/NEWS*"),
 )
-
-
-def reason_json(doubt: Doubt, evidence: Evidence | None = None) -> dict[str, str]:
-    """With the evidence, the commands in the remedy get real paths, ready to paste."""
-    remedy = doubt.remedy
-    if evidence and doubt.remedy == Reason[doubt.code].remedy:
-        source = evidence.model.source if evidence.model else evidence.roots.checkout
-        paths = {"BUILD": shell_quote(evidence.roots.build), "SOURCE": shell_quote(source)}
-        remedy = re.sub(r"\b(BUILD|SOURCE)\b", lambda match: paths[match[1]], remedy)
-    return {"code": doubt.code, "message": doubt.message, "remedy": remedy}
 
 
 def diagnose(disk: Disk, options: Options) -> dict[str, Any]:
