@@ -324,6 +324,11 @@ def ancestors(path: str) -> Iterator[str]:
         yield path
 
 
+def directories_above(paths: Iterable[str]) -> set[str]:
+    parents = set(map(parent, paths))
+    return parents.union(*map(ancestors, parents))
+
+
 def in_build(node: str) -> bool:
     return node.startswith(BUILD)
 
@@ -2766,7 +2771,7 @@ class Catalogue:
             if not covered and self.disk.status(f"{directory}/{TEST_FILE}"):
                 tops.append(directory)
         if not tops:
-            raise InputError(f"{build}/CTestTestfile.cmake is missing")
+            raise InputError(f"{build}/{TEST_FILE} is missing")
         return tops
 
     def stale(self, problem: str) -> Unusable:
@@ -3640,8 +3645,7 @@ class Mentions:
     @cached_property
     def places(self) -> set[str]:
         """The directories that hold artifacts."""
-        parents = set(map(parent, self.build.owners))
-        return parents.union(*map(ancestors, parents))
+        return directories_above(self.build.owners)
 
     def in_test(self, test: Test, arguments: list[str], directory: str) -> None:
         for text in arguments:
@@ -3767,8 +3771,7 @@ class Mentions:
 
     def link(self, candidates: set[str]) -> None:
         """Turn the mentions into edges. The candidates count even if they are not on disk."""
-        parents = set(map(parent, candidates))
-        parents.update(*map(ancestors, parents))
+        parents = directories_above(candidates)
         directories, done = self.directories, set()
         for use in self.uses:  # It grows as one mention leads to another.
             if use not in done:
@@ -4049,17 +4052,16 @@ def source_digests(mentions: Mentions, outside: Iterable[str]) -> dict[str, str]
 
 def configured_files(build: Build) -> set[str]:
     """The loose files that were there when CMake finished, less the projects that it fetched."""
-    found = set()
-    for node, _ in build.files.below(BUILD):
-        if is_loose(node, build) and not re.search(r"/_deps/[^/]*-(?:src|subbuild)/", node):
-            is_old = build.times[node] <= build.model.time
-            is_report = (
-                node.endswith((".xml", ".json", ".jsonl"))
-                and source_digest(build.files, node) is None
-            )
-            found.update(
-                [node] if (is_old and not is_report) or build.files.is_directory(node) else []
-            )
+    files, found = build.files, set()
+    for node, _ in files.below(BUILD):
+        if not is_loose(node, build) or re.search(r"/_deps/[^/]*-(?:src|subbuild)/", node):
+            continue
+        if files.is_directory(node):  # a link to one
+            found.add(node)
+        elif build.times[node] <= build.model.time:
+            may_be_report = node.endswith((".xml", ".json", ".jsonl"))
+            if not may_be_report or source_digest(files, node) is not None:
+                found.add(node)
     return found
 
 
@@ -4165,12 +4167,16 @@ class Comparison:
             elif (same_place or node not in build.owners) and not self.is_same(node):
                 self.note(node, node in base.products)
 
+    @cached_property
+    def newly_configured(self) -> set[str]:
+        return configured_files(self.build).difference(self.base.products)
+
     def link_new_headers(self) -> None:
         """A new file may hide a header of the same name, and no build tool notices."""
         build, graph = self.build, self.graph
         fresh = self.added - build.declared
         if build.unbuilt:
-            fresh |= configured_files(build) - self.base.products.keys()
+            fresh |= self.newly_configured
         self.differences.update(dict.fromkeys(fresh, "is new"))
         named = by_basename(fresh)
         for records in [build.records, build.base_records] if fresh else ():
@@ -4297,8 +4303,7 @@ class Placer:
 
     @cached_property
     def recorded_directories(self) -> set[str]:
-        directories = {parent(node) for node in self.recorded if not contains("..", node)}
-        return directories.union(*map(ancestors, directories))
+        return directories_above(node for node in self.recorded if not contains("..", node))
 
     def is_joined(self, node: str) -> bool:
         """Whether a path that does not exist is really several, as a careless script joins them."""
@@ -4482,19 +4487,19 @@ class Impact:
         built = [target for target in modules if self.build.will_exist(target.artifacts[0])]
         return [target for target in built if target.node not in self.needed]
 
-    def changed_data(self, base: Snapshot) -> set[str]:
+    def changed_data(self, comparison: Comparison) -> set[str]:
         """The files that CMake wrote otherwise than in the base, and that a test might open.
 
         One that is new or has gone counts only if it is named after a file of the checkout, since
         the others are most likely left from a run of the tests.
         """
-        listed = set(map(basename, self.listed))
+        base, listed = comparison.base, set(map(basename, self.listed))
         names = listed.union(map(basename, base.sources))
         names |= {name.rpartition(".")[0] for name in names}  # less a template's suffix
         data = set()
         for node in base.configured.intersection(self.evidence.differences):
             data.update([node] if self.files.exists(node) or basename(node) in names else [])
-        fresh = configured_files(self.build).difference(base.products)
+        fresh = comparison.newly_configured
         data.update(n for n in fresh if {basename(n), basename(n) + ".in"} & listed)
         copies = {n for n in data if basename(n) in listed and not n.endswith(HEADER_SUFFIXES)}
         data = copies.union(node for node in data if not node.endswith(NOT_TEST_DATA))
@@ -4504,9 +4509,9 @@ class Impact:
         """Plug-ins and configured data that the change affects and no test is known to use."""
         suspects = [t.artifacts[0] for t in self.unclaimed_plug_ins() if t.node in affected]
         configuring = (n in self.configure_inputs or self.script_reads.find(n) for n in self.listed)
-        if self.base:
-            suspects += self.base.plug_ins.difference(self.build.makers)
-            suspects += self.changed_data(self.base) if any(configuring) else ()
+        if self.comparison:
+            suspects += self.comparison.base.plug_ins.difference(self.build.makers)
+            suspects += self.changed_data(self.comparison) if any(configuring) else ()
         # To ignore the whole build directory is a habit, and says nothing about these.
         anything = self.roots.from_checkout(BUILD) + "/\0"
         ignored = [glob for glob in self.evidence.rules.ignored if not glob_matches(glob, anything)]
