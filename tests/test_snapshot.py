@@ -171,6 +171,18 @@ class LooseEnds(ProjectCase):
         project.write({"vectors.data": "2"}).compile()
         self.assert_selects(project, "vectors.data", "Suite", "--base", project.snapshot)
 
+    def test_before_the_build_only_an_included_new_header_is_accounted_for(self):
+        project = self.project().make().record().write({"include/new.hpp": "\n"})
+        early = "--base", project.snapshot, "--before-build"
+        self.assert_falls_back(project, "include/new.hpp", "UNKNOWN_PATH", *early)
+        project.append("src/beta.cpp", '#include "new.hpp"')
+        self.assert_selects(project, "include/new.hpp\nsrc/beta.cpp", "BetaTest", *early)
+
+    def test_a_half_built_target_does_not_take_the_evidence_of_the_base(self):
+        project = self.project().make().record()
+        (project.build / "core_test").unlink()
+        self.assert_falls_back(project, "src/beta.cpp", "BUILD_STALE", "--base", project.snapshot)
+
     def test_what_a_run_left_behind_is_not_configured_data(self):
         project = self.project().make()
         project.ctest("--output-junit", "main.xml")
