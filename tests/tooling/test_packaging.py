@@ -15,13 +15,9 @@ import zipfile
 from pathlib import Path
 from unittest import mock
 
-from support import need, scratch
-
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "ci"))
-
 import backend
-import diff2test
 from cmake_project import REPOSITORY, run
+from support import diff2test, need, scratch
 
 
 class Packaged(unittest.TestCase):
@@ -115,7 +111,12 @@ class Contents(Packaged):
         run(sys.executable, self.checkout / "ci/backend.py", self.scratch / "dist")
         with tarfile.open(self.sdist) as archive:
             names = {name.partition("/")[2] for name in archive.getnames()}
-        expected = {"PKG-INFO", "LICENSE", "tests/test_packaging.py", "fixtures/basic/src/core.cpp"}
+        expected = {
+            "PKG-INFO",
+            "LICENSE",
+            "tests/tooling/test_packaging.py",
+            "fixtures/basic/src/core.cpp",
+        }
         self.assertEqual(expected - names, set())
         self.assertNotIn("fixtures/basic/build/litter.o", names)
 

@@ -7,13 +7,11 @@ import tempfile
 import unittest
 from pathlib import Path
 
+import debian
+import mutate
 from support import ENV, FIXTURES, REPOSITORY, need, scratch
 
 BASIC = FIXTURES / "basic"
-sys.path.insert(0, str(REPOSITORY / "ci"))
-
-import debian  # noqa: E402
-import mutate  # noqa: E402
 
 # Answers without looking: everything without a snapshot, and nothing with one.
 CARELESS_SELECTOR = """

@@ -4,17 +4,13 @@ import shutil
 import sys
 import unittest
 from dataclasses import replace
-from pathlib import Path
 from random import Random
-
-from support import need, scratch
-
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "ci"))
 
 import no_spawn
 import reproduce
 import scan
 from cmake_project import BASIC, GENERATORS, REPOSITORY, TOOL, Project, run
+from support import need, scratch
 from toolchains import Tally, unittest_tally
 
 IMPORTS = "\n".join(f"import {module}" for module in sorted(scan.IMPORTS))

@@ -1,0 +1,1 @@
+"""Real CMake projects and real processes."""

@@ -1,0 +1,1 @@
+"""Each stage of the analysis, on values built by hand."""

@@ -1,0 +1,7 @@
+"""Packaging, the scripts in ci/, the recipes and the README. These tests may import from ci/."""
+
+import sys
+
+from support import REPOSITORY
+
+sys.path.insert(0, str(REPOSITORY / "ci"))
