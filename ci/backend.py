@@ -3,7 +3,7 @@
     python3 ci/backend.py [DIRECTORY]    # writes both to DIRECTORY, by default dist/
 
 The bytes depend only on the names and contents of the files: members are sorted, and their times,
-owners and modes are fixed. ci/reproduce.py checks that.
+owners and modes are fixed. ci/proofs/reproduce.py checks that.
 """
 
 from __future__ import annotations

@@ -5,6 +5,8 @@
     done = project.diff2test("analyze", "--format", "names", stdin="include/alpha.hpp\\n")
 
 A step that cannot be taken raises `Failure`, which `run_script` prints without a traceback.
+
+Every import is relative to ci/, so a script in a folder below it puts ci/ on `sys.path` first.
 """
 
 from __future__ import annotations

@@ -190,7 +190,7 @@ class Discovery(ProjectCase):
 
 
 class RecentCMake(ProjectCase):
-    """Records that only newer versions write. ci/toolchains.py has those; put one on PATH."""
+    """Records that only newer versions write. Put one from ci/measure/toolchains.py on PATH."""
 
     def setUp(self):
         need("cmake")

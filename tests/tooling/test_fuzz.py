@@ -20,7 +20,7 @@ class Fuzzer(unittest.TestCase):
         tool = scratch(self.addCleanup) / "planted.py"
         planted = PLANTED.format(fault=fault) if fault else ""
         tool.write_text(TOOL.read_text(encoding="utf-8") + planted, encoding="utf-8")
-        script = REPOSITORY / "ci" / "fuzz.py"
+        script = REPOSITORY / "ci" / "proofs" / "fuzz.py"
         argv = [sys.executable, script, "--seconds", "0", "--tool", tool, *options]
         return subprocess.run(argv, capture_output=True, encoding="utf-8")
 

@@ -7,8 +7,8 @@ import tempfile
 import unittest
 from pathlib import Path
 
-import debian
 import mutate
+from measure import debian
 from support import ENV, FIXTURES, REPOSITORY, need, scratch
 
 BASIC = FIXTURES / "basic"

@@ -6,12 +6,10 @@ import unittest
 from dataclasses import replace
 from random import Random
 
-import no_spawn
-import reproduce
-import scan
 from cmake_project import BASIC, GENERATORS, REPOSITORY, TOOL, Project, run
+from measure.toolchains import Tally, unittest_tally
+from proofs import no_spawn, reproduce, scan
 from support import need, scratch
-from toolchains import Tally, unittest_tally
 
 IMPORTS = "\n".join(f"import {module}" for module in sorted(scan.IMPORTS))
 MINIATURE = f"""\
@@ -160,7 +158,7 @@ class Scan(Scratch):
         text, line = planted(TOOL.read_text(encoding="utf-8"), "Paths", "import json")
         file = self.scratch / "planted.py"
         file.write_text(text, encoding="utf-8")
-        done = run(sys.executable, REPOSITORY / "ci/scan.py", file, check=False)
+        done = run(sys.executable, REPOSITORY / "ci/proofs/scan.py", file, check=False)
         self.assertEqual(done.returncode, 1)
         self.assertIn(f"{file}:{line}: json is not an allowed import\n", done.stdout)
 
@@ -264,7 +262,7 @@ class OnARealBuild(Scratch):
 
 
 class CountingTests(unittest.TestCase):
-    """The totals that ci/run and ci/toolchains.py print, from real runs of unittest."""
+    """The totals that ci/run and ci/measure/toolchains.py print, from real runs of unittest."""
 
     def tally(self, *bodies):
         methods = "".join(f"\n    def test_{i}(self):\n        {b}" for i, b in enumerate(bodies))

@@ -1,4 +1,4 @@
-"""Install diff2test in a clean environment, and measure commands in turn; for ci/bench.py."""
+"""Install diff2test in a clean environment, and measure commands in turn; for bench.py."""
 
 from __future__ import annotations
 

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Feed mutated input to each of diff2test's parsers. Only InputError may come out.
 
-    ci/fuzz.py --seconds 10
-    ci/fuzz.py --seconds 600 --seed 7 --only changes depfile
+    ci/proofs/fuzz.py --seconds 10
+    ci/proofs/fuzz.py --seconds 600 --seed 7 --only changes depfile
 
 A seed fixes each parser's sequence of inputs; the time only decides how far along it a run gets.
 A warning and a parser that does not return are faults too. Each fault is printed once, with the
@@ -14,6 +14,7 @@ from __future__ import annotations
 import argparse
 import re
 import signal
+import sys
 import time
 import traceback
 import warnings
@@ -21,8 +22,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from random import Random
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
 from cmake_project import TOOL, Failure, run_script
-from fuzz_targets import Parsers, Target
+from proofs.fuzz_targets import Parsers, Target
 
 PATIENCE = 5  # seconds of CPU for one small input
 BATCH = 50  # inputs for one parser before the next has its turn

@@ -16,6 +16,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
 from cmake_project import BASIC, GENERATORS, TOOL, Failure, Project, run, run_script
 
 CAUGHT = 99  # no exit status of the product
@@ -91,7 +93,7 @@ def calls(tool: Path) -> Iterator[Call]:
 
 def unwatched(tool: Path, planned: Sequence[Call]) -> Iterator[str]:
     for command in sorted(set(choices(tool)) - {one.argv[0] for one in planned}):
-        yield f"diff2test {command}: never run; add it to ci/no_spawn.py"
+        yield f"diff2test {command}: never run; add it to ci/proofs/no_spawn.py"
 
 
 def violations(project: Project, planned: Sequence[Call]) -> Iterator[str]:

@@ -1,8 +1,8 @@
 """Run the scenarios over a sample of toolchains, and the unit tests over each Python.
 
-    python3 ci/toolchains.py                                   # every row
-    python3 ci/toolchains.py cmake4.5 --case 'core/*'          # one row, some cases
-    python3 ci/toolchains.py 'python*' --tests 'test_json.py'
+    python3 ci/measure/toolchains.py                                   # every row
+    python3 ci/measure/toolchains.py cmake4.5 --case 'core/*'          # one row, some cases
+    python3 ci/measure/toolchains.py 'python*' --tests 'test_json.py'
 
 Prints Markdown tables on stdout, and progress and failures on stderr. A CMake or Ninja that is not
 on PATH in the wanted version is installed with pip into the cache directory. The compilers and the
@@ -21,6 +21,8 @@ from collections.abc import Sequence
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import NamedTuple
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from cmake_project import REPOSITORY, TOOL, Failure, run, run_script
 

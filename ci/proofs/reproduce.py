@@ -23,9 +23,11 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
 from backend import NOT_SOURCE
 from cmake_project import BASIC, GENERATORS, REPOSITORY, TOOL, Failure, Project, run, run_script
-from no_spawn import choices
+from proofs.no_spawn import choices
 
 SEEDS, SHUFFLES = 20, 3
 REPORTS = ("human", "json", "markdown")

@@ -6,7 +6,7 @@
 - Only the sections "Disk" and "Command line" touch the outside world.
 - Only `decide` can make a verdict that skips a test.
 
-This catches mistakes, not a determined author; ci/no_spawn.py watches the running program.
+This catches mistakes, not a determined author; ci/proofs/no_spawn.py watches the running program.
 """
 
 from __future__ import annotations
@@ -15,9 +15,12 @@ import argparse
 import ast
 import re
 import symtable
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from cmake_project import TOOL, Failure, run_script
 
@@ -114,7 +117,7 @@ def check_imports(source: Source) -> Iterator[Finding]:
         elif module in FORBIDDEN_MEMBERS and not by_name:
             yield node.lineno, f"write `import {module}`, so that its uses can be checked"
     for module in sorted(IMPORTS - {module for _, module, _ in imports}):
-        yield 1, f"{module} is no longer imported; take it off the list in ci/scan.py"
+        yield 1, f"{module} is no longer imported; take it off the list in ci/proofs/scan.py"
 
 
 def member_access(node: ast.AST) -> tuple[ast.expr, str] | None:

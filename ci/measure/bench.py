@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
 """Measure diff2test against its peers, and hold each ratio to its target.
 
-    ci/bench.py --trees DIR                          # every row
-    ci/bench.py --trees DIR --rows ninja-small json  # only these
-    ci/bench.py --rows real --real SOURCE BUILD library/aes.c
+    ci/measure/bench.py --trees DIR                          # every row
+    ci/measure/bench.py --trees DIR --rows ninja-small json  # only these
+    ci/measure/bench.py --rows real --real SOURCE BUILD library/aes.c
 
 Commands run in turn on the same tree, every answer is checked, and each figure is a median.
 diff2test runs as installed: a compiled module in a clean environment of this Python. The trees
@@ -26,8 +26,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from bench_timing import Command, Cost, in_turn, install
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+
 from cmake_project import BASIC, REPOSITORY, TOOL, Failure, Project, run, run_script
+from measure.bench_timing import Command, Cost, in_turn, install
 
 MAKE_TREE = REPOSITORY.parent / "shared" / "scale" / "make-tree"
 PEERS = Path(__file__).resolve().with_name("bench_peers.py")

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Run the safety benchmark on four of Debian's source packages, and print one Markdown table.
 
-    python3 ci/debian.py DIRECTORY [PACKAGE...]
+    python3 ci/measure/debian.py DIRECTORY [PACKAGE...]
 
 Packages are fetched into DIRECTORY unless DIRECTORY/PACKAGE is there already. Each is mutated under
 Make and under Ninja, with different mutants, and the measurable ones are judged again in a build
@@ -24,6 +24,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from cmake_project import GENERATORS, TOOL, Failure, Project, run, run_script
 from mutate import (

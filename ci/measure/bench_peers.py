@@ -1,4 +1,4 @@
-"""The short scripts that ci/bench.py holds diff2test against. Each runs as a process of its own.
+"""The short scripts that bench.py holds diff2test against. Each runs as a process of its own.
 
     ninja -t deps | bench_peers.py deps FILE    the objects that read FILE
     bench_peers.py plain BUILD < paths          the tests that the paths reach, under Makefiles

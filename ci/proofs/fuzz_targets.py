@@ -1,4 +1,4 @@
-"""Each parser that ci/fuzz.py tries, with valid inputs to start from."""
+"""Each parser that ci/proofs/fuzz.py tries, with valid inputs to start from."""
 
 from __future__ import annotations
 

@@ -1,0 +1,1 @@
+"""Scripts that measure speed, safety on real packages, and toolchains."""

@@ -1,0 +1,1 @@
+"""Scripts that hold diff2test.py to its promises."""
