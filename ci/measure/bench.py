@@ -28,10 +28,10 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from cmake_project import BASIC, REPOSITORY, TOOL, Failure, Project, run, run_script
+from cmake_project import BASIC, TOOL, Failure, Project, run, run_script
 from measure.bench_timing import Command, Cost, in_turn, install
 
-MAKE_TREE = REPOSITORY.parent / "shared" / "scale" / "make-tree"
+MAKE_TREE = Path(__file__).resolve().with_name("make_tree.py")
 PEERS = Path(__file__).resolve().with_name("bench_peers.py")
 HEADER = """\
 | Measurement | diff2test | Peer | Ratio | Must | Aim | Result |
@@ -119,8 +119,6 @@ class Bench:
             raise Failure("this row needs --trees DIR, a directory for the generated trees")
         top = self.options.trees.resolve() / f"big-{generator}-{units}"
         if not (top / "expected.json").exists():
-            if not MAKE_TREE.exists():
-                raise Failure(f"{top} is not there, and nor is {MAKE_TREE}, which generates it")
             print(f"generating {top}", file=sys.stderr, flush=True)
             run(
                 sys.executable,
