@@ -17,7 +17,6 @@ from unittest import mock
 REPOSITORY = Path(__file__).resolve().parent.parent
 TOOL = REPOSITORY / "diff2test.py"
 FIXTURES = REPOSITORY / "fixtures"
-SHARED = REPOSITORY.parent / "shared"
 MAKE, NINJA = "Unix Makefiles", "Ninja"
 ENV = {k: v for k, v in os.environ.items() if not k.startswith(("CMAKE_", "CTEST_", "MAKE"))}
 
@@ -34,11 +33,8 @@ def need(*tools):
         raise unittest.SkipTest(f"needs {', '.join(missing)}")
 
 
-def shared_input(name):
-    path = SHARED / "inputs" / name
-    if not path.exists():
-        raise unittest.SkipTest(f"needs ../shared/inputs/{name}")
-    return json.loads(path.read_text(encoding="utf-8"))
+def stored_cases(name):
+    return json.loads((FIXTURES / "inputs" / name).read_bytes())
 
 
 class Run(NamedTuple):

@@ -7,7 +7,7 @@ import subprocess
 import unittest
 from unittest import mock
 
-from support import need, scratch, shared_input
+from support import need, scratch, stored_cases
 
 # isort: split
 from diff2test import InputError, parse_changes
@@ -121,8 +121,8 @@ class Tables(unittest.TestCase):
             with self.subTest(data):
                 self.assertEqual(self.refusal(data), message)
 
-    def test_shared_cases(self):
-        for case in shared_input("changes.json"):
+    def test_stored_cases(self):
+        for case in stored_cases("changes.json"):
             data = base64.b64decode(case["base64"])
             with self.subTest(case["name"]):
                 if "refuse" in case:

@@ -2,11 +2,13 @@
 
 import base64
 import json
+import os
 import unittest
+from pathlib import Path
 from random import Random
 from unittest import mock
 
-from support import diff2test, shared_input
+from support import diff2test
 
 # isort: split
 from diff2test import InputError, parse_cmake_layout, parse_json, parse_json_text, write_json
@@ -187,7 +189,10 @@ class Grammar(unittest.TestCase):
                     parse_json(text.encode()[:end])
 
     def test_conformance_suite(self):
-        for name, encoded in shared_input("json-conformance.json")["cases"].items():
+        path = os.environ.get("DIFF2TEST_JSON_CONFORMANCE")
+        if not path:
+            self.skipTest("set DIFF2TEST_JSON_CONFORMANCE to JSONTestSuite data; see ci/README.md")
+        for name, encoded in json.loads(Path(path).read_bytes())["cases"].items():
             data = base64.b64decode(encoded)
             with self.subTest(name):
                 found = outcome(parse_json, data)

@@ -4,7 +4,7 @@ import unittest
 from random import Random
 from types import SimpleNamespace
 
-from support import diff2test, shared_input
+from support import diff2test, stored_cases
 
 # isort: split
 from diff2test import InputError, encode, parse_build_make, parse_depfile, split_depfile
@@ -127,8 +127,8 @@ class Depfiles(unittest.TestCase):
                 self.assertEqual(outcome(parse_depfile, data), message)
                 self.assertEqual(outcome(split_depfile, data), message)
 
-    def test_shared_cases(self):
-        for case in shared_input("depfiles.json"):
+    def test_stored_cases(self):
+        for case in stored_cases("depfiles.json"):
             data = encode(case["text"])
             with self.subTest(case["name"]):
                 if "refuse" in case:
