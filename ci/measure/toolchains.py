@@ -24,10 +24,10 @@ from typing import NamedTuple
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from cmake_project import REPOSITORY, TOOL, Failure, run, run_script
+from cmake_project import REPOSITORY, Failure, run, run_script
+from scenarios import CI_GROUPS
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "diff2test-ci")
-SCENARIOS = REPOSITORY.parent / "shared" / "scenarios"
 
 
 class Toolchain(NamedTuple):
@@ -47,6 +47,7 @@ TOOLCHAINS = {
 PYTHONS = {f"python{version}": version for version in ("3.9", "3.10", "3.11", "3.12", "3.13")}
 SCENARIO_COLUMNS = ("CMake", "Ninja", "Compiler", "Passed", "Missed", "Other failures", "Invalid")
 PYTHON_COLUMNS = ("Python", "Passed", "Failed", "Skipped")
+SUMMARY = re.compile(r"^(\d+) passed, (\d+) failed(?:, (\d+) skipped)?\n\Z", re.MULTILINE)
 VERDICT = re.compile(r"^(ok|MISS|WIDE|WRONG EXIT|CRASH|INVALID) +\S+ \[", re.MULTILINE)
 
 
@@ -108,12 +109,24 @@ def environment(toolchain: Toolchain, cache: Path) -> dict[str, str]:
     return {"PATH": path, "CC": toolchain.cc, "CXX": toolchain.cxx}
 
 
+def scenario_command(cases: Sequence[str] = ()) -> list[str | Path]:
+    """The command that plays these cases, or else the groups that CI runs."""
+    chosen = cases or [f"--group={group}" for group in CI_GROUPS]
+    return [sys.executable, REPOSITORY / "ci" / "scenarios.py", *chosen]
+
+
+def scenario_tally(output: str, status: int) -> Tally:
+    """Count a run of the scenarios. One that ends badly or early has at least one failure."""
+    summary = SUMMARY.search(output)
+    passed, failed, skipped = map(int, summary.groups("0")) if summary else (0, 1, 0)
+    return Tally(passed, max(failed, 1) if status else failed, skipped)
+
+
 def scenario_row(toolchain: Toolchain, args: argparse.Namespace) -> Row:
     env = environment(toolchain, args.cache.resolve())
-    options = ("--tool", str(TOOL), "-j", str(args.jobs), *args.case)
-    done = run(sys.executable, args.scenarios / "run", *options, env=env, check=False)
+    done = run(*scenario_command(args.case), "-j", str(args.jobs), env=env, check=False)
     verdicts = Counter(VERDICT.findall(done.stdout))
-    if not re.search(r"^\d+ passed, \d+ failed\n\Z", done.stdout, re.MULTILINE):
+    if not SUMMARY.search(done.stdout):
         raise Failure(f"the scenarios did not finish: {done.stderr.strip()[-1000:]}")
     print(re.sub(r"(?m)^ok .*\n", "", done.stdout), end="", file=sys.stderr)
     cmake, ninja, cc = (
@@ -178,9 +191,8 @@ def parse_arguments() -> argparse.Namespace:
     )
     names, add = [*TOOLCHAINS, *PYTHONS], parser.add_argument
     add("rows", nargs="*", metavar="ROW", help=f"{', '.join(names)}; globs work; default: all")
-    add("--case", action="append", default=[], metavar="GLOB", help="only these scenarios")
+    add("--case", action="append", default=[], metavar="GLOB", help="these, not the groups of CI")
     add("--tests", default="test*.py", metavar="GLOB", help="only these files of unit tests")
-    add("--scenarios", type=Path, default=SCENARIOS, metavar="DIR", help="default: %(default)s")
     add("--cache", type=Path, default=CACHE, metavar="DIR", help="default: %(default)s")
     add("-j", "--jobs", type=int, default=os.cpu_count() or 1, help="scenarios to run at once")
     args = parser.parse_args()
@@ -188,8 +200,6 @@ def parse_arguments() -> argparse.Namespace:
         if not any(fnmatch(name, glob) for name in names):
             parser.error(f"no row matches {glob}; the rows are {', '.join(names)}")
     args.rows = [name for name in names if any(fnmatch(name, g) for g in args.rows or ["*"])]
-    if TOOLCHAINS.keys() & args.rows and not (args.scenarios / "run").is_file():
-        parser.error(f"{args.scenarios} holds no scenario runner; pass --scenarios")
     return args
 
 
