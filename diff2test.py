@@ -1793,18 +1793,20 @@ class Target:
         self.link_flags = self.read_link_flags(reply) if self.kind in LINKED else []
 
     def read_dependencies(self, reply: Any, model: Model, commands: list[str]) -> None:
-        """`ordered` are those that are not there to be linked."""
+        """The order-only ones are not there to be linked."""
         added = "add_dependencies" in commands
         required = added and "orderDependencies" not in reply
         rows = member(reply, "dependencies", list, None if required else [])
         try:
             self.dependencies = [model.target_nodes[row["id"]] for row in rows]
-            self.ordered = self.dependencies if self.kind == "UTILITY" else []
+            self.order_only_dependencies = self.dependencies if self.kind == "UTILITY" else []
             if added and self.kind != "UTILITY":
                 frames = reply["backtraceGraph"]["nodes"]
                 origins = (frames[row.get("backtrace", 0)].get("command") for row in rows)
                 pairs = zip(self.dependencies, origins)
-                self.ordered = [n for n, at in pairs if at == commands.index("add_dependencies")]
+                self.order_only_dependencies = [
+                    n for n, at in pairs if at == commands.index("add_dependencies")
+                ]
         except (LookupError, TypeError, AttributeError):
             raise InputError("a dependency names no target, or no place in a script") from None
 
@@ -2118,7 +2120,7 @@ class ScriptReads:
 COMPILE, LINK, COMMAND, OTHER = "compile", "link", "command", "other"
 
 
-class Rule:
+class BuildRule:
     """One thing that the build tool does, under either generator."""
 
     aliases: Sequence[str] = ()  # symbolic links to the first output
@@ -2165,15 +2167,15 @@ class LineIds(dict[bytes, bytes]):
 class Plan:
     """The rules of a build, and what the compiler recorded as they ran."""
 
-    def __init__(self, model: Model, defining: bool) -> None:
-        self.model, self.defining = model, defining
+    def __init__(self, model: Model, with_digests: bool) -> None:
+        self.model, self.with_digests = model, with_digests
         self.files, self.disk, self.roots = model.files, model.disk, model.roots
-        self.makers: dict[str, Rule] = {}  # by output
+        self.makers: dict[str, BuildRule] = {}  # by output
         self.table: list[str] = []  # the node of each id in a record
         self.line_ids = LineIds(self.files, self.table)
         self.listed: set[str] | None = None  # the depfiles that --dep-list allows
 
-    def add(self, rule: Rule) -> None:
+    def add(self, rule: BuildRule) -> None:
         for output in rule.outputs:
             self.makers[output] = rule
 
@@ -2183,7 +2185,7 @@ class Plan:
         text = re.sub(r"\n  TARGET_(?:COMPILE_)?PDB = .*", "", text)
         return digest([encode(text)])
 
-    def add_aliases(self, rule: Rule, names: list[str]) -> None:
+    def add_aliases(self, rule: BuildRule, names: list[str]) -> None:
         if rule.kind == LINK:
             rule.aliases = [*rule.aliases, *names]
         else:
@@ -2198,7 +2200,7 @@ class Plan:
             problem = f"{path} lists {self.roots.path(missing[0])}, which is missing"
             raise InputError(f"{problem}; mend the list, or drop --dep-list")
 
-    def record(self, rule: Rule, directory: str) -> tuple[Sequence[int], int, str]:
+    def record(self, rule: BuildRule, directory: str) -> tuple[Sequence[int], int, str]:
         """What a compilation read, as ids; when; and the file that says so."""
         path = rule.depfile
         if self.listed is not None and self.roots.node(path) not in self.listed:
@@ -2229,7 +2231,7 @@ class Plan:
             raise InputError(f"it is about {names[0][:200] or 'nothing'}, not {output}")
         return b"".join(self.line_ids.number(decode(word)) for word in words)
 
-    def recorded_inputs(self, rule: Rule, directory: str) -> list[str]:
+    def recorded_inputs(self, rule: BuildRule, directory: str) -> list[str]:
         """What the DEPFILE of a custom command, or of a link, names."""
         words = self.disk.parse(rule.depfile, split_depfile)[1]
         return [self.files.node_through_links(decode(word), directory) for word in words]
@@ -2242,7 +2244,7 @@ class Plan:
         """Nodes from which a target's custom commands can be found."""
         raise NotImplementedError
 
-    def ran_since(self, rule: Rule, moment: int) -> bool | None:
+    def ran_since(self, rule: BuildRule, moment: int) -> bool | None:
         """Whether a custom command ran after `moment`; None if only some build is known to have."""
         raise NotImplementedError
 
@@ -2265,8 +2267,8 @@ class MakePlan(Plan):
     BOOKKEEPING = ("/flags.make", "/compiler_depend.ts", "/build.make", "/link.txt")
     NOISE = re.compile(r"cmake_(?:echo_color|link_script|symlink_|clean_target)|touch_nocreate|^$")
 
-    def __init__(self, model: Model, defining: bool) -> None:
-        super().__init__(model, defining)
+    def __init__(self, model: Model, with_digests: bool) -> None:
+        super().__init__(model, with_digests)
         self.steps: dict[
             str, tuple[str, list[str]]
         ] = {}  # directory and outputs, by name or artifact
@@ -2295,7 +2297,7 @@ class MakePlan(Plan):
             elif not phony:
                 rule = self.read_rule(directory, name, inputs, recipe)
                 rule.style, rule.depfile = depfiles.get(rule.outputs[0], ("", ""))
-                if self.defining:
+                if self.with_digests:
                     lines = recipe.split("\n\t")[-1:] if rule.kind == COMPILE else rule.commands
                     rule.definition = self.define(settings[rule.settings], *lines, *rule.inputs)
                 if first := self.first_name(rule, recipe):
@@ -2304,10 +2306,10 @@ class MakePlan(Plan):
                     self.add(rule)
                     own += rule.outputs if rule.kind == COMMAND else ()
 
-    def read_rule(self, directory: str, name: str, inputs: list[str], recipe: str) -> Rule:
+    def read_rule(self, directory: str, name: str, inputs: list[str], recipe: str) -> BuildRule:
         nodes = self.roots.nodes
         real = [nodes[n] for n in inputs if not n.endswith(self.BOOKKEEPING)]
-        rule = Rule(COMMAND, [nodes[name]], real)
+        rule = BuildRule(COMMAND, [nodes[name]], real)
         if (flags := f"{directory}/flags.make") in inputs[:1]:
             rule.kind, rule.settings = COMPILE, nodes[flags]
             return rule
@@ -2316,7 +2318,7 @@ class MakePlan(Plan):
         rule.commands = [line for line in recipe.split("\n\t") if not self.NOISE.search(line)]
         return rule
 
-    def first_name(self, rule: Rule, recipe: str) -> Rule | None:
+    def first_name(self, rule: BuildRule, recipe: str) -> BuildRule | None:
         """Make has one output a rule, so CMake hangs each further one on the first."""
         first = self.makers.get(rule.inputs[0]) if len(rule.inputs) == 1 else None
         if not first or rule.kind != COMMAND or rule.commands:
@@ -2343,7 +2345,7 @@ class MakePlan(Plan):
         text = decode(self.files.read(node)) if node else ""
         return self.define(re.sub(r"(?m)^#.*\n+", "", text))
 
-    def record(self, rule: Rule, directory: str) -> tuple[Sequence[int], int, str]:
+    def record(self, rule: BuildRule, directory: str) -> tuple[Sequence[int], int, str]:
         if not rule.depfile:
             raise InputError(f"no DependInfo.cmake names the dependency file of {rule.outputs[0]}")
         if rule.style != "scanned":
@@ -2380,7 +2382,7 @@ class MakePlan(Plan):
         nodes = [self.roots.node(path, target.directory) for path in cmake_values(removed, str)]
         return [node for node in nodes if node not in self.makers and "/CMakeFiles/" not in node]
 
-    def ran_since(self, rule: Rule, moment: int) -> bool | None:
+    def ran_since(self, rule: BuildRule, moment: int) -> bool | None:
         return None if self.files.times[self.roots.nodes["CMakeFiles"]] >= moment else False
 
     def last_build(self) -> int:
@@ -2394,8 +2396,8 @@ class NinjaPlan(Plan):
 
     WINDOWS_EPOCH = 12_622_770_400 - 11_644_473_600  # Ninja's zero there, in seconds since 1970
 
-    def __init__(self, model: Model, defining: bool) -> None:
-        super().__init__(model, defining)
+    def __init__(self, model: Model, with_digests: bool) -> None:
+        super().__init__(model, with_digests)
         self.variables: dict[str, str] = {}
         self.kinds: dict[str, tuple[str, str, str]] = {}  # rule -> kind, style, its bindings
         self.phonies: dict[str, str] = {}  # name -> its line, parsed only if it is asked for
@@ -2430,7 +2432,7 @@ class NinjaPlan(Plan):
         if word == "rule":
             kind = COMPILE if "_COMPILER__" in rest else LINK if "_LINKER__" in rest else OTHER
             kind = COMMAND if rest == "CUSTOM_COMMAND" else kind
-            self.kinds[rest] = kind, ninja_binding(bindings, "deps"), bindings * self.defining
+            self.kinds[rest] = kind, ninja_binding(bindings, "deps"), bindings * self.with_digests
         elif word == "include":
             self.include(self.expand(rest))
         elif rest.startswith("="):
@@ -2445,9 +2447,9 @@ class NinjaPlan(Plan):
             raise InputError(f"the rule {name[:80]!r} is not defined")
         kind, style, recipe = self.kinds[name]
         node = self.roots.nodes.__getitem__
-        rule = Rule(kind, list(map(node, outputs)), list(map(node, inputs)))
+        rule = BuildRule(kind, list(map(node, outputs)), list(map(node, inputs)))
         rule.style = style
-        if self.defining:
+        if self.with_digests:
             rule.definition = self.define(recipe, bindings, *rule.inputs)
         if kind == COMPILE:
             return self.add(rule)
@@ -2472,7 +2474,7 @@ class NinjaPlan(Plan):
         self.table += map(self.roots.nodes.__getitem__, paths)
         return {self.table[output]: record for output, record in records.items()}
 
-    def record(self, rule: Rule, directory: str) -> tuple[Sequence[int], int, str]:
+    def record(self, rule: BuildRule, directory: str) -> tuple[Sequence[int], int, str]:
         output = rule.outputs[0]
         if rule.kind == COMPILE and (self.listed is not None or not rule.style):
             rule.depfile = self.roots.path(output) + ".d"
@@ -2491,7 +2493,7 @@ class NinjaPlan(Plan):
     def nanoseconds(self, moment: int) -> int:
         return moment * 100 + self.WINDOWS_EPOCH * 10**9 if self.roots.windows else moment
 
-    def recorded_inputs(self, rule: Rule, directory: str) -> list[str]:
+    def recorded_inputs(self, rule: BuildRule, directory: str) -> list[str]:
         if not rule.style:
             return super().recorded_inputs(rule, self.roots.build)
         ids = self.record(rule, directory)[0]
@@ -2542,7 +2544,7 @@ class NinjaPlan(Plan):
         log = self.disk.parse(f"{self.roots.build}/.ninja_log", parse_ninja_log)
         return {self.roots.node(output): self.nanoseconds(moment) for output, moment in log.items()}
 
-    def ran_since(self, rule: Rule, moment: int) -> bool | None:
+    def ran_since(self, rule: BuildRule, moment: int) -> bool | None:
         return self.run_times.get(rule.outputs[0], 0) >= moment
 
     def last_build(self) -> int:
@@ -2571,7 +2573,7 @@ class Test:
             self.values(key)
 
     @property
-    def awaits(self) -> str:
+    def placeholder_for(self) -> str:
         """If this is a placeholder, the target whose tests it stands for."""
         match = "_NOT_BUILT" in self.name and PLACEHOLDER.fullmatch(self.name)
         return match[1] if match and self.command[:1] in ([], [self.name]) else ""
@@ -2624,7 +2626,7 @@ class TestScripts:
         self.runs: defaultdict[str, int] = defaultdict(int)
         self.calls: list[tuple[str, list[str], str, str]] = []  # command, arguments, script, cwd
         self.programs: dict[str, str] = {}  # by test name, as written
-        self.fixed: set[str] = set()  # the nodes of the tests that are not discovered
+        self.static_tests: set[str] = set()  # the nodes of the tests that are not discovered
         self.problems: list[str] = []  # with each script that was given up on
         self.settings: list[str] = []  # those scripts, and any that may alter others' tests
         for directory in directories:
@@ -2668,7 +2670,7 @@ class TestScripts:
                 words = self.evaluate(arguments[:most], script)
                 if words[1:2] not in ([], ["NOT_AVAILABLE"]):
                     self.programs[words[0]] = words[1]
-                    self.fixed.update([TEST + words[0]] * script.endswith(TEST_FILE))
+                    self.static_tests.update([TEST + words[0]] * script.endswith(TEST_FILE))
                     self.calls.append((command, arguments, script, directory))
             elif command == "set_tests_properties":
                 self.evaluate([] if most else arguments, script)
@@ -2881,7 +2883,7 @@ def prerequisites(tests: list[Test]) -> Iterator[tuple[str, str, str]]:
 # == 12. Rules =====================================================================================
 
 
-class Rules:
+class UserRules:
     """What the user has declared, in .diff2test and on the command line."""
 
     USAGE = {
@@ -3042,7 +3044,7 @@ class Unit:
 class Step:
     """A custom command, or the commands around a link, and the files that it is known to read."""
 
-    def __init__(self, node: str, rule: Rule, owner: Target | None) -> None:
+    def __init__(self, node: str, rule: BuildRule, owner: Target | None) -> None:
         self.node, self.rule, self.owner = node, rule, owner
         self.needs: list[str] = []
         external = owner is not None and owner.is_external
@@ -3121,7 +3123,7 @@ class Build:
             if target.kind == "STATIC_LIBRARY":
                 self.archives[target.node] = link.outputs[0]
 
-    def link_rule(self, target: Target) -> Rule | None:
+    def link_rule(self, target: Target) -> BuildRule | None:
         rule = self.makers.get(target.artifacts[0]) if target.artifacts else None
         return rule if rule and rule.kind == LINK else None
 
@@ -3154,7 +3156,7 @@ class Build:
         if not link and target.kind in (*LINKED, "STATIC_LIBRARY"):
             raise InputError(f"no rule in {self.roots.build} links the target {target.name}")
         inputs[target.node] += target.dependencies
-        for node in target.ordered:
+        for node in target.order_only_dependencies:
             inputs[target.node] += self.model.targets[node].artifacts
         own = [n for n in link.inputs if n not in self.owners] if link else target.artifacts
         units, others = self.find_units(target, own)
@@ -3163,7 +3165,7 @@ class Build:
             self.add_link(target, link, [node for node in own if node not in self.units])
         if self.has_steps:
             self.add_steps([*self.plan.step_outputs(target), *target.sources, *others], target)
-        if self.plan.defining:
+        if self.plan.with_digests:
             self.define_target(target, units)
         self.graph.owed.discard(target.node)
 
@@ -3215,7 +3217,9 @@ class Build:
         targets, node = self.model.targets, SOURCES + target.name
         used = {n for n in target.dependencies if targets[n].kind not in ARCHIVED}
         steps = [n for n in self.graph.inputs[target.node] if n.startswith(STEP)]
-        facts = sorted(used.union(target.ordered, steps, [str(self.is_default(target))]))
+        facts = sorted(
+            used.union(target.order_only_dependencies, steps, [str(self.is_default(target))])
+        )
         self.definitions[target.node] = self.plan.define(*facts)
         texts = sorted(unit.node + self.makers[unit.node].definition for unit in units)
         self.definitions[node] = digest(map(encode, texts))
@@ -3249,7 +3253,7 @@ class Build:
         if not unit.record or (is_assembler and self.has_unrecorded_include(unit)):
             self.doubt_source(unit.node, unit.source, unit.target)
 
-    def check_unusual_record(self, unit: Unit, rule: Rule) -> None:
+    def check_unusual_record(self, unit: Unit, rule: BuildRule) -> None:
         """A record must name its source, unless its compiler never does."""
         record = f"the record of {unit.source} for {unit.target.name} in {unit.record}"
         if max(unit.ids, default=-1) >= len(self.records.table):
@@ -3297,7 +3301,7 @@ class Build:
                 self.graph.attempt(unit.node, reason, self.check_newer, unit.node, nodes, unit.time)
             self.graph.owed.discard(unit.node)
 
-    def add_link(self, target: Target, link: Rule, foreign: list[str]) -> None:
+    def add_link(self, target: Target, link: BuildRule, foreign: list[str]) -> None:
         """`foreign` are the inputs that are neither its objects nor another target's artifacts."""
         inputs, artifact = self.graph.inputs, link.outputs[0]
         owners = {owner.node for owner in map(self.owners.get, link.inputs) if owner}
@@ -3318,7 +3322,7 @@ class Build:
             self.graph.owed.add(artifact)
             self.graph.attempt(artifact, Reason.DEPENDENCIES_UNUSABLE, self.check_link, link)
 
-    def check_link(self, link: Rule) -> None:
+    def check_link(self, link: BuildRule) -> None:
         target = self.owners[link.outputs[0]]
         needs = [*link.inputs, link.settings] if link.settings else link.inputs
         if NEVER in map(self.times.__getitem__, needs):
@@ -3343,7 +3347,7 @@ class Build:
             elif owner and not owner.artifacts and in_checkout(output):
                 self.graph.inputs[owner.node] += [] if output in owner.sources else [output]
 
-    def add_step(self, rule: Rule, owner: Target | None) -> Step:
+    def add_step(self, rule: BuildRule, owner: Target | None) -> Step:
         node, inputs = STEP + rule.outputs[0], self.graph.inputs
         outputs = rule.outputs if rule.kind == COMMAND else rule.outputs[1:]
         if owner:
@@ -3351,7 +3355,7 @@ class Build:
         if node in self.steps:
             return self.steps[node]
         step = self.steps[node] = Step(node, rule, owner)
-        if self.plan.defining:
+        if self.plan.with_digests:
             texts = [rule.definition] if rule.kind == COMMAND else rule.commands
             self.definitions[node] = self.plan.define(str(self.is_default(owner)), *texts)
         if step.is_nested:
@@ -3400,8 +3404,8 @@ class Build:
 class Evidence:
     """All that was read for one run. `build` is None if too little of it could be."""
 
-    def __init__(self, disk: Disk, options: Options, defining: bool = False) -> None:
-        self.options, self.rules, self.graph = options, Rules(disk, options), Graph()
+    def __init__(self, disk: Disk, options: Options, with_digests: bool = False) -> None:
+        self.options, self.rules, self.graph = options, UserRules(disk, options), Graph()
         self.roots = find_roots(disk, options)
         self.files = Files(disk, self.roots)
         self.warnings: list[str] = []
@@ -3420,7 +3424,7 @@ class Evidence:
         self.build = None
         if self.model and not self.graph.doubts:
             reason = Reason.BUILD_FILES_UNUSABLE
-            self.build = attempt(SUITE, reason, self.read_build, self.model, defining)
+            self.build = attempt(SUITE, reason, self.read_build, self.model, with_digests)
 
     @cached_property
     def project(self) -> str:
@@ -3450,13 +3454,15 @@ class Evidence:
     def read_catalogue(self) -> Catalogue:
         catalogue = Catalogue(self.files, self.options, self.model)
         for test in [] if self.base or self.options.before_build else catalogue.tests:
-            if test.awaits:
-                raise catalogue.stale(f"has {test.name}, so the tests of {test.awaits} are unknown")
+            if test.placeholder_for:
+                raise catalogue.stale(
+                    f"has {test.name}, so the tests of {test.placeholder_for} are unknown"
+                )
         return catalogue
 
-    def read_build(self, model: Model, defining: bool) -> Build:
+    def read_build(self, model: Model, with_digests: bool) -> Build:
         kind = MakePlan if model.generator == "Unix Makefiles" else NinjaPlan
-        plan = kind(model, defining or bool(self.base))
+        plan = kind(model, with_digests or bool(self.base))
         if path := self.options.dep_list:
             self.graph.attempt(SUITE, Reason.DEPENDENCIES_UNUSABLE, plan.allow_only, path)
         build = Build(self.graph, plan, self.base, self.options.before_build)
@@ -3891,7 +3897,9 @@ class TestLinker:
         self.described_scripts: set[str] = set()  # the files that those execute
         declared = {tuple(words) for target in self.targets.values() for words in target.launchers}
         self.launchers = [(basename(w[0]), *w[1:]) for w in declared if self.is_plain_launcher(w)]
-        placeholders = [test for test in evidence.tests if TARGET + test.awaits in self.targets]
+        placeholders = [
+            test for test in evidence.tests if TARGET + test.placeholder_for in self.targets
+        ]
         for test in placeholders:
             self.add_discovered(test)
         self.graph.owed.update(evidence.test_nodes)
@@ -3912,7 +3920,7 @@ class TestLinker:
 
     def add_discovered(self, placeholder: Test) -> None:
         """Until a program is built, the tests that the base found in it stand in for its own."""
-        evidence, target = self.evidence, TARGET + placeholder.awaits
+        evidence, target = self.evidence, TARGET + placeholder.placeholder_for
         rows = evidence.base.discovered.get(target, []) if evidence.base else []
         tests = [Test(*parse_json_text(self.roots.restore(row))) for row in rows]
         evidence.tests += tests
@@ -3921,7 +3929,7 @@ class TestLinker:
         for test in [placeholder, *tests]:
             self.mentions.find(placeholder.script, "", test.node, "discovered by it", False)
         if not tests:
-            problem = f"the base found no tests in {placeholder.awaits}"
+            problem = f"the base found no tests in {placeholder.placeholder_for}"
             self.graph.doubt(placeholder.node, Reason.NO_BASE_EVIDENCE, problem)
 
     def target_named(self, name: str, where: str) -> Target:
@@ -3975,7 +3983,7 @@ class TestLinker:
         else:
             if target:
                 self.graph.inputs[test.node].append(target.node)
-            elif TARGET + test.awaits not in self.targets:
+            elif TARGET + test.placeholder_for not in self.targets:
                 self.add_script(test, command, directory)
             direct = bool(target) and command is test.command
             self.mentions.in_test(test, test.command[direct:], directory)
@@ -4086,7 +4094,7 @@ def define_tests(mentions: Mentions) -> None:
     evidence, build = mentions.evidence, mentions.build
     declared, exported = declared_tests(evidence), defaultdict(list)
     for test in evidence.tests:
-        if not test.awaits and test.name not in evidence.discovered:
+        if not test.placeholder_for and test.name not in evidence.discovered:
             exported[test.name].append(test)
     for name, tests in exported.items():
         texts = sorted(test.encode(evidence.roots) for test in declared.get(name, tests))
@@ -4775,30 +4783,32 @@ def deal(weights: dict[tuple[str, ...], int], index: int, count: int) -> set[str
 
 
 def shard_members(
-    tests: list[Test], fixed: set[str], ledger: Ledger, index: int, count: int
+    tests: list[Test], static_tests: set[str], ledger: Ledger, index: int, count: int
 ) -> set[str]:
     """The test nodes of one shard, whatever is selected.
 
-    The `fixed` tests are in every machine's catalogue, and are dealt out in groups. Which of the
+    The static tests are in every machine's catalogue, and are dealt out in groups. Which of the
     discovered tests a machine has depends on what it built, so each is placed by itself: by the
     ledger if it is there, and else by its name. Their placeholders are in every shard.
     """
     times = {TEST + name: 1 + value for name, value in ledger.milliseconds.items()}
     usual, ties = sum(times.values()) // len(times) if times else 1, Graph()
-    for node, other, _ in prerequisites([test for test in tests if test.node in fixed]):
+    for node, other, _ in prerequisites([test for test in tests if test.node in static_tests]):
         ties.inputs[node].append(other)
         ties.inputs[other].append(node)
-    groups, unplaced = {}, set(fixed)
+    groups, unplaced = {}, set(static_tests)
     while unplaced:
-        group = tuple(sorted(ties.upstream([unplaced.pop()]) & fixed))
+        group = tuple(sorted(ties.upstream([unplaced.pop()]) & static_tests))
         unplaced.difference_update(group)
         groups[group] = sum(times.get(node, usual) for node in group)
-    timed: dict[tuple[str, ...], int] = {(node,): times[node] for node in times.keys() - fixed}
+    timed: dict[tuple[str, ...], int] = {
+        (node,): times[node] for node in times.keys() - static_tests
+    }
     mine = deal(groups, index, count) | deal(timed, count + 1 - index, count)
-    for test in (test for test in tests if test.node not in fixed):
+    for test in (test for test in tests if test.node not in static_tests):
         place = int(digest([encode(test.name)]), 16) % count + 1
         by_name = test.node not in times and place == index
-        mine.update([test.node] if by_name or test.awaits else [])
+        mine.update([test.node] if by_name or test.placeholder_for else [])
     return mine
 
 
@@ -4900,7 +4910,9 @@ class Analysis:
         catalogue, shard = self.evidence.catalogue, self.options.shard
         if not (shard and self.ledger and catalogue):
             return nodes
-        mine = shard_members(self.evidence.tests, catalogue.scripts.fixed, self.ledger, *shard)
+        mine = shard_members(
+            self.evidence.tests, catalogue.scripts.static_tests, self.ledger, *shard
+        )
         ours = [node for node in nodes if node in mine or UNLISTABLE.search(name_of(node))]
         return self.with_prerequisites(ours)
 
@@ -5125,7 +5137,7 @@ def reason_json(doubt: Doubt, evidence: Evidence | None = None) -> dict[str, str
 
 
 def take_snapshot(disk: Disk, options: Options, failed: Iterable[str]) -> Snapshot:
-    evidence = Evidence(disk, options, defining=True)
+    evidence = Evidence(disk, options, with_digests=True)
     if contains(build := evidence.roots.build, evidence.roots.checkout):
         raise InputError(f"{build} holds the sources too; build in a directory of its own")
     analysis = Analysis(evidence, [])

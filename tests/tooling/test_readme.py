@@ -99,5 +99,5 @@ class Commands(ProjectCase):
 
     def test_the_rules(self):
         rules = self.checkout.write({".diff2test": block("rules")}).root / ".diff2test"
-        lines = diff2test.Rules(diff2test.Disk(), diff2test.Options(rules=rules)).lines
-        self.assertEqual([verb for _, verb, _ in lines], list(diff2test.Rules.USAGE))
+        lines = diff2test.UserRules(diff2test.Disk(), diff2test.Options(rules=rules)).lines
+        self.assertEqual([verb for _, verb, _ in lines], list(diff2test.UserRules.USAGE))
