@@ -58,11 +58,19 @@ import time
 from collections import defaultdict
 from enum import Enum
 from functools import cache, cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
-TYPE_CHECKING = False  # Importing `typing` would take a tenth of a small run.
 if TYPE_CHECKING:
     import argparse
-    from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
+    from collections.abc import (
+        Callable,
+        Collection,
+        Container,
+        Iterable,
+        Iterator,
+        Mapping,
+        Sequence,
+    )
     from typing import Any, NoReturn, TypeVar
 
     K = TypeVar("K")
@@ -107,6 +115,10 @@ SUITE = "<suite>"  # what every test rests on: the catalogue, the model and the 
 
 def name_of(node: str) -> str:
     return node.partition(">")[2]
+
+
+DIFFERS = "differs from the base"
+AS_IN_BASE = "as in the base"  # the label of an edge that only the snapshot knows
 
 
 class Status(Enum):
@@ -177,6 +189,10 @@ class Doubt:
 
 class InputError(ValueError):
     """Some input is missing, unreadable or malformed."""
+
+
+class BadRules(InputError):
+    """A mistake in the user's rules: the one input that stops a run instead of widening it."""
 
 
 class Unusable(InputError):
@@ -258,6 +274,13 @@ class Options:
                 raise TypeError(f"diff2test has no option {name!r}")
             if value is not None:
                 setattr(self, name, value.__fspath__() if hasattr(value, "__fspath__") else value)
+
+
+def group_by(key: Callable[[str], str], nodes: Iterable[str]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for node in nodes:
+        groups[key(node)].append(node)
+    return dict(groups)
 
 
 def plural(count: int, noun: str) -> str:
@@ -358,6 +381,10 @@ class Roots:
         for depth, directory in enumerate(ancestors(checkout), 1):
             if contains(top, directory):
                 self.add_spelling(directory, "/".join([".."] * depth))
+
+    @property
+    def digest(self) -> str:
+        return digest([encode(f"{self.checkout}\0{self.build}")])
 
     def add_spelling(self, directory: str, node: str) -> None:
         prefix = directory.rstrip("/") + "/"
@@ -1370,53 +1397,84 @@ class Patch:
 # == 7. Graph ======================================================================================
 
 
-class Graph:
-    """What can affect what, and what is not known.
+class Edge(NamedTuple):
+    """`source` can affect `node`, although no build rule says so.
 
-    An edge is either evidence or a guess. Both carry a change to a test. Only evidence makes a
-    node needed, so that its damage counts, and only evidence shows that a file has a user.
-
-    Nodes are born in debt: whoever adds a compilation, a target or a test first puts it in
-    `owed`, and only a check that ran to its end takes it out. A debt left over is damage.
+    Evidence and guesses both carry a change to a test. Only evidence makes a node needed, so that
+    its damage counts, and only evidence shows that a file has a user.
     """
 
-    def __init__(self) -> None:
-        self.inputs: defaultdict[str, list[str]] = defaultdict(list)
-        self.guesses: defaultdict[str, list[str]] = defaultdict(list)
-        self.labels: dict[tuple[str, str], str] = {}  # for edges that no build rule declares
-        self.owed: set[str] = {SUITE}
+    source: str
+    node: str
+    label: str
+    is_guess: bool
+
+
+class Findings:
+    """What one stage learned. Stages fill their own, and `assemble` joins them into the graph."""
+
+    def __init__(self, stage: str) -> None:
+        self.stage = stage
+        self.declared: list[tuple[str, Sequence[str]]] = []  # a node, and its inputs by the rules
+        self.edges: list[Edge] = []
+        self.differences: dict[str, str] = {}  # how a node differs from the base
         self.doubts: list[Doubt] = []
+        self.checked: set[str] = set()  # the nodes whose checks ran to the end
+        self.warnings: list[str] = []
+
+    def declare(self, node: str, sources: Sequence[str]) -> None:
+        self.declared.append((node, sources))
 
     def link(self, source: str, node: str, label: str, guess: bool = False) -> None:
         if source != node:
-            (self.guesses if guess else self.inputs)[node].append(source)
-            self.labels[source, node] = min(label, self.labels.get((source, node), label))
+            self.edges.append(Edge(source, node, label, guess))
 
     def doubt(self, node: str, reason: Reason, message: str, remedy: str = "") -> None:
         self.doubts.append(Doubt(node, reason, message, remedy))
-        self.owed.discard(node)
 
     def attempt(self, node: str, reason: Reason, read: Callable[..., V], *args: Any) -> V | None:
         """What `read` returns. If it finds its input unusable, the node is doubted instead."""
         try:
             return read(*args)
+        except BadRules:
+            raise
         except InputError as error:
             self.doubt(node, error.reason if isinstance(error, Unusable) else reason, str(error))
             return None
 
-    def all_doubts(self) -> list[Doubt]:
-        unpaid = [Doubt(node, Reason.UNPROVEN, f"{node} was never checked") for node in self.owed]
-        return sorted(self.doubts + unpaid, key=Doubt.order)
 
-    @cached_property
-    def feeds(self) -> dict[str, list[str]]:
-        """The edges, forwards. Ask only once the graph is whole."""
-        feeds = defaultdict(list)
-        for edges in (self.inputs, self.guesses):
-            for node, sources in edges.items():
-                for source in sources:
-                    feeds[source].append(node)
-        return feeds
+def unproven(nodes: Iterable[str], findings: Iterable[Findings]) -> list[Doubt]:
+    """A doubt for each node that no stage has either checked or doubted."""
+    rest = set(nodes)
+    for found in findings:
+        rest.difference_update(found.checked, (doubt.node for doubt in found.doubts))
+    return [Doubt(node, Reason.UNPROVEN, f"{node} was never checked") for node in rest]
+
+
+def closure(nodes: Iterable[str], *relations: Mapping[str, Iterable[str]]) -> set[str]:
+    """The nodes, and all that the relations lead to from them."""
+    found = set(nodes)
+    frontier = set(found)
+    while frontier:
+        further: set[str] = set()
+        for relation in relations:
+            further.update(*filter(None, map(relation.get, frontier)))
+        frontier = further - found
+        found |= frontier
+    return found
+
+
+class Graph(NamedTuple):
+    """What can affect what, what has changed, and what is not known."""
+
+    inputs: Mapping[str, Sequence[str]]  # by node, its sources on evidence
+    guesses: Mapping[str, Sequence[str]]  # and its sources on a guess
+    feeds: Mapping[str, Sequence[str]]  # both, forwards
+    labels: Mapping[tuple[str, str], str]  # of the edges that no build rule declares
+    changed: Collection[str]  # files
+    differences: Mapping[str, str]
+    doubts: Sequence[Doubt]  # the gravest first
+    warnings: Sequence[str]
 
     def reach(
         self, *seeds: Iterable[str], stops: Callable[[str], bool] | None = None
@@ -1438,14 +1496,7 @@ class Graph:
 
     def upstream(self, nodes: Iterable[str], guesses: bool = False) -> set[str]:
         """The nodes, and all that can affect them."""
-        found, frontier = set(nodes), set(nodes)
-        while frontier:
-            sources: set[str] = set()
-            for edges in (self.inputs, self.guesses)[: 1 + guesses]:
-                sources.update(*filter(None, map(edges.get, frontier)))
-            frontier = sources - found
-            found |= frontier
-        return found
+        return closure(nodes, self.inputs, self.guesses if guesses else {})
 
 
 # == 8. Disk =======================================================================================
@@ -1867,6 +1918,13 @@ class Model:
         if self.targets.keys() != set(self.target_nodes.values()):
             raise InputError(f"{codemodel} and its target files name different targets")
 
+    @property
+    def title(self) -> str:
+        """The project, its generator and its configuration."""
+        return ", ".join(
+            filter(None, [*list(self.projects)[:1], self.generator, self.configuration])
+        )
+
     def reply(self, name: str, read: Callable[[Any], V]) -> V:
         path = join(parent(self.index), name)
         return self.disk.parse(path, lambda data: read(parse_json(data)), MAX_TEXT_BYTES)
@@ -2192,17 +2250,23 @@ class Plan:
             rule.outputs += names
         self.makers.update(dict.fromkeys(names, rule))
 
-    def allow_only(self, path: str) -> None:
+    def allow_only(self, path: str) -> list[str]:
+        """Use only the depfiles that a list names. The result is those that no rule writes."""
         text = self.disk.parse(path, decode_saved, MAX_TEXT_BYTES).replace("\\", "/")
         names = filter(None, map(str.strip, re.split(r"[\r\n\0]", text)))
         self.listed = {self.roots.nodes[name] for name in names}
         if missing := sorted(node for node in self.listed if not self.files.exists(node)):
             problem = f"{path} lists {self.roots.path(missing[0])}, which is missing"
             raise InputError(f"{problem}; mend the list, or drop --dep-list")
+        written = (self.roots.node(self.depfile_of(rule)) for rule in self.makers.values())
+        return sorted(self.listed.difference(written))
+
+    def depfile_of(self, rule: BuildRule) -> str:
+        return rule.depfile or self.roots.path(rule.outputs[0]) + ".d"
 
     def record(self, rule: BuildRule, directory: str) -> tuple[Sequence[int], int, str]:
         """What a compilation read, as ids; when; and the file that says so."""
-        path = rule.depfile
+        path = self.depfile_of(rule)
         if self.listed is not None and self.roots.node(path) not in self.listed:
             raise InputError(f"{path} is not in the --dep-list; list it, or drop that option")
         data, moment = self.disk.read_dated(path, MAX_FILE_BYTES)
@@ -2235,6 +2299,23 @@ class Plan:
         """What the DEPFILE of a custom command, or of a link, names."""
         words = self.disk.parse(rule.depfile, split_depfile)[1]
         return [self.files.node_through_links(decode(word), directory) for word in words]
+
+    @cached_property
+    def has_commands(self) -> bool:
+        return any(rule.kind == COMMAND for rule in self.makers.values())
+
+    def link_rule(self, target: Target) -> BuildRule | None:
+        rule = self.makers.get(target.artifacts[0]) if target.artifacts else None
+        return rule if rule and rule.kind == LINK else None
+
+    def is_default(self, target: Target | None) -> bool:
+        return target is not None and target.node in self.default_targets
+
+    @cached_property
+    def default_targets(self) -> set[str]:
+        """The nodes of the targets that a plain build makes."""
+        dependencies = {node: target.dependencies for node, target in self.model.targets.items()}
+        return closure((target.node for target in self.all()), dependencies)
 
     def all(self) -> list[Target]:
         """The targets that `all` names."""
@@ -2366,10 +2447,10 @@ class MakePlan(Plan):
         return self.locate(target)[1]
 
     def all(self) -> list[Target]:
-        order, text = Graph(), decode(self.files.read(self.roots.nodes["CMakeFiles/Makefile2"]))
+        text, parts = decode(self.files.read(f"{BUILD}/CMakeFiles/Makefile2")), defaultdict(list)
         for goal, part in re.findall(r"\n((?:(?!\.dir/).)*all): (.*/all)\b", text):
-            order.inputs[goal].append(part)
-        goals = [goal.replace("\\", "") for goal in order.upstream(["all"])]
+            parts[goal].append(part)
+        goals = [goal.replace("\\", "") for goal in closure(["all"], parts)]
         reached = {join(self.roots.build, parent(goal)) for goal in goals}
         return [t for t in self.model.targets.values() if self.locate(t)[0] in reached]
 
@@ -2477,7 +2558,6 @@ class NinjaPlan(Plan):
     def record(self, rule: BuildRule, directory: str) -> tuple[Sequence[int], int, str]:
         output = rule.outputs[0]
         if rule.kind == COMPILE and (self.listed is not None or not rule.style):
-            rule.depfile = self.roots.path(output) + ".d"
             return super().record(rule, self.roots.build)
         if isinstance(self.records, InputError):
             raise InputError(str(self.records))
@@ -2555,6 +2635,7 @@ class NinjaPlan(Plan):
 
 TEST_FILE = "CTestTestfile.cmake"
 PLACEHOLDER = re.compile(r"(.+)_NOT_BUILT(?:-\w+)?")  # stands for tests that a build will discover
+UNLISTABLE = re.compile(r"[\x00-\x08\n-\x1f\x7f-\x9f\u2028\u2029\ufeff\ud800-\udfff]|\A\Z")
 
 
 class Test:
@@ -2943,14 +3024,14 @@ class Snapshot:
     lines, and its second the label. A node is written once, in `nodes`, and then by its position.
     """
 
-    TEXTS = ("label", "project", "place")
+    TEXTS = {"label": "label", "project": "project", "place": "roots_digest"}  # key: attribute
     DIGESTS = ("sources", "products", "definitions")
     SETS = ("failed", "accounted", "configured", "made", "plug_ins", "system_headers")
 
     def __init__(self) -> None:
         self.label = ""
         self.project = ""  # its name, generator and configuration
-        self.place = ""  # a digest of the roots
+        self.roots_digest = ""
         self.sources: dict[str, str] = {}  # every file of the checkout
         self.products: dict[str, str] = {}  # artifacts, and other files in the build
         self.definitions: dict[str, str] = {}
@@ -2974,7 +3055,7 @@ class Snapshot:
 
     def encode(self) -> bytes:
         ids = {node: str(position) for position, node in enumerate(self.nodes)}
-        document: dict[str, Any] = {key: getattr(self, key) for key in self.TEXTS}
+        document: dict[str, Any] = {key: getattr(self, name) for key, name in self.TEXTS.items()}
         for key in self.DIGESTS:
             document[key] = [f"{ids[n]} {text}" for n, text in sorted(getattr(self, key).items())]
         for key in self.SETS:
@@ -3001,8 +3082,8 @@ def parse_snapshot(data: bytes) -> Snapshot:
         raise InputError("it does not match its own digest, so it is truncated or altered")
     document, snapshot = parse_json_text("{" + decode(body)), Snapshot()
     nodes = snapshot.nodes = strings(document, "nodes")
-    for key in Snapshot.TEXTS:
-        setattr(snapshot, key, member(document, key, str))
+    for key, name in Snapshot.TEXTS.items():
+        setattr(snapshot, name, member(document, key, str))
     discovered = member(document, "discovered", dict)
     snapshot.discovered = {target: strings(discovered, target) for target in discovered}
     try:
@@ -3019,1518 +3100,7 @@ def parse_snapshot(data: bytes) -> Snapshot:
     return snapshot
 
 
-# == 14. Evidence ==================================================================================
-
-C_FAMILY = ("C", "CXX", "OBJC", "OBJCXX", "CUDA", "HIP")
-NESTED_BUILD = (
-    r"\s--build\s|\$\(MAKE\)|(?:^|&& )(?:\S*/)?(?:g?make|ninja|cargo|meson)(?:\.exe)?(?: |$)"
-)
-UNRECORDED_INCLUDE = (
-    rb"(?i)[.%](?:include|incbin)\b|(?:^|\n)[ \t]*(?:include|incbin|#[ \t]*include[ \t]+\w)"
-)
-
-
-class Unit:
-    """One (target, source) pair, and the ids of the files that its compilation read."""
-
-    __slots__ = ("ids", "node", "record", "source", "target", "time")
-
-    def __init__(self, node: str, target: Target, source: str) -> None:
-        self.node, self.target, self.source = node, target, source
-        self.ids: Sequence[int] = ()
-        self.time, self.record = 0, ""
-
-
-class Step:
-    """A custom command, or the commands around a link, and the files that it is known to read."""
-
-    def __init__(self, node: str, rule: BuildRule, owner: Target | None) -> None:
-        self.node, self.rule, self.owner = node, rule, owner
-        self.needs: list[str] = []
-        external = owner is not None and owner.is_external
-        self.is_nested = external or any(re.search(NESTED_BUILD, line) for line in rule.commands)
-
-
-class Records:
-    """What many compilations read. These are most edges by far, so they stay packed as ids."""
-
-    def __init__(self, table: list[str]) -> None:
-        self.table = table
-        self.units: list[Unit] = []
-
-    @cached_property
-    def ids(self) -> set[int]:
-        found: set[int] = set()
-        found.update(*(unit.ids for unit in self.units))
-        return found
-
-    @cached_property
-    def nodes(self) -> set[str]:
-        return set(map(self.table.__getitem__, self.ids))
-
-    @cached_property
-    def outside(self) -> set[str]:
-        return {node for node in self.nodes if node[0] == "/" or node[1:3] == ":/"}
-
-    def readers(self, nodes: Iterable[str]) -> Iterator[tuple[Unit, str]]:
-        wanted = self.nodes.intersection(nodes)
-        ids = {number for number in self.ids if self.table[number] in wanted} if wanted else set()
-        # A record that lacks an id's bytes lacks the id, and for a few ids that is quicker to see.
-        few = [number.to_bytes(4, BYTE_ORDER) for number in ids] if len(ids) < 8 else []
-        for unit in self.units if ids else ():
-            packed = few and isinstance(unit.ids, memoryview) and unit.ids.tobytes()
-            if not packed or any(map(packed.__contains__, few)):
-                for number in ids.intersection(unit.ids):
-                    yield unit, self.table[number]
-
-
-class Build:
-    """Puts the targets, compilations and custom commands into the graph, and proves each.
-
-    A change travels two ways. What is compiled or linked in goes from file to object to artifact,
-    where a snapshot can stop it. All else that a target brings along, such as its shared
-    libraries, its tools and the side effects of its commands, goes to the target's own node, and
-    from there to the targets and tests that use it. Nothing stops that.
-    """
-
-    def __init__(self, graph: Graph, plan: Plan, base: Snapshot | None, before: bool) -> None:
-        self.graph, self.plan, self.base, self.before_build = graph, plan, base, before
-        self.model, self.files, self.makers = plan.model, plan.files, plan.makers
-        self.roots, self.times = plan.roots, plan.files.times
-        self.records, self.base_records = Records(plan.table), Records(base.nodes if base else [])
-        self.units: dict[str, Unit] = {}
-        self.steps: dict[str, Step] = {}
-        self.owners: dict[str, Target] = {}  # of each artifact, under all its names
-        self.archives: dict[str, str] = {}  # a static library's target node -> its artifact
-        self.declared: set[str] = set()  # what the rules give to compilers and linkers
-        self.definitions: dict[str, str] = {}
-        self.unbuilt: set[str] = set()  # the SOURCES nodes that rest on the snapshot
-        targets = self.model.targets.values()
-        graph.owed.update(target.node for target in targets)
-        for target in targets:
-            self.name_artifacts(target)
-        for target in targets:
-            graph.attempt(target.node, Reason.BUILD_FILES_UNUSABLE, self.add_target, target)
-        self.add_steps([node for node, rule in self.makers.items() if rule.kind == COMMAND], None)
-        if max(self.records.ids, default=-1) >= len(plan.table):
-            problem = f"{self.records.units[0].record} is corrupt: a record names no path"
-            raise Unusable(Reason.DEPENDENCIES_UNUSABLE, problem)
-
-    def name_artifacts(self, target: Target) -> None:
-        self.owners.update(dict.fromkeys(target.artifacts, target))
-        if link := self.link_rule(target):
-            self.owners.update(dict.fromkeys([link.outputs[0], *link.aliases], target))
-            if target.kind == "STATIC_LIBRARY":
-                self.archives[target.node] = link.outputs[0]
-
-    def link_rule(self, target: Target) -> BuildRule | None:
-        rule = self.makers.get(target.artifacts[0]) if target.artifacts else None
-        return rule if rule and rule.kind == LINK else None
-
-    def kind_of(self, artifact: str) -> str:
-        return self.owners[artifact].kind if artifact in self.owners else ""
-
-    def is_archive(self, node: str) -> bool:
-        return self.kind_of(node) in ARCHIVED
-
-    @cached_property
-    def default_targets(self) -> set[str]:
-        """The nodes of the targets that a plain build makes."""
-        direct = self.graph.attempt(SUITE, Reason.BUILD_FILES_UNUSABLE, self.plan.all)
-        order = Graph()
-        order.inputs.update((t.node, t.dependencies) for t in self.model.targets.values())
-        return order.upstream(target.node for target in direct or ())
-
-    def is_default(self, target: Target | None) -> bool:
-        return target is not None and target.node in self.default_targets
-
-    def will_exist(self, node: str) -> bool:
-        """Whether a file is there, was there in the base, or belongs to a plain build."""
-        if self.files.exists(node) or (self.base and node in self.base.products):
-            return True
-        step = self.steps.get(STEP + self.makers[node].outputs[0]) if node in self.makers else None
-        return self.is_default(self.owners.get(node) or (step.owner if step else None))
-
-    def add_target(self, target: Target) -> None:
-        inputs, link = self.graph.inputs, self.link_rule(target)
-        if not link and target.kind in (*LINKED, "STATIC_LIBRARY"):
-            raise InputError(f"no rule in {self.roots.build} links the target {target.name}")
-        inputs[target.node] += target.dependencies
-        for node in target.order_only_dependencies:
-            inputs[target.node] += self.model.targets[node].artifacts
-        own = [n for n in link.inputs if n not in self.owners] if link else target.artifacts
-        units, others = self.find_units(target, own)
-        self.prove_units(target, units)
-        if link:
-            self.add_link(target, link, [node for node in own if node not in self.units])
-        if self.has_steps:
-            self.add_steps([*self.plan.step_outputs(target), *target.sources, *others], target)
-        if self.plan.with_digests:
-            self.define_target(target, units)
-        self.graph.owed.discard(target.node)
-
-    @cached_property
-    def has_steps(self) -> bool:
-        return any(rule.kind == COMMAND for rule in self.makers.values())
-
-    def find_units(self, target: Target, objects: list[str]) -> tuple[list[Unit], list[str]]:
-        """The compilations that lead to the objects, and the other inputs met on the way."""
-        units, others, pending, inputs = [], [], list(objects), self.graph.inputs
-        for node in pending:
-            rule = self.makers.get(node)
-            if rule is None or rule.kind in (COMMAND, LINK):
-                others.append(node)
-                continue
-            sources = [n for n in rule.inputs if n in target.languages]
-            if node in inputs or not (sources or rule.kind == OTHER or node in objects):
-                continue  # done, or another target's precompiled header
-            inputs[node] = rule.inputs
-            self.declared.update(rule.inputs)
-            if rule.inputs != sources:
-                inputs[node] = self.plan.resolve(rule.inputs)
-                pending += inputs[node]
-            if sources and rule.kind == COMPILE:
-                self.units[node] = Unit(node, target, sources[0])
-                units.append(self.units[node])
-        return units, others
-
-    def prove_units(self, target: Target, units: list[Unit]) -> None:
-        """Every source that the model says is compiled must have a unit, and each unit a record."""
-        for source in sorted(target.languages.keys() - {unit.source for unit in units}):
-            if target.languages[source] in C_FAMILY:
-                raise InputError(f"no build rule compiles {source} for the target {target.name}")
-            self.declared.add(source)
-            self.doubt_source(target.node, source, target)
-        outputs = [*target.artifacts, *(unit.node for unit in units)] if self.base else []
-        if outputs and (self.before_build or not any(map(self.files.exists, outputs))):
-            self.unbuilt.add(SOURCES + target.name)
-            return
-        for unit in units:
-            self.graph.owed.add(unit.node)
-            self.graph.attempt(unit.node, Reason.DEPENDENCIES_UNUSABLE, self.read_record, unit)
-
-    def doubt_source(self, node: str, source: str, target: Target) -> None:
-        problem = f"nothing records all that the {target.languages[source]} source {source} reads"
-        self.graph.doubt(node, Reason.OPAQUE_SOURCE, f"{problem} in {target.name}")
-
-    def define_target(self, target: Target, units: list[Unit]) -> None:
-        targets, node = self.model.targets, SOURCES + target.name
-        used = {n for n in target.dependencies if targets[n].kind not in ARCHIVED}
-        steps = [n for n in self.graph.inputs[target.node] if n.startswith(STEP)]
-        facts = sorted(
-            used.union(target.order_only_dependencies, steps, [str(self.is_default(target))])
-        )
-        self.definitions[target.node] = self.plan.define(*facts)
-        texts = sorted(unit.node + self.makers[unit.node].definition for unit in units)
-        self.definitions[node] = digest(map(encode, texts))
-        if self.base:
-            for output in [unit.node for unit in units] or target.artifacts:
-                self.graph.inputs[output] = [*self.graph.inputs[output], node]
-            self.base_records.units.append(Unit(node, target, ""))
-            self.base_records.units[-1].ids = self.base.reads.get(node, ())
-            if node in self.unbuilt and node not in self.base.reads:
-                problem = f"{target.name} is not built, and the base did not build it either"
-                self.graph.doubt(node, Reason.NO_BASE_EVIDENCE, problem)
-
-    def read_record(self, unit: Unit) -> None:
-        rule, language = self.makers[unit.node], unit.target.languages[unit.source]
-        built, table = self.times[unit.node], self.records.table
-        if built == NEVER:
-            problem = f"{self.roots.path(unit.node)} is missing, so {unit.source} is not compiled"
-            raise Unusable(Reason.BUILD_STALE, f"{problem} for {unit.target.name}")
-        if len(rule.inputs) > 1 or rule.settings:
-            declared = filter(self.files.exists, [*rule.inputs, rule.settings or unit.source])
-            self.check_newer(unit.node, list(declared))
-        # CMake's own scanner is good enough for assembler only, whose includes can be checked.
-        is_assembler = language.startswith("ASM")
-        is_recorded = rule.style != "scanned" if language in C_FAMILY else bool(rule.style)
-        if is_recorded and language != "Fortran":
-            unit.ids, moment, unit.record = self.plan.record(rule, unit.target.directory)
-            unit.time = min(moment, built)
-            if not (unit.ids and unit.ids[0] < len(table) and table[unit.ids[0]] == unit.source):
-                self.check_unusual_record(unit, rule)
-            self.records.units.append(unit)
-        if not unit.record or (is_assembler and self.has_unrecorded_include(unit)):
-            self.doubt_source(unit.node, unit.source, unit.target)
-
-    def check_unusual_record(self, unit: Unit, rule: BuildRule) -> None:
-        """A record must name its source, unless its compiler never does."""
-        record = f"the record of {unit.source} for {unit.target.name} in {unit.record}"
-        if max(unit.ids, default=-1) >= len(self.records.table):
-            raise InputError(f"{record} is corrupt")
-        names = {self.records.table[number] for number in unit.ids}
-        if not names.isdisjoint([unit.source, *self.files.spellings(unit.source)]):
-            return
-        silent = rule.style == "msvc" or unit.target.languages[unit.source] not in C_FAMILY
-        if names and not silent:
-            raise InputError(f"{record} never names that source, so it is another's")
-        precompiled = len(rule.inputs) > 1
-        if not names and not (silent and (precompiled or self.has_no_include(unit.source))):
-            raise InputError(f"{record} is empty, as after a faulty compiler-cache hit")
-        self.check_newer(unit.node, [unit.source])
-
-    def has_no_include(self, source: str) -> bool:
-        return not re.search(rb"#[ \t]*include", self.files.read(source))
-
-    def has_unrecorded_include(self, unit: Unit) -> bool:
-        table = self.records.table
-        nodes = {unit.source, *(table[number] for number in unit.ids if number < len(table))}
-        texts = (self.files.read(node) for node in sorted(nodes) if not is_absolute(node))
-        return any(re.search(UNRECORDED_INCLUDE, text) for text in texts)
-
-    def check_newer(self, output: str, inputs: list[str], recorded: int = NEVER) -> None:
-        moment, path = min(recorded, self.times[output]), self.roots.path
-        if moment == NEVER:
-            raise Unusable(Reason.BUILD_STALE, f"{path(output)} is missing")
-        if max(map(self.times.__getitem__, inputs), default=0) > moment:
-            culprit = min(node for node in inputs if self.times[node] > moment)
-            state = "is newer than" if self.files.exists(culprit) else "is missing, yet read for"
-            what = "the record of " * (recorded < self.times[output]) + path(output)
-            raise Unusable(Reason.BUILD_STALE, f"{path(culprit)} {state} {what}")
-
-    def check_records(self) -> None:
-        """Prove each record fresh. Only files newer than the oldest record can spoil one."""
-        units, table, times = self.records.units, self.records.table, self.times
-        oldest = min((unit.time for unit in units), default=0)
-        recent = {number for number in self.records.ids if times[table[number]] > oldest}
-        pseudo = (".c++m", ".c++-module")  # gcc's names for modules, which are no files
-        recent -= {n for n in recent if table[n].endswith(pseudo) and times[table[n]] == NEVER}
-        for unit in units:
-            if recent and (nodes := [table[n] for n in recent.intersection(unit.ids)]):
-                reason = Reason.BUILD_STALE
-                self.graph.attempt(unit.node, reason, self.check_newer, unit.node, nodes, unit.time)
-            self.graph.owed.discard(unit.node)
-
-    def add_link(self, target: Target, link: BuildRule, foreign: list[str]) -> None:
-        """`foreign` are the inputs that are neither its objects nor another target's artifacts."""
-        inputs, artifact = self.graph.inputs, link.outputs[0]
-        owners = {owner.node for owner in map(self.owners.get, link.inputs) if owner}
-        inputs[target.node] += owners.difference(target.dependencies)
-        inputs[target.node] += [n for n in foreign if not n.endswith((".a", ".o", ".obj"))]
-        inputs[artifact] += link.inputs
-        for name in [*link.outputs[1:], *link.aliases]:
-            inputs[name].append(artifact)
-        if target.kind in LINKED:
-            inputs[target.node].append(artifact)
-            unlisted = set(target.dependencies) - owners
-            inputs[artifact] += filter(None, map(self.archives.get, unlisted))
-        self.declared.update(foreign)
-        self.definitions[artifact] = link.definition
-        if link.commands:
-            self.add_step(link, target)
-        if SOURCES + target.name not in self.unbuilt:
-            self.graph.owed.add(artifact)
-            self.graph.attempt(artifact, Reason.DEPENDENCIES_UNUSABLE, self.check_link, link)
-
-    def check_link(self, link: BuildRule) -> None:
-        target = self.owners[link.outputs[0]]
-        needs = [*link.inputs, link.settings] if link.settings else link.inputs
-        if NEVER in map(self.times.__getitem__, needs):
-            needs = self.plan.resolve(needs)
-        self.check_newer(link.outputs[0], needs)
-        # From CMake 3.27, some linkers say which scripts and libraries they read.
-        for node in self.plan.recorded_inputs(link, target.directory) if link.depfile else ():
-            if in_checkout(node) and node not in self.makers:
-                self.declared.add(node)
-                self.graph.link(node, target.node, "read by the linker")
-                self.check_newer(link.outputs[0], [node] if self.files.exists(node) else [])
-        self.graph.owed.discard(link.outputs[0])
-
-    def add_steps(self, outputs: list[str], owner: Target | None) -> None:
-        """Add the custom commands that lead to the outputs, as side effects of their owner."""
-        seen = set()
-        for output in outputs:
-            rule = self.makers.get(output)
-            if rule and rule.kind == COMMAND and rule.outputs[0] not in seen:
-                seen.add(rule.outputs[0])
-                outputs += self.add_step(rule, owner).needs
-            elif owner and not owner.artifacts and in_checkout(output):
-                self.graph.inputs[owner.node] += [] if output in owner.sources else [output]
-
-    def add_step(self, rule: BuildRule, owner: Target | None) -> Step:
-        node, inputs = STEP + rule.outputs[0], self.graph.inputs
-        outputs = rule.outputs if rule.kind == COMMAND else rule.outputs[1:]
-        if owner:
-            inputs[owner.node] += [node, *outputs]
-        if node in self.steps:
-            return self.steps[node]
-        step = self.steps[node] = Step(node, rule, owner)
-        if self.plan.with_digests:
-            texts = [rule.definition] if rule.kind == COMMAND else rule.commands
-            self.definitions[node] = self.plan.define(str(self.is_default(owner)), *texts)
-        if step.is_nested:
-            problem = f"{owner.name if owner else rule.outputs[0]} runs a build of its own"
-            self.graph.doubt(node, Reason.NESTED_BUILD, problem)
-        if rule.kind == COMMAND:
-            step.needs = self.plan.resolve(rule.inputs)
-            self.graph.owed.add(node)
-            self.graph.attempt(node, Reason.DEPENDENCIES_UNUSABLE, self.check_step, step)
-        # Most commands that depend on an archive only wait for it. Were it to matter, their
-        # outputs would differ, so it feeds those and has no side effect.
-        archives = [n for n in step.needs if self.is_archive(n)]
-        others = [n for n in step.needs if not self.is_archive(n)]
-        inputs[node] += others + [self.owners[n].node for n in others if n in self.owners]
-        for output in outputs:
-            inputs[output] += [node, *archives]
-        return step
-
-    def check_step(self, step: Step) -> None:
-        rule, output = step.rule, step.rule.outputs[0]
-        has_run = not self.before_build and self.files.exists(output)
-        if rule.depfile and (has_run or not self.base):
-            directory = step.owner.directory if step.owner else self.roots.build
-            for source in self.plan.recorded_inputs(rule, directory):
-                step.needs.append(source)
-                self.graph.link(source, step.node, "named in its DEPFILE")
-        elif rule.depfile and self.base and output not in self.base.products:
-            self.graph.doubt(step.node, Reason.NO_BASE_EVIDENCE, f"the base did not make {output}")
-        needs = list(filter(self.files.is_file, step.needs))
-        given = [n for n in step.needs if not in_build(n) and n not in self.makers]
-        lost = [node for node in given if not self.files.exists(node)]
-        if has_run and lost:
-            self.check_newer(output, lost)
-        newest = max(map(self.times.__getitem__, needs), default=0)
-        if has_run and rule.commands and newest > self.times[output]:
-            # A command may leave alone an output that would come out the same.
-            ran = self.plan.ran_since(rule, newest)
-            if ran is None:
-                problem = f"{output} is older than its inputs, and Make logs no runs"
-                self.graph.doubt(step.node, Reason.STEP_UNVERIFIED, problem)
-            elif not ran:
-                self.check_newer(output, needs)
-        self.graph.owed.discard(step.node)
-
-
-class Evidence:
-    """All that was read for one run. `build` is None if too little of it could be."""
-
-    def __init__(self, disk: Disk, options: Options, with_digests: bool = False) -> None:
-        self.options, self.rules, self.graph = options, UserRules(disk, options), Graph()
-        self.roots = find_roots(disk, options)
-        self.files = Files(disk, self.roots)
-        self.warnings: list[str] = []
-        self.changed: set[str] = set()  # the changed files
-        self.differences: dict[str, str] = {}  # how a node differs from the base
-        self.discovered: set[str] = set()  # the names of the tests known only from the base
-        self.scripts: set[str] = set()  # the tests that may run anything
-        self.needs: defaultdict[str, list[str]] = defaultdict(list)  # what must run with a test
-        attempt = self.graph.attempt
-        self.model = attempt(SUITE, Reason.MODEL_UNUSABLE, Model, self.files, options)
-        self.base = attempt(SUITE, Reason.SNAPSHOT_UNUSABLE, self.read_base)
-        self.catalogue = attempt(SUITE, Reason.CATALOGUE_UNUSABLE, self.read_catalogue)
-        forget_json()
-        self.tests = list(self.catalogue.tests) if self.catalogue else []
-        self.names = sorted({test.name for test in self.tests})
-        self.build = None
-        if self.model and not self.graph.doubts:
-            reason = Reason.BUILD_FILES_UNUSABLE
-            self.build = attempt(SUITE, reason, self.read_build, self.model, with_digests)
-
-    @cached_property
-    def project(self) -> str:
-        model = self.model
-        parts = [*list(model.projects)[:1], model.generator, model.configuration] if model else []
-        return ", ".join(filter(None, parts))
-
-    @cached_property
-    def place(self) -> str:
-        return digest([encode(f"{self.roots.checkout}\0{self.roots.build}")])
-
-    @cached_property
-    def own_files(self) -> set[str]:
-        given = self.options
-        paths = [*given.own_files, given.base, given.history, given.ctest_info, given.dep_list]
-        return {self.roots.node(self.files.disk.real(path)) for path in paths if path}
-
-    def read_base(self) -> Snapshot | None:
-        if not self.options.base:
-            return None
-        base = self.files.disk.parse(self.options.base, parse_snapshot, MAX_TEXT_BYTES)
-        if self.model and base.project != self.project:
-            problem = f"another project or configuration ({base.project}), not ({self.project})"
-            raise InputError(f"{self.options.base} is of {problem}")
-        return base
-
-    def read_catalogue(self) -> Catalogue:
-        catalogue = Catalogue(self.files, self.options, self.model)
-        for test in [] if self.base or self.options.before_build else catalogue.tests:
-            if test.placeholder_for:
-                raise catalogue.stale(
-                    f"has {test.name}, so the tests of {test.placeholder_for} are unknown"
-                )
-        return catalogue
-
-    def read_build(self, model: Model, with_digests: bool) -> Build:
-        kind = MakePlan if model.generator == "Unix Makefiles" else NinjaPlan
-        plan = kind(model, with_digests or bool(self.base))
-        if path := self.options.dep_list:
-            self.graph.attempt(SUITE, Reason.DEPENDENCIES_UNUSABLE, plan.allow_only, path)
-        build = Build(self.graph, plan, self.base, self.options.before_build)
-        used = (self.roots.node(r.depfile) for r in plan.makers.values() if r.depfile)
-        if plan.listed and (strays := plan.listed.difference(used)):
-            self.warnings.append(f"{path}: passing over {some(sorted(strays))}: no rule writes it")
-        return build
-
-    def link_prerequisites(self) -> None:
-        for node, other, how in prerequisites(self.tests):
-            self.needs[node].append(other)
-            if how:
-                self.graph.link(other, node, how)
-
-    def matching(self, where: str, glob: str) -> list[str]:
-        """The nodes of the tests that a rule names, exactly or by a glob."""
-        nodes = [TEST + glob] if TEST + glob in self.test_nodes else []
-        if re.search(r"[*?[\\]", glob):
-            nodes += filter(name_matcher(TEST + glob), self.test_nodes)
-        if not nodes:
-            self.warnings.append(f"{where}: no test matches {glob!r}")
-        return nodes
-
-    @cached_property
-    def test_nodes(self) -> dict[str, None]:
-        return dict.fromkeys(sorted(test.node for test in self.tests))
-
-
-# == 15. Mentions ==================================================================================
-
-BOOKKEEPING = re.compile(
-    r"Makefile|CMakeCache\.txt|compile_commands\.json|DartConfiguration\.tcl|ctest-info\.json"
-    r"|install_manifest\.txt|\.ninja_\w+|.*\.ninja|(?:CTestTestfile|cmake_install)\.cmake"
-)
-HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".ipp", ".tcc", ".cuh")
-LIBRARY_SUFFIX = r"\.(?:a|o|lib|dylib|so[.\d]*)$"
-DISCOVERY = r"(?:AddTests|_discovery)\.cmake(?: --)?$"  # a step that only lists a program's tests
-SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".pl", ".rb", ".cmake", ".ps1", ".bat", ".cmd")
-
-
-def is_loose(node: str, build: Build) -> bool:
-    """Whether a file in the build tree is neither a rule's product nor CMake's bookkeeping."""
-    return in_build(node) and node not in build.makers and not BOOKKEEPING.fullmatch(basename(node))
-
-
-def by_basename(nodes: Iterable[str]) -> dict[str, list[str]]:
-    found = defaultdict(list)
-    for node in nodes:
-        found[basename(node)].append(node)
-    return found
-
-
-class Mentions:
-    """The one finder of mentions: text and a working directory in, edges out.
-
-    A mention adds tests and accounts for nothing. It is `deep` if a directory stands for all that
-    is below it, and a `guess` if the text may well not have been meant as a path.
-    """
-
-    def __init__(self, evidence: Evidence, build: Build) -> None:
-        self.evidence, self.build, self.graph = evidence, build, build.graph
-        self.files, self.roots = build.files, build.roots
-        self.uses: list[tuple[str, str, str, bool, bool]] = []  # node, user, label, deep, guess
-        # Relative paths that lead nowhere from here may lead somewhere at run time; by base name.
-        self.unplaced: defaultdict[str, list[tuple[str, str, str]]] = defaultdict(list)
-        self.paths_in: Memo[str, set[str]] = Memo(self.roots.named_in)
-        self.words_in: Memo[str, list[str]] = Memo(shell_words)
-        self.texts: Memo[str, bytes] = Memo(self.read_text)
-        self.byproducts: Memo[Target | None, list[str] | None] = Memo(self.read_byproducts)
-        self.loose: set[str] = set()  # the generated files that are used, and made by no rule
-        self.directories: set[str] = set()  # those that stand for all below them
-        self.filled: defaultdict[str, list[Step]] = defaultdict(list)  # directories that steps name
-        self.aliases: dict[str, list[str]] = {}  # the real names of files that are read by a link
-
-    def find(self, text: str, directory: str, user: str, label: str, deep: bool) -> list[str]:
-        nodes = []
-        for path in self.paths_in[text]:
-            nodes.append(self.roots.node(path, directory))
-            self.uses.append((nodes[-1], user, label, deep, "/" not in path and "." not in path))
-            if deep and not is_absolute(path) and not self.files.exists(nodes[-1]):
-                self.unplaced[basename(path)].append((normalise(f"/{path}"), user, label))
-        return nodes
-
-    # Where mentions are.
-
-    def in_targets(self) -> None:
-        libraries = by_basename(self.build.owners)
-        for target in self.build.model.targets.values():
-            node, here = target.node, target.directory
-            flags = [word for text in target.flags for word in self.words_in[text]]
-            linking = [word for text in target.link_flags for word in self.words_in[text]]
-            defined = [word for word in flags if word.startswith(("-D", "/D"))]
-            for value in filter(None, (d.partition("=")[2] for d in target.definitions + defined)):
-                for directory in (here, target.source_directory):
-                    self.find(value, directory, node, "named in a definition", True)
-            for path in target.hidden_includes:
-                self.find(path, here, node, "hidden by -MMD", True)
-            # What `-include` names, a precompiled header too, is in the compiler's own record.
-            options = [word for last, word in zip(["", *flags], flags) if last != "-include"]
-            pieces = ",".join(linking).split(",")
-            searched = [join(here, word[2:]) for word in pieces if word.startswith("-L")]
-            for word in options + linking:
-                if ("/" in word or "." in word) and word not in defined and "cmake_pch" not in word:
-                    for directory in (here, self.roots.build, *searched):
-                        self.find(word, directory, node, "named in a flag", False)
-            self.in_libraries(target, pieces, searched, libraries)
-
-    def in_libraries(
-        self, target: Target, words: list[str], directories: list[str], built: dict[str, list[str]]
-    ) -> None:
-        for name in (word[2:] for word in words if word.startswith("-l")):
-            suffixes = (".so", ".a", ".dylib", ".dll.a")
-            for file in [name[1:]] if name[:1] == ":" else [f"lib{name}{end}" for end in suffixes]:
-                for node in built.get(file, []) + [self.roots.node(file, d) for d in directories]:
-                    self.uses.append((node, target.node, f"linked as -l{name}", False, True))
-
-    def in_step(self, step: Step) -> None:
-        """A command may read what it names, and it may write it."""
-        rule, named, first = step.rule, set(self.byproducts[step.owner] or ()), len(self.uses)
-        for word, directory in self.command_words(rule.commands, self.roots.build):
-            if self.roots.node(word, directory) != rule.outputs[0]:
-                named.update(self.find(word, directory, step.node, "named in its command", False))
-        names = [basename(node) for node in [*named, *rule.outputs] if self.is_file(node)]
-        directories = list(filter(self.files.is_directory, named))
-        copies = {f"{directory}/{name}" for directory in directories for name in names}
-        needs = filter(self.files.exists, rule.inputs)
-        started = max([self.build.model.time, *map(self.build.times.__getitem__, needs)])
-        undeclared = (named | copies).difference(step.needs, self.build.makers)
-        touched = {node for node in undeclared if NEVER > self.build.times[node] >= started}
-        for node in filter(self.is_file, undeclared):
-            if is_loose(node, self.build) or (
-                in_checkout(node) and node in touched and rule.inputs
-            ):
-                self.link_writer(step, node)
-        if rule.kind == LINK:  # What it has just written from the artifact is no input of its own.
-            self.uses[first:] = [
-                use for use in self.uses[first:] if use[0] not in touched & self.loose
-            ]
-        for directory in filter(self.is_data_directory, directories if self.has_run(step) else ()):
-            self.filled[directory].append(step)
-        for node in filter(self.files.is_directory, step.needs):
-            self.uses.append((node, step.node, "it depends on the directory", True, False))
-
-    def is_data_directory(self, node: str) -> bool:
-        return in_build(node) and self.roots.path(node) not in self.build.model.directories
-
-    def has_run(self, step: Step) -> bool:
-        return self.files.exists(step.rule.outputs[0]) or self.build.is_default(step.owner)
-
-    def link_filled_directories(self) -> None:
-        """A command that names a directory in the build may have put the data there."""
-        inputs, found = self.graph.inputs, []
-        for directory, steps in self.filled.items():
-            for node, _ in self.files.below(directory):
-                if is_loose(node, self.build) and node not in inputs and self.files.is_file(node):
-                    found += [
-                        (step, node) for step in steps if node not in self.build.records.nodes
-                    ]
-        for step, node in found:
-            self.link_writer(step, node)
-
-    def read_byproducts(self, owner: Target | None) -> list[str] | None:
-        read = self.build.plan.byproducts
-        return self.graph.attempt(SUITE, Reason.BUILD_FILES_UNUSABLE, read, owner)
-
-    def link_writer(self, step: Step, node: str, guess: bool = False) -> None:
-        self.loose.add(node)
-        for source in [step.node, *step.rule.outputs[: step.rule.kind == LINK]]:
-            self.graph.link(source, node, "may be written by the command", guess)
-
-    def command_words(self, lines: Iterable[str], start: str) -> Iterator[tuple[str, str]]:
-        """Each word of some shell lines, with the directory in which it is said."""
-        for line in lines:
-            if self.roots.windows:
-                line = re.sub(r'^\S*cmd\.exe /C "(.*)"$', r"\1", line)
-                line = line.replace("\\", "/").replace("cd /D ", "cd ")
-            directory, words = start, list(filter(None, shell_words(line)))
-            for last, word in zip(["", *words], words):
-                if last in ("cd", "chdir"):
-                    directory = join(directory, word)
-                    continue
-                yield word, directory
-                if last == "-c" and " " in word:
-                    yield from self.command_words([word], directory)
-
-    @cached_property
-    def places(self) -> set[str]:
-        """The directories that hold artifacts."""
-        return directories_above(self.build.owners)
-
-    def in_test(self, test: Test, arguments: list[str], directory: str) -> None:
-        for text in arguments:
-            self.find(text, directory, test.node, "named in its command", True)
-        if self.is_data_directory(here := self.roots.node(directory)) and here not in self.places:
-            self.uses.append((here, test.node, "it runs there", True, True))
-        for key in Test.MENTIONS if len(test.properties) > 1 else ():
-            for text in test.values(key):
-                value = text.partition("=")[2] if key.startswith("ENV") else text
-                self.find(value, directory, test.node, f"named in its {key}", True)
-
-    def in_sources(self, wanted: Iterable[str]) -> None:
-        """String literals and unplaced paths that name a wanted file, and literals with a root."""
-        names, build, changed = defaultdict(list), self.build, self.evidence.changed
-        for node in wanted:
-            for word in self.names_of(node):
-                names[encode(word)].append(node)
-            for tail, user, label in self.unplaced.get(basename(node), ()):
-                self.uses += [(node, user, label, False, True)] * f"/{node}".endswith(tail)
-        for records in [build.records, build.base_records][: 1 + bool(build.unbuilt)]:
-            found = self.scan(records.nodes - records.outside, names)
-            for unit, holder in records.readers(found):
-                self.add_literals(unit.target, holder, found[holder])
-        self.in_scripts(names)
-        if build.unbuilt:  # Changed code may now read any changed source or header.
-            units = [unit for unit in build.units.values() if unit.source in changed]
-            units += [unit for unit, _ in build.base_records.readers(changed)]
-            headers = {node for node in changed if node.endswith(HEADER_SUFFIXES)}
-            found = self.scan(headers | (changed & build.declared), names)
-            for unit in units:
-                for holder in found.keys() & {unit.source, *headers}:
-                    self.add_literals(unit.target, holder, found[holder])
-
-    def in_scripts(self, names: dict[bytes, list[str]]) -> None:
-        """Wanted files that are named inside a command's script, or in a test's configured file."""
-        for holder, user in {(use[0], use[1]) for use in self.uses if not use[4]}:
-            is_script = user in self.build.steps and holder.endswith(SCRIPT_SUFFIXES)
-            if (is_script and in_checkout(holder)) or (
-                user.startswith(TEST) and is_loose(holder, self.build)
-            ):
-                words = re.findall(rb"(/?)([\w.+-]+)", self.texts[holder])
-                for word in names.keys() & {word for slash, word in words if slash or b"." in word}:
-                    self.uses += [(n, user, f"named in {holder}", False, True) for n in names[word]]
-
-    def scan(
-        self, nodes: set[str], names: dict[bytes, list[str]]
-    ) -> dict[str, list[tuple[str, str]]]:
-        found = {}
-        for node in sorted(nodes):
-            try:
-                source = self.files.read(node)
-            except InputError:  # Its units are stale, or not built yet.
-                continue
-            if (b'"' in source or b"__has_" in source) and self.named(source, names, False):
-                found[node] = self.named(source, names, True)
-        return found
-
-    def add_literals(self, target: Target, holder: str, found: list[tuple[str, str]]) -> None:
-        for node, form in found:
-            # A library that holds the bare name of a program built on it just knows its own name.
-            owner = self.build.owners.get(node)
-            if not (form == "word" and owner and target.node in owner.dependencies):
-                label = f"named by a string in {holder}"
-                self.uses.append((node, target.node, label, form == "rooted", True))
-
-    def names_of(self, node: str) -> set[str]:
-        """What a program might call a file. A loader may add a library's prefix and suffix."""
-        name, kind = basename(node), self.build.kind_of(node)
-        stem, shared = name.partition(".")[0], kind == "SHARED_LIBRARY" and name.startswith("lib")
-        never_linked = shared and self.build.owners[node].node not in self.depended_on
-        if kind == "MODULE_LIBRARY" or never_linked:
-            return {name, stem, stem.removeprefix("lib")}
-
-        return {name, stem if shared else name.removesuffix(".exe")}
-
-    @cached_property
-    def depended_on(self) -> set[str]:
-        return set().union(*(target.dependencies for target in self.build.model.targets.values()))
-
-    def links_to_libraries(self) -> list[str]:
-        """The symbolic links beside the shared libraries and the plug-ins."""
-        places = {parent(n) for n, owner in self.build.owners.items() if owner.kind in LINKED[1:]}
-        links = []
-        for place in filter(self.files.exists, places):
-            entries = self.files.disk.entries(self.roots.path(place))
-            links += [f"{place}/{name}" for name, kind in entries.items() if kind == "link"]
-        return links
-
-    def named(
-        self, source: bytes, names: dict[bytes, list[str]], exact: bool
-    ) -> list[tuple[str, str]]:
-        """Each file that a source names, and whether as a "word", in a "path" or "rooted"."""
-        literals = string_literals(source, exact)
-        found = [(node, "rooted") for node in self.rooted_paths(literals)]
-        for name in file_names(literals) & names.keys():
-            is_word = not re.search(rb"[/\\]%b|%b [-%%<>]" % ((re.escape(name),) * 2), literals)
-            for node in names[name]:
-                program = self.build.kind_of(node) == "EXECUTABLE"
-                found.append((node, "word" if is_word and program else "path"))
-        return found
-
-    def rooted_paths(self, data: bytes) -> set[str]:
-        """The nodes that some text names by an absolute path below a root."""
-        starts = [encode(p) for p, _ in self.roots.prefixes if len(p) > 1 and encode(p) in data]
-        lines = [line for start in starts for line in data.splitlines() if start in line]
-        paths = {path for line in lines for path in self.roots.named_in(decode(line))}
-        nodes = map(self.roots.node, filter(is_absolute, paths))
-        return {node for node in nodes if not is_absolute(node)} - {".", BUILD}
-
-    def read_text(self, node: str) -> bytes:
-        """A small script or settings file; nothing, if it is anything else."""
-        try:
-            data = self.files.read(node, CHUNK_BYTES)
-        except InputError:
-            return b""
-        return b"" if b"\0" in data else data
-
-    # What they lead to.
-
-    def is_file(self, node: str) -> bool:
-        known = node in self.evidence.changed or self.build.will_exist(node)
-        return known and node not in self.files.directories
-
-    def link(self, candidates: set[str]) -> None:
-        """Turn the mentions into edges. The candidates count even if they are not on disk."""
-        parents = directories_above(candidates)
-        directories, done = self.directories, set()
-        for use in self.uses:  # It grows as one mention leads to another.
-            if use not in done:
-                done.add(use)
-                node, user, label, deep, guess = use
-                self.uses += [(name, *use[1:]) for name in self.files.spellings(node)]
-                if self.is_file(node) or (node in self.build.makers and not guess):
-                    self.feed(node, user, label, guess)
-                    if node in self.loose and not guess:
-                        inner = self.rooted_paths(self.texts[node])
-                        self.uses += [(name, user, label, False, True) for name in inner]
-                if deep and node in self.above_roots:
-                    self.uses += [(root, *use[1:4], True) for root in self.above_roots[node]]
-                is_directory = node in parents or node in self.files.directories
-                if deep and is_directory and not is_absolute(node):
-                    self.graph.link(BELOW + node, user, label, guess)
-                    if node not in directories:
-                        directories.add(node)
-                        self.graph.attempt(BELOW + node, Reason.UNKNOWN_PATH, self.walk, node)
-        members = (candidates | self.loose) - self.evidence.own_files
-        self.link_directories(directories, members)
-        self.link_patterns(done, members)
-
-    @cached_property
-    def above_roots(self) -> dict[str, list[str]]:
-        """For a directory just above a root, or above one in the repository, those roots."""
-        found = defaultdict(list)
-        for root in (".", BUILD):
-            for depth, directory in enumerate(ancestors(self.roots.path(root))):
-                node = self.roots.node(directory)
-                if directory != "/" and (depth == 0 or not is_absolute(node)):
-                    found[node].append(root)
-        return found
-
-    def walk(self, directory: str) -> None:
-        """Note the loose files below a directory, and where its symbolic links lead."""
-        for node, kind in self.files.below(directory) if self.files.is_directory(directory) else ():
-            if kind == "link":
-                self.uses.append((node, BELOW + directory, "linked from there", True, True))
-            elif is_loose(node, self.build):
-                self.loose.add(node)
-
-    def link_directories(self, directories: set[str], members: set[str]) -> None:
-        """That a test is given a directory shows that it uses the data there, and the plug-ins
-        right in it. For other products it is a guess, and so for all in a root."""
-        for node in filter(self.is_file, members if directories else ()):
-            for directory in directories.intersection(ancestors(node)):
-                plug_in = self.build.kind_of(node) == "MODULE_LIBRARY" and directory == parent(node)
-                shown = directory not in (".", BUILD) and (plug_in or node not in self.build.makers)
-                self.feed(node, BELOW + directory, "in the directory", not shown)
-
-    def link_patterns(self, uses: set[tuple[str, str, str, bool, bool]], members: set[str]) -> None:
-        """`cases/one` may stand for `cases/one.txt`, and so may `cases/*.txt` or `cases/%s.txt`."""
-        stems = defaultdict(list)
-        for node in members.difference(self.build.owners):
-            stems[node.rpartition(".")[0]].append(node)
-        for pattern, user, label, deep, _ in uses:
-            nodes = stems.get(pattern, []) if deep else []
-            if ("*" in pattern or "%" in pattern) and basename(pattern).strip("*.%s"):
-                glob = re.sub(r"%\d*\w", "*", pattern).replace("[", "\\[")
-                nodes = list(filter(name_matcher(glob), members))
-            elif pattern.endswith("/*") and parent(pattern) != BUILD:
-                nodes = [node for node in members if contains(parent(pattern), node)]
-            for node in filter(self.is_file, nodes):
-                self.feed(node, user, f"{label}, as a pattern", True)
-
-    def feed(self, node: str, user: str, label: str, guess: bool) -> None:
-        """Whoever uses a product also uses what comes with it."""
-        sources, rule = [node], self.build.makers.get(node)
-        if node in self.build.owners:
-            sources.append(self.build.owners[node].node)
-        elif rule and STEP + rule.outputs[0] in self.build.steps:
-            sources.append(STEP + rule.outputs[0])
-        elif is_loose(node, self.build):
-            self.loose.add(node)
-        for source in sources:
-            self.graph.link(source, user, label, guess)
-
-    def link_aliases(self, nodes: set[str]) -> None:
-        """A file that is read through a symbolic link changes when what it leads to does."""
-        files, places = self.files, {node: node.rpartition("/")[0] or "." for node in nodes}
-        linked = {place for place in set(places.values()) if files.real_directories[place] != place}
-        for node, place in places.items():
-            if place in linked or (files.times[node] and node in files.links):
-                self.aliases[node] = files.spellings(node)
-                for real in self.aliases[node]:
-                    self.graph.link(real, node, "through a symbolic link")
-
-    def link_copies(self, originals: Iterable[str]) -> None:
-        """A loose file, or one in another checkout, may be a copy of a file with its name."""
-        named = by_basename(originals)
-        for copy in [*self.loose, *self.build.records.outside]:
-            for node in named.get(basename(copy), ()):
-                twin = copy.endswith(f"/{node}") and f"{copy[: -len(node)]}CMakeLists.txt"
-                if copy != node and (in_build(copy) or (twin and self.files.exists(twin))):
-                    self.feed(node, copy, "may be a copy of it", True)
-
-    def link_unknown_writers(self) -> None:
-        """What appeared during the build, and is not compiled, may be the work of any command."""
-        build, end = self.build, self.build.plan.last_build()
-        unexplained = self.loose.difference(self.graph.inputs, build.records.nodes)
-        recent = [n for n in unexplained if end >= build.times[n] > build.model.time]
-        libraries = [n for n in unexplained & build.declared if re.search(LIBRARY_SUFFIX, n)]
-        for step in filter(self.has_run, build.steps.values() if recent or libraries else ()):
-            if not all(re.search(DISCOVERY, line) for line in step.rule.commands):
-                for node in recent + libraries * step.is_nested:
-                    self.link_writer(step, node, guess=True)
-
-
-class TestLinker:
-    """Ties each test to its program, to what it names, to other tests and to `runs` rules."""
-
-    def __init__(self, evidence: Evidence, build: Build, mentions: Mentions) -> None:
-        self.evidence, self.build, self.mentions = evidence, build, mentions
-        self.graph, self.roots, self.targets = build.graph, build.roots, build.model.targets
-        self.described: set[str] = set()  # the tests that a `runs` rule names
-        self.described_scripts: set[str] = set()  # the files that those execute
-        declared = {tuple(words) for target in self.targets.values() for words in target.launchers}
-        self.launchers = [(basename(w[0]), *w[1:]) for w in declared if self.is_plain_launcher(w)]
-        placeholders = [
-            test for test in evidence.tests if TARGET + test.placeholder_for in self.targets
-        ]
-        for test in placeholders:
-            self.add_discovered(test)
-        self.graph.owed.update(evidence.test_nodes)
-        for where, (glob, *names) in evidence.rules.of("runs"):
-            self.add_runs_rule(where, glob, [self.target_named(name, where) for name in names])
-        for test in evidence.tests:
-            self.add_test(test)
-        evidence.link_prerequisites()
-        self.widen_prerequisites(placeholders)
-
-    def is_in_project(self, word: str) -> bool:
-        return "/" in word and not is_absolute(self.roots.node(word))
-
-    def is_plain_launcher(self, words: Sequence[str]) -> bool:
-        """Whether a declared launcher is a system program with only options, and so no script."""
-        plain = all(re.match(r"-(?![cm]$)|/|\d+$|\w+=", word) for word in words[1:])
-        return plain and not any(map(self.is_in_project, words))
-
-    def add_discovered(self, placeholder: Test) -> None:
-        """Until a program is built, the tests that the base found in it stand in for its own."""
-        evidence, target = self.evidence, TARGET + placeholder.placeholder_for
-        rows = evidence.base.discovered.get(target, []) if evidence.base else []
-        tests = [Test(*parse_json_text(self.roots.restore(row))) for row in rows]
-        evidence.tests += tests
-        evidence.discovered |= {test.name for test in tests}.difference(evidence.names)
-        self.graph.inputs[placeholder.node] += [target, *(test.node for test in tests)]
-        for test in [placeholder, *tests]:
-            self.mentions.find(placeholder.script, "", test.node, "discovered by it", False)
-        if not tests:
-            problem = f"the base found no tests in {placeholder.placeholder_for}"
-            self.graph.doubt(placeholder.node, Reason.NO_BASE_EVIDENCE, problem)
-
-    def target_named(self, name: str, where: str) -> Target:
-        if TARGET + name not in self.targets:
-            import difflib
-
-            near = difflib.get_close_matches(name, [t.name for t in self.targets.values()], 1)
-            cure = f"did you mean {near[0]}?" if near else "name targets as CMake does"
-            raise InputError(f"{where}: the build has no target {name!r}; {cure}")
-        return self.targets[TARGET + name]
-
-    def add_runs_rule(self, where: str, glob: str, targets: list[Target]) -> None:
-        for node in self.evidence.matching(where, glob):
-            self.described.add(node)
-            for source in (n for target in targets for n in (target.node, *target.artifacts)):
-                self.graph.link(source, node, "by a `runs` rule")
-
-    def find_program(self, test: Test) -> tuple[Target | None, list[str], str]:
-        """The executable that a test runs, if any; its own command; and where that runs."""
-        command, directory = test.command, test.directory or self.roots.build
-        while command:
-            if target := self.executable(command[0], directory, command is test.command):
-                return target, command, directory
-            if self.is_in_project(command[0]):  # a script, whatever its name
-                break
-            inner, directory = unwrap(command, directory)
-            said = basename(command[0]), *command[1:]  # CTest has looked the program up.
-            lengths = [len(words) for words in self.launchers if said[: len(words)] == words]
-            if inner is command and not lengths:
-                break
-            command = command[max(lengths) :] if inner is command else inner
-        return None, command, directory
-
-    def executable(self, word: str, directory: str, by_ctest: bool) -> Target | None:
-        """Only by its whole path. CTest, unlike a launcher, also looks in the test's directory."""
-        names = [word, f"{word}.exe"] if "/" in word or by_ctest else []
-        if by_ctest and not is_absolute(word):
-            names += [f"{self.build.model.configuration or '.'}/{name}" for name in names]
-        for name in names:
-            node = self.roots.node(name, directory)
-            for real in [node] if node in self.build.owners else self.build.files.spellings(node):
-                if self.build.kind_of(real) == "EXECUTABLE":
-                    return self.build.owners[real]
-        return None
-
-    def add_test(self, test: Test) -> None:
-        target, command, directory = self.find_program(test)
-        if test.is_disabled:  # CTest will not run it, so it needs no evidence.
-            if target and self.build.will_exist(target.artifacts[0]):
-                self.graph.guesses[test.node].append(target.node)
-        else:
-            if target:
-                self.graph.inputs[test.node].append(target.node)
-            elif TARGET + test.placeholder_for not in self.targets:
-                self.add_script(test, command, directory)
-            direct = bool(target) and command is test.command
-            self.mentions.in_test(test, test.command[direct:], directory)
-        self.graph.owed.discard(test.node)
-
-    def add_script(self, test: Test, command: list[str], directory: str) -> None:
-        if test.node in self.described:
-            words = [*command[:1], *(word for word in command if word.endswith(SCRIPT_SUFFIXES))]
-            self.described_scripts.update(self.roots.node(word, directory) for word in words)
-            return
-        self.evidence.scripts.add(test.node)
-        program = basename(command[0]) if command else "a program that was not found"
-        problem = f"{test.name} runs {program}, which is not one of the project's executables"
-        remedy = f"Describe it in .diff2test: `runs {literal_glob(test.name)} TARGET...`."
-        self.graph.doubt(test.node, Reason.SCRIPT_TEST, problem, remedy)
-
-    def widen_prerequisites(self, placeholders: list[Test]) -> None:
-        """The tests still to be discovered may require any fixture."""
-        needs = self.evidence.needs
-        fixtures = [node for node in needs if node.startswith((SETUP, CLEANUP))]
-        for test in placeholders:
-            needs[test.node] += fixtures
-
-
-# == 16. Base ======================================================================================
-
-# Files that CMake writes for compilers, packagers and itself, and that no test opens unannounced.
-NOT_TEST_DATA = (
-    *HEADER_SUFFIXES,
-    ".c",
-    ".cc",
-    ".cpp",
-    ".cxx",
-    ".rc",
-    ".pc",
-    ".cmake",
-    ".log",
-    ".md",
-    ".spec",
-    "Doxyfile",
-)
-REPORT = re.compile(
-    rb"""\{"(?:diff2test_snapshot|ledger_version) | \{\s*"schema_version":\ 1,\s*"command
-        | <!--\ diff2test | <\?xml[^>]*>\n<testsuite\ name="[^"]*"\n\ttests=""",
-    re.VERBOSE,
-)
-
-
-def source_digest(files: Files, node: str) -> str | None:
-    """A digest of a file, or None if diff2test or CTest wrote it as a report."""
-
-    def scanner(read: Reader, size: int) -> str:
-        head = read(0, min(size, CHUNK_BYTES))
-        whole = [head] if len(head) == size else chunks(read, 0, size)
-        return "report" if REPORT.match(head) else digest(whole)
-
-    text = files.try_scan(node, scanner)
-    return None if text == "report" else text
-
-
-def source_digests(mentions: Mentions, outside: Iterable[str]) -> dict[str, str]:
-    """A digest of each file in the checkout, and of those named that lie above it."""
-    files, roots, found = mentions.files, mentions.roots, {}
-    skipped = mentions.loose.union(mentions.build.makers, mentions.evidence.own_files)
-    above = [(node, "file") for node in outside if node.startswith("../") and files.exists(node)]
-    for node, kind in (pair for pair in [*files.below("."), *above] if pair[0] not in skipped):
-        if kind == "link":
-            target = roots.portable(files.disk.link_text(roots.path(node)))
-            found[node] = digest([b"link to ", encode(target)])
-        elif (text := source_digest(files, node)) is not None:
-            found[node] = text
-    return found
-
-
-def configured_files(build: Build) -> set[str]:
-    """The loose files that were there when CMake finished, less the projects that it fetched."""
-    files, found = build.files, set()
-    for node, _ in files.below(BUILD):
-        if not is_loose(node, build) or re.search(r"/_deps/[^/]*-(?:src|subbuild)/", node):
-            continue
-        if files.is_directory(node):  # a link to one
-            found.add(node)
-        elif build.times[node] <= build.model.time:
-            may_be_report = node.endswith((".xml", ".json", ".jsonl"))
-            if not may_be_report or source_digest(files, node) is not None:
-                found.add(node)
-    return found
-
-
-def product_digest(build: Build, node: str) -> str:
-    files, path = build.files, build.roots.path(node)
-    if node in build.owners:
-        return files.artifact_digest(node)
-    if files.is_directory(node):
-        return digest([encode(build.roots.portable(files.disk.link_text(path)))])
-    info, content = files.disk.status(path), files.content_digest(node, portable=True)
-    return content + "x" if content and info and info.st_mode & 0o100 else content
-
-
-def declared_tests(evidence: Evidence) -> dict[str, list[Test]]:
-    """The tests as the scripts have them, if every script could be followed."""
-    scripts = evidence.catalogue.scripts if evidence.catalogue else None
-    return scripts.tests if scripts and not scripts.problems else {}
-
-
-def define_tests(mentions: Mentions) -> None:
-    """The scripts say the same before and after a build, so they are preferred to the export."""
-    evidence, build = mentions.evidence, mentions.build
-    declared, exported = declared_tests(evidence), defaultdict(list)
-    for test in evidence.tests:
-        if not test.placeholder_for and test.name not in evidence.discovered:
-            exported[test.name].append(test)
-    for name, tests in exported.items():
-        texts = sorted(test.encode(evidence.roots) for test in declared.get(name, tests))
-        build.definitions[TEST + name] = digest(map(encode, texts))
-    for node in filter(build.files.is_directory, filter(in_build, mentions.directories)):
-        build.definitions[BELOW + node] = product_digest(build, node)
-    # What CTest runs or reads before any test, and which can thus alter them all.
-    paths = evidence.catalogue.scripts.settings if evidence.catalogue else []
-    nodes = map(evidence.roots.node, [*paths, "CTestCustom.cmake"])
-    texts = [build.files.content_digest(node, portable=True) for node in nodes]
-    if build.files.is_file(dart := f"{BUILD}/DartConfiguration.tcl"):
-        texts += re.findall(r"\nTimeOut:.*", decode(build.files.read(dart)))
-    build.definitions[SETTINGS] = digest(map(encode, texts))
-    for node in evidence.test_nodes:
-        evidence.graph.inputs[node].append(SETTINGS)
-
-
-class Comparison:
-    """What differs from the base. Each difference becomes one more start for the same walk."""
-
-    def __init__(self, evidence: Evidence, mentions: Mentions, base: Snapshot) -> None:
-        self.mentions, build = mentions, mentions.build
-        self.evidence, self.build, self.base = evidence, build, base
-        self.graph, self.differences = evidence.graph, evidence.differences
-        self.digests: Memo[str, str] = Memo(lambda node: product_digest(build, node))
-        self.sources = source_digests(mentions, base.sources)
-        self.added = self.sources.keys() - base.sources.keys()
-        self.edited = {n for n, text in base.sources.items() if self.sources.get(n) != text}
-        self.edited -= evidence.own_files | build.makers.keys()
-
-    def is_same(self, node: str) -> bool:
-        """Whether a product came out as it did in the base."""
-        old = self.base.products.get(node)
-        if not old or (self.build.before_build and node in self.build.makers):
-            return False
-        return self.digests[node] == old
-
-    def stops(self, node: str) -> bool:
-        """A file that a command only names says too little about what else the command wrote."""
-        return (node in self.build.makers or node not in self.graph.inputs) and self.is_same(node)
-
-    def compare_definitions(self) -> None:
-        build, base = self.build, self.base
-        define_tests(self.mentions)
-        for node, text in build.definitions.items():
-            if base.definitions.get(node) != text:
-                self.redefine(node)
-        for node in base.definitions.keys() - build.definitions.keys():
-            awaited = node in self.evidence.test_nodes  # It is there, but not discovered yet.
-            if node.startswith((STEP, TEST, BELOW)) and not awaited:
-                self.differences[node] = "is gone"
-        for node, numbers in base.edges.items():
-            for source in (base.nodes[number] for number in numbers):
-                if (source, node) not in self.graph.labels:
-                    self.graph.link(source, node, "as in the base", guess=True)
-
-    def note(self, node: str, was_there: bool) -> None:
-        self.differences[node] = "differs from the base" if was_there else "is new"
-
-    def redefine(self, node: str) -> None:
-        build, start = self.build, DEFINITION + node
-        self.note(start, node in self.base.definitions)
-        self.graph.inputs[node] = [*self.graph.inputs[node], start]
-        # Under Ninja no file's time shows new flags, so the same bytes may only mean "not rebuilt".
-        target = build.owners.get(node) or build.model.targets.get(node.replace(SOURCES, TARGET))
-        if target and all(build.times[n] < build.model.time for n in target.artifacts):
-            self.graph.inputs[target.node].append(start)
-
-    def compare_products(self, loose: set[str]) -> None:
-        build, base = self.build, self.base
-        same_place = base.place == self.evidence.place  # Elsewhere, artifacts hold other paths.
-        for node in (base.products.keys() | loose) - self.evidence.own_files:
-            exists, made = build.files.exists(node), node in build.makers
-            if not made and (node in base.made or (node in base.configured and not exists)):
-                self.differences[node] = "is no longer made"
-            elif not exists or (made and build.before_build) or build.is_archive(node):
-                continue
-            elif (same_place or node not in build.owners) and not self.is_same(node):
-                self.note(node, node in base.products)
-
-    @cached_property
-    def newly_configured(self) -> set[str]:
-        return configured_files(self.build).difference(self.base.products)
-
-    def link_new_headers(self) -> None:
-        """A new file may hide a header of the same name, and no build tool notices."""
-        build, graph = self.build, self.graph
-        fresh = self.added - build.declared
-        if build.unbuilt:
-            fresh |= self.newly_configured
-        self.differences.update(dict.fromkeys(fresh, "is new"))
-        named = by_basename(fresh)
-        for records in [build.records, build.base_records] if fresh else ():
-            hidden = [node for node in records.nodes - fresh if basename(node) in named]
-            for unit, old in records.readers(hidden):
-                for node in named[basename(old)]:
-                    if unit.node in build.unbuilt or build.times[node] > unit.time > 0:
-                        graph.link(node, unit.target.node, f"it may hide {old}", guess=True)
-        for node in (node for name in self.base.system_headers for node in named.get(name, ())):
-            for sources in build.unbuilt:
-                graph.link(node, sources, "it may hide a system header", guess=True)
-
-    @cached_property
-    def new_includes(self) -> set[str]:
-        """Before the build, the new files that changed code includes by name.
-
-        Any other code that will read one must have read a file of that name, and is linked above.
-        """
-        build, changed = self.build, self.edited.union(self.added, self.differences)
-        headers = by_basename(self.added - build.declared)
-        pending = list(changed & (build.declared | build.base_records.nodes))
-        for node in filter(build.files.is_file, pending if build.before_build else []):
-            for name in re.findall(rb'#[ \t]*include[ \t]*["<]([^">\n]*)', build.files.read(node)):
-                pending += headers.pop(basename(decode(name)), [])
-        return self.added.intersection(pending)
-
-
-def record_products(snapshot: Snapshot, build: Build, loose: set[str], damaged: set[str]) -> None:
-    rules = [rule for rule in build.makers.values() if rule.kind in (LINK, COMMAND)]
-    outputs = {node for rule in rules for node in rule.outputs}
-    snapshot.made = outputs.union(*(rule.aliases for rule in rules))
-    for node in snapshot.configured.union(filter(build.files.is_file, (outputs - damaged) | loose)):
-        snapshot.products[node] = product_digest(build, node)
-
-
-def target_reads(build: Build, links: Container[str], damaged: set[str]) -> dict[str, set[str]]:
-    """For each target that is soundly built, the project's files that its compilations read."""
-    ids: dict[str, set[int]] = {
-        SOURCES + target.name: set()
-        for target in build.model.targets.values()
-        if damaged.isdisjoint([target.node, *target.artifacts])
-    }
-    for unit in build.records.units:
-        ids.get(SOURCES + unit.target.name, set()).update(unit.ids)
-    table = build.records.table
-    ours = {n for n in build.records.ids if not is_absolute(table[n]) or table[n] in links}
-    return {node: {table[number] for number in found & ours} for node, found in ids.items()}
-
-
-def discovered_tests(evidence: Evidence, build: Build) -> dict[str, list[str]]:
-    """The tests that each program was found to hold."""
-    found = defaultdict(list)
-    for test in (test for tests in declared_tests(evidence).values() for test in tests):
-        for word in test.command if basename(test.script) != TEST_FILE else ():
-            if owner := build.owners.get(evidence.roots.node(word)):
-                found[owner.node].append(test.encode(evidence.roots))
-    return {node: sorted(rows) for node, rows in found.items()}
-
-
-def record_build(snapshot: Snapshot, mentions: Mentions) -> None:
-    evidence, graph, build = mentions.evidence, mentions.graph, mentions.build
-    snapshot.project, snapshot.place = evidence.project, evidence.place
-    snapshot.sources = source_digests(mentions, snapshot.accounted)
-    snapshot.configured = configured_files(build) - evidence.own_files
-    snapshot.system_headers = set(map(basename, build.records.outside))
-    snapshot.discovered = discovered_tests(evidence, build)
-    define_tests(mentions)
-    snapshot.definitions = build.definitions
-    # No test needs these, or there would be no snapshot. A later commit's test might.
-    damaged = set(graph.reach(d.node for d in graph.all_doubts() if d.status.value))
-    record_products(snapshot, build, mentions.loose, damaged)
-    edges = defaultdict(set)
-    for source, node in graph.labels:
-        edges[node].add(source)
-    snapshot.number(target_reads(build, mentions.aliases, damaged), edges)
-
-
-# == 17. Changes ===================================================================================
-
-
-class Placer:
-    """Finds the files that a changed path stands for."""
-
-    def __init__(self, evidence: Evidence, build: Build, comparison: Comparison | None) -> None:
-        self.evidence, self.build, self.comparison = evidence, build, comparison
-        self.files, self.roots = evidence.files, evidence.roots
-        self.recorded = evidence.base.sources if evidence.base else {}
-        self.known = build.records.nodes.union(build.declared, build.model.inputs, self.recorded)
-        # A path is relative to the checkout or to a repository around it. Where there is no
-        # repository, it may be relative to any directory from which it leads to the project.
-        checkout, top, disk = self.roots.checkout, self.roots.top, self.files.disk
-        above = list(ancestors(checkout))
-        repositories = [d for d in above if contains(top, d) and disk.status(f"{d}/.git")]
-        self.bases = [top] if evidence.options.repo_root else [checkout, *repositories]
-        self.other_bases = [] if evidence.options.repo_root or disk.status(f"{top}/.git") else above
-
-    def place(self, path: str) -> list[str]:
-        """Every reading of a changed path that exists on disk or in the evidence."""
-        sure = [self.roots.node(path, base) for base in self.bases]
-        possible = [self.roots.node(path, base) for base in self.other_bases]
-        if is_absolute(sure[0]):  # It may lead into the checkout by a symbolic link.
-            real = self.files.in_real_directory(sure[0])
-            sure[0] = sure[0] if is_absolute(real) else real
-        inside = [n for n in sure[1:] + possible if in_checkout(n) and not contains("..", n)]
-        readings = {*sure, *inside, *self.known.intersection(possible)}
-        found = [node for node in readings if node in self.known or self.files.exists(node)]
-        if not found and path.strip() not in (path, ""):  # typed with stray spaces
-            return self.place(path.strip())
-        return [n for node in found or inside or sure for n in self.expand(node, path[-1] == "/")]
-
-    def expand(self, node: str, is_directory: bool) -> list[str]:
-        """A directory stands for all that is below it. With a base, we know what of it changed."""
-        if node == BUILD:
-            return []
-        if self.comparison and node in self.recorded_directories and node not in self.files.links:
-            return [new for new in self.comparison.added if node == "." or contains(node, new)]
-        if not self.files.is_directory(node):
-            return [f"{node}/*" if is_directory else node]
-        try:
-            below = [name for name, _ in self.files.below(node)] if not is_absolute(node) else []
-        except InputError:
-            below = []
-        return (below or [f"{node}/*"]) + [node] * (node in self.files.links)
-
-    @cached_property
-    def recorded_directories(self) -> set[str]:
-        return directories_above(node for node in self.recorded if not contains("..", node))
-
-    def is_joined(self, node: str) -> bool:
-        """Whether a path that does not exist is really several, as a careless script joins them."""
-        pieces = [piece for piece in re.split(r"[\s,;]+", node) if piece]
-        if len(pieces) < 2 or node in self.known or self.files.exists(node):
-            return False
-        with_suffix = [piece for piece in pieces if re.search(r"\.\w+$", piece)]
-        readings = [self.roots.node(piece, base) for piece in pieces for base in self.bases]
-        return len(with_suffix) > 1 or any(map(self.files.exists, readings))
-
-
-class Impact:
-    """Completes the graph for one change, and accounts for each changed path."""
-
-    def __init__(self, evidence: Evidence, build: Build, paths: list[str]) -> None:
-        self.evidence, self.build, self.graph = evidence, build, evidence.graph
-        self.files, self.roots, self.base = evidence.files, evidence.roots, evidence.base
-        self.mentions = Mentions(evidence, build)
-        self.linker = TestLinker(evidence, build, self.mentions)
-        self.mentions.in_targets()
-
-        self.script_reads = ScriptReads(build.model)
-        self.reads_rules: list[list[str]] = []
-        for step in build.steps.values():
-            self.mentions.in_step(step)
-        self.graph.attempt(
-            SUITE, Reason.BUILD_FILES_UNUSABLE, self.mentions.link_filled_directories
-        )
-        self.comparison = Comparison(evidence, self.mentions, self.base) if self.base else None
-        self.placer = Placer(evidence, build, self.comparison)
-        listed = {node for path in paths for node in self.placer.place(path)} - evidence.own_files
-        if self.comparison:
-            self.comparison.added |= {
-                n for n in listed - self.placer.recorded.keys() if n.startswith("../")
-            }
-            # A new file that the change list lacks is a stray, which needs no accounting for.
-            evidence.changed |= self.comparison.added
-            listed |= self.comparison.edited | (set() if paths else self.comparison.added)
-        self.listed = {node: self.other_names(node) for node in sorted(listed)}
-        evidence.changed.update(*self.listed.values())
-        self.connect()
-
-    def other_names(self, node: str) -> list[str]:
-        folded = self.by_folded_name.get(fold(node), []) if self.roots.ignore_case else []
-        return [node, self.files.in_real_directory(node), *folded]
-
-    @cached_property
-    def by_folded_name(self) -> dict[str, list[str]]:
-        found = defaultdict(list)
-        needs = (step.needs for step in self.build.steps.values())
-        for node in self.placer.known.union([use[0] for use in self.mentions.uses], *needs):
-            found[fold(node)].append(node)
-        return found
-
-    def connect(self) -> None:
-        """Add the edges that depend on what changed, or that matter only if something did."""
-        build, mentions, changed = self.build, self.mentions, self.evidence.changed
-        steps = build.steps.values()
-        read = build.records.nodes.union(build.declared, *(step.needs for step in steps))
-        read |= build.base_records.nodes if build.unbuilt else set()
-        loose = [node for node in read if node[0] == "<" and is_loose(node, build)]
-        mentions.loose.update(filter(mentions.is_file, loose))
-        products = {node for node, owner in build.owners.items() if owner.kind != "OBJECT_LIBRARY"}
-        products.update(*(step.rule.outputs for step in steps))
-        candidates = changed.union(
-            products, mentions.loose, self.base.products if self.base else ()
-        )
-        data = candidates.difference(build.records.nodes, build.archives.values())
-        mentions.in_sources(changed.union(data, mentions.links_to_libraries()))
-        build.check_records()  # Only now, since reading the sources has told their times.
-        self.add_reads_rules(candidates)
-        mentions.link(candidates)
-        mentions.link_aliases(read | build.model.inputs)
-        mentions.link_unknown_writers()
-        mentions.link_copies(changed | products)
-        if self.comparison:
-            self.comparison.compare_definitions()
-            self.comparison.compare_products(mentions.loose)
-            self.comparison.link_new_headers()
-        starts = changed.union(self.evidence.differences, self.graph.inputs, self.graph.guesses)
-        for records in (build.records, build.base_records):
-            for unit, node in records.readers(starts):
-                self.graph.inputs[unit.node].append(node)
-
-    def add_reads_rules(self, candidates: set[str]) -> None:
-        for where, (test_glob, *globs) in self.evidence.rules.of("reads"):
-            group, tests = BELOW + " ".join(globs), self.evidence.matching(where, test_glob)
-            for test in tests:
-                self.graph.link(group, test, "by a `reads` rule")
-            if tests and globs not in self.reads_rules:  # A rule that names no test covers nothing.
-                self.reads_rules.append(globs)
-                for node in filter(self.mentions.is_file, candidates):
-                    if globs_cover(globs, self.roots.from_checkout(node)):
-                        self.mentions.feed(node, group, "", False)
-
-    def with_aliases(self, nodes: set[str]) -> set[str]:
-        aliases = self.mentions.aliases
-        return nodes.union(*(aliases[node] for node in nodes & aliases.keys()))
-
-    @cached_property
-    def accounted(self) -> set[str]:
-        """The files that a compiler, a linker or a custom command is recorded as reading.
-
-        A command counts only if it leads to a test or to code. One that merely copies data shows
-        that somebody reads the data, and not who.
-        """
-        build = self.build
-        found = build.records.nodes.union(build.declared, self.linker.described_scripts)
-        ends = [*self.evidence.test_nodes, *build.owners]
-        useful = self.graph.upstream(ends) if build.steps else set()
-        for step in build.steps.values():
-            if step.node in useful and step.rule.commands:
-                found.update(step.needs, step.rule.outputs)
-        return self.with_aliases(found)
-
-    @cached_property
-    def configure_inputs(self) -> set[str]:
-        return self.with_aliases(self.build.model.inputs)
-
-    @cached_property
-    def copies(self) -> dict[str, list[str]]:
-        """The files that a copy by CMake can be traced to: those that differ, or are compiled."""
-        compiled = self.mentions.loose & self.build.records.nodes
-        return by_basename(filter(in_build, self.evidence.differences if self.base else compiled))
-
-    def is_traced(self, node: str) -> bool:
-        copies, content = self.copies.get(basename(node), []), self.files.content_digest
-        return any(self.base or content(copy) == content(node) for copy in copies)
-
-    def objection(self, names: list[str]) -> Doubt | None:
-        """Why a change to the file with these names forces the full suite, if it does."""
-        node = names[0]
-        if self.rules_nodes.intersection(names):
-            return Doubt(SUITE, Reason.RULES_CHANGED, f"{node} changed")
-        found = [use for name in set(names) for use in self.script_reads.find(name)]
-        uses, copies = dict(found), sum(how == "copied" for how, _ in found)
-        may_trace = copies == 1 or (copies and self.base)  # A snapshot shows every copy.
-        traced = may_trace and self.is_traced(node) and uses.pop("copied")
-        if self.configure_inputs.intersection(names):
-            uses["read"] = "CMake"
-        elif re.fullmatch(r"CMake(User)?Presets\.json", basename(node)):
-            uses["maybe read"] = "CMake"
-        if uses and not self.base:
-            problem = f"{node} is {max(uses)} by {uses[max(uses)]}, so it may alter any target"
-            return Doubt(SUITE, Reason.CONFIGURE_INPUT, problem)
-        accounts = [self.accounted]
-        if self.comparison:
-            accounts += [self.comparison.base.accounted, self.comparison.new_includes]
-        if traced or "read" in uses or any(known.intersection(names) for known in accounts):
-            return None
-        return self.objection_to_unknown(node)
-
-    def objection_to_unknown(self, node: str) -> Doubt | None:
-        path = self.roots.from_checkout(node)
-        if self.placer.is_joined(node):
-            problem = f"{node!r} looks like several paths on one line"
-            return Doubt(SUITE, Reason.CHANGES_UNREADABLE, problem, "Give one path a line.")
-        if any(globs_cover(g, path) for g in [*self.reads_rules, self.evidence.rules.ignored]):
-            return None
-
-        glob = path_glob(path[:-1] if path.endswith("/*") else path)
-        remedy = f"If no test depends on it, add `ignore {glob}` to .diff2test; "
-        remedy += f"if some do, add `reads TEST {glob}`."
-        differs = self.comparison and node in self.comparison.edited
-        problem = f"nothing says what {node} can affect"
-        problem += "; it differs from the base" if differs else ""
-        return Doubt(SUITE, Reason.UNKNOWN_PATH, problem, remedy)
-
-    @cached_property
-    def rules_nodes(self) -> set[str]:
-        path, disk = self.evidence.rules.path, self.files.disk
-        return {".diff2test", *map(self.roots.node, (disk.absolute(path), disk.real(path)))}
-
-    @cached_property
-    def needed(self) -> set[str]:
-        """All that some test is known to rest on."""
-        return self.graph.upstream(self.evidence.test_nodes)
-
-    def unclaimed_plug_ins(self) -> list[Target]:
-        modules = [t for t in self.build.model.targets.values() if t.kind == "MODULE_LIBRARY"]
-        built = [target for target in modules if self.build.will_exist(target.artifacts[0])]
-        return [target for target in built if target.node not in self.needed]
-
-    def changed_data(self, comparison: Comparison) -> set[str]:
-        """The files that CMake wrote otherwise than in the base, and that a test might open.
-
-        One that is new or has gone counts only if it is named after a file of the checkout, since
-        the others are most likely left from a run of the tests.
-        """
-        base, listed = comparison.base, set(map(basename, self.listed))
-        names = listed.union(map(basename, base.sources))
-        names |= {name.rpartition(".")[0] for name in names}  # less a template's suffix
-        data = set()
-        for node in base.configured.intersection(self.evidence.differences):
-            data.update([node] if self.files.exists(node) or basename(node) in names else [])
-        fresh = comparison.newly_configured
-        data.update(n for n in fresh if {basename(n), basename(n) + ".in"} & listed)
-        copies = {n for n in data if basename(n) in listed and not n.endswith(HEADER_SUFFIXES)}
-        data = copies.union(node for node in data if not node.endswith(NOT_TEST_DATA))
-        return data - self.accounted - self.needed if data else data
-
-    def loose_ends(self, affected: Container[str]) -> Iterator[Doubt]:
-        """Plug-ins and configured data that the change affects and no test is known to use."""
-        suspects = [t.artifacts[0] for t in self.unclaimed_plug_ins() if t.node in affected]
-        configuring = (n in self.configure_inputs or self.script_reads.find(n) for n in self.listed)
-        if self.comparison:
-            suspects += self.comparison.base.plug_ins.difference(self.build.makers)
-            suspects += self.changed_data(self.comparison) if any(configuring) else ()
-        # To ignore the whole build directory is a habit, and says nothing about these.
-        anything = self.roots.from_checkout(BUILD) + "/\0"
-        ignored = [glob for glob in self.evidence.rules.ignored if not glob_matches(glob, anything)]
-        for path in map(self.roots.from_checkout, suspects):
-            if not globs_cover(ignored, path):
-                problem = f"the change reaches {path}, and no test is known to load or read it"
-                remedy = f"Add `reads TEST {path_glob(path)}` to .diff2test, or `ignore` it."
-                yield Doubt(SUITE, Reason.NO_KNOWN_USER, problem, remedy)
-
-
-# == 18. Audit =====================================================================================
+# == 14. Audit =====================================================================================
 
 PASSED, FAILED, UNSTARTED, SKIPPED = "passed", "failed", "unstarted", "skipped"
 LEDGER_VERSION = 1
@@ -4792,13 +3362,13 @@ def shard_members(
     ledger if it is there, and else by its name. Their placeholders are in every shard.
     """
     times = {TEST + name: 1 + value for name, value in ledger.milliseconds.items()}
-    usual, ties = sum(times.values()) // len(times) if times else 1, Graph()
+    usual, ties = sum(times.values()) // len(times) if times else 1, defaultdict(list)
     for node, other, _ in prerequisites([test for test in tests if test.node in static_tests]):
-        ties.inputs[node].append(other)
-        ties.inputs[other].append(node)
+        ties[node].append(other)
+        ties[other].append(node)
     groups, unplaced = {}, set(static_tests)
     while unplaced:
-        group = tuple(sorted(ties.upstream([unplaced.pop()]) & static_tests))
+        group = tuple(sorted(closure([unplaced.pop()], ties) & static_tests))
         unplaced.difference_update(group)
         groups[group] = sum(times.get(node, usual) for node in group)
     timed: dict[tuple[str, ...], int] = {
@@ -4812,109 +3382,1838 @@ def shard_members(
     return mine
 
 
-# == 19. Verdict ===================================================================================
-
-UNLISTABLE = re.compile(r"[\x00-\x08\n-\x1f\x7f-\x9f\u2028\u2029\ufeff\ud800-\udfff]|\A\Z")
+# == 15. Project ===================================================================================
 
 
-class Analysis:
-    """The finished graph for one change, and the walks over it."""
+class Project(NamedTuple):
+    """All that is read before anything is worked out. What could not be used is None."""
 
-    def __init__(self, evidence: Evidence, paths: list[str]) -> None:
-        self.evidence, self.paths, self.graph = evidence, paths, evidence.graph
-        self.build, self.options = evidence.build, evidence.options
-        self.ledger = self.graph.attempt(SUITE, Reason.LEDGER_UNUSABLE, self.read_ledger)
-        self.impact = Impact(evidence, self.build, paths) if self.build else None
-        if self.impact:
-            objections = map(self.impact.objection, self.impact.listed.values())
-            self.graph.doubts += filter(None, objections)
-            self.insist()
-            self.graph.owed.discard(SUITE)
-        else:  # A shard still needs them.
-            evidence.link_prerequisites()
+    options: Options
+    files: Files
+    rules: UserRules
+    model: Model | None
+    plan: Plan | None
+    catalogue: Catalogue | None
+    base: Snapshot | None
+    ledger: Ledger | None
+    own_files: set[str]  # what this run reads or writes that is no part of the project
 
-    def read_ledger(self) -> Ledger:
-        disk, path = self.evidence.files.disk, self.options.history
-        if path and not disk.status(path):
-            self.evidence.warnings.append(f"{path} does not exist yet, so there is no history")
-        elif path:
-            return disk.parse(path, Ledger, MAX_TEXT_BYTES)
-        return Ledger(b"")
+    @property
+    def roots(self) -> Roots:
+        return self.files.roots
 
-    def insist(self) -> None:
-        """Doubt the tests that are never skipped, whatever changed."""
-        evidence, ledger = self.evidence, self.ledger or Ledger(b"")
-        globs = [(where, glob) for where, words in evidence.rules.of("always") for glob in words]
-        always = [node for pair in globs for node in evidence.matching(*pair)]
-        unlistable = [node for node in evidence.test_nodes if UNLISTABLE.search(name_of(node))]
-        failed = evidence.base.failed if evidence.base else set()
-        causes: list[tuple[Reason, str, Iterable[str]]] = [
-            (Reason.ALWAYS_RULE, "matches an `always` rule", always),
-            (Reason.FAILED_AT_BASE, "failed at the base", failed),
-            (Reason.RISKY_HISTORY, "last failed", (TEST + name for name in ledger.streaks)),
-            (Reason.RISKY_HISTORY, "is flaky", (TEST + name for name in ledger.flaky)),
-            (Reason.UNLISTABLE_NAME, "is a name that no skip list can hold", unlistable),
-        ]
-        for reason, problem, nodes in causes:
-            for node in evidence.test_nodes.keys() & nodes:
-                self.graph.doubt(node, reason, f"{name_of(node)} {problem}")
+
+def read_project(
+    disk: Disk, options: Options, with_digests: bool = False
+) -> tuple[Project, Findings]:
+    found, rules = Findings("read_project"), UserRules(disk, options)
+    files = Files(disk, find_roots(disk, options))
+    model = found.attempt(SUITE, Reason.MODEL_UNUSABLE, Model, files, options)
+    base = found.attempt(SUITE, Reason.SNAPSHOT_UNUSABLE, read_base, disk, options.base, model)
+    reason = Reason.CATALOGUE_UNUSABLE
+    catalogue = found.attempt(SUITE, reason, read_catalogue, files, options, model, base)
+    forget_json()
+    plan = None
+    if model and not found.doubts:
+        kind = MakePlan if model.generator == "Unix Makefiles" else NinjaPlan
+        with_digests = with_digests or base is not None
+        plan = found.attempt(SUITE, Reason.BUILD_FILES_UNUSABLE, kind, model, with_digests)
+    if plan and options.dep_list:
+        reason = Reason.DEPENDENCIES_UNUSABLE
+        if strays := found.attempt(SUITE, reason, plan.allow_only, options.dep_list):
+            problem = f"passing over {some(strays)}: no rule writes it"
+            found.warnings.append(f"{options.dep_list}: {problem}")
+    ledger: Ledger | None = Ledger(b"")
+    if options.history and disk.status(options.history):
+        reason = Reason.LEDGER_UNUSABLE
+        ledger = found.attempt(SUITE, reason, disk.parse, options.history, Ledger, MAX_TEXT_BYTES)
+    elif options.history:
+        found.warnings.append(f"{options.history} does not exist yet, so there is no history")
+    own = [*options.own_files, options.base, options.history, options.ctest_info, options.dep_list]
+    own_files = {files.roots.node(disk.real(path)) for path in own if path}
+    return Project(options, files, rules, model, plan, catalogue, base, ledger, own_files), found
+
+
+def read_base(disk: Disk, path: str, model: Model | None) -> Snapshot | None:
+    if not path:
+        return None
+    base = disk.parse(path, parse_snapshot, MAX_TEXT_BYTES)
+    if model and base.project != model.title:
+        problem = f"another project or configuration ({base.project}), not ({model.title})"
+        raise InputError(f"{path} is of {problem}")
+    return base
+
+
+def read_catalogue(
+    files: Files, options: Options, model: Model | None, base: Snapshot | None
+) -> Catalogue:
+    catalogue = Catalogue(files, options, model)
+    if not (base or options.before_build):
+        for test in catalogue.tests:
+            if target := test.placeholder_for:
+                raise catalogue.stale(f"has {test.name}, so the tests of {target} are unknown")
+    return catalogue
+
+
+# == 16. Build =====================================================================================
+
+C_FAMILY = ("C", "CXX", "OBJC", "OBJCXX", "CUDA", "HIP")
+NESTED_BUILD = (
+    r"\s--build\s|\$\(MAKE\)|(?:^|&& )(?:\S*/)?(?:g?make|ninja|cargo|meson)(?:\.exe)?(?: |$)"
+)
+UNRECORDED_INCLUDE = (
+    rb"(?i)[.%](?:include|incbin)\b|(?:^|\n)[ \t]*(?:include|incbin|#[ \t]*include[ \t]+\w)"
+)
+
+
+class Unit:
+    """One (target, source) pair, and the ids of the files that its compilation read."""
+
+    __slots__ = ("ids", "node", "record", "source", "target", "time")
+
+    def __init__(self, node: str, target: Target, source: str) -> None:
+        self.node, self.target, self.source = node, target, source
+        self.ids: Sequence[int] = ()
+        self.time, self.record = 0, ""
+
+
+class Step(NamedTuple):
+    """A custom command, or the commands around a link, and the files that it is known to read."""
+
+    node: str
+    rule: BuildRule
+    owner: Target | None
+    needs: list[str]
+
+    @property
+    def is_nested(self) -> bool:
+        """Whether it runs a build of its own."""
+        if self.owner and self.owner.is_external:
+            return True
+        return any(re.search(NESTED_BUILD, line) for line in self.rule.commands)
+
+
+class Records:
+    """What many compilations read. These are most edges by far, so they stay packed as ids."""
+
+    def __init__(self, table: Sequence[str], units: Sequence[Unit]) -> None:
+        self.table, self.units = table, units
 
     @cached_property
-    def affected(self) -> dict[str, str]:
-        comparison = self.impact.comparison if self.impact else None
-        stops = comparison.stops if comparison else None
-        return self.graph.reach(self.evidence.changed, self.evidence.differences, stops=stops)
-
-    @cached_property
-    def doubted(self) -> dict[str, str]:
-        return self.graph.reach(doubt.node for doubt in self.graph.all_doubts())
-
-    def with_prerequisites(self, nodes: Iterable[str]) -> dict[str, str]:
-        """The tests, and those that must run with them, each with the test that asked for it."""
-        found, needs = dict.fromkeys(nodes, ""), self.evidence.needs
-        queue = [node for node in found if node in needs]
-        for node in queue:
-            for other in sorted(set(needs.get(node, ())) - found.keys()):
-                found[other] = node if node.startswith(TEST) else found[node]
-                queue.append(other)
+    def ids(self) -> set[int]:
+        found: set[int] = set()
+        found.update(*(unit.ids for unit in self.units))
         return found
 
     @cached_property
-    def wanted(self) -> dict[str, str]:
-        tests = self.evidence.test_nodes
-        return self.with_prerequisites(n for n in tests if n in self.affected or n in self.doubted)
+    def nodes(self) -> set[str]:
+        return set(map(self.table.__getitem__, self.ids))
 
-    def damage(self) -> list[Doubt]:
-        """The doubts that force the full suite: those about anything that a test rests on."""
-        doubts = [d for d in self.graph.all_doubts() if d.status != Status.SUBSET_SELECTED]
-        if not (self.impact and self.build):
-            return doubts
-        doubts = [d for d in doubts if d.node == SUITE or d.node in self.impact.needed]
-        doubts += self.impact.loose_ends(self.affected)
-        if self.build.unbuilt and not self.options.before_build:
-            for node in self.build.unbuilt & self.graph.upstream(self.share_of(self.wanted)):
-                problem = f"a selected test needs the target {name_of(node)}, which is not built"
-                doubts.append(Doubt(SUITE, Reason.NOT_BUILT, problem))
-        return doubts
+    @cached_property
+    def outside(self) -> set[str]:
+        return {node for node in self.nodes if node[0] == "/" or node[1:3] == ":/"}
 
-    def blind_spots(self) -> list[Doubt]:
-        """The doubts that select tests of their own."""
-        doubts = self.graph.all_doubts()
-        if any(doubt.node not in self.evidence.test_nodes for doubt in doubts):
-            upstream = self.graph.upstream(self.evidence.test_nodes, guesses=True)
-            doubts = [doubt for doubt in doubts if doubt.node in upstream]
-        return doubts
+    def readers(self, nodes: Iterable[str]) -> Iterator[tuple[Unit, str]]:
+        wanted = self.nodes.intersection(nodes)
+        ids = {number for number in self.ids if self.table[number] in wanted} if wanted else set()
+        # A record that lacks an id's bytes lacks the id, and for a few ids that is quicker to see.
+        few = [number.to_bytes(4, BYTE_ORDER) for number in ids] if len(ids) < 8 else []
+        for unit in self.units if ids else ():
+            packed = few and isinstance(unit.ids, memoryview) and unit.ids.tobytes()
+            if not packed or any(map(packed.__contains__, few)):
+                for number in ids.intersection(unit.ids):
+                    yield unit, self.table[number]
 
-    def share_of(self, nodes: Collection[str]) -> Collection[str]:
-        """Of the tests that must run, those that this machine runs. Other shards run the rest."""
-        catalogue, shard = self.evidence.catalogue, self.options.shard
-        if not (shard and self.ledger and catalogue):
-            return nodes
-        mine = shard_members(
-            self.evidence.tests, catalogue.scripts.static_tests, self.ledger, *shard
+
+class Build(NamedTuple):
+    """The compilations, commands and artifacts of the build."""
+
+    files: Files
+    model: Model
+    plan: Plan
+    makers: dict[str, BuildRule]  # by output
+    units: dict[str, Unit]  # by object
+    steps: dict[str, Step]
+    owners: dict[str, Target]  # of each artifact, under all its names
+    declared: set[str]  # what the rules give to compilers and linkers
+    definitions: dict[str, str]
+    records: Records
+    base_records: Records  # with one unit for each target
+    base_products: Container[str]
+    unbuilt: set[str]  # the SOURCES nodes that rest on the snapshot
+
+    def kind_of(self, artifact: str) -> str:
+        return self.owners[artifact].kind if artifact in self.owners else ""
+
+    def is_archive(self, node: str) -> bool:
+        return self.kind_of(node) in ARCHIVED
+
+    def step_for(self, output: str) -> Step | None:
+        rule = self.makers.get(output)
+        return self.steps.get(STEP + rule.outputs[0]) if rule else None
+
+    def will_exist(self, node: str) -> bool:
+        """Whether a file is there, was there in the base, or belongs to a plain build."""
+        if self.files.exists(node) or node in self.base_products:
+            return True
+        step = self.step_for(node)
+        return self.plan.is_default(self.owners.get(node) or (step.owner if step else None))
+
+
+def check_build(project: Project, plan: Plan) -> tuple[Build, Findings]:
+    """Find the targets, compilations and custom commands, and prove each complete.
+
+    A change travels two ways. What is compiled or linked in goes from file to object to artifact,
+    where a snapshot can stop it. All else that a target brings along, such as its shared
+    libraries, its tools and the side effects of its commands, goes to the target's own node, and
+    from there to the targets and tests that use it. Nothing stops that.
+    """
+    owners: dict[str, Target] = {}
+    archives = {}
+    for target in plan.model.targets.values():
+        owners.update(dict.fromkeys(target.artifacts, target))
+        if link := plan.link_rule(target):
+            owners.update(dict.fromkeys([link.outputs[0], *link.aliases], target))
+            if target.kind == "STATIC_LIBRARY":
+                archives[target.node] = link.outputs[0]
+    checker = BuildChecker(project, plan, owners, archives)
+    found, base = checker.found, project.base
+    for target in plan.model.targets.values():
+        found.attempt(target.node, Reason.BUILD_FILES_UNUSABLE, checker.add_target, target)
+    checker.add_steps([node for node, rule in plan.makers.items() if rule.kind == COMMAND], None)
+    records = Records(plan.table, [unit for unit in checker.units.values() if unit.time])
+    if max(records.ids, default=-1) >= len(plan.table):
+        problem = f"{records.units[0].record} is corrupt: a record names no path"
+        raise Unusable(Reason.DEPENDENCIES_UNUSABLE, problem)
+    build = Build(
+        files=plan.files,
+        model=plan.model,
+        plan=plan,
+        makers=plan.makers,
+        units=checker.units,
+        steps=checker.steps,
+        owners=owners,
+        declared=checker.declared,
+        definitions=checker.definitions,
+        records=records,
+        base_records=Records(base.nodes if base else [], checker.base_units),
+        base_products=base.products if base else (),
+        unbuilt=checker.unbuilt,
+    )
+    return build, found
+
+
+class BuildChecker:
+    """The work in progress of `check_build`. `archives` has each static library by its target."""
+
+    def __init__(
+        self, project: Project, plan: Plan, owners: dict[str, Target], archives: dict[str, str]
+    ) -> None:
+        self.base, self.before_build = project.base, project.options.before_build
+        self.plan, self.model, self.makers = plan, plan.model, plan.makers
+        self.files, self.roots, self.times = plan.files, plan.roots, plan.files.times
+        self.owners, self.archives = owners, archives
+        self.found = Findings("check_build")
+        self.seen: set[str] = set()  # the objects, and what else a rule makes on the way to them
+        self.units: dict[str, Unit] = {}
+        self.base_units: list[Unit] = []
+        self.steps: dict[str, Step] = {}
+        self.declared: set[str] = set()
+        self.definitions: dict[str, str] = {}
+        self.unbuilt: set[str] = set()
+
+    def add_target(self, target: Target) -> None:
+        link = self.plan.link_rule(target)
+        if not link and target.kind in (*LINKED, "STATIC_LIBRARY"):
+            raise InputError(f"no rule in {self.roots.build} links the target {target.name}")
+        self.found.declare(target.node, target.dependencies)
+        for node in target.order_only_dependencies:
+            self.found.declare(target.node, self.model.targets[node].artifacts)
+        own = [n for n in link.inputs if n not in self.owners] if link else target.artifacts
+        units, others = self.find_units(target, own)
+        self.prove_units(target, units)
+        steps = []
+        if link:
+            self.add_link(target, link, [node for node in own if node not in self.units])
+        if link and link.commands:
+            steps.append(self.add_step(link, target))
+        if self.plan.has_commands:
+            outputs = [*self.plan.step_outputs(target), *target.sources, *others]
+            steps += self.add_steps(outputs, target)
+        if self.plan.with_digests:
+            self.define_target(target, units, steps)
+        if self.base:
+            self.add_base_unit(target, units, self.base)
+        self.found.checked.add(target.node)
+
+    def find_units(self, target: Target, objects: list[str]) -> tuple[list[Unit], list[str]]:
+        """The compilations that lead to the objects, and the other inputs met on the way."""
+        units, others, pending = [], [], list(objects)
+        for node in pending:
+            rule = self.makers.get(node)
+            if rule is None or rule.kind in (COMMAND, LINK):
+                others.append(node)
+                continue
+            sources = [n for n in rule.inputs if n in target.languages]
+            if node in self.seen or not (sources or rule.kind == OTHER or node in objects):
+                continue  # done, or another target's precompiled header
+            self.seen.add(node)
+            self.declared.update(rule.inputs)
+            inputs = rule.inputs
+            if inputs != sources:
+                inputs = self.plan.resolve(inputs)
+                pending += inputs
+            self.found.declare(node, inputs)
+            if sources and rule.kind == COMPILE:
+                self.units[node] = Unit(node, target, sources[0])
+                units.append(self.units[node])
+        return units, others
+
+    def prove_units(self, target: Target, units: list[Unit]) -> None:
+        """Every source that the model says is compiled must have a unit, and each unit a record."""
+        for source in sorted(target.languages.keys() - {unit.source for unit in units}):
+            if target.languages[source] in C_FAMILY:
+                raise InputError(f"no build rule compiles {source} for the target {target.name}")
+            self.declared.add(source)
+            self.doubt_source(target.node, source, target)
+        outputs = [*target.artifacts, *(unit.node for unit in units)] if self.base else []
+        if outputs and (self.before_build or not any(map(self.files.exists, outputs))):
+            self.unbuilt.add(SOURCES + target.name)
+            self.found.checked.update(outputs)
+            return
+        for unit in units:
+            self.found.attempt(unit.node, Reason.DEPENDENCIES_UNUSABLE, self.read_record, unit)
+
+    def doubt_source(self, node: str, source: str, target: Target) -> None:
+        problem = f"nothing records all that the {target.languages[source]} source {source} reads"
+        self.found.doubt(node, Reason.OPAQUE_SOURCE, f"{problem} in {target.name}")
+
+    def define_target(self, target: Target, units: list[Unit], steps: list[str]) -> None:
+        used = {n for n in target.dependencies if self.model.targets[n].kind not in ARCHIVED}
+        is_default = str(self.plan.is_default(target))
+        facts = sorted(used.union(target.order_only_dependencies, steps, [is_default]))
+        self.definitions[target.node] = self.plan.define(*facts)
+        texts = sorted(unit.node + self.makers[unit.node].definition for unit in units)
+        self.definitions[SOURCES + target.name] = digest(map(encode, texts))
+
+    def add_base_unit(self, target: Target, units: list[Unit], base: Snapshot) -> None:
+        """The base knows what a target's compilations read only as a whole."""
+        whole = Unit(SOURCES + target.name, target, "")
+        whole.ids = base.reads.get(whole.node, ())
+        self.base_units.append(whole)
+        for output in [unit.node for unit in units] or target.artifacts:
+            self.found.declare(output, [whole.node])
+        if whole.node in self.unbuilt and whole.node not in base.reads:
+            problem = f"{target.name} is not built, and the base did not build it either"
+            self.found.doubt(whole.node, Reason.NO_BASE_EVIDENCE, problem)
+
+    def read_record(self, unit: Unit) -> None:
+        rule, language = self.makers[unit.node], unit.target.languages[unit.source]
+        built, table = self.times[unit.node], self.plan.table
+        if built == NEVER:
+            problem = f"{self.roots.path(unit.node)} is missing, so {unit.source} is not compiled"
+            raise Unusable(Reason.BUILD_STALE, f"{problem} for {unit.target.name}")
+        if len(rule.inputs) > 1 or rule.settings:
+            declared = filter(self.files.exists, [*rule.inputs, rule.settings or unit.source])
+            check_newer(self.files, unit.node, list(declared))
+        # CMake's own scanner is good enough for assembler only, whose includes can be checked.
+        is_assembler = language.startswith("ASM")
+        is_recorded = rule.style != "scanned" if language in C_FAMILY else bool(rule.style)
+        if is_recorded and language != "Fortran":
+            unit.ids, moment, unit.record = self.plan.record(rule, unit.target.directory)
+            if not (unit.ids and unit.ids[0] < len(table) and table[unit.ids[0]] == unit.source):
+                self.check_unusual_record(unit, rule)
+            unit.time = max(min(moment, built), 1)
+        if not unit.record or (is_assembler and self.has_unrecorded_include(unit)):
+            self.doubt_source(unit.node, unit.source, unit.target)
+
+    def check_unusual_record(self, unit: Unit, rule: BuildRule) -> None:
+        """A record must name its source, unless its compiler never does."""
+        record = f"the record of {unit.source} for {unit.target.name} in {unit.record}"
+        if max(unit.ids, default=-1) >= len(self.plan.table):
+            raise InputError(f"{record} is corrupt")
+        names = {self.plan.table[number] for number in unit.ids}
+        if not names.isdisjoint([unit.source, *self.files.spellings(unit.source)]):
+            return
+        silent = rule.style == "msvc" or unit.target.languages[unit.source] not in C_FAMILY
+        if names and not silent:
+            raise InputError(f"{record} never names that source, so it is another's")
+        precompiled = len(rule.inputs) > 1
+        if not names and not (silent and (precompiled or self.has_no_include(unit.source))):
+            raise InputError(f"{record} is empty, as after a faulty compiler-cache hit")
+        check_newer(self.files, unit.node, [unit.source])
+
+    def has_no_include(self, source: str) -> bool:
+        return not re.search(rb"#[ \t]*include", self.files.read(source))
+
+    def has_unrecorded_include(self, unit: Unit) -> bool:
+        table = self.plan.table
+        nodes = {unit.source, *(table[number] for number in unit.ids if number < len(table))}
+        texts = (self.files.read(node) for node in sorted(nodes) if not is_absolute(node))
+        return any(re.search(UNRECORDED_INCLUDE, text) for text in texts)
+
+    def add_link(self, target: Target, link: BuildRule, foreign: list[str]) -> None:
+        """`foreign` are the inputs that are neither its objects nor another target's artifacts."""
+        declare, artifact = self.found.declare, link.outputs[0]
+        owners = {owner.node for owner in map(self.owners.get, link.inputs) if owner}
+        loaded = [node for node in foreign if not node.endswith((".a", ".o", ".obj"))]
+        declare(target.node, [*owners.difference(target.dependencies), *loaded])
+        declare(artifact, link.inputs)
+        for name in [*link.outputs[1:], *link.aliases]:
+            declare(name, [artifact])
+        if target.kind in LINKED:
+            declare(target.node, [artifact])
+            unlisted = set(target.dependencies) - owners
+            declare(artifact, [self.archives[n] for n in unlisted if n in self.archives])
+        self.declared.update(foreign)
+        self.definitions[artifact] = link.definition
+        if SOURCES + target.name in self.unbuilt:
+            self.found.checked.add(artifact)
+        else:
+            self.found.attempt(artifact, Reason.DEPENDENCIES_UNUSABLE, self.check_link, link)
+
+    def check_link(self, link: BuildRule) -> None:
+        artifact = link.outputs[0]
+        target = self.owners[artifact]
+        needs = [*link.inputs, link.settings] if link.settings else link.inputs
+        if NEVER in map(self.times.__getitem__, needs):
+            needs = self.plan.resolve(needs)
+        check_newer(self.files, artifact, needs)
+        if link.depfile:  # From CMake 3.27, some linkers say which scripts and libraries they read.
+            recorded = self.plan.recorded_inputs(link, target.directory)
+            given = [node for node in recorded if in_checkout(node) and node not in self.makers]
+            self.declared.update(given)
+            for node in given:
+                self.found.link(node, target.node, "read by the linker")
+            check_newer(self.files, artifact, list(filter(self.files.exists, given)))
+        self.found.checked.add(artifact)
+
+    def add_steps(self, outputs: list[str], owner: Target | None) -> list[str]:
+        """Add the custom commands that lead to the outputs, as side effects of their owner."""
+        steps, pending = set(), list(outputs)
+        for output in pending:
+            rule = self.makers.get(output)
+            if rule and rule.kind == COMMAND and STEP + rule.outputs[0] not in steps:
+                steps.add(node := self.add_step(rule, owner))
+                pending += self.steps[node].needs
+            elif owner and not owner.artifacts and in_checkout(output):
+                self.found.declare(owner.node, [] if output in owner.sources else [output])
+        return list(steps)
+
+    def add_step(self, rule: BuildRule, owner: Target | None) -> str:
+        node = STEP + rule.outputs[0]
+        outputs = rule.outputs if rule.kind == COMMAND else rule.outputs[1:]
+        if owner:
+            self.found.declare(owner.node, [node, *outputs])
+        if node in self.steps:
+            return node
+        step = self.steps[node] = Step(node, rule, owner, [])
+        if self.plan.with_digests:
+            texts = [rule.definition] if rule.kind == COMMAND else rule.commands
+            self.definitions[node] = self.plan.define(str(self.plan.is_default(owner)), *texts)
+        if step.is_nested:
+            problem = f"{owner.name if owner else rule.outputs[0]} runs a build of its own"
+            self.found.doubt(node, Reason.NESTED_BUILD, problem)
+        if rule.kind == COMMAND:
+            step.needs.extend(self.plan.resolve(rule.inputs))
+            self.found.attempt(node, Reason.DEPENDENCIES_UNUSABLE, self.check_step, step)
+        else:
+            self.found.checked.add(node)
+        archives = [n for n in step.needs if n in self.owners and self.owners[n].kind in ARCHIVED]
+        others = [n for n in step.needs if n not in archives]
+        self.found.declare(node, others + [self.owners[n].node for n in others if n in self.owners])
+        for output in outputs:
+            self.found.declare(output, [node, *archives])
+        return node
+
+    def check_step(self, step: Step) -> None:
+        rule, output = step.rule, step.rule.outputs[0]
+        has_run = not self.before_build and self.files.exists(output)
+        if rule.depfile and (has_run or not self.base):
+            directory = step.owner.directory if step.owner else self.roots.build
+            for source in self.plan.recorded_inputs(rule, directory):
+                step.needs.append(source)
+                self.found.link(source, step.node, "named in its DEPFILE")
+        elif rule.depfile and self.base and output not in self.base.products:
+            self.found.doubt(step.node, Reason.NO_BASE_EVIDENCE, f"the base did not make {output}")
+        if has_run:
+            self.check_step_is_fresh(step)
+        self.found.checked.add(step.node)
+
+    def check_step_is_fresh(self, step: Step) -> None:
+        rule, output = step.rule, step.rule.outputs[0]
+        given = [n for n in step.needs if not in_build(n) and n not in self.makers]
+        check_newer(self.files, output, [node for node in given if not self.files.exists(node)])
+        needs = list(filter(self.files.is_file, step.needs))
+        newest = max(map(self.times.__getitem__, needs), default=0)
+        if rule.commands and newest > self.times[output]:
+            # A command may leave alone an output that would come out the same.
+            ran = self.plan.ran_since(rule, newest)
+            if ran is None:
+                problem = f"{output} is older than its inputs, and Make logs no runs"
+                self.found.doubt(step.node, Reason.STEP_UNVERIFIED, problem)
+            elif not ran:
+                check_newer(self.files, output, needs)
+
+
+def check_newer(files: Files, output: str, inputs: list[str], recorded: int = NEVER) -> None:
+    """Raise unless a file, and any record of how it was made, is as new as its inputs."""
+    times, path = files.times, files.roots.path
+    moment = min(recorded, times[output])
+    if moment == NEVER:
+        raise Unusable(Reason.BUILD_STALE, f"{path(output)} is missing")
+    if max(map(times.__getitem__, inputs), default=0) > moment:
+        culprit = min(node for node in inputs if times[node] > moment)
+        state = "is newer than" if files.exists(culprit) else "is missing, yet read for"
+        what = f"the record of {path(output)}" if recorded < times[output] else path(output)
+        raise Unusable(Reason.BUILD_STALE, f"{path(culprit)} {state} {what}")
+
+
+def check_records(build: Build) -> Findings:
+    """Prove each compilation's record fresh. Only files newer than the oldest can spoil one."""
+    found, files = Findings("check_records"), build.files
+    units, table, times = build.records.units, build.records.table, files.times
+    oldest = min((unit.time for unit in units), default=0)
+    recent = {number for number in build.records.ids if times[table[number]] > oldest}
+    pseudo = (".c++m", ".c++-module")  # gcc's names for modules, which are no files
+    recent -= {n for n in recent if table[n].endswith(pseudo) and times[table[n]] == NEVER}
+    for unit in units:
+        if recent and (nodes := [table[n] for n in recent.intersection(unit.ids)]):
+            reason = Reason.BUILD_STALE
+            found.attempt(unit.node, reason, check_newer, files, unit.node, nodes, unit.time)
+        found.checked.add(unit.node)
+    return found
+
+
+# == 17. Suite =====================================================================================
+
+SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".pl", ".rb", ".cmake", ".ps1", ".bat", ".cmd")
+
+
+class Launch(NamedTuple):
+    """How a test starts, once its launchers are seen through."""
+
+    test: Test
+    program: Target | None  # None for a script
+    command: list[str]
+    directory: str
+
+
+class Suite(NamedTuple):
+    """The tests. Until a program is built, those that the base found in it stand in for its own."""
+
+    tests: list[Test]
+    nodes: dict[str, None]  # in order
+    stand_ins: set[str]  # the names that only the base knows
+    needs: dict[str, list[str]]  # by test or fixture, what must run with it
+    launches: Sequence[Launch] = ()
+    scripts: Collection[str] = ()  # the tests that may run anything
+    described_scripts: Collection[str] = ()  # the files that tests under a `runs` rule execute
+
+
+def list_tests(tests: list[Test], stand_ins: Sequence[Test] = ()) -> Suite:
+    """As much of a suite as needs no build."""
+    needs, everything = defaultdict(list), [*tests, *stand_ins]
+    for node, other, _ in prerequisites(everything):
+        needs[node].append(other)
+    fixtures = [node for node in needs if node.startswith((SETUP, CLEANUP))]
+    for test in tests:
+        if test.placeholder_for:  # The tests still to be discovered may require any fixture.
+            needs[test.node] += fixtures
+    nodes = dict.fromkeys(sorted(test.node for test in everything))
+    names = {test.name for test in stand_ins}.difference(test.name for test in tests)
+    return Suite(everything, nodes, names, dict(needs))
+
+
+def resolve_tests(project: Project, build: Build) -> tuple[Suite, Findings]:
+    """Tie each test to its program, to the tests that it needs, and to the user's rules."""
+    found, targets = Findings("resolve_tests"), build.model.targets
+    tests = project.catalogue.tests if project.catalogue else []
+    placeholders = [test for test in tests if TARGET + test.placeholder_for in targets]
+    stand_ins = [other for test in placeholders for other in link_placeholder(project, test, found)]
+    suite = list_tests(tests, stand_ins)
+    for node, other, how in prerequisites(suite.tests):
+        if how:
+            found.link(other, node, how)
+    described = link_runs_rules(project.rules, build, suite, found)
+    launchers = declared_launchers(build)
+    launches, scripts = [], set()
+    described_scripts: set[str] = set()
+    for test in suite.tests:
+        launch = find_launch(test, build, launchers)
+        found.checked.add(test.node)
+        if test.is_disabled:  # CTest will not run it, so it needs no evidence.
+            if launch.program and build.will_exist(launch.program.artifacts[0]):
+                found.link(launch.program.node, test.node, "", guess=True)
+            continue
+        launches.append(launch)
+        if launch.program:
+            found.declare(test.node, [launch.program.node])
+        elif test.node in described:
+            words = [
+                *launch.command[:1],
+                *(w for w in launch.command if w.endswith(SCRIPT_SUFFIXES)),
+            ]
+            described_scripts.update(project.roots.node(word, launch.directory) for word in words)
+        elif TARGET + test.placeholder_for not in targets:
+            scripts.add(test.node)
+            found.doubts.append(script_doubt(launch))
+    doubt_never_skipped(project, suite, found)
+    suite = suite._replace(launches=launches, scripts=scripts, described_scripts=described_scripts)
+    return suite, found
+
+
+def link_placeholder(project: Project, placeholder: Test, found: Findings) -> list[Test]:
+    """The tests that the base found in the program that a placeholder waits for."""
+    target = TARGET + placeholder.placeholder_for
+    rows = project.base.discovered.get(target, []) if project.base else []
+    tests = [Test(*parse_json_text(project.roots.restore(row))) for row in rows]
+    found.declare(placeholder.node, [target, *(test.node for test in tests)])
+    for test in tests:
+        test.script = placeholder.script
+    if not tests:
+        problem = f"the base found no tests in {placeholder.placeholder_for}"
+        found.doubt(placeholder.node, Reason.NO_BASE_EVIDENCE, problem)
+    return tests
+
+
+def matching_tests(suite: Suite, where: str, glob: str, found: Findings) -> list[str]:
+    """The nodes of the tests that a rule names, exactly or by a glob."""
+    nodes = [TEST + glob] if TEST + glob in suite.nodes else []
+    if re.search(r"[*?[\\]", glob):
+        nodes += filter(name_matcher(TEST + glob), suite.nodes)
+    if not nodes:
+        found.warnings.append(f"{where}: no test matches {glob!r}")
+    return nodes
+
+
+def link_runs_rules(rules: UserRules, build: Build, suite: Suite, found: Findings) -> set[str]:
+    """The tests that a `runs` rule describes."""
+    described = set()
+    for where, (glob, *names) in rules.of("runs"):
+        targets = [target_named(build.model, name, where) for name in names]
+        sources = [node for target in targets for node in (target.node, *target.artifacts)]
+        for test in matching_tests(suite, where, glob, found):
+            described.add(test)
+            for source in sources:
+                found.link(source, test, "by a `runs` rule")
+    return described
+
+
+def target_named(model: Model, name: str, where: str) -> Target:
+    if TARGET + name not in model.targets:
+        import difflib
+
+        near = difflib.get_close_matches(name, [t.name for t in model.targets.values()], 1)
+        cure = f"did you mean {near[0]}?" if near else "name targets as CMake does"
+        raise BadRules(f"{where}: the build has no target {name!r}; {cure}")
+    return model.targets[TARGET + name]
+
+
+def is_in_project(roots: Roots, word: str) -> bool:
+    return "/" in word and not is_absolute(roots.node(word))
+
+
+def declared_launchers(build: Build) -> set[tuple[str, ...]]:
+    """The targets' launchers that are a system program with only options, and so no script."""
+    plain = set()
+    for target in build.model.targets.values():
+        for program, *options in target.launchers:
+            only_options = all(re.match(r"-(?![cm]$)|/|\d+$|\w+=", word) for word in options)
+            ours = [w for w in [program, *options] if is_in_project(build.files.roots, w)]
+            if only_options and not ours:
+                plain.add((basename(program), *options))
+    return plain
+
+
+def find_launch(test: Test, build: Build, launchers: set[tuple[str, ...]]) -> Launch:
+    roots = build.files.roots
+    command, directory = test.command, test.directory or roots.build
+    while command:
+        if target := find_executable(build, command[0], directory, command is test.command):
+            return Launch(test, target, command, directory)
+        if is_in_project(roots, command[0]):  # a script, whatever its name
+            break
+        inner, directory = unwrap(command, directory)
+        said = basename(command[0]), *command[1:]  # CTest has looked the program up.
+        lengths = [len(words) for words in launchers if said[: len(words)] == words]
+        if inner is command and not lengths:
+            break
+        command = command[max(lengths) :] if inner is command else inner
+    return Launch(test, None, command, directory)
+
+
+def find_executable(build: Build, word: str, directory: str, by_ctest: bool) -> Target | None:
+    """Only by its whole path. CTest, unlike a launcher, also looks in the test's directory."""
+    names = [word, f"{word}.exe"] if "/" in word or by_ctest else []
+    if by_ctest and not is_absolute(word):
+        names += [f"{build.model.configuration or '.'}/{name}" for name in names]
+    for name in names:
+        node = build.files.roots.node(name, directory)
+        for real in [node] if node in build.owners else build.files.spellings(node):
+            if build.kind_of(real) == "EXECUTABLE":
+                return build.owners[real]
+    return None
+
+
+def script_doubt(launch: Launch) -> Doubt:
+    name = launch.test.name
+    program = basename(launch.command[0]) if launch.command else "a program that was not found"
+    problem = f"{name} runs {program}, which is not one of the project's executables"
+    remedy = f"Describe it in .diff2test: `runs {literal_glob(name)} TARGET...`."
+    return Doubt(launch.test.node, Reason.SCRIPT_TEST, problem, remedy)
+
+
+def doubt_never_skipped(project: Project, suite: Suite, found: Findings) -> None:
+    """Doubt the tests that run whatever changed."""
+    ledger = project.ledger or Ledger(b"")
+    globs = [(where, glob) for where, words in project.rules.of("always") for glob in words]
+    always = [node for where, glob in globs for node in matching_tests(suite, where, glob, found)]
+    unlistable = [node for node in suite.nodes if UNLISTABLE.search(name_of(node))]
+    causes: list[tuple[Reason, str, Iterable[str]]] = [
+        (Reason.ALWAYS_RULE, "matches an `always` rule", always),
+        (Reason.FAILED_AT_BASE, "failed at the base", project.base.failed if project.base else ()),
+        (Reason.RISKY_HISTORY, "last failed", (TEST + name for name in ledger.streaks)),
+        (Reason.RISKY_HISTORY, "is flaky", (TEST + name for name in ledger.flaky)),
+        (Reason.UNLISTABLE_NAME, "is a name that no skip list can hold", unlistable),
+    ]
+    for reason, problem, nodes in causes:
+        for node in suite.nodes.keys() & nodes:
+            found.doubt(node, reason, f"{name_of(node)} {problem}")
+
+
+# == 18. Change ====================================================================================
+
+REPORT = re.compile(
+    rb"""\{"(?:diff2test_snapshot|ledger_version) | \{\s*"schema_version":\ 1,\s*"command
+        | <!--\ diff2test | <\?xml[^>]*>\n<testsuite\ name="[^"]*"\n\ttests=""",
+    re.VERBOSE,
+)
+
+
+def source_digest(files: Files, node: str) -> str | None:
+    """A digest of a file, or None if diff2test or CTest wrote it as a report."""
+
+    def scanner(read: Reader, size: int) -> str:
+        head = read(0, min(size, CHUNK_BYTES))
+        whole = [head] if len(head) == size else chunks(read, 0, size)
+        return "report" if REPORT.match(head) else digest(whole)
+
+    text = files.try_scan(node, scanner)
+    return None if text == "report" else text
+
+
+def source_digests(project: Project, build: Build, outside: Iterable[str]) -> dict[str, str]:
+    """A digest of each file in the checkout, and of those named that lie above it."""
+    files, roots, found = project.files, project.roots, {}
+    above = [(node, "file") for node in outside if node.startswith("../") and files.exists(node)]
+    for node, kind in [*files.below("."), *above]:
+        if node in build.makers or node in project.own_files:
+            continue
+        if kind == "link":
+            target = roots.portable(files.disk.link_text(roots.path(node)))
+            found[node] = digest([b"link to ", encode(target)])
+        elif (text := source_digest(files, node)) is not None:
+            found[node] = text
+    return found
+
+
+class Change(NamedTuple):
+    """The files that have changed."""
+
+    listed: dict[str, list[str]]  # those that must be accounted for, each with all its names
+    files: set[str]  # those names, and the new files that the change list lacks
+    added: set[str]  # since the base
+    edited: set[str]  # or deleted, since the base
+
+
+def place_change(project: Project, build: Build, paths: list[str]) -> tuple[Change, Findings]:
+    """Find the files that the changed paths stand for, and those that differ from the base."""
+    found, base = Findings("place_change"), project.base
+    added: set[str] = set()
+    edited: set[str] = set()
+    if base:
+        sources = source_digests(project, build, base.sources)
+        added = sources.keys() - base.sources.keys() - base.products.keys()
+        edited = {node for node, text in base.sources.items() if sources.get(node) != text}
+        edited -= project.own_files | build.makers.keys()
+    placer = Placer(project, known_files(project, build), added)
+    nodes = {node for path in paths for node in placer.place(path)} - project.own_files
+    if base:
+        added = added | {n for n in nodes if n.startswith("../") and n not in base.sources}
+        nodes |= edited | (set() if paths else added)
+    listed = {node: placer.all_names(node) for node in sorted(nodes)}
+    for node in filter(placer.is_joined, listed):
+        problem = f"{node!r} looks like several paths on one line"
+        found.doubt(SUITE, Reason.CHANGES_UNREADABLE, problem, "Give one path a line.")
+    return Change(listed, added.union(*listed.values()), added, edited), found
+
+
+def known_files(project: Project, build: Build) -> set[str]:
+    """The files that the evidence names, whether or not they are still there."""
+    recorded = project.base.sources if project.base else ()
+    needs = (step.needs for step in build.steps.values())
+    return build.records.nodes.union(build.declared, build.model.inputs, recorded, *needs)
+
+
+class Placer:
+    """Finds the files that a changed path stands for."""
+
+    def __init__(self, project: Project, known: set[str], added: set[str]) -> None:
+        self.project, self.files, self.roots = project, project.files, project.roots
+        self.known, self.added = known, added
+
+    @cached_property
+    def origins(self) -> tuple[list[str], list[str]]:
+        """The directories that a path is relative to for sure, and those that it may be.
+
+        The first are the checkout and each repository around it. Where there is no repository,
+        a path may be relative to any directory from which it leads to the project.
+        """
+        checkout, top, disk = self.roots.checkout, self.roots.top, self.files.disk
+        if self.project.options.repo_root:
+            return [top], []
+        above = list(ancestors(checkout))
+        repositories = [d for d in above if contains(top, d) and disk.status(f"{d}/.git")]
+        return [checkout, *repositories], [] if disk.status(f"{top}/.git") else above
+
+    def place(self, path: str) -> list[str]:
+        """Every reading of a changed path that exists on disk or in the evidence."""
+        sure, possible = ([self.roots.node(path, d) for d in group] for group in self.origins)
+        if is_absolute(sure[0]):  # It may lead into the checkout by a symbolic link.
+            real = self.files.in_real_directory(sure[0])
+            sure[0] = sure[0] if is_absolute(real) else real
+        inside = [n for n in sure[1:] + possible if in_checkout(n) and not contains("..", n)]
+        readings = {*sure, *inside, *self.known.intersection(possible)}
+        found = [node for node in readings if node in self.known or self.files.exists(node)]
+        if not found and path.strip() not in (path, ""):  # typed with stray spaces
+            return self.place(path.strip())
+        return [n for node in found or inside or sure for n in self.expand(node, path[-1] == "/")]
+
+    def expand(self, node: str, is_directory: bool) -> list[str]:
+        """A directory stands for all that is below it. With a base, we know what of it changed."""
+        if node == BUILD:
+            return []
+        if node in self.recorded_directories and node not in self.files.links:
+            return [new for new in self.added if node == "." or contains(node, new)]
+        if not self.files.is_directory(node):
+            return [f"{node}/*" if is_directory else node]
+        try:
+            below = [name for name, _ in self.files.below(node)] if not is_absolute(node) else []
+        except InputError:
+            below = []
+        nodes = below or [f"{node}/*"]
+        return [*nodes, node] if node in self.files.links else nodes
+
+    @cached_property
+    def recorded_directories(self) -> set[str]:
+        recorded = self.project.base.sources if self.project.base else ()
+        return directories_above(node for node in recorded if not contains("..", node))
+
+    def all_names(self, node: str) -> list[str]:
+        folded = self.by_folded_name.get(fold(node), []) if self.roots.ignore_case else []
+        return [node, self.files.in_real_directory(node), *folded]
+
+    @cached_property
+    def by_folded_name(self) -> dict[str, list[str]]:
+        return group_by(fold, self.known)
+
+    def is_joined(self, node: str) -> bool:
+        """Whether a path that does not exist is really several, as a careless script joins them."""
+        pieces = [piece for piece in re.split(r"[\s,;]+", node) if piece]
+        if len(pieces) < 2 or node in self.known or self.files.exists(node):
+            return False
+        with_suffix = [piece for piece in pieces if re.search(r"\.\w+$", piece)]
+        readings = [self.roots.node(piece, d) for piece in pieces for d in self.origins[0]]
+        return len(with_suffix) > 1 or any(map(self.files.exists, readings))
+
+
+# == 19. Mentions ==================================================================================
+
+BOOKKEEPING = re.compile(
+    r"Makefile|CMakeCache\.txt|compile_commands\.json|DartConfiguration\.tcl|ctest-info\.json"
+    r"|install_manifest\.txt|\.ninja_\w+|.*\.ninja|(?:CTestTestfile|cmake_install)\.cmake"
+)
+HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".ipp", ".tcc", ".cuh")
+LIBRARY_SUFFIX = r"\.(?:a|o|lib|dylib|so[.\d]*)$"
+DISCOVERY = r"(?:AddTests|_discovery)\.cmake(?: --)?$"  # a step that only lists a program's tests
+
+
+def is_loose(node: str, build: Build) -> bool:
+    """Whether a file in the build tree is neither a rule's product nor CMake's bookkeeping."""
+    return in_build(node) and node not in build.makers and not BOOKKEEPING.fullmatch(basename(node))
+
+
+class Mentions:
+    """The one finder of mentions: text and a working directory in, edges out.
+
+    A mention adds tests and accounts for nothing. It is `deep` if a directory stands for all that
+    is below it, and a `guess` if the text may well not have been meant as a path.
+    """
+
+    def __init__(self, project: Project, build: Build, change: Change) -> None:
+        self.project, self.build, self.change = project, build, change
+        self.found = Findings("find_mentions")
+        self.written: set[str] = set()
+        self.files, self.roots = build.files, project.roots
+        self.uses: list[tuple[str, str, str, bool, bool]] = []  # node, user, label, deep, guess
+        # Relative paths that lead nowhere from here may lead somewhere at run time; by base name.
+        self.unplaced: defaultdict[str, list[tuple[str, str, str]]] = defaultdict(list)
+        self.paths_in: Memo[str, set[str]] = Memo(self.roots.named_in)
+        self.words_in: Memo[str, list[str]] = Memo(shell_words)
+        self.texts: Memo[str, bytes] = Memo(self.read_text)
+        self.byproducts: Memo[Target | None, list[str] | None] = Memo(self.read_byproducts)
+        self.loose: set[str] = set()  # the generated files that are used, and made by no rule
+        self.directories: set[str] = set()  # those that stand for all below them
+        self.filled: defaultdict[str, list[Step]] = defaultdict(list)  # directories that steps name
+        self.aliases: dict[str, list[str]] = {}  # the real names of files that are read by a link
+
+    def find(self, text: str, directory: str, user: str, label: str, deep: bool) -> list[str]:
+        nodes = []
+        for path in self.paths_in[text]:
+            nodes.append(self.roots.node(path, directory))
+            self.uses.append((nodes[-1], user, label, deep, "/" not in path and "." not in path))
+            if deep and not is_absolute(path) and not self.files.exists(nodes[-1]):
+                self.unplaced[basename(path)].append((normalise(f"/{path}"), user, label))
+        return nodes
+
+    # Where mentions are.
+
+    def in_targets(self) -> None:
+        libraries = group_by(basename, self.build.owners)
+        for target in self.build.model.targets.values():
+            node, here = target.node, target.directory
+            flags = [word for text in target.flags for word in self.words_in[text]]
+            linking = [word for text in target.link_flags for word in self.words_in[text]]
+            defined = [word for word in flags if word.startswith(("-D", "/D"))]
+            for value in filter(None, (d.partition("=")[2] for d in target.definitions + defined)):
+                for directory in (here, target.source_directory):
+                    self.find(value, directory, node, "named in a definition", True)
+            for path in target.hidden_includes:
+                self.find(path, here, node, "hidden by -MMD", True)
+            # What `-include` names, a precompiled header too, is in the compiler's own record.
+            options = [word for last, word in zip(["", *flags], flags) if last != "-include"]
+            pieces = ",".join(linking).split(",")
+            searched = [join(here, word[2:]) for word in pieces if word.startswith("-L")]
+            for word in options + linking:
+                if ("/" in word or "." in word) and word not in defined and "cmake_pch" not in word:
+                    for directory in (here, self.roots.build, *searched):
+                        self.find(word, directory, node, "named in a flag", False)
+            self.in_libraries(target, pieces, searched, libraries)
+
+    def in_libraries(
+        self, target: Target, words: list[str], directories: list[str], built: dict[str, list[str]]
+    ) -> None:
+        for name in (word[2:] for word in words if word.startswith("-l")):
+            suffixes = (".so", ".a", ".dylib", ".dll.a")
+            for file in [name[1:]] if name[:1] == ":" else [f"lib{name}{end}" for end in suffixes]:
+                for node in built.get(file, []) + [self.roots.node(file, d) for d in directories]:
+                    self.uses.append((node, target.node, f"linked as -l{name}", False, True))
+
+    def in_step(self, step: Step) -> None:
+        """A command may read what it names, and it may write it."""
+        rule, named, first = step.rule, set(self.byproducts[step.owner] or ()), len(self.uses)
+        for word, directory in self.command_words(rule.commands, self.roots.build):
+            if self.roots.node(word, directory) != rule.outputs[0]:
+                named.update(self.find(word, directory, step.node, "named in its command", False))
+        names = [basename(node) for node in [*named, *rule.outputs] if self.is_file(node)]
+        directories = list(filter(self.files.is_directory, named))
+        copies = {f"{directory}/{name}" for directory in directories for name in names}
+        needs = filter(self.files.exists, rule.inputs)
+        started = max([self.build.model.time, *map(self.files.times.__getitem__, needs)])
+        undeclared = (named | copies).difference(step.needs, self.build.makers)
+        touched = {node for node in undeclared if NEVER > self.files.times[node] >= started}
+        for node in filter(self.is_file, undeclared):
+            if is_loose(node, self.build) or (
+                in_checkout(node) and node in touched and rule.inputs
+            ):
+                self.link_writer(step, node)
+        if rule.kind == LINK:  # What it has just written from the artifact is no input of its own.
+            self.uses[first:] = [
+                use for use in self.uses[first:] if use[0] not in touched & self.loose
+            ]
+        for directory in filter(self.is_data_directory, directories if self.has_run(step) else ()):
+            self.filled[directory].append(step)
+        for node in filter(self.files.is_directory, step.needs):
+            self.uses.append((node, step.node, "it depends on the directory", True, False))
+
+    def is_data_directory(self, node: str) -> bool:
+        return in_build(node) and self.roots.path(node) not in self.build.model.directories
+
+    def has_run(self, step: Step) -> bool:
+        return self.files.exists(step.rule.outputs[0]) or self.build.plan.is_default(step.owner)
+
+    def link_filled_directories(self) -> None:
+        """A command that names a directory in the build may have put the data there."""
+        inputs, found = self.written, []
+        for directory, steps in self.filled.items():
+            for node, _ in self.files.below(directory):
+                if is_loose(node, self.build) and node not in inputs and self.files.is_file(node):
+                    found += [
+                        (step, node) for step in steps if node not in self.build.records.nodes
+                    ]
+        for step, node in found:
+            self.link_writer(step, node)
+
+    def read_byproducts(self, owner: Target | None) -> list[str] | None:
+        read = self.build.plan.byproducts
+        return self.found.attempt(SUITE, Reason.BUILD_FILES_UNUSABLE, read, owner)
+
+    def link_writer(self, step: Step, node: str, guess: bool = False) -> None:
+        self.loose.add(node)
+        self.written.add(node)
+        for source in [step.node, *step.rule.outputs[: step.rule.kind == LINK]]:
+            self.found.link(source, node, "may be written by the command", guess)
+
+    def command_words(self, lines: Iterable[str], start: str) -> Iterator[tuple[str, str]]:
+        """Each word of some shell lines, with the directory in which it is said."""
+        for line in lines:
+            if self.roots.windows:
+                line = re.sub(r'^\S*cmd\.exe /C "(.*)"$', r"\1", line)
+                line = line.replace("\\", "/").replace("cd /D ", "cd ")
+            directory, words = start, list(filter(None, shell_words(line)))
+            for last, word in zip(["", *words], words):
+                if last in ("cd", "chdir"):
+                    directory = join(directory, word)
+                    continue
+                yield word, directory
+                if last == "-c" and " " in word:
+                    yield from self.command_words([word], directory)
+
+    @cached_property
+    def places(self) -> set[str]:
+        """The directories that hold artifacts."""
+        return directories_above(self.build.owners)
+
+    def in_test(self, test: Test, arguments: list[str], directory: str) -> None:
+        for text in arguments:
+            self.find(text, directory, test.node, "named in its command", True)
+        if self.is_data_directory(here := self.roots.node(directory)) and here not in self.places:
+            self.uses.append((here, test.node, "it runs there", True, True))
+        for key in Test.MENTIONS if len(test.properties) > 1 else ():
+            for text in test.values(key):
+                value = text.partition("=")[2] if key.startswith("ENV") else text
+                self.find(value, directory, test.node, f"named in its {key}", True)
+
+    def in_sources(self, wanted: Iterable[str]) -> None:
+        """String literals and unplaced paths that name a wanted file, and literals with a root."""
+        names, build, changed = defaultdict(list), self.build, self.change.files
+        for node in wanted:
+            for word in self.names_of(node):
+                names[encode(word)].append(node)
+            for tail, user, label in self.unplaced.get(basename(node), ()):
+                self.uses += [(node, user, label, False, True)] * f"/{node}".endswith(tail)
+        for records in [build.records, build.base_records][: 1 + bool(build.unbuilt)]:
+            found = self.scan(records.nodes - records.outside, names)
+            for unit, holder in records.readers(found):
+                self.add_literals(unit.target, holder, found[holder])
+        self.in_scripts(names)
+        if build.unbuilt:  # Changed code may now read any changed source or header.
+            units = [unit for unit in build.units.values() if unit.source in changed]
+            units += [unit for unit, _ in build.base_records.readers(changed)]
+            headers = {node for node in changed if node.endswith(HEADER_SUFFIXES)}
+            found = self.scan(headers | (changed & build.declared), names)
+            for unit in units:
+                for holder in found.keys() & {unit.source, *headers}:
+                    self.add_literals(unit.target, holder, found[holder])
+
+    def in_scripts(self, names: dict[bytes, list[str]]) -> None:
+        """Wanted files that are named inside a command's script, or in a test's configured file."""
+        for holder, user in {(use[0], use[1]) for use in self.uses if not use[4]}:
+            is_script = user in self.build.steps and holder.endswith(SCRIPT_SUFFIXES)
+            if (is_script and in_checkout(holder)) or (
+                user.startswith(TEST) and is_loose(holder, self.build)
+            ):
+                words = re.findall(rb"(/?)([\w.+-]+)", self.texts[holder])
+                for word in names.keys() & {word for slash, word in words if slash or b"." in word}:
+                    self.uses += [(n, user, f"named in {holder}", False, True) for n in names[word]]
+
+    def scan(
+        self, nodes: set[str], names: dict[bytes, list[str]]
+    ) -> dict[str, list[tuple[str, str]]]:
+        found = {}
+        for node in sorted(nodes):
+            try:
+                source = self.files.read(node)
+            except InputError:  # Its units are stale, or not built yet.
+                continue
+            if (b'"' in source or b"__has_" in source) and self.named(source, names, False):
+                found[node] = self.named(source, names, True)
+        return found
+
+    def add_literals(self, target: Target, holder: str, found: list[tuple[str, str]]) -> None:
+        for node, form in found:
+            # A library that holds the bare name of a program built on it just knows its own name.
+            owner = self.build.owners.get(node)
+            if not (form == "word" and owner and target.node in owner.dependencies):
+                label = f"named by a string in {holder}"
+                self.uses.append((node, target.node, label, form == "rooted", True))
+
+    def names_of(self, node: str) -> set[str]:
+        """What a program might call a file. A loader may add a library's prefix and suffix."""
+        name, kind = basename(node), self.build.kind_of(node)
+        stem, shared = name.partition(".")[0], kind == "SHARED_LIBRARY" and name.startswith("lib")
+        never_linked = shared and self.build.owners[node].node not in self.depended_on
+        if kind == "MODULE_LIBRARY" or never_linked:
+            return {name, stem, stem.removeprefix("lib")}
+
+        return {name, stem if shared else name.removesuffix(".exe")}
+
+    @cached_property
+    def depended_on(self) -> set[str]:
+        return set().union(*(target.dependencies for target in self.build.model.targets.values()))
+
+    def links_to_libraries(self) -> list[str]:
+        """The symbolic links beside the shared libraries and the plug-ins."""
+        places = {parent(n) for n, owner in self.build.owners.items() if owner.kind in LINKED[1:]}
+        links = []
+        for place in filter(self.files.exists, places):
+            entries = self.files.disk.entries(self.roots.path(place))
+            links += [f"{place}/{name}" for name, kind in entries.items() if kind == "link"]
+        return links
+
+    def named(
+        self, source: bytes, names: dict[bytes, list[str]], exact: bool
+    ) -> list[tuple[str, str]]:
+        """Each file that a source names, and whether as a "word", in a "path" or "rooted"."""
+        literals = string_literals(source, exact)
+        found = [(node, "rooted") for node in self.rooted_paths(literals)]
+        for name in file_names(literals) & names.keys():
+            is_word = not re.search(rb"[/\\]%b|%b [-%%<>]" % ((re.escape(name),) * 2), literals)
+            for node in names[name]:
+                program = self.build.kind_of(node) == "EXECUTABLE"
+                found.append((node, "word" if is_word and program else "path"))
+        return found
+
+    def rooted_paths(self, data: bytes) -> set[str]:
+        """The nodes that some text names by an absolute path below a root."""
+        starts = [encode(p) for p, _ in self.roots.prefixes if len(p) > 1 and encode(p) in data]
+        lines = [line for start in starts for line in data.splitlines() if start in line]
+        paths = {path for line in lines for path in self.roots.named_in(decode(line))}
+        nodes = map(self.roots.node, filter(is_absolute, paths))
+        return {node for node in nodes if not is_absolute(node)} - {".", BUILD}
+
+    def read_text(self, node: str) -> bytes:
+        """A small script or settings file; nothing, if it is anything else."""
+        try:
+            data = self.files.read(node, CHUNK_BYTES)
+        except InputError:
+            return b""
+        return b"" if b"\0" in data else data
+
+    # What they lead to.
+
+    def is_file(self, node: str) -> bool:
+        known = node in self.change.files or self.build.will_exist(node)
+        return known and node not in self.files.directories
+
+    def link(self, candidates: set[str]) -> None:
+        """Turn the mentions into edges. The candidates count even if they are not on disk."""
+        parents = directories_above(candidates)
+        directories, done = self.directories, set()
+        for use in self.uses:  # It grows as one mention leads to another.
+            if use not in done:
+                done.add(use)
+                node, user, label, deep, guess = use
+                self.uses += [(name, *use[1:]) for name in self.files.spellings(node)]
+                if self.is_file(node) or (node in self.build.makers and not guess):
+                    self.feed(node, user, label, guess)
+                    if node in self.loose and not guess:
+                        inner = self.rooted_paths(self.texts[node])
+                        self.uses += [(name, user, label, False, True) for name in inner]
+                if deep and node in self.above_roots:
+                    self.uses += [(root, *use[1:4], True) for root in self.above_roots[node]]
+                is_directory = node in parents or node in self.files.directories
+                if deep and is_directory and not is_absolute(node):
+                    self.found.link(BELOW + node, user, label, guess)
+                    if node not in directories:
+                        directories.add(node)
+                        self.found.attempt(BELOW + node, Reason.UNKNOWN_PATH, self.walk, node)
+        members = (candidates | self.loose) - self.project.own_files
+        self.link_directories(directories, members)
+        self.link_patterns(done, members)
+
+    @cached_property
+    def above_roots(self) -> dict[str, list[str]]:
+        """For a directory just above a root, or above one in the repository, those roots."""
+        found = defaultdict(list)
+        for root in (".", BUILD):
+            for depth, directory in enumerate(ancestors(self.roots.path(root))):
+                node = self.roots.node(directory)
+                if directory != "/" and (depth == 0 or not is_absolute(node)):
+                    found[node].append(root)
+        return found
+
+    def walk(self, directory: str) -> None:
+        """Note the loose files below a directory, and where its symbolic links lead."""
+        for node, kind in self.files.below(directory) if self.files.is_directory(directory) else ():
+            if kind == "link":
+                self.uses.append((node, BELOW + directory, "linked from there", True, True))
+            elif is_loose(node, self.build):
+                self.loose.add(node)
+
+    def link_directories(self, directories: set[str], members: set[str]) -> None:
+        """That a test is given a directory shows that it uses the data there, and the plug-ins
+        right in it. For other products it is a guess, and so for all in a root."""
+        for node in filter(self.is_file, members if directories else ()):
+            for directory in directories.intersection(ancestors(node)):
+                plug_in = self.build.kind_of(node) == "MODULE_LIBRARY" and directory == parent(node)
+                shown = directory not in (".", BUILD) and (plug_in or node not in self.build.makers)
+                self.feed(node, BELOW + directory, "in the directory", not shown)
+
+    def link_patterns(self, uses: set[tuple[str, str, str, bool, bool]], members: set[str]) -> None:
+        """`cases/one` may stand for `cases/one.txt`, and so may `cases/*.txt` or `cases/%s.txt`."""
+        stems = defaultdict(list)
+        for node in members.difference(self.build.owners):
+            stems[node.rpartition(".")[0]].append(node)
+        for pattern, user, label, deep, _ in uses:
+            nodes = stems.get(pattern, []) if deep else []
+            if ("*" in pattern or "%" in pattern) and basename(pattern).strip("*.%s"):
+                glob = re.sub(r"%\d*\w", "*", pattern).replace("[", "\\[")
+                nodes = list(filter(name_matcher(glob), members))
+            elif pattern.endswith("/*") and parent(pattern) != BUILD:
+                nodes = [node for node in members if contains(parent(pattern), node)]
+            for node in filter(self.is_file, nodes):
+                self.feed(node, user, f"{label}, as a pattern", True)
+
+    def feed(self, node: str, user: str, label: str, guess: bool) -> None:
+        """Whoever uses a product also uses what comes with it."""
+        sources, rule = [node], self.build.makers.get(node)
+        if node in self.build.owners:
+            sources.append(self.build.owners[node].node)
+        elif rule and STEP + rule.outputs[0] in self.build.steps:
+            sources.append(STEP + rule.outputs[0])
+        elif is_loose(node, self.build):
+            self.loose.add(node)
+        for source in sources:
+            self.found.link(source, user, label, guess)
+
+    def link_aliases(self, nodes: set[str]) -> None:
+        """A file that is read through a symbolic link changes when what it leads to does."""
+        files, places = self.files, {node: node.rpartition("/")[0] or "." for node in nodes}
+        linked = {place for place in set(places.values()) if files.real_directories[place] != place}
+        for node, place in places.items():
+            if place in linked or (files.times[node] and node in files.links):
+                self.aliases[node] = files.spellings(node)
+                for real in self.aliases[node]:
+                    self.found.link(real, node, "through a symbolic link")
+
+    def link_copies(self, originals: Iterable[str]) -> None:
+        """A loose file, or one in another checkout, may be a copy of a file with its name."""
+        named = group_by(basename, originals)
+        for copy in [*self.loose, *self.build.records.outside]:
+            for node in named.get(basename(copy), ()):
+                twin = copy.endswith(f"/{node}") and f"{copy[: -len(node)]}CMakeLists.txt"
+                if copy != node and (in_build(copy) or (twin and self.files.exists(twin))):
+                    self.feed(node, copy, "may be a copy of it", True)
+
+    def link_unknown_writers(self) -> None:
+        """What appeared during the build, and is not compiled, may be the work of any command."""
+        build, end = self.build, self.build.plan.last_build()
+        unexplained = self.loose.difference(self.written, self.aliases, build.records.nodes)
+        recent = [n for n in unexplained if end >= self.files.times[n] > build.model.time]
+        libraries = [n for n in unexplained & build.declared if re.search(LIBRARY_SUFFIX, n)]
+        for step in filter(self.has_run, build.steps.values() if recent or libraries else ()):
+            if not all(re.search(DISCOVERY, line) for line in step.rule.commands):
+                for node in recent + libraries * step.is_nested:
+                    self.link_writer(step, node, guess=True)
+
+
+class Uses(NamedTuple):
+    """What the mentions lead to."""
+
+    named: set[str]
+    undeclared_files: set[str]
+    directories: set[str]
+    aliases: dict[str, list[str]]
+    reads_rules: list[list[str]]
+
+
+def find_mentions(
+    project: Project, build: Build, suite: Suite, change: Change
+) -> tuple[Uses, Findings]:
+    mentions, changed = Mentions(project, build, change), change.files
+    found, steps = mentions.found, build.steps.values()
+    for test, program, command, directory in suite.launches:
+        if test.placeholder_for or test.name in suite.stand_ins:
+            mentions.find(test.script, "", test.node, "discovered by it", False)
+        is_direct = program and command is test.command
+        mentions.in_test(test, test.command[1:] if is_direct else test.command, directory)
+    mentions.in_targets()
+    for step in steps:
+        mentions.in_step(step)
+    mentions.link_filled_directories()
+    read = build.records.nodes.union(build.declared, *(step.needs for step in steps))
+    read |= build.base_records.nodes if build.unbuilt else set()
+    loose = [node for node in read if node[0] == "<" and is_loose(node, build)]
+    mentions.loose.update(filter(mentions.is_file, loose))
+    products = {node for node, owner in build.owners.items() if owner.kind != "OBJECT_LIBRARY"}
+    products.update(*(step.rule.outputs for step in steps))
+    candidates = changed.union(
+        products, mentions.loose, project.base.products if project.base else ()
+    )
+    data = {node for node in candidates - build.records.nodes if not build.is_archive(node)}
+    mentions.in_sources(changed.union(data, mentions.links_to_libraries()))
+    reads_rules = []
+    for where, (test_glob, *globs) in project.rules.of("reads"):
+        group, tests = BELOW + " ".join(globs), matching_tests(suite, where, test_glob, found)
+        for node in tests:
+            found.link(group, node, "by a `reads` rule")
+        if tests and globs not in reads_rules:  # A rule that names no test covers nothing.
+            reads_rules.append(globs)
+            for node in filter(mentions.is_file, candidates):
+                if globs_cover(globs, project.roots.from_checkout(node)):
+                    mentions.feed(node, group, "", False)
+    mentions.link(candidates)
+    mentions.link_aliases(read | build.model.inputs)
+    mentions.link_unknown_writers()
+    mentions.link_copies(changed | products)
+    named = {use[0] for use in mentions.uses}
+    return Uses(named, mentions.loose, mentions.directories, mentions.aliases, reads_rules), found
+
+
+# == 20. Base ======================================================================================
+
+
+def configured_files(build: Build) -> set[str]:
+    """The loose files that were there when CMake finished, less the projects that it fetched."""
+    files, found = build.files, set()
+    for node, _ in files.below(BUILD):
+        if not is_loose(node, build) or re.search(r"/_deps/[^/]*-(?:src|subbuild)/", node):
+            continue
+        if files.is_directory(node):  # a link to one
+            found.add(node)
+        elif files.times[node] <= build.model.time:
+            may_be_report = node.endswith((".xml", ".json", ".jsonl"))
+            if not may_be_report or source_digest(files, node) is not None:
+                found.add(node)
+    return found
+
+
+def product_digest(build: Build, node: str) -> str:
+    files, path = build.files, build.files.roots.path(node)
+    if node in build.owners:
+        return files.artifact_digest(node)
+    if files.is_directory(node):
+        return digest([encode(build.files.roots.portable(files.disk.link_text(path)))])
+    info, content = files.disk.status(path), files.content_digest(node, portable=True)
+    return content + "x" if content and info and info.st_mode & 0o100 else content
+
+
+def declared_tests(project: Project) -> dict[str, list[Test]]:
+    """The tests as the scripts have them, if every script could be followed."""
+    scripts = project.catalogue.scripts if project.catalogue else None
+    return scripts.tests if scripts and not scripts.problems else {}
+
+
+class Fingerprint(NamedTuple):
+    """One description of the tree: what `snapshot` stores, and `compare` holds against the base."""
+
+    definitions: dict[str, str]
+    products: Memo[str, str]  # the digest of any file that the build made, when it is asked for
+
+
+def fingerprint(project: Project, build: Build, suite: Suite, uses: Uses) -> Fingerprint:
+    files, definitions = build.files, dict(build.definitions)
+    # The scripts say the same before and after a build, so they are preferred to the export.
+    declared, exported = declared_tests(project), defaultdict(list)
+    for test in suite.tests:
+        if not test.placeholder_for and test.name not in suite.stand_ins:
+            exported[test.name].append(test)
+    for name, tests in exported.items():
+        texts = sorted(test.encode(files.roots) for test in declared.get(name, tests))
+        definitions[TEST + name] = digest(map(encode, texts))
+    for node in filter(files.is_directory, filter(in_build, uses.directories)):
+        definitions[BELOW + node] = product_digest(build, node)
+    # What CTest runs or reads before any test, and which can thus alter them all.
+    paths = project.catalogue.scripts.settings if project.catalogue else []
+    nodes = map(files.roots.node, [*paths, "CTestCustom.cmake"])
+    texts = [files.content_digest(node, portable=True) for node in nodes]
+    if files.is_file(dart := f"{BUILD}/DartConfiguration.tcl"):
+        texts += re.findall(r"\nTimeOut:.*", decode(files.read(dart)))
+    definitions[SETTINGS] = digest(map(encode, texts))
+    return Fingerprint(definitions, Memo(lambda node: product_digest(build, node)))
+
+
+class Diff(NamedTuple):
+    """What tells whether a product came out as it did in the base."""
+
+    old: Mapping[str, str]  # the digests of those that can be compared
+    new: Mapping[str, str]
+
+    def is_same(self, node: str) -> bool:
+        return bool(self.old.get(node)) and self.new[node] == self.old[node]
+
+
+def compare(
+    project: Project, build: Build, suite: Suite, change: Change, uses: Uses
+) -> tuple[Diff, Findings]:
+    """Find what differs from the base. Each difference becomes one more start for the same walk."""
+    found, base = Findings("compare"), project.base
+    if not base:
+        return Diff({}, {}), found
+    now, old = fingerprint(project, build, suite, uses), base.products
+    if project.options.before_build:
+        old = {node: text for node, text in old.items() if node not in build.makers}
+    diff = Diff(old, now.products)
+    for node in suite.nodes:
+        found.declare(node, [SETTINGS])
+    compare_definitions(build, suite, base, now, found)
+    compare_products(project, build, base, diff, uses.undeclared_files, found)
+    link_new_headers(build, base, change, found)
+    for node, numbers in base.edges.items():
+        for number in numbers:
+            found.link(base.nodes[number], node, AS_IN_BASE, guess=True)
+    return diff, found
+
+
+def compare_definitions(
+    build: Build, suite: Suite, base: Snapshot, now: Fingerprint, found: Findings
+) -> None:
+    for node, text in now.definitions.items():
+        if base.definitions.get(node) == text:
+            continue
+        start = DEFINITION + node
+        found.differences[start] = DIFFERS if node in base.definitions else "is new"
+        found.declare(node, [start])
+        # Under Ninja no file's time shows new flags, so the same bytes may only mean "not rebuilt".
+        target = build.owners.get(node) or build.model.targets.get(node.replace(SOURCES, TARGET))
+        if target and all(build.files.times[n] < build.model.time for n in target.artifacts):
+            found.declare(target.node, [start])
+    for node in base.definitions.keys() - now.definitions.keys():
+        is_awaited = node in suite.nodes  # It is there, but not discovered yet.
+        if node.startswith((STEP, TEST, BELOW)) and not is_awaited:
+            found.differences[node] = "is gone"
+
+
+def compare_products(
+    project: Project, build: Build, base: Snapshot, diff: Diff, used: set[str], found: Findings
+) -> None:
+    same_place = base.roots_digest == project.roots.digest  # Elsewhere, artifacts hold other paths.
+    for node in (base.products.keys() | used) - project.own_files:
+        exists, made = build.files.exists(node), node in build.makers
+        if not made and (node in base.made or (node in base.configured and not exists)):
+            found.differences[node] = "is no longer made"
+        elif not exists or (made and project.options.before_build) or build.is_archive(node):
+            continue
+        elif (same_place or node not in build.owners) and not diff.is_same(node):
+            found.differences[node] = DIFFERS if node in base.products else "is new"
+
+
+def link_new_headers(build: Build, base: Snapshot, change: Change, found: Findings) -> None:
+    """A new file may hide a header of the same name, and no build tool notices."""
+    fresh = change.added - build.declared
+    if build.unbuilt:
+        fresh |= configured_files(build).difference(base.products)
+    if not fresh:
+        return
+    found.differences.update(dict.fromkeys(fresh, "is new"))
+    named = group_by(basename, fresh)
+    for records in (build.records, build.base_records):
+        hidden = [node for node in records.nodes - fresh if basename(node) in named]
+        for unit, old in records.readers(hidden):
+            for node in named[basename(old)]:
+                if unit.node in build.unbuilt or build.files.times[node] > unit.time > 0:
+                    found.link(node, unit.target.node, f"it may hide {old}", guess=True)
+    for name in base.system_headers & named.keys():
+        for node in named[name]:
+            for sources in build.unbuilt:
+                found.link(node, sources, "it may hide a system header", guess=True)
+
+
+# == 21. Evidence ==================================================================================
+
+STAGES = (
+    "read_project",
+    "read_changes",
+    "check_build",
+    "resolve_tests",
+    "place_change",
+    "find_mentions",
+    "compare",
+    "check_records",
+)
+
+
+class Evidence(NamedTuple):
+    """What the stages made of a usable build."""
+
+    project: Project
+    build: Build
+    suite: Suite
+    change: Change
+    uses: Uses
+    diff: Diff
+    graph: Graph
+
+
+def gather(project: Project, plan: Plan, paths: list[str], *read: Findings) -> Evidence:
+    """The whole run, from what was read to the graph. No stage changes its arguments."""
+    build, built = check_build(project, plan)
+    suite, tested = resolve_tests(project, build)
+    change, placed = place_change(project, build, paths)
+    uses, named = find_mentions(project, build, suite, change)
+    diff, compared = compare(project, build, suite, change, uses)
+    fresh = check_records(build)  # Last only for speed: reading the sources has told their times.
+    graph = assemble(
+        build, suite, change.files, *read, built, tested, placed, named, compared, fresh
+    )
+    return Evidence(project, build, suite, change, uses, diff, graph)
+
+
+def assemble(build: Build | None, suite: Suite, changed: set[str], *findings: Findings) -> Graph:
+    """Join the findings into the graph. Nothing else writes to it."""
+    inputs: defaultdict[str, list[str]] = defaultdict(list)
+    guesses: defaultdict[str, list[str]] = defaultdict(list)
+    labels: dict[tuple[str, str], str] = {}
+    differences: dict[str, str] = {}
+    for found in findings:
+        differences.update(found.differences)
+        for node, sources in found.declared:
+            inputs[node] += sources
+        for source, node, label, is_guess in found.edges:
+            (guesses if is_guess else inputs)[node].append(source)
+            known = labels.setdefault((source, node), label)
+            if label != AS_IN_BASE:
+                labels[source, node] = label if known == AS_IN_BASE else min(label, known)
+    if build:  # A header's edges are unpacked only if a change can start at it or pass through it.
+        passable = changed.union(differences, inputs, guesses)
+        for records in (build.records, build.base_records):
+            for unit, node in records.readers(passable):
+                inputs[unit.node].append(node)
+    feeds = defaultdict(list)
+    for node, sources in [*inputs.items(), *guesses.items()]:
+        for source in sources:
+            feeds[source].append(node)
+    doubts = [doubt for found in findings for doubt in found.doubts]
+    doubts += missing_proofs(build, suite, findings)
+    return Graph(
+        inputs=dict(inputs),
+        guesses=dict(guesses),
+        feeds=dict(feeds),
+        labels=labels,
+        changed=changed,
+        differences=differences,
+        doubts=sorted(doubts, key=Doubt.order),
+        warnings=[warning for found in findings for warning in found.warnings],
+    )
+
+
+def missing_proofs(build: Build | None, suite: Suite, findings: Sequence[Findings]) -> list[Doubt]:
+    """Every stage must have run, and every target, compilation, link, step and test be checked."""
+    doubts = [doubt for found in findings for doubt in found.doubts]
+    damaged = {doubt.node for doubt in doubts if doubt.status != Status.SUBSET_SELECTED}
+    if not build:
+        return [] if SUITE in damaged else [Doubt(SUITE, Reason.UNPROVEN, "no build was read")]
+    absent = set(STAGES).difference(found.stage for found in findings)
+    targets = [target for target in build.model.targets.values() if target.node not in damaged]
+    nodes = [*suite.nodes, *build.steps, *(target.node for target in targets)]
+    nodes += (link.outputs[0] for link in map(build.plan.link_rule, targets) if link)
+    nodes += (node for node, unit in build.units.items() if unit.target.node not in damaged)
+    missing = [Doubt(SUITE, Reason.UNPROVEN, f"the stage {stage} never ran") for stage in absent]
+    return missing + unproven(nodes, findings)
+
+
+def spread_change(evidence: Evidence) -> dict[str, str]:
+    """Each node that the change affects, with the node before it.
+
+    The walk stops at a product that came out the same, unless a command merely names that file,
+    which says too little about what else the command wrote.
+    """
+    graph, makers, diff = evidence.graph, evidence.build.makers, evidence.diff
+
+    def stops(node: str) -> bool:
+        return (node in makers or node not in graph.inputs) and diff.is_same(node)
+
+    return graph.reach(graph.changed, graph.differences, stops=stops if diff.old else None)
+
+
+def damage_in(evidence: Evidence) -> list[Doubt]:
+    """The doubts that force the full suite: those about anything that a test rests on."""
+    doubts = [d for d in evidence.graph.doubts if d.status != Status.SUBSET_SELECTED]
+    needed = evidence.graph.upstream(evidence.suite.nodes) if doubts else ()
+    return [doubt for doubt in doubts if doubt.node == SUITE or doubt.node in needed]
+
+
+# == 22. Accounts ==================================================================================
+
+# Files that CMake writes for compilers, packagers and itself, and that no test opens unannounced.
+NOT_TEST_DATA = (
+    *HEADER_SUFFIXES,
+    ".c",
+    ".cc",
+    ".cpp",
+    ".cxx",
+    ".rc",
+    ".pc",
+    ".cmake",
+    ".log",
+    ".md",
+    ".spec",
+    "Doxyfile",
+)
+
+
+def account(evidence: Evidence, affected: Container[str]) -> Findings:
+    """Give a ruling on each changed file, and on each affected product without a known user."""
+    found, accounts = Findings("account"), Accounts(evidence)
+    for node, names in evidence.change.listed.items():
+        if doubt := accounts.fallback_for_path(names):
+            found.doubts.append(doubt)
+        found.checked.add(node)
+    found.doubts += accounts.products_without_users(affected)
+    found.checked.add(SUITE)
+    return found
+
+
+class Accounts:
+    """Who is known to use which files. Each answer is worked out when it is first asked for."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.project, self.build, self.suite = evidence.project, evidence.build, evidence.suite
+        self.change, self.uses, self.graph = evidence.change, evidence.uses, evidence.graph
+        self.base, self.files, self.roots = self.project.base, self.build.files, self.project.roots
+
+    def with_aliases(self, nodes: set[str]) -> set[str]:
+        aliases = self.uses.aliases
+        return nodes.union(*(aliases[node] for node in nodes & aliases.keys()))
+
+    @cached_property
+    def accounted(self) -> set[str]:
+        """The files that a compiler, a linker or a custom command is recorded as reading.
+
+        A command counts only if it leads to a test or to code. One that merely copies data shows
+        that somebody reads the data, and not who.
+        """
+        build = self.build
+        found = build.records.nodes.union(build.declared, self.suite.described_scripts)
+        useful = self.graph.upstream([*self.suite.nodes, *build.owners]) if build.steps else set()
+        for step in build.steps.values():
+            if step.node in useful and step.rule.commands:
+                found.update(step.needs, step.rule.outputs)
+        return self.with_aliases(found)
+
+    @cached_property
+    def configure_inputs(self) -> set[str]:
+        return self.with_aliases(self.build.model.inputs)
+
+    @cached_property
+    def script_reads(self) -> ScriptReads:
+        return ScriptReads(self.build.model)
+
+    @cached_property
+    def new_includes(self) -> set[str]:
+        """Before the build, the new files that changed code includes by name.
+
+        Any other code that will read one must have read a file of that name, which it may hide.
+        """
+        build, added = self.build, self.change.added
+        if not self.project.options.before_build:
+            return set()
+        changed = self.change.edited.union(added, self.graph.differences)
+        headers = group_by(basename, added - build.declared)
+        pending = list(changed & (build.declared | build.base_records.nodes))
+        for node in filter(build.files.is_file, pending):
+            for name in re.findall(rb'#[ \t]*include[ \t]*["<]([^">\n]*)', build.files.read(node)):
+                pending += headers.pop(basename(decode(name)), [])
+        return added.intersection(pending)
+
+    @cached_property
+    def copies(self) -> dict[str, list[str]]:
+        """The files that a copy by CMake can be traced to: those that differ, or are compiled."""
+        compiled = self.uses.undeclared_files & self.build.records.nodes
+        return group_by(
+            basename, filter(in_build, self.graph.differences if self.base else compiled)
         )
-        ours = [node for node in nodes if node in mine or UNLISTABLE.search(name_of(node))]
-        return self.with_prerequisites(ours)
+
+    def is_traced(self, node: str) -> bool:
+        copies, content = self.copies.get(basename(node), []), self.files.content_digest
+        return any(self.base or content(copy) == content(node) for copy in copies)
+
+    @cached_property
+    def rules_nodes(self) -> set[str]:
+        path, disk = self.project.rules.path, self.files.disk
+        return {".diff2test", *map(self.roots.node, (disk.absolute(path), disk.real(path)))}
+
+    def fallback_for_path(self, names: list[str]) -> Doubt | None:
+        """Why a change to the file with these names forces the full suite, if it does."""
+        node = names[0]
+        if self.rules_nodes.intersection(names):
+            return Doubt(SUITE, Reason.RULES_CHANGED, f"{node} changed")
+        found = [use for name in set(names) for use in self.script_reads.find(name)]
+        uses, copies = dict(found), sum(how == "copied" for how, _ in found)
+        may_trace = copies == 1 or (copies and self.base)  # A snapshot shows every copy.
+        traced = may_trace and self.is_traced(node) and uses.pop("copied")
+        if self.configure_inputs.intersection(names):
+            uses["read"] = "CMake"
+        elif re.fullmatch(r"CMake(User)?Presets\.json", basename(node)):
+            uses["maybe read"] = "CMake"
+        if uses and not self.base:
+            problem = f"{node} is {max(uses)} by {uses[max(uses)]}, so it may alter any target"
+            return Doubt(SUITE, Reason.CONFIGURE_INPUT, problem)
+        accounts = [self.accounted]
+        if self.base:
+            accounts += [self.base.accounted, self.new_includes]
+        if traced or "read" in uses or any(known.intersection(names) for known in accounts):
+            return None
+        return self.fallback_for_unknown(node)
+
+    def fallback_for_unknown(self, node: str) -> Doubt | None:
+        path = self.roots.from_checkout(node)
+        if any(globs_cover(g, path) for g in [*self.uses.reads_rules, self.project.rules.ignored]):
+            return None
+        glob = path_glob(path[:-1] if path.endswith("/*") else path)
+        remedy = f"If no test depends on it, add `ignore {glob}` to .diff2test; "
+        remedy += f"if some do, add `reads TEST {glob}`."
+        problem = f"nothing says what {node} can affect"
+        if node in self.change.edited:
+            problem += "; it differs from the base"
+        return Doubt(SUITE, Reason.UNKNOWN_PATH, problem, remedy)
+
+    @cached_property
+    def needed(self) -> set[str]:
+        """All that some test is known to rest on."""
+        return self.graph.upstream(self.suite.nodes)
+
+    def unclaimed_plug_ins(self) -> list[Target]:
+        modules = [t for t in self.build.model.targets.values() if t.kind == "MODULE_LIBRARY"]
+        built = [target for target in modules if self.build.will_exist(target.artifacts[0])]
+        return [target for target in built if target.node not in self.needed]
+
+    def changed_data(self, base: Snapshot) -> set[str]:
+        """The files that CMake wrote otherwise than in the base, and that a test might open.
+
+        One that is new or has gone counts only if it is named after a file of the checkout, since
+        the others are most likely left from a run of the tests.
+        """
+        listed = set(map(basename, self.change.listed))
+        names = listed.union(map(basename, base.sources))
+        names |= {name.rpartition(".")[0] for name in names}  # less a template's suffix
+        data = set()
+        for node in base.configured.intersection(self.graph.differences):
+            data.update([node] if self.files.exists(node) or basename(node) in names else [])
+        fresh = configured_files(self.build).difference(base.products)
+        data.update(n for n in fresh if {basename(n), basename(n) + ".in"} & listed)
+        copies = {n for n in data if basename(n) in listed and not n.endswith(HEADER_SUFFIXES)}
+        data = copies.union(node for node in data if not node.endswith(NOT_TEST_DATA))
+        return data - self.accounted - self.needed if data else data
+
+    def products_without_users(self, affected: Container[str]) -> Iterator[Doubt]:
+        """Plug-ins and configured data that the change affects and no test is known to use."""
+        suspects = [t.artifacts[0] for t in self.unclaimed_plug_ins() if t.node in affected]
+        configuring = (
+            n in self.configure_inputs or self.script_reads.find(n) for n in self.change.listed
+        )
+        if self.base:
+            suspects += self.base.plug_ins.difference(self.build.makers)
+            suspects += self.changed_data(self.base) if any(configuring) else ()
+        # To ignore the whole build directory is a habit, and says nothing about these.
+        anything = self.roots.from_checkout(BUILD) + "/\0"
+        ignored = [glob for glob in self.project.rules.ignored if not glob_matches(glob, anything)]
+        for path in map(self.roots.from_checkout, suspects):
+            if not globs_cover(ignored, path):
+                problem = f"the change reaches {path}, and no test is known to load or read it"
+                remedy = f"Add `reads TEST {path_glob(path)}` to .diff2test, or `ignore` it."
+                yield Doubt(SUITE, Reason.NO_KNOWN_USER, problem, remedy)
+
+
+# == 23. Verdict ===================================================================================
+
+
+class Analysis(NamedTuple):
+    """All that `decide` goes by. `evidence` is None if too little of the build could be read."""
+
+    project: Project
+    paths: list[str]
+    evidence: Evidence | None
+    suite: Suite
+    graph: Graph
+    affected: dict[str, str]
+    rulings: Findings
+
+
+def examine(project: Project, paths: list[str], *read: Findings) -> Analysis:
+    """Run the stages for one change. Input that one of them cannot use is a doubt on the suite."""
+
+    def run_stages(plan: Plan) -> Analysis:
+        evidence = gather(project, plan, paths, *read)
+        affected = spread_change(evidence)
+        rulings = account(evidence, affected)
+        return Analysis(project, paths, evidence, evidence.suite, evidence.graph, affected, rulings)
+
+    failed, reason = Findings("examine"), Reason.BUILD_FILES_UNUSABLE
+    if project.plan and (analysis := failed.attempt(SUITE, reason, run_stages, project.plan)):
+        return analysis
+    suite = list_tests(project.catalogue.tests if project.catalogue else [])
+    graph = assemble(None, suite, set(), *read, failed)
+    return Analysis(project, paths, None, suite, graph, {}, Findings("account"))
+
+
+def read_changes(
+    options: Options, read_paths: Callable[[], list[str]]
+) -> tuple[list[str], Findings]:
+    found = Findings("read_changes")
+    if options.all:
+        found.doubt(SUITE, Reason.ALL_REQUESTED, "--all was given")
+        return [], found
+    paths = found.attempt(SUITE, Reason.CHANGES_UNREADABLE, read_paths)
+    if paths == [] and not options.allow_empty:
+        found.doubt(SUITE, Reason.CHANGES_EMPTY, "the change list is empty")
+    return paths or [], found
+
+
+def with_prerequisites(suite: Suite, nodes: Iterable[str]) -> dict[str, str]:
+    """The tests, and those that must run with them, each with the test that asked for it."""
+    found = dict.fromkeys(nodes, "")
+    queue = [node for node in found if node in suite.needs]
+    for node in queue:
+        for other in sorted(set(suite.needs.get(node, ())) - found.keys()):
+            found[other] = node if node.startswith(TEST) else found[node]
+            queue.append(other)
+    return found
+
+
+def share_of(analysis: Analysis, nodes: Collection[str]) -> Collection[str]:
+    """Of the tests that must run, those that this machine runs. Other shards run the rest."""
+    project, suite = analysis.project, analysis.suite
+    if not (project.options.shard and project.ledger and project.catalogue):
+        return nodes
+    static_tests = project.catalogue.scripts.static_tests
+    mine = shard_members(suite.tests, static_tests, project.ledger, *project.options.shard)
+    return with_prerequisites(
+        suite, (n for n in nodes if n in mine or UNLISTABLE.search(name_of(n)))
+    )
+
+
+def forcing_doubts(analysis: Analysis, wanted: Collection[str]) -> list[Doubt]:
+    """All that forces the full suite, where the `wanted` tests would otherwise run."""
+    evidence, rulings = analysis.evidence, analysis.rulings
+    if not evidence:
+        return list(analysis.graph.doubts)
+    doubts = damage_in(evidence) + rulings.doubts
+    doubts += unproven([SUITE, *evidence.change.listed], [rulings])
+    if evidence.build.unbuilt and not analysis.project.options.before_build:
+        for node in evidence.build.unbuilt & analysis.graph.upstream(share_of(analysis, wanted)):
+            problem = f"a selected test needs the target {name_of(node)}, which is not built"
+            doubts.append(Doubt(SUITE, Reason.NOT_BUILT, problem))
+    return doubts
+
+
+def blind_spots(analysis: Analysis) -> Sequence[Doubt]:
+    """The doubts that select tests of their own."""
+    doubts, tests = analysis.graph.doubts, analysis.suite.nodes
+    if all(doubt.node in tests for doubt in doubts):
+        return doubts
+    upstream = analysis.graph.upstream(tests, guesses=True)
+    return [doubt for doubt in doubts if doubt.node in upstream]
+
+
+class Walks(NamedTuple):
+    """How each node was reached, as the node before it."""
+
+    affected: dict[str, str]  # from a change
+    doubted: dict[str, str]  # from a doubt
+    wanted: dict[str, str]  # a test that is either, or that such a test needs
 
 
 class Verdict:
@@ -4928,45 +5227,45 @@ class Verdict:
     def __init__(
         self,
         analysis: Analysis,
+        walks: Walks,
         status: Status,
-        reasons: list[Doubt],
-        skipped: Collection[str] = (),
+        reasons: Iterable[Doubt],
+        selected: list[str],
+        skipped: Iterable[str] = (),
     ) -> None:
-        self._analysis, evidence = analysis, analysis.evidence
+        self._analysis, self._walks = analysis, walks
         self.status, self.exit_code = status.name, status.value
-        self.changed, self.warnings = analysis.paths, sorted(set(evidence.warnings))
+        self.changed, self.warnings = analysis.paths, sorted(set(analysis.graph.warnings))
         unique = {(doubt.code, doubt.message): doubt for doubt in reasons}
         self.reasons = sorted(unique.values(), key=Doubt.order)
-        names = [] if status == Status.FULL_SUITE_REQUIRED else evidence.names
-        if analysis.options.before_build:
-            names = sorted([*names, *evidence.discovered])
-        self.skipped = [name for name in names if TEST + name in skipped]
-        self.selected = [name for name in names if TEST + name not in skipped]
-        if analysis.ledger and analysis.ledger.runs:
-            self.selected.sort(key=analysis.ledger.risk)
+        self.selected, self.skipped = selected, list(skipped)
 
 
 def decide(analysis: Analysis) -> Verdict:
     """Skip a test only if nothing that changed, is doubted or is unproven can reach it."""
-    damage, tests = analysis.damage(), analysis.evidence.test_nodes
+    project, suite, affected = analysis.project, analysis.suite, analysis.affected
+    doubted = analysis.graph.reach(doubt.node for doubt in analysis.graph.doubts)
+    wanted = with_prerequisites(suite, (n for n in suite.nodes if n in affected or n in doubted))
+    walks, damage = Walks(affected, doubted, wanted), forcing_doubts(analysis, wanted)
     if any(doubt.status == Status.FULL_SUITE_REQUIRED for doubt in damage):
-        return Verdict(analysis, Status.FULL_SUITE_REQUIRED, damage)
+        return Verdict(analysis, walks, Status.FULL_SUITE_REQUIRED, damage, [])
+    running = share_of(analysis, suite.nodes if damage else wanted)
+    names = list(map(name_of, suite.nodes))
+    if not project.options.before_build:  # After a partial build, CTest does not know these.
+        names = [name for name in names if name not in suite.stand_ins]
+    selected = [name for name in names if TEST + name in running]
+    skipped = [name for name in names if TEST + name not in running]
+    if project.ledger and project.ledger.runs:
+        selected.sort(key=project.ledger.risk)
     status = Status.FULL_SUITE_SELECTED if damage else Status.SUBSET_SELECTED
-    running = analysis.share_of(tests if damage else analysis.wanted)
-    skipped = {node for node in tests if node not in running}
-    return Verdict(analysis, status, damage or analysis.blind_spots(), skipped=skipped)
+    reasons = damage or blind_spots(analysis)
+    return Verdict(analysis, walks, status, reasons, selected, skipped=skipped)
 
 
 def run_analysis(disk: Disk, options: Options, read_paths: Callable[[], list[str]]) -> Verdict:
-    evidence = Evidence(disk, options)
-    graph, paths = evidence.graph, None
-    if options.all:
-        graph.doubt(SUITE, Reason.ALL_REQUESTED, "--all was given")
-    else:
-        paths = graph.attempt(SUITE, Reason.CHANGES_UNREADABLE, read_paths)
-    if paths == [] and not options.allow_empty:
-        graph.doubt(SUITE, Reason.CHANGES_EMPTY, "the change list is empty")
-    return decide(Analysis(evidence, paths or []))
+    project, read = read_project(disk, options)
+    paths, listed = read_changes(options, read_paths)
+    return decide(examine(project, paths, read, listed))
 
 
 def analyze(changed: bytes | Iterable[str], root: str = ".", **options: Any) -> Verdict:
@@ -4987,6 +5286,9 @@ def analyze(changed: bytes | Iterable[str], root: str = ".", **options: Any) -> 
     return run_analysis(Disk(), settings, lambda: tidy_paths(map(str, changed)))
 
 
+# == 24. Explanation ===============================================================================
+
+
 class Explanation:
     """What the walks of a verdict say beyond its lists. All of it is worked out when asked for."""
 
@@ -4999,12 +5301,13 @@ class Explanation:
     }
 
     def __init__(self, verdict: Verdict) -> None:
-        self.verdict, self.analysis = verdict, verdict._analysis
-        self.evidence, self.graph = self.analysis.evidence, self.analysis.graph
-        self.units = self.analysis.build.units if self.analysis.build else {}
-        self.owners = self.analysis.build.owners if self.analysis.build else {}
+        self.verdict, self.analysis, self.walks = verdict, verdict._analysis, verdict._walks
+        self.project, self.graph = self.analysis.project, self.analysis.graph
+        self.evidence = self.analysis.evidence
+        self.units = self.evidence.build.units if self.evidence else {}
+        self.owners = self.evidence.build.owners if self.evidence else {}
         self.is_subset = verdict.exit_code == 0
-        self.doubts = {doubt.node: doubt for doubt in reversed(self.graph.all_doubts())}
+        self.doubts = {doubt.node: doubt for doubt in reversed(self.graph.doubts)}
 
     def target_of(self, node: str) -> str:
         if node in self.owners and node not in self.units:
@@ -5012,18 +5315,18 @@ class Explanation:
         return name_of(node) if node.startswith((TARGET, SOURCES)) else ""
 
     def route(self, node: str) -> list[str]:
-        affected = self.analysis.affected
-        came_from, route = affected if node in affected else self.analysis.doubted, [node]
+        affected = self.walks.affected
+        came_from, route = affected if node in affected else self.walks.doubted, [node]
         while before := came_from.get(route[-1]):
             route.append(before)
         return route[::-1]
 
     def chain(self, name: str) -> list[tuple[str, str]]:
         """Why a test is selected, as (role, text) from the cause to the test."""
-        if asker := self.analysis.wanted.get(TEST + name):
+        if asker := self.walks.wanted.get(TEST + name):
             return [("needed by", name_of(asker)), ("registered test", name)]
         route, chain, last_target = self.route(TEST + name), [], ""
-        if route[-1] not in self.analysis.affected:
+        if route[-1] not in self.walks.affected:
             doubt = self.doubts.get(route[0])
             chain.append(("always runs", doubt.message if doubt else "another test here needs it"))
         for before, node in zip(["", *route], route):
@@ -5035,7 +5338,7 @@ class Explanation:
                 last_target = target
             elif unit := self.units.get(node):
                 if unit.record and not before.startswith(SOURCES):
-                    chain.append(("dependency file", self.evidence.roots.node(unit.record)))
+                    chain.append(("dependency file", self.project.roots.node(unit.record)))
                 chain.append(("translation unit", f"{unit.source} in {unit.target.name}"))
             else:
                 role, text = self.describe(node)
@@ -5043,13 +5346,13 @@ class Explanation:
         return chain
 
     def difference(self, node: str) -> str:
-        comparison = self.analysis.impact.comparison if self.analysis.impact else None
-        compared = comparison and node in comparison.digests and not comparison.is_same(node)
-        return self.evidence.differences.get(node, "differs from the base" if compared else "")
+        diff = self.evidence.diff if self.evidence else Diff({}, {})
+        was_compared = node in diff.new and not diff.is_same(node)
+        return self.graph.differences.get(node, DIFFERS if was_compared else "")
 
     def describe(self, node: str) -> tuple[str, str]:
         kind, bracket, name = node.partition(">")
-        if node in self.evidence.changed:
+        if node in self.graph.changed:
             return "changed path", node
         if node.startswith(DEFINITION):
             target = self.target_of(name)
@@ -5060,14 +5363,14 @@ class Explanation:
     @cached_property
     def elsewhere(self) -> list[str]:
         """The tests that must run, but in another shard."""
-        wanted = self.analysis.wanted
+        wanted = self.walks.wanted
         return [n for n in self.verdict.skipped if not self.is_subset or TEST + n in wanted]
 
     @cached_property
     def skip_reasons(self) -> dict[str, str]:
         reasons = dict.fromkeys(self.verdict.skipped, "no change reaches it")
-        if self.evidence.base and self.is_subset:
-            unstopped = self.graph.reach(self.analysis.affected)
+        if self.project.base and self.is_subset:
+            unstopped = self.graph.reach(self.walks.affected)
             same = "rebuilt, and identical to the base"
             reasons.update((n, same) for n in self.verdict.skipped if TEST + n in unstopped)
         reasons.update(dict.fromkeys(self.elsewhere, "in another shard"))
@@ -5079,7 +5382,7 @@ class Explanation:
         depths = {"": 0}
         units: list[tuple[int, str, str]] = []
         targets: dict[str, int] = {}
-        for node, before in self.analysis.affected.items():
+        for node, before in self.walks.affected.items():
             target, unit = self.target_of(node), self.units.get(node)
             is_step = unit or target not in ("", self.target_of(before))
             depths[node] = depths[before] + bool(is_step and before)
@@ -5096,69 +5399,121 @@ class Explanation:
     @cached_property
     def stamp(self) -> str:
         """A digest of the checkout's files that the evidence or the change names."""
-        files, roots, impact = self.evidence.files, self.evidence.roots, self.analysis.impact
+        files, roots, evidence = self.project.files, self.project.roots, self.evidence
         nodes = {roots.node(path, roots.checkout) for path in self.verdict.changed}
-        if impact:
-            nodes = impact.placer.known.union(impact.accounted, impact.listed, [".diff2test"])
+        if evidence:
+            nodes = known_files(self.project, evidence.build) | Accounts(evidence).accounted
+            nodes.update(evidence.change.listed, [".diff2test"])
         names = sorted(filter(in_checkout, nodes))
         return digest(encode(f"{node}\0{files.content_digest(node)}\0") for node in names)
 
     @cached_property
     def targets(self) -> list[str]:
         """What to build for the selected tests, less what those targets build anyway."""
-        build = self.analysis.build
-        if not (build and self.is_subset):
+        if not (self.evidence and self.is_subset):
             return ["all"]
+        build = self.evidence.build
         tests = [TEST + name for name in self.verdict.selected]
         upstream = self.graph.upstream(tests, guesses=True)
         nodes = {TARGET + self.target_of(node) for node in upstream} & build.model.targets.keys()
-        implied = set().union(*(self.graph.inputs[node] for node in nodes))
+        implied = set().union(*(self.graph.inputs.get(node, ()) for node in nodes))
         owners = (build.steps[step].owner for step in upstream & build.steps.keys() - implied)
         nodes.update(owner.node for owner in owners if owner)
         nodes -= {node for name in nodes for node in build.model.targets[name].dependencies}
-        everything = ["all"] if self.evidence.scripts.intersection(tests) else []
+        everything = ["all"] if set(tests).intersection(self.analysis.suite.scripts) else []
         return everything + sorted(name_of(node) for node in nodes)
 
     @cached_property
     def seconds_saved(self) -> float | None:
-        known = self.analysis.ledger.milliseconds if self.analysis.ledger else {}
+        known = self.project.ledger.milliseconds if self.project.ledger else {}
         skipped = set(self.verdict.skipped).difference(self.elsewhere)
         return sum(known.get(name, 0) for name in skipped) / 1000 if known else None
 
 
-def reason_json(doubt: Doubt, evidence: Evidence | None = None) -> dict[str, str]:
-    """With the evidence, the commands in the remedy get real paths, ready to paste."""
+def reason_json(doubt: Doubt, project: Project | None = None) -> dict[str, str]:
+    """With the project, the commands in the remedy get real paths, ready to paste."""
     remedy = doubt.remedy
-    if evidence and doubt.remedy == Reason[doubt.code].remedy:
-        source = evidence.model.source if evidence.model else evidence.roots.checkout
-        paths = {"BUILD": shell_quote(evidence.roots.build), "SOURCE": shell_quote(source)}
+    if project and doubt.remedy == Reason[doubt.code].remedy:
+        source = project.model.source if project.model else project.roots.checkout
+        paths = {"BUILD": shell_quote(project.roots.build), "SOURCE": shell_quote(source)}
         remedy = re.sub(r"\b(BUILD|SOURCE)\b", lambda match: paths[match[1]], remedy)
     return {"code": doubt.code, "message": doubt.message, "remedy": remedy}
 
 
-def take_snapshot(disk: Disk, options: Options, failed: Iterable[str]) -> Snapshot:
-    evidence = Evidence(disk, options, with_digests=True)
-    if contains(build := evidence.roots.build, evidence.roots.checkout):
+# == 25. Taking a snapshot =========================================================================
+
+
+def sound_evidence(disk: Disk, options: Options) -> Evidence:
+    """The evidence of a build that can serve as a base."""
+    project, read = read_project(disk, options, with_digests=True)
+    if contains(build := project.roots.build, project.roots.checkout):
         raise InputError(f"{build} holds the sources too; build in a directory of its own")
-    analysis = Analysis(evidence, [])
-    impact, damage = analysis.impact, sorted(analysis.damage(), key=Doubt.order)
-    if damage or not impact:
+    analysis = examine(project, [], read, Findings("read_changes"))
+    damage = damage_in(analysis.evidence) if analysis.evidence else analysis.graph.doubts
+    if damage or not analysis.evidence:
         causes = some((doubt.message for doubt in damage), 5)
-        remedy = reason_json(damage[0], evidence)["remedy"]
+        remedy = reason_json(damage[0], project)["remedy"]
         raise InputError(f"no snapshot of a stale or damaged build: {causes}. {remedy}")
-    accounted = impact.accounted | impact.configure_inputs
-    for node, _ in evidence.files.below(".") if impact.script_reads.globs else ():
-        if "read" in dict(impact.script_reads.find(node)):
-            accounted.add(node)
+    return analysis.evidence
+
+
+def take_snapshot(evidence: Evidence, failed: Iterable[str]) -> Snapshot:
+    project, build, suite, _, uses, _, graph = evidence
+    accounts, now = Accounts(evidence), fingerprint(project, build, suite, uses)
+    accounted = accounts.accounted | accounts.configure_inputs
+    if accounts.script_reads.globs:
+        files = (node for node, _ in project.files.below("."))
+        accounted.update(n for n in files if "read" in dict(accounts.script_reads.find(n)))
     snapshot = Snapshot()
+    snapshot.project, snapshot.roots_digest = build.model.title, project.roots.digest
     snapshot.failed = {TEST + name for name in failed}
     snapshot.accounted = set(filter(in_checkout, accounted))
-    snapshot.plug_ins = {target.artifacts[0] for target in impact.unclaimed_plug_ins()}
-    record_build(snapshot, impact.mentions)
+    snapshot.plug_ins = {target.artifacts[0] for target in accounts.unclaimed_plug_ins()}
+    sources = source_digests(project, build, snapshot.accounted)
+    snapshot.sources = {n: text for n, text in sources.items() if n not in uses.undeclared_files}
+    snapshot.configured = configured_files(build) - project.own_files
+    snapshot.system_headers = set(map(basename, build.records.outside))
+    snapshot.discovered = discovered_tests(project, build)
+    snapshot.definitions = now.definitions
+    # No test needs these, or there would be no snapshot. A later commit's test might.
+    damaged = set(graph.reach(doubt.node for doubt in graph.doubts if doubt.status.value))
+    rules = [rule for rule in build.makers.values() if rule.kind in (LINK, COMMAND)]
+    outputs = {node for rule in rules for node in rule.outputs}
+    snapshot.made = outputs.union(*(rule.aliases for rule in rules))
+    products = filter(build.files.is_file, (outputs - damaged) | uses.undeclared_files)
+    snapshot.products = {node: now.products[node] for node in snapshot.configured.union(products)}
+    edges = defaultdict(set)
+    for source, node in graph.labels:
+        edges[node].add(source)
+    snapshot.number(target_reads(build, uses.aliases, damaged), edges)
     return snapshot
 
 
-# == 20. Doctor ====================================================================================
+def target_reads(build: Build, links: Container[str], damaged: set[str]) -> dict[str, set[str]]:
+    """For each target that is soundly built, the project's files that its compilations read."""
+    ids: dict[str, set[int]] = {
+        SOURCES + target.name: set()
+        for target in build.model.targets.values()
+        if damaged.isdisjoint([target.node, *target.artifacts])
+    }
+    for unit in build.records.units:
+        ids.get(SOURCES + unit.target.name, set()).update(unit.ids)
+    table = build.records.table
+    ours = {n for n in build.records.ids if not is_absolute(table[n]) or table[n] in links}
+    return {node: {table[number] for number in found & ours} for node, found in ids.items()}
+
+
+def discovered_tests(project: Project, build: Build) -> dict[str, list[str]]:
+    """The tests that each program was found to hold."""
+    found = defaultdict(list)
+    for test in (test for tests in declared_tests(project).values() for test in tests):
+        for word in test.command if basename(test.script) != TEST_FILE else ():
+            if owner := build.owners.get(project.roots.node(word)):
+                found[owner.node].append(test.encode(project.roots))
+    return {node: sorted(rows) for node, rows in found.items()}
+
+
+# == 26. Doctor ====================================================================================
 
 SECTION_FLAGS = ("-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections")
 PROSE = (
@@ -5170,45 +5525,48 @@ PROSE = (
 
 def diagnose(disk: Disk, options: Options) -> dict[str, Any]:
     """The same run with no change, and then the question of each file: what if it changed?"""
-    evidence = Evidence(disk, options)
-    analysis = Analysis(evidence, [])
+    project, read = read_project(disk, options)
+    analysis = examine(project, [], read, Findings("read_changes"))
+    rulings, evidence = Findings("account"), analysis.evidence
     changes = ("UNKNOWN_PATH", "RULES_CHANGED")  # since the snapshot, and so no fault of the build
-    evidence.graph.doubts = [doubt for doubt in evidence.graph.doubts if doubt.code not in changes]
-    verdict, impact = decide(analysis), analysis.impact
+    rulings.doubts += (doubt for doubt in analysis.rulings.doubts if doubt.code not in changes)
+    rulings.checked |= analysis.rulings.checked
+    verdict = decide(analysis._replace(rulings=rulings))
     problems = verdict.reasons if verdict.exit_code else []
-    forcing = forcing_files(impact) if impact else []
+    forcing = forcing_files(evidence) if evidence else []
     return {
         "schema_version": 1,
         "command": "doctor",
         "status": verdict.status,
         "can_narrow": not problems,
-        "tests": len(evidence.names),
-        "reasons": [reason_json(doubt, evidence) for doubt in problems],
+        "tests": len(analysis.suite.nodes) - len(analysis.suite.stand_ins),
+        "reasons": [reason_json(doubt, project) for doubt in problems],
         "always_run": [] if problems else always_running(Explanation(verdict)),
         "full_suite_files": forcing,
-        "not_reproducible": irreproducible(impact) if impact else [],
-        "advice": advice(impact) if impact else [],
+        "not_reproducible": irreproducible(evidence) if evidence else [],
+        "advice": advice(evidence) if evidence else [],
         "warnings": verdict.warnings,
-        "starter_rules": starter_rules(evidence, forcing) if impact else "",
+        "starter_rules": starter_rules(evidence, forcing) if evidence else "",
     }
 
 
 def always_running(details: Explanation) -> list[dict[str, str]]:
-    found, analysis = [], details.analysis
+    found, walks = [], details.walks
     for name in details.verdict.selected:
         node = TEST + name
-        while before := analysis.doubted.get(node, analysis.wanted.get(node)):
+        while before := walks.doubted.get(node, walks.wanted.get(node)):
             node = before
         if node in details.doubts:
             found.append({"test": name, **reason_json(details.doubts[node])})
     return found
 
 
-def forcing_files(impact: Impact) -> list[dict[str, Any]]:
+def forcing_files(evidence: Evidence) -> list[dict[str, Any]]:
     """The files whose change would force the full suite, by reason and then by kind or place."""
-    groups, named = defaultdict(list), {use[0] for use in impact.mentions.uses} - {"."}
-    for node in sorted({node for node, _ in impact.files.below(".")} - impact.evidence.own_files):
-        if doubt := impact.objection(impact.other_names(node)):
+    project, accounts = evidence.project, Accounts(evidence)
+    groups, named = defaultdict(list), evidence.uses.named - {"."}
+    for node in sorted({node for node, _ in project.files.below(".")} - project.own_files):
+        if doubt := accounts.fallback_for_path([node]):
             # Data that tests name is worth a rule of its own.
             depth = 1 if named.isdisjoint([node, *ancestors(node)]) else 2
             place = "/" + ("/".join(node.split("/")[:-1][:depth]) + "/" if "/" in node else node)
@@ -5218,29 +5576,29 @@ def forcing_files(impact: Impact) -> list[dict[str, Any]]:
     return [{"code": code, "group": group, "files": groups[code, group]} for code, group in keys]
 
 
-def irreproducible(impact: Impact) -> list[str]:
+def irreproducible(evidence: Evidence) -> list[str]:
     """The artifacts that differ from a snapshot of the very same sources."""
-    comparison, build = impact.comparison, impact.build
-    if not comparison or comparison.edited:
+    build, diff = evidence.build, evidence.diff
+    if evidence.change.edited:
         return []
-    built = [n for n in comparison.base.products if n in build.makers and build.files.exists(n)]
-    return sorted(impact.roots.from_checkout(n) for n in built if not comparison.is_same(n))
+    built = [node for node in diff.old if node in build.makers and build.files.exists(node)]
+    return sorted(build.files.roots.from_checkout(n) for n in built if not diff.is_same(n))
 
 
-def advice(impact: Impact) -> list[str]:
-    notes, targets = [], impact.build.model.targets.values()
+def advice(evidence: Evidence) -> list[str]:
+    notes, project, targets = [], evidence.project, evidence.build.model.targets.values()
     used = " ".join({flag for target in targets for flag in target.flags + target.link_flags})
-    if not impact.roots.windows and any(flag.split(",")[-1] not in used for flag in SECTION_FLAGS):
+    if not project.roots.windows and any(flag.split(",")[-1] not in used for flag in SECTION_FLAGS):
         notes.append(f"Build with {' '.join(SECTION_FLAGS)}: a snapshot then selects by function.")
     if "-rdynamic" in used:
         problem = "-rdynamic keeps every function in a program, so all its tests run for each"
         notes.append(f"{problem}; if it is not needed, set the policy CMP0065 to NEW.")
-    if impact.comparison and impact.comparison.edited:
-        edited = some(sorted(impact.comparison.edited))
+    if evidence.change.edited:
+        edited = some(sorted(evidence.change.edited))
         notes.append(f"Reproducibility was not checked: the snapshot has other sources ({edited}).")
-    elif impact.base and impact.base.place != impact.evidence.place:
+    elif project.base and project.base.roots_digest != project.roots.digest:
         notes.append("The snapshot was built at another path, which artifacts may hold.")
-    for target in impact.unclaimed_plug_ins():
+    for target in Accounts(evidence).unclaimed_plug_ins():
         problem = f"No test is known to load {target.name}, so a change to it runs every test"
         notes.append(f"{problem}; name it in add_dependencies, or in a `runs` rule.")
     return notes
@@ -5255,16 +5613,16 @@ def starter_rules(evidence: Evidence, forcing: list[dict[str, Any]]) -> str:
         lines.append("# Ignore what no test reads unannounced: one that names a file still runs.")
         lines.append("# For the rest, write `reads TEST PATH`.")
         lines += [f"# ignore {group}" for group in others]
-    if evidence.scripts:
+    if evidence.suite.scripts:
         lines.append("# Name every target that each script uses, beyond those in its command.")
-    for node in sorted(evidence.scripts):
+    for node in sorted(evidence.suite.scripts):
         name = name_of(node)
-        same = evidence.model and TARGET + name in evidence.model.targets
+        same = TARGET + name in evidence.build.model.targets
         lines.append(f"# runs {literal_glob(name)} {shell_quote(name) if same else 'TARGET...'}")
     return "".join(printable(line) + "\n" for line in lines)
 
 
-# == 21. Render ====================================================================================
+# == 27. Render ====================================================================================
 
 REGEX_BUDGET = 60_000  # of the 65,535 bytes that CTest's compiled pattern may take
 REGEX_SPECIAL = re.compile(r"[][^$.()?+*\\|]")
@@ -5279,7 +5637,7 @@ def headline(verdict: Verdict) -> str:
     if verdict.exit_code == Status.FULL_SUITE_REQUIRED.value:
         return "run every test; the list of tests cannot be trusted"
     total = len(verdict.selected) + len(verdict.skipped)
-    shard = verdict._analysis.options.shard
+    shard = verdict._analysis.project.options.shard
     where = f" in shard {shard[0]} of {shard[1]}" if shard else ""
     return f"run {len(verdict.selected)} of {plural(total, 'test')}{where}"
 
@@ -5298,7 +5656,7 @@ def reason_lines(reasons: list[dict[str, str]], most: int = 10) -> list[str]:
 
 
 def render_fallback(verdict: Verdict) -> str:
-    reasons = [reason_json(doubt, verdict._analysis.evidence) for doubt in verdict.reasons]
+    reasons = [reason_json(doubt, verdict._analysis.project) for doubt in verdict.reasons]
     return lines_of([f"diff2test: {verdict.status}: {headline(verdict)}", *reason_lines(reasons)])
 
 
@@ -5333,8 +5691,8 @@ def render_exclude_regex(verdict: Verdict, most_bytes: int) -> tuple[str, int]:
     names, budget = verdict.skipped, min(REGEX_BUDGET, most_bytes)
     if sum(costs.values()) > budget:  # A name costs more there than in the argument.
         # CTest does not bring back a fixture that -E matches, and a test left out may need it.
-        needed = {other for _, other, _ in prerequisites(analysis.evidence.tests)}
-        known = analysis.ledger.milliseconds if analysis.ledger else {}
+        needed = {other for _, other, _ in prerequisites(analysis.suite.tests)}
+        known = analysis.project.ledger.milliseconds if analysis.project.ledger else {}
         names = []
         for name in sorted(costs, key=lambda name: (-(1 + known.get(name, 0)) / costs[name], name)):
             if TEST + name not in needed and costs[name] <= budget:
@@ -5352,7 +5710,7 @@ def render_document(document: dict[str, Any]) -> str:
 
 def render_json(verdict: Verdict, explain: bool) -> str:
     details = Explanation(verdict)
-    evidence = details.evidence
+    project = details.project
     document = {
         "schema_version": 1,
         "command": "analyze",
@@ -5360,19 +5718,19 @@ def render_json(verdict: Verdict, explain: bool) -> str:
         "changed": verdict.changed,
         "selected": verdict.selected,
         "skipped": verdict.skipped,
-        "reasons": [reason_json(doubt, evidence) for doubt in verdict.reasons],
+        "reasons": [reason_json(doubt, project) for doubt in verdict.reasons],
         "exit_code": verdict.exit_code,
         "warnings": verdict.warnings,
-        "changed_files": sorted(map(evidence.roots.from_checkout, evidence.changed)),
+        "changed_files": sorted(map(project.roots.from_checkout, details.graph.changed)),
         "targets": details.targets,
         "blast_radius": details.blast_radius,
         "stamp": details.stamp,
-        "base": {"label": evidence.base.label} if evidence.base else None,
+        "base": {"label": project.base.label} if project.base else None,
         "estimated_seconds_saved": details.seconds_saved,
     }
-    if shard := evidence.options.shard:
+    if shard := project.options.shard:
         document["shard"] = {"index": shard[0], "count": shard[1], "elsewhere": details.elsewhere}
-    if explain or evidence.base:
+    if explain or project.base:
         document["skip_reasons"] = details.skip_reasons
         document["explanations"] = {
             name: [{"role": role, "text": text} for role, text in details.chain(name)]
@@ -5438,12 +5796,12 @@ def mermaid(details: Explanation) -> list[str]:
 
 
 def markdown_radius(details: Explanation) -> list[str]:
-    radius, affected = details.blast_radius, details.analysis.affected
+    radius, affected = details.blast_radius, details.walks.affected
     parts = {
         "changed path": details.verdict.changed,
         "source": list(dict.fromkeys(unit["source"] for unit in radius["units"])),
         "target": [target["name"] for target in radius["targets"]],
-        "test": [name for name in details.evidence.names if TEST + name in affected],
+        "test": [name_of(node) for node in details.analysis.suite.nodes if node in affected],
     }
     lines = []
     for noun, names in parts.items():
@@ -5533,7 +5891,7 @@ def render_history(report: dict[str, Any]) -> str:
     return lines_of(lines + section("Torn lines, passed over", report["torn_lines"]))
 
 
-# == 22. Command line ==============================================================================
+# == 28. Command line ==============================================================================
 
 USAGE_ERROR, INPUT_ERROR, INTERNAL_ERROR = 64, 65, 70
 FORMATS = ("human", "names", "exclude", "exclude-regex", "targets", "json", "markdown")
@@ -5697,7 +6055,7 @@ def command_doctor(console: Console, arguments: argparse.Namespace) -> int:
 
 def command_snapshot(console: Console, arguments: argparse.Namespace) -> int:
     failed = read_results(console, arguments.junit).failed if arguments.junit else set()
-    snapshot = take_snapshot(console, options_of(arguments), failed)
+    snapshot = take_snapshot(sound_evidence(console, options_of(arguments)), failed)
     snapshot.label = arguments.label
     console.write(arguments.output, snapshot.encode())
     console.finish()

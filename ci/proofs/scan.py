@@ -4,6 +4,7 @@
 - It has no way to start a process, open a socket, or run code that is not in the file.
 - A section uses only the top-level names of itself and of the sections above it.
 - Only the sections "Disk" and "Command line" touch the outside world.
+- Only `assemble` writes the graph.
 - Only `decide` can make a verdict that skips a test.
 
 This catches mistakes, not a determined author; ci/proofs/no_spawn.py watches the running program.
@@ -27,9 +28,8 @@ from cmake_project import TOOL, Failure, run_script
 IMPORTS = {
     *("__future__", "argparse", "collections", "difflib", "enum", "fnmatch", "functools", "gc"),
     *("hashlib", "heapq", "os", "re", "stat", "struct", "sys", "time", "traceback"),
-    *("unicodedata", "xml.parsers"),
+    *("collections.abc", "typing", "unicodedata", "xml.parsers"),
 }
-TYPING_IMPORTS = {"collections.abc", "typing"}  # only under `if TYPE_CHECKING:`
 
 DYNAMIC_NAMES = {"__builtins__", "__import__", "__loader__", "breakpoint", "compile", "eval"}
 DYNAMIC_NAMES |= {"exec", "globals"}
@@ -42,6 +42,8 @@ FORBIDDEN_MEMBERS = {
 
 IO_SECTIONS = ("Disk", "Command line")
 IO_NAMES = {"input", "open", "os", "print", "sys"}
+MUTATORS = {"add", "append", "clear", "discard", "extend", "insert", "pop", "remove", "setdefault"}
+MUTATORS |= {"popitem", "sort", "update", "_make", "_replace", "__setitem__", "__delitem__"}
 BANNER = re.compile(r"# == (\d+)\. (.+?) =+")
 
 Finding = tuple[int, str]  # a line number, and what is wrong there
@@ -91,10 +93,6 @@ def last_name(node: ast.AST) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
-def is_typing_block(node: ast.AST) -> bool:
-    return isinstance(node, ast.If) and last_name(node.test) == "TYPE_CHECKING"
-
-
 def imports_in(tree: ast.AST) -> Iterator[tuple[ast.stmt, str, bool]]:
     """Each import statement, its module, and whether it binds the module under its own name."""
     for node in ast.walk(tree):
@@ -105,14 +103,9 @@ def imports_in(tree: ast.AST) -> Iterator[tuple[ast.stmt, str, bool]]:
 
 
 def check_imports(source: Source) -> Iterator[Finding]:
-    blocks = [s for s in source.tree.body if isinstance(s, ast.If) and is_typing_block(s)]
-    never_run = [statement for block in blocks for statement in block.body]
     imports = list(imports_in(source.tree))
     for node, module, by_name in imports:
-        if module in TYPING_IMPORTS:
-            if node not in never_run:
-                yield node.lineno, f"{module} may be imported only under `if TYPE_CHECKING:`"
-        elif module not in IMPORTS:
+        if module not in IMPORTS:
             yield node.lineno, f"{module} is not an allowed import"
         elif module in FORBIDDEN_MEMBERS and not by_name:
             yield node.lineno, f"write `import {module}`, so that its uses can be checked"
@@ -195,6 +188,36 @@ def check_io(source: Source) -> Iterator[Finding]:
                 yield node.lineno, f'"{title}" may not use {ast.unparse(node)}'
 
 
+def written_by(node: ast.AST) -> ast.expr | None:
+    """The object that a node changes, or of which it makes a changed copy."""
+    if isinstance(node, (ast.Attribute, ast.Subscript)) and not isinstance(node.ctx, ast.Load):
+        return node.value
+    if isinstance(node, ast.Attribute) and node.attr in MUTATORS:
+        return node.value
+    return None
+
+
+def is_part_of_graph(node: ast.expr | None) -> bool:
+    """Whether an expression is a graph, or leads into one, as `x.graph.inputs[node]` does."""
+    while isinstance(node, (ast.Attribute, ast.Subscript, ast.Call)) and last_name(node) != "graph":
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return node is not None and last_name(node) in ("graph", "Graph")
+
+
+def check_graph(source: Source) -> Iterator[Finding]:
+    """mypy covers a graph under any other name, as its members have read-only types."""
+
+    def makes_graph(node: ast.AST) -> bool:
+        return isinstance(node, ast.Call) and last_name(node.func) == "Graph"
+
+    assemble = source.definition("assemble")
+    if not (assemble and any(map(makes_graph, ast.walk(assemble)))):
+        yield 1, "there must be a function assemble that makes the Graph"
+    for node in source.walk_outside("assemble"):
+        if isinstance(node, ast.expr) and (makes_graph(node) or is_part_of_graph(written_by(node))):
+            yield node.lineno, "only assemble may write the graph"
+
+
 def skipped_position(verdict: ast.AST) -> int | None:
     """How many positional arguments of Verdict(...) come before `skipped`, if it can be one."""
     members = list(ast.iter_child_nodes(verdict))
@@ -242,7 +265,8 @@ def scan(text: str) -> list[Finding]:
     source = Source(text)
     if not source.sections:
         return [(1, "there is no section banner, such as `# == 1. Preface ====`")]
-    checks = (check_imports, check_escapes, check_banners, check_order, check_io, check_skipping)
+    checks = [check_imports, check_escapes, check_banners, check_order, check_io]
+    checks += [check_graph, check_skipping]
     return sorted({finding for check in checks for finding in check(source)})
 
 

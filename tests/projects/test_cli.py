@@ -118,10 +118,6 @@ class CommandLine(ProjectCase):
         self.assertEqual((done.code, done.out, done.err.count("\n")), (70, "", 1))
         self.assertRegex(verbose.err, r"(?s)reading .*ctest-info\.json.*Traceback")
 
-    def test_a_check_that_is_left_out_runs_everything(self):
-        with mock.patch.object(diff2test.Build, "check_records"):
-            self.assert_falls_back(self.basic, "src/beta.cpp", "UNPROVEN")
-
     def test_a_terminal_is_told_what_to_pipe_in(self):
         ends = pty.openpty()
         for end in ends:

@@ -1,22 +1,37 @@
-"""The walk through the graph, and the debts that its nodes are born with."""
+"""The walk through the graph, and how a stage's findings get into it."""
 
 import unittest
+from itertools import permutations
 from random import Random
 
 import support  # noqa: F401 (it puts diff2test on the path)
 
 # isort: split
-from diff2test import SUITE, Graph, InputError, Reason, Status, Unusable
+from diff2test import (
+    AS_IN_BASE,
+    SUITE,
+    BadRules,
+    Findings,
+    InputError,
+    Reason,
+    Unusable,
+    assemble,
+    list_tests,
+)
+
+
+def assembled(*findings):
+    return assemble(None, list_tests([]), set(), *findings)
 
 
 def graph_of(edges, guesses=()):
     """Each edge is a pair, such as "ab" for "a can affect b"."""
-    graph = Graph()
+    found = Findings("by hand")
     for source, node in edges:
-        graph.link(source, node, "evidence")
+        found.link(source, node, "evidence")
     for source, node in guesses:
-        graph.link(source, node, "a guess", guess=True)
-    return graph
+        found.link(source, node, "a guess", guess=True)
+    return assembled(found)
 
 
 def distances(seeds, edges):
@@ -87,37 +102,38 @@ class Walk(unittest.TestCase):
             self.assertEqual(list(again.items()), list(came_from.items()))
 
 
-class Debts(unittest.TestCase):
-    def doubts(self, graph):
-        return [(doubt.node, doubt.code, doubt.message) for doubt in graph.all_doubts()]
+class Assembly(unittest.TestCase):
+    def doubts(self, *findings):
+        return [(doubt.node, doubt.code, doubt.message) for doubt in assembled(*findings).doubts]
 
-    def test_a_new_graph_is_not_to_be_trusted(self):
-        self.assertEqual(self.doubts(Graph()), [(SUITE, "UNPROVEN", "<suite> was never checked")])
-        self.assertEqual(Graph().all_doubts()[0].status, Status.FULL_SUITE_SELECTED)
+    def test_a_graph_without_a_build_or_a_cause_is_not_to_be_trusted(self):
+        self.assertEqual(self.doubts(), [(SUITE, "UNPROVEN", "no build was read")])
 
-    def test_an_attempt_alone_pays_no_debt(self):
-        graph = Graph()
-        graph.owed = {"a"}
-        self.assertEqual(graph.attempt("a", Reason.BUILD_STALE, max, 1, 2), 2)
-        self.assertEqual(self.doubts(graph), [("a", "UNPROVEN", "a was never checked")])
-
-    def test_a_failed_attempt_turns_the_debt_into_its_cause(self):
+    def test_a_failed_attempt_becomes_a_doubt(self):
         for error, code in [
             (InputError("why"), "DEPENDENCIES_UNUSABLE"),
             (Unusable(Reason.BUILD_STALE, "why"), "BUILD_STALE"),
         ]:
-            graph = Graph()
-            self.assertIsNone(graph.attempt(SUITE, Reason.DEPENDENCIES_UNUSABLE, fail, error))
-            self.assertEqual(self.doubts(graph), [(SUITE, code, "why")])
+            found = Findings("by hand")
+            self.assertIsNone(found.attempt(SUITE, Reason.DEPENDENCIES_UNUSABLE, fail, error))
+            self.assertEqual(self.doubts(found), [(SUITE, code, "why")])
 
-    def test_a_bug_is_not_taken_for_bad_input(self):
-        graph = Graph()
-        self.assertRaises(KeyError, graph.attempt, SUITE, Reason.BUILD_STALE, fail, KeyError())
-        self.assertEqual(graph.owed, {SUITE})
+    def test_a_bug_or_a_bad_rule_is_not_taken_for_bad_evidence(self):
+        found = Findings("by hand")
+        for kind in (KeyError, BadRules):
+            self.assertRaises(kind, found.attempt, SUITE, Reason.BUILD_STALE, fail, kind())
+        self.assertEqual(found.doubts, [])
 
     def test_the_gravest_doubt_comes_first(self):
-        graph = Graph()
+        found = Findings("by hand")
         for reason in (Reason.SCRIPT_TEST, Reason.BUILD_STALE, Reason.CATALOGUE_STALE):
-            graph.doubt("a", reason, "why")
-        codes = [doubt.code for doubt in graph.all_doubts()]
+            found.doubt("a", reason, "why")
+        codes = [code for _, code, _ in self.doubts(found)]
         self.assertEqual(codes, ["CATALOGUE_STALE", "BUILD_STALE", "UNPROVEN", "SCRIPT_TEST"])
+
+    def test_the_order_of_findings_changes_no_label(self):
+        findings = [Findings("by hand") for _ in range(3)]
+        for found, label in zip(findings, ["named", AS_IN_BASE, "read"]):
+            found.link("a", "b", label)
+        for order in permutations(findings):
+            self.assertEqual(assembled(*order).labels, {("a", "b"): "named"})

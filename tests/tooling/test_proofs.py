@@ -15,9 +15,6 @@ IMPORTS = "\n".join(f"import {module}" for module in sorted(scan.IMPORTS))
 MINIATURE = f"""\
 # == 1. Preface ====
 {IMPORTS}
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 # == 2. Paths ====
 def early(read, verdict: Verdict) -> Verdict:
     return re.compile(read), [main for main in verdict.skipped]
@@ -28,6 +25,9 @@ def read(path):
 class Verdict:
     def __init__(self, status, skipped=()):
         self.skipped = skipped
+def assemble():
+    graph = Graph({{}})
+    graph.inputs["a"].append(graph.labels.get("b"))
 def decide():
     return Verdict(0, skipped=early(read, Verdict(10)))
 # == 5. Command line ====
@@ -76,15 +76,6 @@ class Scan(Scratch):
             "if TYPE_CHECKING:\n    import json",
         )
 
-    def test_typing_at_run_time(self):
-        self.assert_found(
-            "Disk",
-            "only under `if TYPE_CHECKING:`",
-            "import typing",
-            "from collections.abc import Iterator",
-            "if TYPE_CHECKING:\n    pass\nelse:\n    import typing",
-        )
-
     def test_a_list_that_allows_more_than_is_used(self):
         (finding,) = scan.scan(MINIATURE.replace("import __future__\n", ""))
         self.assertIn("__future__ is no longer imported", finding[1])
@@ -123,6 +114,19 @@ class Scan(Scratch):
         self.assert_found("Paths", '"Paths" may not use', *uses)
         self.assert_found("Verdict", '"Verdict" may not use', *uses)
 
+    def test_writing_the_graph_outside_assemble(self):
+        self.assert_found(
+            "Command line",
+            "only assemble may",
+            "Graph({})",
+            "graph.inputs['a'] = []",
+            "self.graph.inputs['a'].append('b')",
+            "evidence.graph.feeds.get('a').clear()",
+            "graph.doubts += []",
+            "del graph.labels['a']",
+            "graph._replace(doubts=[])",
+        )
+
     def test_skipping_outside_decide(self):
         self.assert_found(
             "Command line",
@@ -149,6 +153,7 @@ class Scan(Scratch):
             ("3. Disk", "3. Files", 'exactly one section "Disk"'),
             ("2. Paths", "2. Disk", 'exactly one section "Disk"'),
             ("2. Paths", "7. Paths", "should have the number 2"),
+            ("assemble", "join", "there must be a function assemble"),
             ("skipped", "left_out", "there must be a class Verdict"),
         ):
             with self.subTest(new):
