@@ -5,7 +5,7 @@
     python3 diff2test.py prepare build
     cmake -S . -B build && cmake --build build
     ctest --test-dir build --show-only=json-v1 > build/ctest-info.json
-    skip=$(git diff --name-only --no-renames origin/main |
+    skip=$(git diff --name-only --no-renames --ignore-submodules=none --merge-base origin/main |
            python3 diff2test.py analyze --format exclude-regex --exit-zero)
     ctest --test-dir build -E "$skip"
 
@@ -57,7 +57,7 @@ import sys
 import time
 from collections import defaultdict
 from enum import Enum
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -109,6 +109,8 @@ BELOW = "<below>"  # everything in a directory
 DEFINITION = "<definition>"  # the flags, command or properties of another node
 TEST = "<test>"
 SETUP, CLEANUP = "<setup>", "<cleanup>"  # the tests that do so for one fixture
+ANY = "<any>"  # one of several, where it is not known which
+PLUG_INS, ANY_STEP = ANY + "plug-in", ANY + "command"
 SETTINGS = "<settings>"  # CTest's own
 SUITE = "<suite>"  # what every test rests on: the catalogue, the model and the change list
 
@@ -130,6 +132,7 @@ class Status(Enum):
 
 
 EXPORT = "`ctest --test-dir BUILD --show-only=json-v1 > BUILD/ctest-info.json`"
+GIT_DIFF = "git diff --name-only --no-renames --ignore-submodules=none"
 CONFIGURE = "`cmake -S SOURCE -B BUILD`"
 
 
@@ -150,25 +153,30 @@ class Reason(Enum):
     GENERATOR_UNSUPPORTED = 10, "Configure a new build directory with `-G Ninja`."
     BUILD_FILES_UNUSABLE = 10, f"Run {CONFIGURE}, then `cmake --build BUILD --clean-first`."
     DEPENDENCIES_UNUSABLE = 10, "Run `cmake --build BUILD`; if that is no cure, add --clean-first."
-    BUILD_STALE = 10, "Run `cmake --build BUILD` to the end, and build each test's target."
+    BUILD_STALE = (
+        10,
+        "Build with `cmake --build BUILD`, and each test's target; touch a backdated file.",
+    )
     NOT_BUILT = 10, "Run `cmake --build BUILD` to build everything, and export the tests again."
     UNPROVEN = 10, "This is a fault in diff2test; please report it."
     SNAPSHOT_UNUSABLE = 10, "Record the base again with `diff2test snapshot`, or drop --base."
     LEDGER_UNUSABLE = 10, "Pass a ledger that `diff2test audit --ledger` wrote, or drop --history."
     CHANGES_EMPTY = 10, "Check that `git diff` succeeded; if nothing changed, pass --allow-empty."
-    CHANGES_UNREADABLE = 10, "Pipe in `git diff --name-only --no-renames -z BASE`."
+    CHANGES_UNREADABLE = 10, f"Pipe in `{GIT_DIFF} -z BASE`."
     UNKNOWN_PATH = 10, "Cover it with an `ignore` or a `reads` rule in .diff2test."
     CONFIGURE_INPUT = 10, "Pass --base with a snapshot to narrow through CMake edits."
     RULES_CHANGED = 10, "Nothing to mend: new rules are trusted from the next change on."
+    SETUP_CHANGED = 10, "Nothing to mend: such a file can alter how any test is built or run."
     NO_KNOWN_USER = 10, "Name its users in a `reads` rule, or write an `ignore` rule for it."
     ALL_REQUESTED = 10, "Drop --all to narrow."
     SCRIPT_TEST = 0, "Describe it in .diff2test: `runs TEST TARGET...`."
     OPAQUE_SOURCE = 0, "Keep such sources in a target that few tests use."
     NESTED_BUILD = 0, "Bring it in with add_subdirectory or FetchContent."
     STEP_UNVERIFIED = 0, "Build in a fresh directory, or with Ninja, which logs each run."
+    NEVER_BUILT = 0, "Build that target before analyzing, if its tests should be skipped too."
     NO_BASE_EVIDENCE = 0, "Build that target before recording the snapshot."
     ALWAYS_RULE = 0, "Remove the `always` rule to let it be skipped."
-    FAILED_AT_BASE = 0, "Mend the test, then record a new snapshot."
+    FAILED_AT_BASE = 0, "Make the test run and pass on the base, then record a new snapshot."
     RISKY_HISTORY = 0, "Mend the test; it is skipped again once the ledger shows it steady."
     UNLISTABLE_NAME = 0, "Rename the test without control characters."
 
@@ -198,9 +206,9 @@ class BadRules(InputError):
 class Unusable(InputError):
     """Evidence that parses but cannot be trusted, with the reason to report."""
 
-    def __init__(self, reason: Reason, message: str) -> None:
+    def __init__(self, reason: Reason, message: str, remedy: str = "") -> None:
         super().__init__(message)
-        self.reason = reason
+        self.reason, self.remedy = reason, remedy
 
 
 class Memo(dict["K", "V"]):
@@ -274,6 +282,9 @@ class Options:
                 raise TypeError(f"diff2test has no option {name!r}")
             if value is not None:
                 setattr(self, name, value.__fspath__() if hasattr(value, "__fspath__") else value)
+        for name in ("ignore", "always"):  # One glob may be given without a list.
+            globs = getattr(self, name)
+            setattr(self, name, [globs] if isinstance(globs, str) else list(map(str, globs)))
 
 
 def group_by(key: Callable[[str], str], nodes: Iterable[str]) -> dict[str, list[str]]:
@@ -481,15 +492,21 @@ def name_matcher(glob: str) -> Callable[[str], object]:
         return glob.__eq__
 
 
+@cache
+def glob_pieces(glob: str) -> list[str]:
+    pieces = [part for part in glob.split("/") if part not in ("", ".")]
+    if "/" not in glob.rstrip("/"):
+        pieces.insert(0, "**")
+    if pieces[-1:] == ["**"]:
+        pieces.append("*")
+    return [*pieces, "*"] if glob.endswith("/") else pieces
+
+
 def glob_matches(glob: str, path: str) -> bool:
     """Whether a gitignore pattern covers the file `path`, or a directory above it."""
-    wanted = [part for part in glob.split("/") if part not in ("", ".")]
-    if "/" not in glob.rstrip("/"):
-        wanted.insert(0, "**")
-    wanted += ["*"] * ((wanted[-1:] == ["**"]) + glob.endswith("/"))
     parts = path.split("/")
     ends = {0}  # how many leading parts the pattern so far can match
-    for piece in wanted:
+    for piece in glob_pieces(glob):
         start = min(ends)
         if piece == "**":  # No wildcard leaves the checkout.
             ends = {start} if ".." in parts[start:] else set(range(start, len(parts) + 1))
@@ -1075,32 +1092,21 @@ def cmake_list(text: str) -> list[str]:
 
 # C and C++ sources.
 
-C_LITERAL = re.compile(rb'"(?<!include ")([^"\n]*)(?=")')
-C_NOISE = rb"""(?s)("(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.){1,4}')|//[^\n]*|/\*.*?(?:\*/|\Z)"""
-C_FILE_NAME = re.compile(
-    rb"""(?<=[/\\])[^\s/\\;|&<>')]+(?![^\s\\;|&<>')]) | ^[^\s/\\]+(?=\ ?\\?$|\ [-%<>./])""",
-    re.MULTILINE | re.VERBOSE,
+C_TOKEN = re.compile(
+    rb"""  //[^\n]* | /\*.*?(?:\*/|\Z) | '"' | \#[ \t]*(?:include[ \t]*"|line\b|\d)[^\n]*
+         | R"([^\s()"]{0,16})\((.*?)(?:\)\1"|\Z) | "([^"\n]*)"?
+         | __has_(?:include|embed)(?:_next)?\s*\(\s*<([^<>\n]*)>""",
+    re.DOTALL | re.VERBOSE,
 )
 
 
-def string_literals(source: bytes, exact: bool) -> bytes:
-    """The string literals of a source, one a line, and the headers that it probes for.
-
-    Unless `exact`, quoted text in comments counts too, which is much quicker.
-    """
-    if exact:
-        source = re.sub(rb"\n#\s*(?:line\b|\d).*", b"", re.sub(C_NOISE, rb"\1", source))
-    found = set(C_LITERAL.findall(source))
-    if b"system" in source or b"popen" in source:
-        found.update(re.findall(rb'(?:system|popen)\s*\(\s*"(\w[\w.+-]*) ', source))
-    if b"__has_" in source:
-        found.update(re.findall(rb"__has_(?:include|embed)(?:_next)?\s*\(\s*<([^<>\n]*)>", source))
-    return b"\n".join(found)
-
-
-def file_names(literals: bytes) -> set[bytes]:
-    """The words that stand where a file's name would: last in a path, or first in a command."""
-    return set(C_FILE_NAME.findall(literals))
+def string_literals(source: bytes) -> bytes:
+    """The string literals of a source, one a line, and the headers that it probes for."""
+    if source.count(b'"') == 2 * source.count(b'#include "') and b"__has_" not in source:
+        return b""
+    plain = source.replace(b"\\\\", b"/").replace(b'\\"', b"'").replace(b"\\\n", b"")
+    found = {raw or quoted or probed for _, raw, quoted, probed in C_TOKEN.findall(plain)}
+    return re.sub(rb"\\[a-z]", b"\n", b"\n".join(found))
 
 
 # ELF.
@@ -1108,12 +1114,30 @@ def file_names(literals: bytes) -> set[bytes]:
 DEBUG_SECTIONS = (b".debug", b".zdebug", b".gnu_debug", b".gdb_index", b".stab")
 
 
-def parse_elf(read: Reader, size: int) -> tuple[bytes, list[tuple[int, int]]]:
-    """What an ELF file means apart from its debug information and its build id.
+class Section(NamedTuple):
+    name: bytes
+    kind: int
+    flags: int
+    address: int
+    start: int
+    size: int
+    link: int
+    info: int
+    alignment: int
+    entry_size: int
 
-    That is its headers, less the offsets that debug information moves, and the (start, end) of
-    every other byte range, including whatever was appended. `read` takes an offset and a length.
-    """
+
+class Elf(NamedTuple):
+    header: list[Any]  # its fields, less the offset of the section table
+    tables: list[tuple[int, int]]  # where the header and that table start and end
+    sections: list[Section]
+
+
+NO_BITS, ALLOCATED = 8, 2  # a kind of section that takes no room in the file; a flag
+
+
+def parse_elf_sections(read: Reader, size: int) -> Elf:
+    """`read` takes an offset and a length."""
     import struct
 
     head = read(0, 64)
@@ -1121,24 +1145,44 @@ def parse_elf(read: Reader, size: int) -> tuple[bytes, list[tuple[int, int]]]:
         raise InputError("it is not an ELF file")
     order, word = " <>"[head[5]], " IQ"[head[4]]
     header = struct.Struct(f"{order}16sHHI3{word}I6H")
-    section = struct.Struct(f"{order}II4{word}II2{word}")
+    entry = struct.Struct(f"{order}II4{word}II2{word}")
     fields = list(header.unpack_from(head))
     table, (entry_size, count, names_index) = fields.pop(6), fields[-3:]
-    entries = read(table, count * section.size) if table < size else b""
-    if entry_size != section.size or names_index >= count or len(entries) != count * entry_size:
+    entries = read(table, count * entry.size) if table < size else b""
+    if entry_size != entry.size or names_index >= count or len(entries) != count * entry_size:
         raise InputError("its ELF section table is missing or truncated")
-    sections = list(section.iter_unpack(entries))
-    if any(row[4] + row[5] > size for row in sections if row[1] != 8):  # 8: takes no room
+    rows = list(entry.iter_unpack(entries))
+    if any(row[4] + row[5] > size for row in rows if row[1] != NO_BITS or row is rows[names_index]):
         raise InputError("an ELF section lies beyond its end")
-    names = read(sections[names_index][4], min(sections[names_index][5], CHUNK_BYTES))
-    spans = [(0, header.size, False), (table, table + len(entries), False)]
-    for name_at, kind, flags, address, start, length, *rest in sections:
-        name = names[name_at : name_at + 256].partition(b"\0")[0]
-        loaded = flags & 2
-        keep = name != b".note.gnu.build-id" and bool(loaded or not name.startswith(DEBUG_SECTIONS))
-        fields += [name, kind, flags, address, length, *rest] if keep else []
-        spans += [(start, start + length, keep)] if kind != 8 else []
+    names = read(*rows[names_index][4:6])
+    sections = [Section(names[at : names.find(b"\0", at)], *rest) for at, *rest in rows]
+    return Elf(fields, [(0, header.size), (table, table + len(entries))], sections)
+
+
+def parse_elf(read: Reader, size: int) -> tuple[bytes, list[tuple[int, int]]]:
+    """What an ELF file means apart from its debug information and its build id.
+
+    That is its headers, less the offsets that debug information moves, and the (start, end) of
+    every other byte range, including whatever was appended.
+    """
+    fields, tables, sections = parse_elf_sections(read, size)
+    spans = [(start, end, False) for start, end in tables]
+    for section in sections:
+        is_debug = section.name.startswith(DEBUG_SECTIONS) and not section.flags & ALLOCATED
+        keep = not is_debug and section.name != b".note.gnu.build-id"
+        if keep:
+            fields += [section.name[:256], *section[1:4], *section[5:]]
+        if section.kind != NO_BITS:
+            spans.append((section.start, section.start + section.size, keep))
     return repr(fields).encode(), kept_ranges(sorted(spans), read, size)
+
+
+def dynamic_names(read: Reader, size: int) -> bytes:
+    """The names of the symbols and libraries that a program asks the loader for."""
+    for section in parse_elf_sections(read, size).sections:
+        if section.name == b".dynstr" and section.kind != NO_BITS:
+            return read(section.start, section.size)
+    raise InputError("it is linked statically")
 
 
 def kept_ranges(
@@ -1158,12 +1202,16 @@ def kept_ranges(
 # == 6. Change lists ===============================================================================
 
 GIT_QUOTED = r'"[^"\\]*(?:\\.[^"\\]*)*"'
-GIT_STATUS = r"(?::+(?:[0-7]{6} ){2,9}(?:[0-9a-f]{4,}\.* ){2,9})?([ACDMRTUXB])[ACDMRT]*\d*"
+GIT_STATUS = r"(?::(?:[0-7]{6} ){2}(?:[0-9a-f]{4,}\.* ){2})?([ACDMRTUXB])\d*"
+# A merge has a colon or a letter for each parent. Under -z, the letters end their field.
+GIT_COMBINED = r"(?:^|[\n\0])(?:::+[0-7]{6} |[ACDMRT]{2,}\t)|\A(?:[0-9a-f]{40,}\0)?[ACDMRT]{2,8}\0"
 GIT_COUNTS = r"(?:\d+|-)\t(?:\d+|-)\t"
 GIT_PORCELAIN = r"(?!  )[ MTADRCU?!]{2} |## "
 GIT_STAT = r" .* \| +(?:\d|Bin)| \d+ files? changed"
 GIT_ESCAPES = dict(zip(b'abtnvfr"\\', b'\a\b\t\n\v\f\r"\\'))
+COMBINED = "it is a merge's combined diff, which leaves files out"
 NOT_A_LIST = {
+    GIT_COMBINED: COMBINED,
     r"(?:fatal|error): |usage: git": "it is a git error message",
     r"On branch |HEAD detached |Not currently on ": "it is `git status` prose; add --porcelain",
     GIT_STAT: "it is --stat output, which cuts long paths",
@@ -1191,6 +1239,8 @@ def changed_paths(data: bytes) -> list[str]:
     is_patch = re.search(r"(?m)^(?:diff --(?:git|cc|combined) |@@ -\d|Submodule \S)", text)
     if is_patch and not text.endswith("\0"):
         paths = Patch(text).paths()
+    elif re.search(GIT_COMBINED, text):
+        raise InputError(COMBINED)
     elif "\0" in text:
         paths = paths_of_fields(text)
     elif re.match(r"""\s*(?:\[\s*(?:["'\\\]{]|null\b|\Z)|\{\s*")""", text):
@@ -1331,7 +1381,7 @@ class Patch:
             if line.startswith("diff --git "):
                 paths += self.git_file(line[len("diff --git ") :])
             elif line.startswith(("diff --cc ", "diff --combined ")):
-                raise InputError("it is a merge's combined diff, which leaves files out")
+                raise InputError(COMBINED)
             elif line.startswith("--- ") and (new := self.take("+++ ")):
                 paths += self.plain_file(line, new)
             elif moved := re.match(r"Submodule (.+) (?:\w+\.\.\.?\w+|contains )", line):
@@ -1438,9 +1488,11 @@ class Findings:
             return read(*args)
         except BadRules:
             raise
+        except Unusable as error:
+            self.doubt(node, error.reason, str(error), error.remedy)
         except InputError as error:
-            self.doubt(node, error.reason if isinstance(error, Unusable) else reason, str(error))
-            return None
+            self.doubt(node, reason, str(error))
+        return None
 
 
 def unproven(nodes: Iterable[str], findings: Iterable[Findings]) -> list[Doubt]:
@@ -1653,6 +1705,13 @@ class Disk:
             raise self.failure(path, "write", error) from None
 
 
+REPORT = re.compile(
+    rb"""\{"(?:diff2test_snapshot|ledger_version) | \{\s*"schema_version":\ 1,\s*"command
+        | <!--\ diff2test | <\?xml[^>]*>\n<testsuite\ name="[^"]*"\n\ttests=""",
+    re.VERBOSE,
+)
+
+
 def chunks(read: Reader, start: int, end: int) -> Iterator[bytes]:
     for offset in range(start, end, CHUNK_BYTES):
         yield read(offset, min(CHUNK_BYTES, end - offset))
@@ -1665,26 +1724,45 @@ class Files:
     NOT_DATA = frozenset(["CMakeFiles", ".cmake", ".o"]) | NOT_SOURCE
     CTEST_LOGS = r"Temporary|TAG|\d{8}-\d{4}"  # in a directory `Testing`
 
-    def __init__(self, disk: Disk, roots: Roots) -> None:
+    def __init__(self, disk: Disk, roots: Roots, recorded: Mapping[str, str] | None = None) -> None:
         self.disk, self.roots = disk, roots
+        self.recorded = recorded  # the digests of the base's sources
+        self.source_digests: Memo[str, str | None] = Memo(self.source_digest)
+        self.listings: Memo[str, dict[str, str]] = Memo(lambda node: dict(self.walk(node)))
         self.times: Memo[str, int] = Memo(self.read_time)
         self.links: set[str] = set()
         self.directories: set[str] = set()
         self.real_directories: Memo[str, str] = Memo(self.resolve_directory)
 
     def read_time(self, node: str) -> int:
+        """When a file was modified. One that differs from the base cannot be backdated.
+
+        Build tools go by the modification time, so they overlook `cp -p`, `git mv` or a link that
+        leads elsewhere now. The time of the last change of status shows those.
+        """
         path = self.roots.path(node)
-        info = self.disk.status(path, False)
-        if info and not stat.S_ISREG(info.st_mode):
-            if stat.S_ISLNK(info.st_mode):
-                self.links.add(node)
-                info = self.disk.status(path)
-            if info and stat.S_ISDIR(info.st_mode):
-                self.directories.add(node)
-        return info.st_mtime_ns if info else NEVER
+        info = own = self.disk.status(path, False)
+        if own and stat.S_ISLNK(own.st_mode):
+            self.links.add(node)
+            info = self.disk.status(path)
+        if not (info and own):
+            return NEVER
+        if stat.S_ISDIR(info.st_mode):
+            self.directories.add(node)
+        elif self.recorded is not None and in_checkout(node):
+            touched = max(info.st_ctime_ns, own.st_ctime_ns)
+            if touched > info.st_mtime_ns and (own is not info or self.is_edited(node)):
+                return touched
+        return info.st_mtime_ns
+
+    def is_edited(self, node: str) -> bool:
+        return self.recorded is not None and self.source_digests[node] != self.recorded.get(node)
 
     def exists(self, node: str) -> bool:
         return self.times[node] != NEVER or node in self.links
+
+    def is_link(self, node: str) -> bool:
+        return self.exists(node) and node in self.links
 
     def is_directory(self, node: str) -> bool:
         return self.exists(node) and node in self.directories
@@ -1695,7 +1773,7 @@ class Files:
     def read(self, node: str, limit: int = MAX_FILE_BYTES) -> bytes:
         """A file's bytes. Unless it is a link, that also tells its time, for one call less."""
         path = self.roots.path(node)
-        if NO_FOLLOW and node not in self.times:
+        if NO_FOLLOW and node not in self.times and self.recorded is None:
             try:
                 data, self.times[node] = self.disk.read_dated(path, limit, NO_FOLLOW)
                 return data
@@ -1707,7 +1785,7 @@ class Files:
         if node in (".", BUILD) or node.endswith(("/", "..")) or node.count("/") > MAX_DEPTH:
             return node
         above = parent(node)
-        if self.real_directories[above] == above and not (self.exists(node) and node in self.links):
+        if self.real_directories[above] == above and not self.is_link(node):
             return node
         return self.roots.node(self.disk.real(self.roots.path(node)))
 
@@ -1721,7 +1799,7 @@ class Files:
         found: list[str] = []
         while len(found) < 40:  # The system gives up there too.
             real = self.in_real_directory(node)
-            if real == node and self.exists(node) and node in self.links:
+            if real == node and self.is_link(node):
                 text = self.disk.link_text(self.roots.path(node))
                 real = self.node_through_links(text, self.roots.path(parent(node)))
             if real == node:
@@ -1736,27 +1814,52 @@ class Files:
         head, dots, tail = (path if is_absolute(path) else f"{directory}/{path}").rpartition("/../")
         return self.roots.node(tail, self.disk.real(head + dots) if dots else directory)
 
-    def below(self, directory: str) -> Iterator[tuple[str, str]]:
-        """Each (node, kind) of the files and links below a directory.
+    def below(self, directory: str) -> Mapping[str, str]:
+        """All that is below a directory, as "file", "link", "directory" or "unreadable".
 
         Version control, other build trees and CMake's own directories are passed over.
         """
+        return self.listings[directory]
+
+    def files_below(self, directory: str) -> list[str]:
+        return [node for node, kind in self.below(directory).items() if kind in ("file", "link")]
+
+    def walk(self, directory: str) -> Iterator[tuple[str, str]]:
         skipped = self.NOT_DATA if in_build(directory) else self.NOT_SOURCE
         pending = [directory]
         while pending:
             here = pending.pop()
             path = self.roots.path(here)
-            entries = self.disk.entries(path)
-            if here != directory and ("CMakeCache.txt" in entries or path == self.roots.build):
+            try:
+                entries = self.disk.entries(path)
+            except InputError:
+                yield here, "unreadable"
                 continue
+            if here != directory:
+                if "CMakeCache.txt" in entries or path == self.roots.build:
+                    continue
+                yield here, "directory"
+            has_logs = here.endswith("/Testing") and in_build(here)
             for name, kind in sorted(entries.items()):
-                is_log = here.endswith("/Testing") and re.fullmatch(self.CTEST_LOGS, name)
-                if name not in skipped and not (is_log and in_build(here)):
+                if name not in skipped and not (has_logs and re.fullmatch(self.CTEST_LOGS, name)):
                     node = self.roots.node(name, path) if here == "." else f"{here}/{name}"
                     if kind == "directory":
                         pending.append(node)
                     else:
                         yield node, kind
+
+    def source_digest(self, node: str) -> str | None:
+        """A digest of a file or of where a link leads; None for a report by diff2test or CTest."""
+
+        def scanner(read: Reader, size: int) -> str:
+            head = read(0, min(size, CHUNK_BYTES))
+            whole = [head] if len(head) == size else chunks(read, 0, size)
+            return "report" if REPORT.match(head) else digest(whole)
+
+        if target := self.disk.link_text(self.roots.path(node)):
+            return digest([b"link to ", encode(self.roots.portable(target))])
+        text = self.try_scan(node, scanner)
+        return None if text == "report" else text
 
     def content_digest(self, node: str, portable: bool = False) -> str:
         """A digest of a file, or "" if there is none to read. `portable` takes the roots out."""
@@ -1793,6 +1896,7 @@ class Files:
 
 INDEX_NAME = r"(?:index|error)-.*\.json$"
 LINKED = ("EXECUTABLE", "SHARED_LIBRARY", "MODULE_LIBRARY")
+LINKED_OR_STATIC = (*LINKED, "STATIC_LIBRARY")  # each has one link rule, and an artifact
 ARCHIVED = ("STATIC_LIBRARY", "OBJECT_LIBRARY")  # of use only once linked into something else
 
 
@@ -1831,14 +1935,16 @@ class Target:
         self.directory = join(model.roots.build, member(paths, "build", str))
         self.source_directory = join(model.source, member(paths, "source", str))
         builds_code = self.kind in LINKED + ARCHIVED
-        artifacts = column(member(reply, "artifacts", list) if builds_code else (), "path", str)
+        rows = member(reply, "artifacts", list, [] if self.kind not in LINKED_OR_STATIC else None)
+        artifacts = column(rows if builds_code else (), "path", str)
         self.artifacts = [model.roots.nodes[path] for path in artifacts]
         self.launchers = [
             [member(launcher, "command", str), *strings(launcher, "arguments", [])]
             for launcher in member(reply, "launchers", list, [])
         ]
-        commands = strings(member(reply, "backtraceGraph", dict), "commands")
-        self.is_external = not builds_code and "externalproject_add" in map(str.lower, commands)
+        # These are spelled as the script has them, and in several ways if it does.
+        commands = list(map(str.lower, strings(member(reply, "backtraceGraph", dict), "commands")))
+        self.is_external = not builds_code and "externalproject_add" in commands
         self.read_dependencies(reply, model, commands)
         self.read_compilation(reply, model, commands)
         self.link_flags = self.read_link_flags(reply) if self.kind in LINKED else []
@@ -1854,9 +1960,10 @@ class Target:
             if added and self.kind != "UTILITY":
                 frames = reply["backtraceGraph"]["nodes"]
                 origins = (frames[row.get("backtrace", 0)].get("command") for row in rows)
-                pairs = zip(self.dependencies, origins)
                 self.order_only_dependencies = [
-                    n for n, at in pairs if at == commands.index("add_dependencies")
+                    node
+                    for node, at in zip(self.dependencies, origins)
+                    if at is not None and commands[at] == "add_dependencies"
                 ]
         except (LookupError, TypeError, AttributeError):
             raise InputError("a dependency names no target, or no place in a script") from None
@@ -2018,46 +2125,52 @@ class Model:
 class ScriptReads:
     """The files that the project's CMake scripts read or copy, which CMake does not record.
 
-    This is no interpreter. A variable stands for every value that some `set`, `list`, `foreach`,
-    `file(GLOB)` or call gives it. Of a path with an unknown start, the known end is matched.
+    This is no interpreter. A variable stands for every value that the cache, or some `set`, `list`,
+    `string`, `foreach`, `file(GLOB)` or call gives it. Of a path with an unknown start, the known
+    end is matched. Letter case is ignored, as a script may change it.
     """
 
     WANTED = re.compile(rb"file\s*\(\s*(?:read|strings|copy|install|md5|sha)|execute_process")
-    HERE, UNKNOWN = "CMAKE_CURRENT_SOURCE_DIR", "\0"
+    HERE = "CMAKE_CURRENT_SOURCE_DIR"
+    # In a value, these mark a part that cannot be known, one that may be anything, and a variable
+    # whose value is known only once every script has been read.
+    UNKNOWN, ANYTHING, VARIABLE = "\0", "\3", re.compile("\1([^\1\2]*)\2")
+    MOST_VALUES = 2_000
     COMPONENTS: dict[str, Callable[[str], str]] = {
         "DIRECTORY": "{}/..".format,
         "PATH": "{}/..".format,
         "NAME": basename,
         "NAME_WE": lambda path: basename(path).partition(".")[0],
     }
-    VARIABLE = re.compile("\1([^\1\2]*)\2")  # one whose value is not known yet
 
     def __init__(self, model: Model) -> None:
         self.model, self.branches = model, 0  # Inside an `if`, a `set` may not happen.
         self.values: defaultdict[str, list[str]] = defaultdict(list)
         self.uses: list[tuple[str, str, str, str]] = []  # how, path, directory, script
-        names = [n for n in model.inputs if re.search(r"(?:\.cmake|/?CMakeLists\.txt)$", n)]
-        names = [n for n in names if not is_absolute(n) and "/CMakeFiles/" not in n]
-        names = list(filter(model.files.exists, names))
-        texts = {node: model.files.read(node, MAX_TEXT_BYTES) for node in sorted(names)}
-        if any(self.WANTED.search(text.lower()) for text in texts.values()):
-            for script, text in texts.items():
-                try:
-                    self.read_script(script, parse_cmake(decode_saved(text)))
-                except InputError:  # a template for configure_file, not a script
-                    continue
-        found = [(*pair, use[3]) for use in self.uses for pair in set(self.globs_of(*use[:3]))]
-        self.globs = sorted(found)
 
-    def find(self, node: str) -> list[tuple[str, str]]:
-        """Each (how, script) that uses a file: it is "read", "copied" or only "maybe read"."""
-        return [(how, script) for glob, how, script in self.globs if name_matcher(glob)(node)]
+    def globs(self) -> list[tuple[str, str, str]]:
+        """Each (glob, how, script): such a file is "read", "copied" or only "maybe read"."""
+        files = self.model.files
+        names = [n for n in self.model.inputs if not is_absolute(n) and "/CMakeFiles/" not in n]
+        texts = {node: files.read(node) for node in sorted(filter(files.is_file, names))}
+        if not any(self.WANTED.search(text.lower()) for text in texts.values()):
+            return []
+        cache = decode(files.read(f"{BUILD}/CMakeCache.txt"))
+        for name, value in re.findall(r"(?m)^(\w+):\w+=(.*)", cache):
+            self.values[name] += cmake_list(value)
+        self.values["PROJECT_NAME"] += self.model.projects
+        for script, text in texts.items():
+            try:
+                self.read_script(script, parse_cmake(decode_saved(text)))
+            except InputError:  # a template for configure_file, not a script
+                continue
+        return sorted((*pair, use[3]) for use in self.uses for pair in set(self.globs_of(*use[:3])))
 
     def read_script(self, script: str, calls: list[tuple[str, list[str]]]) -> None:
         """The directory of a function or of an included script is that of whoever calls it."""
         model, here = self.model, parent(self.model.roots.path(script))
         module = basename(script).removesuffix(".cmake")
-        own = here if module == "CMakeLists.txt" else self.later(f"include {module}")
+        own = here if module == "CMakeLists.txt" else self.later(f"include:{module}")
         local = {f"{name}_SOURCE_DIR": [directory] for name, directory in model.projects.items()}
         local["PROJECT_SOURCE_DIR"] = [d for d in model.projects.values() if contains(d, here)]
         local.update(CMAKE_SOURCE_DIR=[model.source], CMAKE_CURRENT_LIST_DIR=[here])
@@ -2067,13 +2180,13 @@ class ScriptReads:
             return model.roots.build if name.endswith("_BINARY_DIR") else self.later(name)
 
         for command, arguments in calls:
-            words = [self.expand(word, scopes[-1]) for word in cmake_values(arguments, lookup)]
+            words = [self.expand(word, scopes[-1].get) for word in cmake_values(arguments, lookup)]
             if command in ("function", "macro") and words:
                 name = words[0][0].lower()
                 keys = {word[0]: str(position) for position, word in enumerate(words[1:])}
                 keys.update({f"ARGV{i}": str(i) for i in range(9)}, ARGN="*", ARGV="*")
                 keys[self.HERE] = "."
-                bound = {variable: [self.later(f"{name} {key}")] for variable, key in keys.items()}
+                bound = {variable: [self.later(f"{name}:{key}")] for variable, key in keys.items()}
                 scopes.append({**scopes[-1], **bound, "": [name]})
             elif command in ("if", "endif"):
                 self.branches += 1 if command == "if" else -1
@@ -2119,8 +2232,12 @@ class ScriptReads:
             if "OUTPUT_VARIABLE" in rest[-2:-1]:
                 rest, joined = rest[-1:], ["/".join(parts[:-2])]
             self.assign(scope, rest[0], joined, keep=True)
+        elif command == "string" and len(words) > 2:
+            self.read_string(first, words[1:], scope)
         elif command == "foreach":
-            lists = [value for name in rest[2:] for value in self.expand(self.later(name), scope)]
+            lists = [
+                value for name in rest[2:] for value in self.expand(self.later(name), scope.get)
+            ]
             self.assign(scope, first, lists if rest[:2] == ["IN", "LISTS"] else rest)
         elif command == "get_filename_component" and len(words) > 2:
             part = self.COMPONENTS.get(words[2][0], str)
@@ -2130,47 +2247,79 @@ class ScriptReads:
         elif command == "cmake_parse_arguments":
             prefix = "".join(rest[1:2]) if first == "PARSE_ARGV" else first
             for key in (key for text in rest for key in text.split(";")):
-                scope[f"{prefix}_{key}"] = [self.later(f"{scope[''][0]} {key}")]
+                scope[f"{prefix}_{key}"] = [self.later(f"{scope[''][0]}:{key}")]
         elif command == "include":
-            self.values[f"include {basename(first).removesuffix('.cmake')}"] += scope[self.HERE]
+            self.values[f"include:{basename(first).removesuffix('.cmake')}"] += scope[self.HERE]
         else:
-            self.values[f"{command} ."] += scope[self.HERE]
+            self.values[f"{command}:."] += scope[self.HERE]
             keyword = "*"
             for position, word in enumerate(words):
                 for key in {str(position), "*", keyword}:
-                    self.values[f"{command} {key}"] += word
+                    self.values[f"{command}:{key}"] += word
                 keyword = word[0] if re.fullmatch("[A-Z_]+", word[0]) else keyword
+
+    def read_string(self, verb: str, words: list[list[str]], scope: dict[str, list[str]]) -> None:
+        if verb in ("TOLOWER", "TOUPPER", "STRIP"):
+            self.assign(scope, words[-1][0], words[0])
+        elif verb in ("APPEND", "CONCAT"):
+            name, parts = words[0][0], {str(at): word for at, word in enumerate(words)}
+            parts["0"] = scope.get(name, [""]) if verb == "APPEND" else [""]
+            joined = self.expand("".join(map(self.later, parts)), parts.get)
+            self.assign(scope, name, joined, keep=self.branches > 0)
 
     def assign(
         self, scope: dict[str, list[str]], name: str, values: list[str], keep: bool = False
     ) -> None:
-        scope[name] = list(dict.fromkeys([*(scope.get(name, ()) if keep else ()), *values]))[:500]
+        scope[name] = self.bounded([*scope.get(name, ()), *values] if keep else values)
         self.values[name] += values
 
-    def anchor(self, path: str, directory: str) -> str:
-        return path if is_absolute(path) or path[:1] in "\0\1" else f"{directory}/{path}"
+    def bounded(self, values: list[str]) -> list[str]:
+        """The distinct values or, if they are too many or too long, fewer that match them all."""
+        values = list(dict.fromkeys(values))
+        if len(values) <= self.MOST_VALUES and all(len(value) < 4096 for value in values):
+            return values
+        words = {word for value in values for word in re.split("[/ ;\3]", value) if word}
+        if len(words) > self.MOST_VALUES or any(len(word) > 4000 for word in words):
+            return [self.ANYTHING]
+        return [self.ANYTHING + word for word in sorted(words)]
 
-    def expand(self, text: str, values: dict[str, list[str]]) -> list[str]:
-        """Every way to fill in the variables of `text` that `values` knows, up to a bound."""
+    def anchor(self, path: str, directory: str) -> str:
+        return path if is_absolute(path) or path[:1] in "\0\1\3" else f"{directory}/{path}"
+
+    def expand(self, text: str, values_of: Callable[[str], list[str] | None]) -> list[str]:
+        """Every way to fill in those variables of `text` that have values."""
         results = [""]
         for position, piece in enumerate(self.VARIABLE.split(text)):
-            options = (values.get(piece) or [f"\1{piece}\2"]) if position % 2 else [piece]
-            results = [start + end for start in results[:50] for end in options[:500]][:500]
-        return [result if len(result) < 4096 else self.UNKNOWN for result in results]
+            options = (values_of(piece) or [self.later(piece)]) if position % 2 else [piece]
+            if len(results) * len(options) > 10 * self.MOST_VALUES:
+                results = [self.ANYTHING]
+            results = self.bounded([start + end for start in results for end in options])
+        return results
 
     def globs_of(self, how: str, text: str, directory: str) -> Iterator[tuple[str, str]]:
-        paths = [text]
-        for _ in range(8):
-            anchored = [self.anchor(path, directory) for path in paths[:500] if path]
-            paths = sorted({new for path in anchored for new in self.expand(path, self.values)})
-        for path in filter(None, paths):
-            _, unknown, tail = self.VARIABLE.sub(self.UNKNOWN, path).rpartition(self.UNKNOWN)
-            if not unknown and in_checkout(node := self.model.roots.node(path)):
-                for name in [node, *self.model.files.spellings(node)]:
-                    yield name.replace("[", "\\["), how
-            elif unknown and tail.startswith("/") and "*" not in tail:
-                glob = normalise(tail).replace("[", "\\[")
-                yield from [("*" + glob, "maybe read"), (glob[1:], "maybe read")]
+        resolved: dict[str, list[str]] = {}
+
+        def values_of(name: str, depth: int = 0) -> list[str]:
+            if depth > MAX_DEPTH // 4:
+                return [self.ANYTHING]
+            if name not in resolved:
+                resolved[name] = [self.UNKNOWN]  # for a value that holds its own variable
+                deeper = partial(values_of, depth=depth + 1)
+                texts = dict.fromkeys(self.values.get(name, resolved[name]))
+                resolved[name] = self.bounded([v for t in texts for v in self.expand(t, deeper)])
+            return resolved[name]
+
+        for start in filter(None, self.expand(text, values_of)):
+            for path in self.expand(self.anchor(start, directory), values_of):
+                _, mark, tail = ["", "", *re.split("([\0\3])", path.replace("[", "\\["))][-3:]
+                if not mark and in_checkout(node := self.model.roots.node(path)):
+                    for name in [node, *self.model.files.spellings(node)]:
+                        yield name.replace("[", "\\[").lower(), how
+                elif mark == self.ANYTHING:
+                    yield "*" + basename(tail).lower(), "maybe read"
+                elif mark and tail.startswith("/") and "*" not in tail:
+                    glob = normalise(tail).lower()
+                    yield from [("*" + glob, "maybe read"), (glob[1:], "maybe read")]
 
 
 # == 10. Plan ======================================================================================
@@ -2337,6 +2486,10 @@ class Plan:
         """The nodes, with any that only stands for others replaced by those."""
         return list(nodes)
 
+    def goals(self, target: Target) -> list[str]:
+        """What to pass to `cmake --build --target` for it."""
+        return [target.name]
+
     def byproducts(self, target: Target | None) -> list[str]:
         """What a target's commands are declared to write, where no rule says so."""
         return []
@@ -2350,15 +2503,12 @@ class MakePlan(Plan):
 
     def __init__(self, model: Model, with_digests: bool) -> None:
         super().__init__(model, with_digests)
-        self.steps: dict[
-            str, tuple[str, list[str]]
-        ] = {}  # directory and outputs, by name or artifact
-        path = f"{self.roots.build}/CMakeFiles/Makefile.cmake"
-        infos = self.disk.parse(path, self.variables).get("INFO_FILES")
-        if infos is None:
-            raise InputError(f"{path} is truncated or corrupt")
-        for info in sorted(infos):
-            self.read_directory(parent(info))
+        # The directory and the custom commands' outputs of each target, by its name or artifact.
+        self.steps: dict[str, tuple[str, list[str]]] = {}
+        listing = self.files.read(f"{BUILD}/CMakeFiles/TargetDirectories.txt")
+        for node in sorted(map(self.roots.node, decode(listing).splitlines())):
+            if self.files.is_directory(node):  # CMake's own targets, such as `test`, have none.
+                self.read_directory(node.removeprefix(BUILD + "/"))
 
     @staticmethod
     def variables(data: bytes) -> dict[str, list[str]]:
@@ -2389,7 +2539,11 @@ class MakePlan(Plan):
 
     def read_rule(self, directory: str, name: str, inputs: list[str], recipe: str) -> BuildRule:
         nodes = self.roots.nodes
-        real = [nodes[n] for n in inputs if not n.endswith(self.BOOKKEEPING)]
+        real = [
+            nodes[n]
+            for n in inputs
+            if not (n.endswith(self.BOOKKEEPING) and parent(n) == directory)
+        ]
         rule = BuildRule(COMMAND, [nodes[name]], real)
         if (flags := f"{directory}/flags.make") in inputs[:1]:
             rule.kind, rule.settings = COMPILE, nodes[flags]
@@ -2438,7 +2592,7 @@ class MakePlan(Plan):
         return memoryview(ids).cast("I"), NEVER, rule.depfile
 
     def locate(self, target: Target) -> tuple[str, list[str]]:
-        key = target.artifacts[0] if target.kind in (*LINKED, "STATIC_LIBRARY") else target.name
+        key = target.artifacts[0] if target.kind in LINKED_OR_STATIC else target.name
         if key not in self.steps:
             raise InputError(f"no build.make in {self.roots.build} builds the target {target.name}")
         return self.steps[key]
@@ -2496,7 +2650,9 @@ class NinjaPlan(Plan):
                 if not line.startswith("build "):
                     self.read_statement(line, bindings)
                 elif (end := line.find(": phony")) > 0:
-                    self.phonies[self.expand(line[6:end].partition(" | ")[0])] = line
+                    names = line[6:end].partition(" | ")[0]
+                    for name in re.split(r"(?<!\$) ", names) if " " in names else [names]:
+                        self.phonies[self.expand(name)] = line
                 elif not line.endswith(".util: CUSTOM_COMMAND"):  # CMake's own, such as `test`
                     self.read_edge(line, bindings)
 
@@ -2602,6 +2758,14 @@ class NinjaPlan(Plan):
         name = self.roots.node(target.name, target.directory).removeprefix(BUILD + "/")
         return name + self.suffix if name + self.suffix in self.phonies else name
 
+    def goals(self, target: Target) -> list[str]:
+        """If another target makes a file with this one's name, Ninja takes the name for that."""
+        file = f"{BUILD}/{target.name}"
+        if file not in self.makers or file in target.artifacts:
+            return [target.name]
+        paths = [self.roots.path(node) for node in target.artifacts] or [self.phony_of(target)]
+        return [path.removeprefix(self.roots.build + "/") for path in paths]
+
     def all(self) -> list[Target]:
         reached, pending = set(), ["all" + self.suffix]
         for name in pending:
@@ -2699,7 +2863,8 @@ def parse_catalogue(data: bytes) -> tuple[list[Test], str]:
 class TestScripts:
     """The generated CTestTestfile.cmake files, read as CTest would, within their small grammar."""
 
-    HARMLESS = ("set", "set_directory_properties", "message")
+    HARMLESS = ("set_directory_properties", "message")
+    BUILD_DEPENDS = "_CMAKE_TEST_BUILD_DEPENDS"  # a property that the export leaves out
 
     def __init__(self, disk: Disk, directories: list[str], configuration: str) -> None:
         self.disk, self.configuration = disk, configuration
@@ -2710,6 +2875,8 @@ class TestScripts:
         self.static_tests: set[str] = set()  # the nodes of the tests that are not discovered
         self.problems: list[str] = []  # with each script that was given up on
         self.settings: list[str] = []  # those scripts, and any that may alter others' tests
+        self.variables: list[str] = []  # the names and values of CTest's own that they set
+        self.build_depends: defaultdict[str, list[str]] = defaultdict(list)  # by test name
         for directory in directories:
             self.run(f"{directory}/{TEST_FILE}", directory, 0)
 
@@ -2725,7 +2892,8 @@ class TestScripts:
                 raise InputError("it includes itself")
             self.times[path] = moment
             amends = b"set_tests_properties" in data and b"add_test" not in data
-            self.settings += [path] * (not path.endswith(TEST_FILE) and (amends or b"ENV{" in data))
+            if not path.endswith(TEST_FILE) and (amends or b"ENV{" in data):
+                self.settings.append(path)
             return self.execute(decode(data), path, directory, depth)
         except InputError as error:
             self.settings.append(path)
@@ -2747,15 +2915,23 @@ class TestScripts:
                 self.branch(branches, command, arguments, script)
             elif (branches and branches[-1] != "taken") or command in self.HARMLESS:
                 continue
+            elif command == "set":
+                if "".join(arguments[:1]).strip('"').startswith(("CTEST_", "ENV{")):
+                    self.variables += cmake_values(arguments, "${{{}}}".format)
             elif command == "add_test":
                 words = self.evaluate(arguments[:most], script)
                 if words[1:2] not in ([], ["NOT_AVAILABLE"]):
                     self.programs[words[0]] = words[1]
-                    self.static_tests.update([TEST + words[0]] * script.endswith(TEST_FILE))
+                    if script.endswith(TEST_FILE):
+                        self.static_tests.add(TEST + words[0])
                     self.calls.append((command, arguments, script, directory))
             elif command == "set_tests_properties":
                 self.evaluate([] if most else arguments, script)
                 self.calls.append((command, arguments, script, directory))
+                if self.BUILD_DEPENDS in arguments[1:-1]:
+                    paths = arguments[arguments.index(self.BUILD_DEPENDS) + 1]
+                    name, *values = self.evaluate([arguments[0], paths], script) or [""]
+                    self.build_depends[name] += cmake_list(";".join(values))
             elif command == "subdirs":
                 for name in self.evaluate(arguments, script):
                     if self.disk.status(path := join(directory, f"{name}/{TEST_FILE}")):
@@ -2781,7 +2957,8 @@ class TestScripts:
 
     def holds(self, words: list[str]) -> bool:
         negated = words[0] == "NOT"
-        words = words[negated:]
+        if negated:
+            words = words[1:]
         if len(words) == 2 and words[0] == "EXISTS":
             return negated != (self.disk.status(words[1]) is not None)
         if len(words) == 3 and words[1] == "IS_NEWER_THAN":
@@ -2824,6 +3001,10 @@ class TestScripts:
 class Catalogue:
     """The tests, once they are known to be all of them and current."""
 
+    CUSTOM_FILES = ("CTestCustom.cmake", "CTestCustom.ctest")
+    # These settings only shape CTest's reports, or its list of tests.
+    PASSIVE_SETTING = r"CTEST_CUSTOM_(?!PRE_|POST_)"
+
     def __init__(self, files: Files, options: Options, model: Model | None) -> None:
         self.disk, build = files.disk, files.roots.build
         self.path = options.ctest_info or f"{build}/ctest-info.json"
@@ -2836,14 +3017,27 @@ class Catalogue:
                 raise self.stale(f"was not exported with `-C {model.configuration}`")
             configuration = model.configuration
         self.scripts = TestScripts(self.disk, self.top_directories(build, model), configuration)
+        self.custom_calls: list[list[str]] = []  # the arguments of each call in those files
+        for path in filter(self.disk.status, (f"{build}/{name}" for name in self.CUSTOM_FILES)):
+            calls = self.disk.parse(path, lambda data: parse_cmake(decode_saved(data)))
+            self.custom_calls += [cmake_values(words, "${{{}}}".format) for _, words in calls]
         if options.before_build:
             self.tests = [test for tests in self.scripts.tests.values() for test in tests]
-            for problem in self.scripts.problems or [f"{build} has no tests"] * (not self.tests):
+            if self.scripts.problems or not self.tests:
+                problem = [*self.scripts.problems, f"{build} has no tests"][0]
                 raise Unusable(Reason.TEST_FILES_UNUSABLE, problem)
         else:
             self.check_current(files, model)
-            self.check_whole(build)
-            self.tests = [known for test in self.tests for known in self.with_command(test)]
+            self.check_whole()
+            self.tests = [known for test in self.tests for known in self.completed(test)]
+
+    def settings(self) -> list[str]:
+        """The words of all that CTest sets, reads or runs before any test."""
+        words = list(self.scripts.variables)
+        for call in self.custom_calls:
+            if not any(re.match(self.PASSIVE_SETTING, word) for word in call[:2]):
+                words += call
+        return words
 
     def top_directories(self, build: str, model: Model | None) -> list[str]:
         """Where ctest starts: the build, unless only subdirectories call enable_testing()."""
@@ -2870,13 +3064,12 @@ class Catalogue:
         if newer := sorted(path for path, moment in times.items() if NEVER > moment > exported):
             raise self.stale(f"is older than {newer[0]}")
 
-    def check_whole(self, build: str) -> None:
+    def check_whole(self) -> None:
         """A filter leaves no mark in the export, so hold it against the scripts."""
         absent = self.scripts.programs.keys() - {test.name for test in self.tests}
-        if absent and self.disk.status(custom := f"{build}/CTestCustom.cmake"):
-            for _, words in self.disk.parse(custom, lambda data: parse_cmake(decode_saved(data))):
-                if "CTEST_CUSTOM_TESTS_IGNORE" in words[:2]:
-                    absent -= set(cmake_values(words, lambda _: ""))
+        for words in self.custom_calls:
+            if "CTEST_CUSTOM_TESTS_IGNORE" in words[:2]:
+                absent.difference_update(*map(cmake_list, words))
         if absent:
             problem = "it was filtered, or exported from another build or without -C"
             raise self.stale(f"lacks {some(sorted(absent))}: {problem}")
@@ -2893,8 +3086,16 @@ class Catalogue:
         found = [path for path in written if is_absolute(path) and self.disk.status(path)]
         return found != written or self.disk.real(test.command[0]) in map(self.disk.real, found)
 
-    def with_command(self, test: Test) -> list[Test]:
-        return [test] if test.command else self.scripts.tests.get(test.name, [test])
+    def completed(self, test: Test) -> list[Test]:
+        """The scripts' version of a test, where the export's is lacking or misleading.
+
+        The export has no command for a program that is not built, and it adds each user of a
+        fixture to the DEPENDS of its cleanup, which can in fact run without them.
+        """
+        is_cleanup = "FIXTURES_CLEANUP" in test.properties and not self.scripts.problems
+        if is_cleanup or not test.command:
+            return self.scripts.tests.get(test.name, [test])
+        return [test]
 
 
 # Programs that only run the rest of their command line. For each: its options that take a value,
@@ -2944,12 +3145,10 @@ def prerequisites(tests: list[Test]) -> Iterator[tuple[str, str, str]]:
 
     If `how` is not empty, the other can also affect the first.
     """
-    named = {test.name: test for test in tests}
+    names = {test.name for test in tests}
     for test in (test for test in tests if len(test.properties) > 1):
-        cleaned = set(test.values("FIXTURES_CLEANUP"))  # CTest adds all their users to DEPENDS.
-        for name in named.keys() & test.values("DEPENDS"):
-            if cleaned.isdisjoint(named[name].values("FIXTURES_REQUIRED")):
-                yield test.node, TEST + name, "it runs after"
+        for name in names.intersection(test.values("DEPENDS")):
+            yield test.node, TEST + name, "it runs after"
         for key in Test.FIXTURES:
             for fixture in test.values(key):
                 yield test.node, CLEANUP + fixture, ""
@@ -2970,6 +3169,7 @@ class UserRules:
     USAGE = {
         "ignore": "ignore PATH...",
         "always": "always TEST...",
+        "everything": "everything PATH...",
         "reads": "reads TEST PATH...",
         "runs": "runs TEST [TARGET...]",
     }
@@ -2984,6 +3184,7 @@ class UserRules:
         self.lines += [("--ignore", "ignore", [glob]) for glob in options.ignore]
         self.lines += [("--always", "always", [glob]) for glob in options.always]
         self.ignored = [glob for _, globs in self.of("ignore") for glob in globs]
+        self.everything = [glob for _, globs in self.of("everything") for glob in globs]
 
     def read_line(self, where: str, line: str) -> None:
         if stray := re.search(r"[\0\u2018\u2019\u201c\u201d]", line.partition("#")[0]):
@@ -3001,6 +3202,33 @@ class UserRules:
 
     def of(self, verb: str) -> list[tuple[str, list[str]]]:
         return [(where, words) for where, used, words in self.lines if used == verb]
+
+
+# Files that set up the tests from outside: CI definitions, images, presets and package manifests.
+SETUP_FILES = """
+    **/.github/workflows/ **/.github/actions/ **/.forgejo/workflows/ **/.gitea/workflows/
+    *.gitlab-ci.yml **/.gitlab/**/*.y*ml .circleci/ .buildkite/ .builds/ .teamcity/ .woodpecker*
+    .travis.yml *appveyor.y*ml .cirrus.* .drone.* *azure-pipelines* bitbucket-pipelines.yml
+    Jenkinsfile* buildspec*.y*ml cloudbuild.y*ml /.ci/
+    Dockerfile* *.[Dd]ockerfile Containerfile* *compose.y*ml docker-compose*.y*ml .devcontainer/
+    CMakePresets.json CMakeUserPresets.json
+    vcpkg.json vcpkg-configuration.json conanfile.* conan.lock spack.yaml spack.lock *.nix
+    /flake.lock /Brewfile /environment.y*ml /pixi.* /requirements*.txt /test*/requirements*.txt
+    /pyproject.toml /Pipfile* /poetry.lock /uv.lock /package.json /package-lock.json
+""".split()
+
+
+def is_setup_file(path: str) -> bool:
+    """Whether a file is one of those, in the checkout or in a directory above it."""
+    inside = re.sub(r"^(?:\.\./)+", "", path)
+    return bool(setup_hints()(inside)) and globs_cover(SETUP_FILES, inside)
+
+
+@cache
+def setup_hints() -> Callable[[str], object]:
+    """Finds the longest plain piece of any of those globs, to rule most paths out at once."""
+    pieces = (max(re.split(r"[][*/]", glob), key=len) for glob in SETUP_FILES)
+    return re.compile("|".join(map(re.escape, pieces))).search
 
 
 def globs_cover(globs: list[str], path: str) -> bool:
@@ -3027,6 +3255,8 @@ class Snapshot:
     TEXTS = {"label": "label", "project": "project", "place": "roots_digest"}  # key: attribute
     DIGESTS = ("sources", "products", "definitions")
     SETS = ("failed", "accounted", "configured", "made", "plug_ins", "system_headers")
+    # Older files lack these keys, and older readers pass over them. Empty is always the safe value.
+    OPTIONAL_SETS = ("litter", "bare_directories", "cannot_load", "cannot_start")
 
     def __init__(self) -> None:
         self.label = ""
@@ -3041,13 +3271,17 @@ class Snapshot:
         self.made: set[str] = set()  # the products that a rule makes
         self.plug_ins: set[str] = set()  # those that no test is known to load
         self.system_headers: set[str] = set()  # the base names of what is read outside the roots
+        self.litter: set[str] = set()  # the sources that were written while the tests ran
+        self.bare_directories: set[str] = set()  # in the build, and perhaps made for the tests
+        self.cannot_load: set[str] = set()  # the targets that have no means to load code
+        self.cannot_start: set[str] = set()  # or to start a program
         self.nodes: list[str] = []
         self.reads: dict[str, list[int]] = {}  # by target, what its compilations read
         self.edges: dict[str, list[int]] = {}  # by node, the sources that no rule declares
         self.discovered: dict[str, list[str]] = {}  # by target, its tests as `Test.encode` has them
 
     def number(self, reads: dict[str, set[str]], edges: dict[str, set[str]]) -> None:
-        named = [getattr(self, key) for key in self.DIGESTS + self.SETS]
+        named = [getattr(self, key) for key in self.DIGESTS + self.SETS + self.OPTIONAL_SETS]
         self.nodes = sorted(set().union(*named, reads, edges, *reads.values(), *edges.values()))
         ids = {node: position for position, node in enumerate(self.nodes)}
         self.reads = {node: sorted(map(ids.__getitem__, reads[node])) for node in reads}
@@ -3058,7 +3292,7 @@ class Snapshot:
         document: dict[str, Any] = {key: getattr(self, name) for key, name in self.TEXTS.items()}
         for key in self.DIGESTS:
             document[key] = [f"{ids[n]} {text}" for n, text in sorted(getattr(self, key).items())]
-        for key in self.SETS:
+        for key in [*self.SETS, *(key for key in self.OPTIONAL_SETS if getattr(self, key))]:
             document[key] = " ".join(map(ids.__getitem__, sorted(getattr(self, key))))
         for key, lists in ("reads", self.reads), ("edges", self.edges):
             document[key] = [" ".join([ids[n], *map(str, lists[n])]) for n in sorted(lists)]
@@ -3090,7 +3324,7 @@ def parse_snapshot(data: bytes) -> Snapshot:
         for key in Snapshot.DIGESTS:
             rows = (row.split(" ") for row in strings(document, key))
             setattr(snapshot, key, {nodes[int(number)]: text for number, text in rows})
-        for key in Snapshot.SETS:
+        for key in [*Snapshot.SETS, *(document.keys() & Snapshot.OPTIONAL_SETS)]:
             setattr(snapshot, key, {nodes[int(n)] for n in member(document, key, str).split()})
         for key in ("reads", "edges"):
             lists = [list(map(int, row.split(" "))) for row in strings(document, key)]
@@ -3407,9 +3641,18 @@ def read_project(
     disk: Disk, options: Options, with_digests: bool = False
 ) -> tuple[Project, Findings]:
     found, rules = Findings("read_project"), UserRules(disk, options)
-    files = Files(disk, find_roots(disk, options))
+    base = None
+    if options.base:
+        reason = Reason.SNAPSHOT_UNUSABLE
+        base = found.attempt(
+            SUITE, reason, disk.parse, options.base, parse_snapshot, MAX_TEXT_BYTES
+        )
+    files = Files(disk, find_roots(disk, options), base.sources if base else None)
     model = found.attempt(SUITE, Reason.MODEL_UNUSABLE, Model, files, options)
-    base = found.attempt(SUITE, Reason.SNAPSHOT_UNUSABLE, read_base, disk, options.base, model)
+    if base and model and base.project != model.title:
+        problem = f"another project or configuration ({base.project}), not ({model.title})"
+        found.doubt(SUITE, Reason.SNAPSHOT_UNUSABLE, f"{options.base} is of {problem}")
+        base = None
     reason = Reason.CATALOGUE_UNUSABLE
     catalogue = found.attempt(SUITE, reason, read_catalogue, files, options, model, base)
     forget_json()
@@ -3434,16 +3677,6 @@ def read_project(
     return Project(options, files, rules, model, plan, catalogue, base, ledger, own_files), found
 
 
-def read_base(disk: Disk, path: str, model: Model | None) -> Snapshot | None:
-    if not path:
-        return None
-    base = disk.parse(path, parse_snapshot, MAX_TEXT_BYTES)
-    if model and base.project != model.title:
-        problem = f"another project or configuration ({base.project}), not ({model.title})"
-        raise InputError(f"{path} is of {problem}")
-    return base
-
-
 def read_catalogue(
     files: Files, options: Options, model: Model | None, base: Snapshot | None
 ) -> Catalogue:
@@ -3458,12 +3691,24 @@ def read_catalogue(
 # == 16. Build =====================================================================================
 
 C_FAMILY = ("C", "CXX", "OBJC", "OBJCXX", "CUDA", "HIP")
+HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".ipp", ".tcc", ".cuh")
+SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".m", ".mm", ".cu", ".rc")
+BOOKKEEPING = re.compile(
+    r"Makefile|CMakeCache\.txt|CTestTestfile\.cmake|DartConfiguration\.tcl|ctest-info\.json"
+    r"|install_manifest\.txt|\.ninja_\w+|(?:build|rules)(?:-\w+)?\.ninja"
+)
+# It converts a depfile, or lists the tests of a program. It names the roots, and reads no source.
+CMAKES_OWN_COMMAND = r" -E cmake_transform_depfile |(?:AddTests|_discovery)\.cmake\b"
 NESTED_BUILD = (
     r"\s--build\s|\$\(MAKE\)|(?:^|&& )(?:\S*/)?(?:g?make|ninja|cargo|meson)(?:\.exe)?(?: |$)"
 )
 UNRECORDED_INCLUDE = (
     rb"(?i)[.%](?:include|incbin)\b|(?:^|\n)[ \t]*(?:include|incbin|#[ \t]*include[ \t]+\w)"
 )
+
+
+def is_cmake_script(node: str) -> bool:
+    return basename(node) == "CMakeLists.txt" or node.endswith(".cmake")
 
 
 class Unit:
@@ -3484,6 +3729,24 @@ class Step(NamedTuple):
     rule: BuildRule
     owner: Target | None
     needs: list[str]
+
+    @property
+    def is_autogen(self) -> bool:
+        """Whether it is CMake's own command for Qt, which only makes code.
+
+        It lists CMake's scripts and other targets' files as well, but only to know when to run.
+        """
+        return any(re.search(r" -E cmake_auto(?:gen|rcc) ", line) for line in self.rule.commands)
+
+    @property
+    def commands(self) -> list[str]:
+        """Its shell lines, less CMake's own commands, and less the lines that only had those."""
+        lines = []
+        for line in self.rule.commands:
+            parts = [part for part in line.split("&&") if not re.search(CMAKES_OWN_COMMAND, part)]
+            if not all(part.lstrip().startswith("cd ") for part in parts):
+                lines.append("&&".join(parts))
+        return lines
 
     @property
     def is_nested(self) -> bool:
@@ -3539,11 +3802,29 @@ class Build(NamedTuple):
     definitions: dict[str, str]
     records: Records
     base_records: Records  # with one unit for each target
-    base_products: Container[str]
+    base_products: Collection[str]
     unbuilt: set[str]  # the SOURCES nodes that rest on the snapshot
 
     def kind_of(self, artifact: str) -> str:
         return self.owners[artifact].kind if artifact in self.owners else ""
+
+    def is_compiled(self, node: str) -> bool:
+        if node in self.records.nodes or (self.unbuilt and node in self.base_records.nodes):
+            return True
+        return node in self.declared and node.endswith(SOURCE_SUFFIXES)
+
+    def is_undeclared(self, node: str) -> bool:
+        """Whether a file in the build tree is neither a rule's product nor CMake's bookkeeping."""
+        if not in_build(node) or node in self.makers:
+            return False
+        is_own = BOOKKEEPING.fullmatch(basename(node))
+        return not (is_own and self.files.roots.path(parent(node)) in self.model.directories)
+
+    def is_data_directory(self, node: str) -> bool:
+        return in_build(node) and self.files.roots.path(node) not in self.model.directories
+
+    def has_run(self, step: Step) -> bool:
+        return self.files.exists(step.rule.outputs[0]) or self.plan.is_default(step.owner)
 
     def is_archive(self, node: str) -> bool:
         return self.kind_of(node) in ARCHIVED
@@ -3582,9 +3863,13 @@ def check_build(project: Project, plan: Plan) -> tuple[Build, Findings]:
         found.attempt(target.node, Reason.BUILD_FILES_UNUSABLE, checker.add_target, target)
     checker.add_steps([node for node, rule in plan.makers.items() if rule.kind == COMMAND], None)
     records = Records(plan.table, [unit for unit in checker.units.values() if unit.time])
+    base_records = Records(base.nodes if base else [], checker.base_units)
     if max(records.ids, default=-1) >= len(plan.table):
         problem = f"{records.units[0].record} is corrupt: a record names no path"
         raise Unusable(Reason.DEPENDENCIES_UNUSABLE, problem)
+    for owner, output in checker.generated:  # What is compiled travels as code, and no other way.
+        if output not in records.nodes and not (checker.unbuilt and output in base_records.nodes):
+            found.declare(owner.node, [output])
     build = Build(
         files=plan.files,
         model=plan.model,
@@ -3596,7 +3881,7 @@ def check_build(project: Project, plan: Plan) -> tuple[Build, Findings]:
         declared=checker.declared,
         definitions=checker.definitions,
         records=records,
-        base_records=Records(base.nodes if base else [], checker.base_units),
+        base_records=base_records,
         base_products=base.products if base else (),
         unbuilt=checker.unbuilt,
     )
@@ -3618,23 +3903,34 @@ class BuildChecker:
         self.units: dict[str, Unit] = {}
         self.base_units: list[Unit] = []
         self.steps: dict[str, Step] = {}
+        self.generated: list[tuple[Target, str]] = []  # the outputs of each target's commands
         self.declared: set[str] = set()
         self.definitions: dict[str, str] = {}
         self.unbuilt: set[str] = set()
 
     def add_target(self, target: Target) -> None:
         link = self.plan.link_rule(target)
-        if not link and target.kind in (*LINKED, "STATIC_LIBRARY"):
+        if not link and target.kind in LINKED_OR_STATIC:
             raise InputError(f"no rule in {self.roots.build} links the target {target.name}")
         self.found.declare(target.node, target.dependencies)
         for node in target.order_only_dependencies:
             self.found.declare(target.node, self.model.targets[node].artifacts)
         own = [n for n in link.inputs if n not in self.owners] if link else target.artifacts
         units, others = self.find_units(target, own)
-        self.prove_units(target, units)
-        steps = []
+        self.check_every_source_is_compiled(target, units)
+        outputs = [*target.artifacts, *(unit.node for unit in units)]
         if link:
             self.add_link(target, link, [node for node in own if node not in self.units])
+        if outputs and self.may_be_unbuilt(target, outputs):
+            self.add_unbuilt(target, units)
+            self.found.checked.update(outputs, link.outputs if link else ())
+        else:
+            reason = Reason.DEPENDENCIES_UNUSABLE
+            for unit in units:
+                self.found.attempt(unit.node, reason, self.read_record, unit)
+            if link:
+                self.found.attempt(link.outputs[0], reason, self.check_link, link)
+        steps = []
         if link and link.commands:
             steps.append(self.add_step(link, target))
         if self.plan.has_commands:
@@ -3669,20 +3965,33 @@ class BuildChecker:
                 units.append(self.units[node])
         return units, others
 
-    def prove_units(self, target: Target, units: list[Unit]) -> None:
-        """Every source that the model says is compiled must have a unit, and each unit a record."""
+    def check_every_source_is_compiled(self, target: Target, units: list[Unit]) -> None:
         for source in sorted(target.languages.keys() - {unit.source for unit in units}):
             if target.languages[source] in C_FAMILY:
                 raise InputError(f"no build rule compiles {source} for the target {target.name}")
             self.declared.add(source)
             self.doubt_source(target.node, source, target)
-        outputs = [*target.artifacts, *(unit.node for unit in units)] if self.base else []
-        if outputs and (self.before_build or not any(map(self.files.exists, outputs))):
-            self.unbuilt.add(SOURCES + target.name)
-            self.found.checked.update(outputs)
-            return
+
+    def may_be_unbuilt(self, target: Target, outputs: list[str]) -> bool:
+        """Whether a target needs no records: the base has them, or the build leaves it out."""
+        if self.before_build:
+            return True
+        if any(map(self.files.exists, outputs)):
+            return False
+        return bool(self.base) or not self.plan.is_default(target)
+
+    def add_unbuilt(self, target: Target, units: list[Unit]) -> None:
+        if not self.base:
+            problem = f"the build leaves {target.name} out, so nothing records what it reads"
+            return self.found.doubt(target.node, Reason.NEVER_BUILT, problem)
+        self.unbuilt.add(SOURCES + target.name)
+        read = [
+            self.base.nodes[number] for number in self.base.reads.get(SOURCES + target.name, ())
+        ]
         for unit in units:
-            self.found.attempt(unit.node, Reason.DEPENDENCIES_UNUSABLE, self.read_record, unit)
+            if not self.has_record(unit) or self.has_unrecorded_include(unit, read):
+                self.doubt_source(unit.node, unit.source, target)
+        return None
 
     def doubt_source(self, node: str, source: str, target: Target) -> None:
         problem = f"nothing records all that the {target.languages[source]} source {source} reads"
@@ -3708,24 +4017,27 @@ class BuildChecker:
             self.found.doubt(whole.node, Reason.NO_BASE_EVIDENCE, problem)
 
     def read_record(self, unit: Unit) -> None:
-        rule, language = self.makers[unit.node], unit.target.languages[unit.source]
-        built, table = self.times[unit.node], self.plan.table
+        rule, built, table = self.makers[unit.node], self.times[unit.node], self.plan.table
         if built == NEVER:
             problem = f"{self.roots.path(unit.node)} is missing, so {unit.source} is not compiled"
             raise Unusable(Reason.BUILD_STALE, f"{problem} for {unit.target.name}")
         if len(rule.inputs) > 1 or rule.settings:
             declared = filter(self.files.exists, [*rule.inputs, rule.settings or unit.source])
             check_newer(self.files, unit.node, list(declared))
-        # CMake's own scanner is good enough for assembler only, whose includes can be checked.
-        is_assembler = language.startswith("ASM")
-        is_recorded = rule.style != "scanned" if language in C_FAMILY else bool(rule.style)
-        if is_recorded and language != "Fortran":
-            unit.ids, moment, unit.record = self.plan.record(rule, unit.target.directory)
-            if not (unit.ids and unit.ids[0] < len(table) and table[unit.ids[0]] == unit.source):
-                self.check_unusual_record(unit, rule)
-            unit.time = max(min(moment, built), 1)
-        if not unit.record or (is_assembler and self.has_unrecorded_include(unit)):
+        if not self.has_record(unit):
+            return self.doubt_source(unit.node, unit.source, unit.target)
+        unit.ids, moment, unit.record = self.plan.record(rule, unit.target.directory)
+        if not (unit.ids and unit.ids[0] < len(table) and table[unit.ids[0]] == unit.source):
+            self.check_unusual_record(unit, rule)
+        unit.time = max(min(moment, built), 1)
+        if self.has_unrecorded_include(unit, (table[n] for n in unit.ids if n < len(table))):
             self.doubt_source(unit.node, unit.source, unit.target)
+        return None
+
+    def has_record(self, unit: Unit) -> bool:
+        """CMake's own scanner is good enough for assembler only, whose includes can be checked."""
+        style, language = self.makers[unit.node].style, unit.target.languages[unit.source]
+        return style != "scanned" if language in C_FAMILY else bool(style) and language != "Fortran"
 
     def check_unusual_record(self, unit: Unit, rule: BuildRule) -> None:
         """A record must name its source, unless its compiler never does."""
@@ -3746,11 +4058,14 @@ class BuildChecker:
     def has_no_include(self, source: str) -> bool:
         return not re.search(rb"#[ \t]*include", self.files.read(source))
 
-    def has_unrecorded_include(self, unit: Unit) -> bool:
-        table = self.plan.table
-        nodes = {unit.source, *(table[number] for number in unit.ids if number < len(table))}
-        texts = (self.files.read(node) for node in sorted(nodes) if not is_absolute(node))
-        return any(re.search(UNRECORDED_INCLUDE, text) for text in texts)
+    def has_unrecorded_include(self, unit: Unit, read: Iterable[str]) -> bool:
+        """Whether an assembler source, or a file that it read, pulls in a file by a directive."""
+        if not unit.target.languages[unit.source].startswith("ASM"):
+            return False
+        if not self.files.exists(unit.source):  # It is still to be generated.
+            return True
+        nodes = [n for n in {unit.source, *read} if not is_absolute(n) and self.files.exists(n)]
+        return any(re.search(UNRECORDED_INCLUDE, self.files.read(node)) for node in sorted(nodes))
 
     def add_link(self, target: Target, link: BuildRule, foreign: list[str]) -> None:
         """`foreign` are the inputs that are neither its objects nor another target's artifacts."""
@@ -3767,10 +4082,6 @@ class BuildChecker:
             declare(artifact, [self.archives[n] for n in unlisted if n in self.archives])
         self.declared.update(foreign)
         self.definitions[artifact] = link.definition
-        if SOURCES + target.name in self.unbuilt:
-            self.found.checked.add(artifact)
-        else:
-            self.found.attempt(artifact, Reason.DEPENDENCIES_UNUSABLE, self.check_link, link)
 
     def check_link(self, link: BuildRule) -> None:
         artifact = link.outputs[0]
@@ -3804,7 +4115,8 @@ class BuildChecker:
         node = STEP + rule.outputs[0]
         outputs = rule.outputs if rule.kind == COMMAND else rule.outputs[1:]
         if owner:
-            self.found.declare(owner.node, [node, *outputs])
+            self.found.declare(owner.node, [node])
+            self.generated += [(owner, output) for output in outputs]
         if node in self.steps:
             return node
         step = self.steps[node] = Step(node, rule, owner, [])
@@ -3819,11 +4131,10 @@ class BuildChecker:
             self.found.attempt(node, Reason.DEPENDENCIES_UNUSABLE, self.check_step, step)
         else:
             self.found.checked.add(node)
-        archives = [n for n in step.needs if n in self.owners and self.owners[n].kind in ARCHIVED]
-        others = [n for n in step.needs if n not in archives]
-        self.found.declare(node, others + [self.owners[n].node for n in others if n in self.owners])
+        tools = [self.owners[need].node for need in step.needs if need in self.owners]
+        self.found.declare(node, [*step.needs, *tools])
         for output in outputs:
-            self.found.declare(output, [node, *archives])
+            self.found.declare(output, [node])
         return node
 
     def check_step(self, step: Step) -> None:
@@ -3832,8 +4143,11 @@ class BuildChecker:
         if rule.depfile and (has_run or not self.base):
             directory = step.owner.directory if step.owner else self.roots.build
             for source in self.plan.recorded_inputs(rule, directory):
-                step.needs.append(source)
-                self.found.link(source, step.node, "named in its DEPFILE")
+                if not (
+                    step.is_autogen and source in self.model.inputs and is_cmake_script(source)
+                ):
+                    step.needs.append(source)
+                    self.found.link(source, step.node, "named in its DEPFILE")
         elif rule.depfile and self.base and output not in self.base.products:
             self.found.doubt(step.node, Reason.NO_BASE_EVIDENCE, f"the base did not make {output}")
         if has_run:
@@ -3932,9 +4246,7 @@ def resolve_tests(project: Project, build: Build) -> tuple[Suite, Findings]:
     placeholders = [test for test in tests if TARGET + test.placeholder_for in targets]
     stand_ins = [other for test in placeholders for other in link_placeholder(project, test, found)]
     suite = list_tests(tests, stand_ins)
-    for node, other, how in prerequisites(suite.tests):
-        if how:
-            found.link(other, node, how)
+    link_run_order(suite, found)
     described = link_runs_rules(project.rules, build, suite, found)
     launchers = declared_launchers(build)
     launches, scripts = [], set()
@@ -3961,6 +4273,19 @@ def resolve_tests(project: Project, build: Build) -> tuple[Suite, Findings]:
     doubt_never_skipped(project, suite, found)
     suite = suite._replace(launches=launches, scripts=scripts, described_scripts=described_scripts)
     return suite, found
+
+
+def link_run_order(suite: Suite, found: Findings) -> None:
+    """Whatever runs first may leave something behind for what runs after it."""
+    for node, other, how in prerequisites(suite.tests):
+        if how:
+            found.link(other, node, how)
+    for test in suite.tests:
+        found.declare(test.node, [SETTINGS])
+        for fixture in test.values("FIXTURES_REQUIRED"):
+            found.link(test.node, CLEANUP + fixture, "used by it")
+        for fixture in test.values("FIXTURES_CLEANUP"):
+            found.link(CLEANUP + fixture, test.node, "it cleans it up")
 
 
 def link_placeholder(project: Project, placeholder: Test, found: Findings) -> list[Test]:
@@ -4072,7 +4397,11 @@ def doubt_never_skipped(project: Project, suite: Suite, found: Findings) -> None
     unlistable = [node for node in suite.nodes if UNLISTABLE.search(name_of(node))]
     causes: list[tuple[Reason, str, Iterable[str]]] = [
         (Reason.ALWAYS_RULE, "matches an `always` rule", always),
-        (Reason.FAILED_AT_BASE, "failed at the base", project.base.failed if project.base else ()),
+        (
+            Reason.FAILED_AT_BASE,
+            "did not pass at the base",
+            project.base.failed if project.base else (),
+        ),
         (Reason.RISKY_HISTORY, "last failed", (TEST + name for name in ledger.streaks)),
         (Reason.RISKY_HISTORY, "is flaky", (TEST + name for name in ledger.flaky)),
         (Reason.UNLISTABLE_NAME, "is a name that no skip list can hold", unlistable),
@@ -4084,69 +4413,48 @@ def doubt_never_skipped(project: Project, suite: Suite, found: Findings) -> None
 
 # == 18. Change ====================================================================================
 
-REPORT = re.compile(
-    rb"""\{"(?:diff2test_snapshot|ledger_version) | \{\s*"schema_version":\ 1,\s*"command
-        | <!--\ diff2test | <\?xml[^>]*>\n<testsuite\ name="[^"]*"\n\ttests=""",
-    re.VERBOSE,
-)
-
-
-def source_digest(files: Files, node: str) -> str | None:
-    """A digest of a file, or None if diff2test or CTest wrote it as a report."""
-
-    def scanner(read: Reader, size: int) -> str:
-        head = read(0, min(size, CHUNK_BYTES))
-        whole = [head] if len(head) == size else chunks(read, 0, size)
-        return "report" if REPORT.match(head) else digest(whole)
-
-    text = files.try_scan(node, scanner)
-    return None if text == "report" else text
-
 
 def source_digests(project: Project, build: Build, outside: Iterable[str]) -> dict[str, str]:
     """A digest of each file in the checkout, and of those named that lie above it."""
-    files, roots, found = project.files, project.roots, {}
-    above = [(node, "file") for node in outside if node.startswith("../") and files.exists(node)]
-    for node, kind in [*files.below("."), *above]:
-        if node in build.makers or node in project.own_files:
-            continue
-        if kind == "link":
-            target = roots.portable(files.disk.link_text(roots.path(node)))
-            found[node] = digest([b"link to ", encode(target)])
-        elif (text := source_digest(files, node)) is not None:
-            found[node] = text
-    return found
+    files, found = project.files, {}
+    for node, kind in files.below(".").items():
+        if kind == "unreadable" and not globs_cover(project.rules.ignored, f"{node}/*"):
+            remedy = f"Make it readable, or add `ignore {path_glob(node + '/')}` to .diff2test."
+            raise Unusable(Reason.UNKNOWN_PATH, f"cannot list {files.roots.path(node)}", remedy)
+    above = [node for node in outside if node.startswith("../") and files.exists(node)]
+    for node in [*files.files_below("."), *above]:
+        if node not in build.makers and node not in project.own_files:
+            found[node] = files.source_digests[node]
+    return {node: text for node, text in found.items() if text is not None}
 
 
 class Change(NamedTuple):
     """The files that have changed."""
 
     listed: dict[str, list[str]]  # those that must be accounted for, each with all its names
-    files: set[str]  # those names, and the new files that the change list lacks
+    files: set[str]  # those names, and the strays: what came or went without being listed
     added: set[str]  # since the base
     edited: set[str]  # or deleted, since the base
 
 
 def place_change(project: Project, build: Build, paths: list[str]) -> tuple[Change, Findings]:
     """Find the files that the changed paths stand for, and those that differ from the base."""
-    found, base = Findings("place_change"), project.base
-    added: set[str] = set()
-    edited: set[str] = set()
-    if base:
-        sources = source_digests(project, build, base.sources)
-        added = sources.keys() - base.sources.keys() - base.products.keys()
-        edited = {node for node, text in base.sources.items() if sources.get(node) != text}
-        edited -= project.own_files | build.makers.keys()
-    placer = Placer(project, known_files(project, build), added)
+    found, base = Findings("place_change"), project.base or Snapshot()
+    sources = source_digests(project, build, base.sources) if project.base else {}
+    added = sources.keys() - base.sources.keys() - base.products.keys()
+    edited = {node for node, text in base.sources.items() if sources.get(node) != text}
+    edited -= project.own_files | build.makers.keys()
+    placer = Placer(project, known_files(project, build), added | edited)
     nodes = {node for path in paths for node in placer.place(path)} - project.own_files
-    if base:
-        added = added | {n for n in nodes if n.startswith("../") and n not in base.sources}
-        nodes |= edited | (set() if paths else added)
+    if project.base:
+        added |= {node for node in nodes if node.startswith("../") and node not in base.sources}
+    edited -= base.litter - sources.keys() - nodes  # A clean checkout lacks what the tests left.
+    nodes |= (edited & sources.keys()) - base.litter
     listed = {node: placer.all_names(node) for node in sorted(nodes)}
     for node in filter(placer.is_joined, listed):
         problem = f"{node!r} looks like several paths on one line"
         found.doubt(SUITE, Reason.CHANGES_UNREADABLE, problem, "Give one path a line.")
-    return Change(listed, added.union(*listed.values()), added, edited), found
+    return Change(listed, added.union(edited, *listed.values()), added, edited), found
 
 
 def known_files(project: Project, build: Build) -> set[str]:
@@ -4159,9 +4467,9 @@ def known_files(project: Project, build: Build) -> set[str]:
 class Placer:
     """Finds the files that a changed path stands for."""
 
-    def __init__(self, project: Project, known: set[str], added: set[str]) -> None:
+    def __init__(self, project: Project, known: set[str], differing: set[str]) -> None:
         self.project, self.files, self.roots = project, project.files, project.roots
-        self.known, self.added = known, added
+        self.known, self.differing = known, differing
 
     @cached_property
     def origins(self) -> tuple[list[str], list[str]]:
@@ -4195,14 +4503,11 @@ class Placer:
         if node == BUILD:
             return []
         if node in self.recorded_directories and node not in self.files.links:
-            return [new for new in self.added if node == "." or contains(node, new)]
+            return [file for file in self.differing if node == "." or contains(node, file)]
         if not self.files.is_directory(node):
             return [f"{node}/*" if is_directory else node]
-        try:
-            below = [name for name, _ in self.files.below(node)] if not is_absolute(node) else []
-        except InputError:
-            below = []
-        nodes = below or [f"{node}/*"]
+        below = {} if is_absolute(node) else self.files.below(node)
+        nodes = [name for name, kind in below.items() if kind != "directory"] or [f"{node}/*"]
         return [*nodes, node] if node in self.files.links else nodes
 
     @cached_property
@@ -4228,142 +4533,189 @@ class Placer:
         return len(with_suffix) > 1 or any(map(self.files.exists, readings))
 
 
-# == 19. Mentions ==================================================================================
+# == 19. Names =====================================================================================
 
-BOOKKEEPING = re.compile(
-    r"Makefile|CMakeCache\.txt|compile_commands\.json|DartConfiguration\.tcl|ctest-info\.json"
-    r"|install_manifest\.txt|\.ninja_\w+|.*\.ninja|(?:CTestTestfile|cmake_install)\.cmake"
-)
-HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".ipp", ".tcc", ".cuh")
-LIBRARY_SUFFIX = r"\.(?:a|o|lib|dylib|so[.\d]*)$"
-DISCOVERY = r"(?:AddTests|_discovery)\.cmake(?: --)?$"  # a step that only lists a program's tests
+# Without a recording, what a test uses when it runs is guessed from the names in every text that
+# it is known to use: its command, its environment, the definitions and string literals of its
+# code, and the scripts and inputs that those name in turn. One finder serves them all.
+
+WORD = r"[\w.+%*/\udc80-\udcff-]+"
+PLACEHOLDERS = re.compile(r"\$\{[^{}\n]{0,200}\}|\$[\w@]+|\{\w{0,40}\}|%[-.\d]*[lz]*[a-zA-Z]")
+LONE_WORD = re.compile(rf"""(?m)(?:^|["'])({WORD})(?=\r?$|["'])""")
+LOADER_PATH = re.compile(r"(?:DY)?LD_\w*(?:LIBRARY|FRAMEWORK)_PATH=")
+CMAKES_OWN_FILE = r"/(?:CMakeFiles/|cmake_install\.cmake$|compile_commands\.json$)"
+PROSE_SUFFIXES = (".md", ".rst", ".adoc")
+
+# How much a mention covers.
+FILE = "file"  # a file, and what its text names
+NAME = "name"  # a file, which may not have been meant, so that its text is left alone
+TREE = "tree"  # a file as above, or a directory with all that is below it
+GLOB = "glob"  # the files that match
+DATA = "data"  # the files that match, unless they are compiled or a `reads` rule covers them
+ANYTHING = "anything"  # the file is a text that cannot be read, and so may name any other
 
 
-def is_loose(node: str, build: Build) -> bool:
-    """Whether a file in the build tree is neither a rule's product nor CMake's bookkeeping."""
-    return in_build(node) and node not in build.makers and not BOOKKEEPING.fullmatch(basename(node))
+class Mention(NamedTuple):
+    """A name in some text. It adds tests, and accounts for nothing."""
+
+    node: str  # or a glob of nodes
+    covers: str
+    is_guess: bool = True  # whether the text may well not have meant it
+    holder: str = ""  # the file whose text has it, if it was found by way of another mention
 
 
-class Mentions:
-    """The one finder of mentions: text and a working directory in, edges out.
+class Vocabulary(NamedTuple):
+    """What a text might call each file."""
 
-    A mention adds tests and accounts for nothing. It is `deep` if a directory stands for all that
-    is below it, and a `guess` if the text may well not have been meant as a path.
-    """
+    files: dict[str, list[str]]  # by base name
+    stems: dict[str, list[str]]  # by that, less its suffix
+    runnables: dict[str, list[str]]  # programs, libraries, scripts and links, by their short names
+    directories: dict[str, list[str]]
 
-    def __init__(self, project: Project, build: Build, change: Change) -> None:
-        self.project, self.build, self.change = project, build, change
-        self.found = Findings("find_mentions")
-        self.written: set[str] = set()
-        self.files, self.roots = build.files, project.roots
-        self.uses: list[tuple[str, str, str, bool, bool]] = []  # node, user, label, deep, guess
-        # Relative paths that lead nowhere from here may lead somewhere at run time; by base name.
-        self.unplaced: defaultdict[str, list[tuple[str, str, str]]] = defaultdict(list)
+
+def last_word(node: str) -> str:
+    """As much of a base name as stays in one piece when a text is cut into words."""
+    return "".join(re.findall(WORD, basename(node))[-1:])
+
+
+def short_names(node: str) -> set[str]:
+    """A shell, a loader or an `import` adds the prefix and the suffix itself."""
+    name = last_word(node)
+    if re.search(r"\.(?:so[.\d]*|dylib|dll)$", name):
+        stem = name.partition(".")[0]
+        return {name, stem, stem.removeprefix("lib")}
+    return {name, name.rpartition(".")[0]} if name.endswith((".exe", *SCRIPT_SUFFIXES)) else {name}
+
+
+class Finder:
+    """Text in, mentions out. It remembers its answers, and changes nothing else."""
+
+    def __init__(self, project: Project, build: Build, changed: set[str]) -> None:
+        self.build, self.files, self.roots = build, project.files, project.roots
+        self.changed, self.own_files = changed, project.own_files
+        self.in_name: Memo[str, list[Mention]] = Memo(self.look_up)
+        self.in_file: Memo[str, list[Mention]] = Memo(self.read_file)
+        self.in_step: Memo[str, set[Mention]] = Memo(self.read_step)
         self.paths_in: Memo[str, set[str]] = Memo(self.roots.named_in)
-        self.words_in: Memo[str, list[str]] = Memo(shell_words)
-        self.texts: Memo[str, bytes] = Memo(self.read_text)
-        self.byproducts: Memo[Target | None, list[str] | None] = Memo(self.read_byproducts)
-        self.loose: set[str] = set()  # the generated files that are used, and made by no rule
-        self.directories: set[str] = set()  # those that stand for all below them
-        self.filled: defaultdict[str, list[Step]] = defaultdict(list)  # directories that steps name
-        self.aliases: dict[str, list[str]] = {}  # the real names of files that are read by a link
+        self.words_in: Memo[str, tuple[set[str], set[str]]] = Memo(split_words)
 
-    def find(self, text: str, directory: str, user: str, label: str, deep: bool) -> list[str]:
-        nodes = []
+    @cached_property
+    def products(self) -> set[str]:
+        """The artifacts and the outputs of commands, here and in the base."""
+        build = self.build
+        found = {node for node, owner in build.owners.items() if owner.kind != "OBJECT_LIBRARY"}
+        return found.union(build.base_products, *(s.rule.outputs for s in build.steps.values()))
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        kinds = {**self.files.below("."), **self.files.below(BUILD)}
+        nodes = [node for node, kind in kinds.items() if kind in ("file", "link")]
+        nodes = sorted(self.products.union(self.changed, nodes) - self.own_files)
+        runnables = defaultdict(list)
+        for node in nodes:
+            is_link = kinds.get(node) == "link"
+            if is_link or self.build.kind_of(node) in LINKED or node.endswith(SCRIPT_SUFFIXES):
+                for name in short_names(node):
+                    runnables[name].append(node)
+        files = group_by(last_word, nodes)
+        stems: defaultdict[str, list[str]] = defaultdict(list)
+        for name, namesakes in files.items():
+            stems[name.rpartition(".")[0]] += namesakes
+        directories = directories_above(nodes).union(kinds.keys() - nodes) - {".", BUILD}
+        return Vocabulary(files, dict(stems), dict(runnables), group_by(last_word, directories))
+
+    def is_file(self, node: str) -> bool:
+        known = node in self.changed or self.build.will_exist(node)
+        return known and not self.files.is_directory(node)
+
+    # Finding mentions.
+
+    def as_paths(self, text: str, directory: str, covers: str) -> list[Mention]:
+        """Whatever in the text is a path, as seen from a directory."""
+        found = []
         for path in self.paths_in[text]:
-            nodes.append(self.roots.node(path, directory))
-            self.uses.append((nodes[-1], user, label, deep, "/" not in path and "." not in path))
-            if deep and not is_absolute(path) and not self.files.exists(nodes[-1]):
-                self.unplaced[basename(path)].append((normalise(f"/{path}"), user, label))
-        return nodes
+            node = self.roots.node(path, directory)
+            found.append(Mention(node, covers, is_guess="/" not in path and "." not in path))
+        return found
 
-    # Where mentions are.
+    def in_argument(self, text: str, *directories: str) -> list[Mention]:
+        """An argument, a variable or a definition: its paths, and else the names in it."""
+        paths = [m for directory in directories for m in self.as_paths(text, directory, TREE)]
+        if LOADER_PATH.match(text):
+            return [library for path in paths for library in self.libraries_in(path.node)]
+        names, others = self.words_in[text]
+        if not (names or others):
+            return []
+        return paths + self.as_names(names) + self.as_commands(others)
 
-    def in_targets(self) -> None:
-        libraries = group_by(basename, self.build.owners)
-        for target in self.build.model.targets.values():
-            node, here = target.node, target.directory
-            flags = [word for text in target.flags for word in self.words_in[text]]
-            linking = [word for text in target.link_flags for word in self.words_in[text]]
-            defined = [word for word in flags if word.startswith(("-D", "/D"))]
-            for value in filter(None, (d.partition("=")[2] for d in target.definitions + defined)):
-                for directory in (here, target.source_directory):
-                    self.find(value, directory, node, "named in a definition", True)
-            for path in target.hidden_includes:
-                self.find(path, here, node, "hidden by -MMD", True)
-            # What `-include` names, a precompiled header too, is in the compiler's own record.
-            options = [word for last, word in zip(["", *flags], flags) if last != "-include"]
-            pieces = ",".join(linking).split(",")
-            searched = [join(here, word[2:]) for word in pieces if word.startswith("-L")]
-            for word in options + linking:
-                if ("/" in word or "." in word) and word not in defined and "cmake_pch" not in word:
-                    for directory in (here, self.roots.build, *searched):
-                        self.find(word, directory, node, "named in a flag", False)
-            self.in_libraries(target, pieces, searched, libraries)
+    def libraries_in(self, directory: str) -> Iterator[Mention]:
+        for suffix in (".so*", ".dylib"):
+            yield Mention(f"{directory}/*{suffix}", GLOB)
+        for node, owner in self.build.owners.items():
+            if owner.kind in LINKED and owner.kind != "EXECUTABLE" and parent(node) == directory:
+                yield Mention(node, NAME, is_guess=False)
 
-    def in_libraries(
-        self, target: Target, words: list[str], directories: list[str], built: dict[str, list[str]]
-    ) -> None:
-        for name in (word[2:] for word in words if word.startswith("-l")):
-            suffixes = (".so", ".a", ".dylib", ".dll.a")
-            for file in [name[1:]] if name[:1] == ":" else [f"lib{name}{end}" for end in suffixes]:
-                for node in built.get(file, []) + [self.roots.node(file, d) for d in directories]:
-                    self.uses.append((node, target.node, f"linked as -l{name}", False, True))
+    def as_names(self, words: Iterable[str]) -> list[Mention]:
+        return [mention for word in words for mention in self.in_name[word]]
 
-    def in_step(self, step: Step) -> None:
-        """A command may read what it names, and it may write it."""
-        rule, named, first = step.rule, set(self.byproducts[step.owner] or ()), len(self.uses)
-        for word, directory in self.command_words(rule.commands, self.roots.build):
-            if self.roots.node(word, directory) != rule.outputs[0]:
-                named.update(self.find(word, directory, step.node, "named in its command", False))
-        names = [basename(node) for node in [*named, *rule.outputs] if self.is_file(node)]
-        directories = list(filter(self.files.is_directory, named))
-        copies = {f"{directory}/{name}" for directory in directories for name in names}
-        needs = filter(self.files.exists, rule.inputs)
-        started = max([self.build.model.time, *map(self.files.times.__getitem__, needs)])
-        undeclared = (named | copies).difference(step.needs, self.build.makers)
-        touched = {node for node in undeclared if NEVER > self.files.times[node] >= started}
-        for node in filter(self.is_file, undeclared):
-            if is_loose(node, self.build) or (
-                in_checkout(node) and node in touched and rule.inputs
-            ):
-                self.link_writer(step, node)
-        if rule.kind == LINK:  # What it has just written from the artifact is no input of its own.
-            self.uses[first:] = [
-                use for use in self.uses[first:] if use[0] not in touched & self.loose
-            ]
-        for directory in filter(self.is_data_directory, directories if self.has_run(step) else ()):
-            self.filled[directory].append(step)
-        for node in filter(self.files.is_directory, step.needs):
-            self.uses.append((node, step.node, "it depends on the directory", True, False))
+    def as_commands(self, words: set[str]) -> list[Mention]:
+        """Plain words, which can only name something to run."""
+        runnables = self.vocabulary.runnables if words else {}
+        return [
+            Mention(node, FILE) for word in words & runnables.keys() for node in runnables[word]
+        ]
 
-    def is_data_directory(self, node: str) -> bool:
-        return in_build(node) and self.roots.path(node) not in self.build.model.directories
+    def look_up(self, word: str) -> list[Mention]:
+        """All that a word may stand for, wherever the program is when it uses it."""
+        if word.startswith("/") and not is_absolute(node := self.roots.node(word)):
+            if node in (".", BUILD):
+                return []
+            if self.files.exists(node):
+                return [Mention(node, TREE)]
+            word = f"/{node}"
+        parts = [part for part in word.split("/") if part.strip(".")]
+        while parts and not parts[-1].strip("*%."):
+            parts.pop()
+        if not parts:
+            return []
+        # What comes before a wildcard or a `..` says nothing about where the path ends up.
+        known = re.split(r"[*%][^/]*/|\.\./", "/".join(parts[:-1]) + "/")[-1]
+        name, tail = parts[-1], "/" + (known + parts[-1]).lstrip("/")
+        if "*" in name or "%" in name:
+            return [Mention("*" + tail.replace("%", "*"), DATA if "%" in name else GLOB)]
+        return self.look_up_name(name, tail, "/" in word)
 
-    def has_run(self, step: Step) -> bool:
-        return self.files.exists(step.rule.outputs[0]) or self.build.plan.is_default(step.owner)
+    def look_up_name(self, name: str, tail: str, has_slash: bool) -> list[Mention]:
+        vocabulary = self.vocabulary
 
-    def link_filled_directories(self) -> None:
-        """A command that names a directory in the build may have put the data there."""
-        inputs, found = self.written, []
-        for directory, steps in self.filled.items():
-            for node, _ in self.files.below(directory):
-                if is_loose(node, self.build) and node not in inputs and self.files.is_file(node):
-                    found += [
-                        (step, node) for step in steps if node not in self.build.records.nodes
-                    ]
-        for step, node in found:
-            self.link_writer(step, node)
+        def ends_so(node: str) -> bool:
+            return f"/{node}".endswith(tail)
 
-    def read_byproducts(self, owner: Target | None) -> list[str] | None:
-        read = self.build.plan.byproducts
-        return self.found.attempt(SUITE, Reason.BUILD_FILES_UNUSABLE, read, owner)
+        files = vocabulary.files.get(name, [])
+        exact = list(filter(ends_so, files)) or files + vocabulary.runnables.get(name, [])
+        found = [Mention(node, FILE) for node in exact]
+        for node in vocabulary.stems.get(name, ()):
+            is_plainly_meant = tail.count("/") > 1 and ends_so(node.rpartition(".")[0])
+            if is_plainly_meant or not self.build.is_compiled(node):
+                found.append(Mention(node, NAME))
+        for node in filter(ends_so, vocabulary.directories.get(name, ())):
+            found.append(Mention(f"{node}/*", GLOB if has_slash else DATA))
+        return found
 
-    def link_writer(self, step: Step, node: str, guess: bool = False) -> None:
-        self.loose.add(node)
-        self.written.add(node)
-        for source in [step.node, *step.rule.outputs[: step.rule.kind == LINK]]:
-            self.found.link(source, node, "may be written by the command", guess)
+    def read_step(self, node: str) -> set[Mention]:
+        """What a command names. A directory of the checkout stands for all that is below it."""
+        step, found = self.build.steps[node], []
+        for word, directory in self.command_words(step.commands, self.roots.build):
+            for mention in self.as_paths(word, directory, NAME if step.is_autogen else FILE):
+                if "*" in mention.node:
+                    found.append(Mention(mention.node, GLOB))
+                elif in_checkout(mention.node) and not step.is_autogen:
+                    found.append(mention._replace(covers=TREE))
+                elif mention.node not in step.rule.outputs:
+                    found.append(mention)
+        for need in filter(self.files.is_directory, step.needs):
+            found.append(Mention(need, TREE, is_guess=False))
+        return self.follow(found)
 
     def command_words(self, lines: Iterable[str], start: str) -> Iterator[tuple[str, str]]:
         """Each word of some shell lines, with the directory in which it is said."""
@@ -4375,163 +4727,436 @@ class Mentions:
             for last, word in zip(["", *words], words):
                 if last in ("cd", "chdir"):
                     directory = join(directory, word)
-                    continue
-                yield word, directory
-                if last == "-c" and " " in word:
+                elif last == "-c" and " " in word:
                     yield from self.command_words([word], directory)
+                else:
+                    yield word, directory
+
+    # Following them.
+
+    def follow(self, mentions: Iterable[Mention]) -> set[Mention]:
+        """The mentions, and those that they lead to by symbolic links and by the texts of files."""
+        found, pending = set(), list(mentions)
+        read: set[str] = set()
+        for mention in pending:
+            if mention in found:
+                continue
+            found.add(mention)
+            if mention.covers not in (GLOB, DATA):
+                pending += (mention._replace(node=n) for n in self.files.spellings(mention.node))
+            if (
+                mention.covers in (FILE, TREE)
+                and mention.node not in read
+                and self.has_text(mention)
+            ):
+                read.add(mention.node)
+                pending += self.in_file[mention.node]
+        return found
+
+    def has_text(self, mention: Mention) -> bool:
+        """Whether a file may name others. Prose and build scripts name everything, to no end."""
+        node, build = mention.node, self.build
+        if is_absolute(node) or not self.files.is_file(node) or node in build.owners:
+            return False
+        is_index = node.endswith(PROSE_SUFFIXES) or (
+            node in build.model.inputs and is_cmake_script(node)
+        )
+        if in_build(node) and node not in build.makers:
+            is_index |= not build.is_undeclared(node) or bool(re.search(CMAKES_OWN_FILE, node))
+        if mention.is_guess and is_index:
+            return False
+        return not build.is_compiled(node)
+
+    def read_file(self, node: str) -> list[Mention]:
+        try:
+            if b"\0" in self.files.disk.scan(self.roots.path(node), lambda read, _: read(0, 4096)):
+                return []
+            text = decode(self.files.read(node, MAX_TEXT_BYTES))
+        except InputError:
+            return [Mention(node, ANYTHING, holder=node)]
+        if text.startswith("#!") or node.endswith(SCRIPT_SUFFIXES):
+            text = re.sub(r"(?m)^[ \t]*# .*", "", text)
+        names, others = split_words(text)
+        found = {*self.as_names(names), *self.as_commands(others)}
+        return [mention._replace(holder=node) for mention in found]
+
+
+def split_words(text: str) -> tuple[set[str], set[str]]:
+    """The words that look like a file's name, and the others. A `%` stands for any placeholder.
+
+    A name has a slash or a dot in it, or stands alone in its quotes or on its line.
+    """
+    text = PLACEHOLDERS.sub("%", text)
+    words = {word.rstrip(".") for word in set(re.findall(WORD, text))}
+    words = {word for word in words if word.strip("0123456789.+-%*/") and word[:2] != "--"}
+    alone = {word for word in LONE_WORD.findall(text) if "%" not in word and "*" not in word}
+    names = {word for word in words if "/" in word or "." in word or word in alone}
+    return names, words - names
+
+
+class Abilities:
+    """What a linked target can do, by what it asks the loader for. In doubt, it can do anything."""
+
+    LOADS = rb"dlm?open\0"
+    STARTS = rb"(?:system|popen|exec[lv]p?e?|execveat|posix_spawnp?|syscall|wordexp)\0"
+    RUNTIME = rb"ld-.*|lib(?:c|m|dl|rt|pthread|atomic|gcc_s|stdc\+\+|c\+\+|c\+\+abi|unwind)\.so.*"
+
+    def __init__(self, project: Project, build: Build) -> None:
+        self.project, self.build = project, build
+        self.imports: Memo[str, bytes | None] = Memo(self.read_imports)
 
     @cached_property
-    def places(self) -> set[str]:
-        """The directories that hold artifacts."""
-        return directories_above(self.build.owners)
+    def own_libraries(self) -> set[bytes]:
+        return {encode(basename(node)) for node in self.build.owners}
 
-    def in_test(self, test: Test, arguments: list[str], directory: str) -> None:
-        for text in arguments:
-            self.find(text, directory, test.node, "named in its command", True)
-        if self.is_data_directory(here := self.roots.node(directory)) and here not in self.places:
-            self.uses.append((here, test.node, "it runs there", True, True))
+    def read_imports(self, artifact: str) -> bytes | None:
+        """None if it is static, or if it links an outside library that may act for it."""
+        try:
+            names = self.build.files.disk.scan(self.project.roots.path(artifact), dynamic_names)
+        except InputError:
+            return None
+        libraries = set(re.findall(rb"\0([^\0]+\.so[.\d]*)(?=\0)", names)) - self.own_libraries
+        return names if all(re.fullmatch(self.RUNTIME, name) for name in libraries) else None
+
+    def has(self, target: Target, calls: bytes, unable_in_base: Container[str]) -> bool:
+        if target.kind not in LINKED:
+            return False
+        if SOURCES + target.name in self.build.unbuilt:
+            return target.node not in unable_in_base
+        names = self.imports[target.artifacts[0]]
+        return names is None or bool(re.search(calls, names))
+
+    def can_load(self, target: Target) -> bool:
+        return self.has(
+            target, self.LOADS, self.project.base.cannot_load if self.project.base else ()
+        )
+
+    def can_start(self, target: Target) -> bool:
+        return self.has(
+            target, self.STARTS, self.project.base.cannot_start if self.project.base else ()
+        )
+
+
+def loadable_libraries(build: Build) -> list[Target]:
+    """The modules, and the shared libraries that nothing links."""
+    targets = build.model.targets.values()
+    shared = [target for target in targets if target.kind == "SHARED_LIBRARY"]
+    if shared:
+        linked = set().union(*({*t.dependencies} - {*t.order_only_dependencies} for t in targets))
+        shared = [target for target in shared if target.node not in linked]
+    return shared + [target for target in targets if target.kind == "MODULE_LIBRARY"]
+
+
+# == 20. Outputs ===================================================================================
+
+LIBRARY_SUFFIX = r"\.(?:a|o|lib|dylib|so[.\d]*)$"
+Outputs = dict[str, set[str]]  # for each file that no rule declares, the steps that may write it
+
+
+def infer_outputs(build: Build, finder: Finder) -> tuple[Outputs, Findings]:
+    """Commands write more than they declare. Find those files, and who may have written them."""
+    found, files = Findings("infer_outputs"), build.files
+    outputs: Outputs = defaultdict(set)
+    if not build.steps:
+        return {}, found
+    start, end = first_configured(build), build.plan.last_build()
+    undeclared = [node for node in files.files_below(BUILD) if build.is_undeclared(node)]
+    recent = {n for n in undeclared if start < files.times[n] <= end and "_autogen/" not in n}
+    for node, step in build.steps.items():
+        for file in named_outputs(build, finder, step, start):
+            outputs[file].add(node)
+    named, steps = set(outputs), list(filter(build.has_run, build.steps.values()))
+    for step in steps:  # A command that names a directory in the build may have put the data there.
+        for directory in named_directories(finder, step):
+            inside = files.files_below(directory) if build.is_data_directory(directory) else ()
+            for file in filter(build.is_undeclared, inside):
+                if file not in named and not build.is_compiled(file):
+                    outputs[file].add(step.node)
+    for file, writers in outputs.items():
+        for node in writers:
+            rule = build.steps[node].rule
+            for source in [node, rule.outputs[0]] if rule.kind == LINK else [node]:
+                found.link(source, file, "may be written by the command")
+    unexplained = [node for node in recent - outputs.keys() if not build.is_compiled(node)]
+    libraries = [node for node in build.declared - outputs.keys() if build.is_undeclared(node)]
+    libraries = [node for node in libraries if re.search(LIBRARY_SUFFIX, node)]
+    for step in steps:
+        if unexplained and step.commands and not step.is_autogen:
+            for source in (
+                [step.node, *step.rule.outputs] if step.rule.kind == LINK else [step.node]
+            ):
+                found.link(source, ANY_STEP, "", guess=True)
+        for file in libraries if step.is_nested else ():
+            found.link(step.node, file, "may be written by the command", guess=True)
+    for file in unexplained:
+        outputs[file].add(ANY_STEP)
+        found.link(ANY_STEP, file, "it appeared during the build", guess=True)
+    return dict(outputs), found
+
+
+def first_configured(build: Build) -> int:
+    """When building may have begun. CMake may have run again since, which leaves some files be."""
+    oldest = min(map(build.files.times.__getitem__, [*build.units, f"{BUILD}/cmake_install.cmake"]))
+    return min(oldest, build.model.time)
+
+
+def named_directories(finder: Finder, step: Step) -> list[str]:
+    direct = (mention.node for mention in finder.in_step[step.node] if not mention.holder)
+    return [node for node in direct if node not in step.needs and finder.files.is_directory(node)]
+
+
+def named_outputs(build: Build, finder: Finder, step: Step, start: int) -> Iterator[str]:
+    """The files that a command or its script names, and may write."""
+    times, mentions = build.files.times, finder.in_step[step.node]
+    named = {mention.node for mention in mentions if not mention.holder}
+    named.update(build.plan.byproducts(step.owner))
+    names = [basename(node) for node in [*named, *step.rule.outputs] if finder.is_file(node)]
+    named.update(f"{place}/{name}" for place in named_directories(finder, step) for name in names)
+    in_scripts = [mention.node for mention in mentions if mention.holder and in_build(mention.node)]
+    named.update(node for node in in_scripts if start < times[node] < NEVER)
+    needs = filter(build.files.exists, step.rule.inputs)
+    started = max([build.model.time, *map(times.__getitem__, needs)])
+    for node in filter(finder.is_file, named.difference(step.needs, build.makers)):
+        is_touched = in_checkout(node) and started <= times[node] < NEVER and build.has_run(step)
+        if is_touched or build.is_undeclared(node):
+            yield node
+
+
+# == 21. Mentions ==================================================================================
+
+
+class Uses(NamedTuple):
+    """What the mentions lead to."""
+
+    named: set[str]  # every file and directory that is mentioned
+    undeclared_files: set[str]  # those in the build that are used, and made by no rule
+    directories: set[str]  # those that stand for all below them
+    aliases: dict[str, list[str]]  # the real names of the files that are read by a link
+    reads_rules: list[list[str]]  # the globs of each `reads` rule that names a test
+
+
+def find_mentions(
+    project: Project, build: Build, suite: Suite, outputs: Outputs, finder: Finder
+) -> tuple[Uses, Findings]:
+    """Link each file to whatever names it, although no build rule says that it is used."""
+    linker = MentionLinker(project, build, finder, Findings("find_mentions"))
+    abilities = Abilities(project, build)
+    for user, label, mentions in [
+        *mentions_by_tests(project, build, suite, finder),
+        *mentions_by_targets(build, finder),
+        *mentions_by_sources(build, finder, abilities, linker.found),
+    ]:
+        linker.link(user, label, finder.follow(mentions))
+    for step in build.steps.values():
+        mentions = [
+            m for m in finder.in_step[step.node] if not is_own_output(build, step, m, outputs)
+        ]
+        linker.link(step.node, "named in its command", mentions)
+    linker.link_plug_ins(abilities)
+    read = build.records.nodes.union(build.declared, *(s.needs for s in build.steps.values()))
+    if build.unbuilt:
+        read |= build.base_records.nodes
+    linker.undeclared.update(filter(finder.is_file, filter(build.is_undeclared, read)))
+    reads_rules = linker.link_groups(suite, outputs)
+    linker.link_copies()
+    aliases = linker.link_aliases(read | build.model.inputs)
+    uses = Uses(linker.named, linker.undeclared, linker.directories, aliases, reads_rules)
+    return uses, linker.found
+
+
+def is_own_output(build: Build, step: Step, mention: Mention, outputs: Outputs) -> bool:
+    """Whether a command has just written a file that it names, which is then no input of its."""
+    node = mention.node
+    if node in step.rule.outputs:
+        return True
+    is_its_own = outputs.get(node) == {step.node} or (step.rule.kind == LINK and node in outputs)
+    return is_its_own and in_build(node) and build.model.time < build.files.times[node] < NEVER
+
+
+def mentions_by_tests(
+    project: Project, build: Build, suite: Suite, finder: Finder
+) -> Iterator[tuple[str, str, list[Mention]]]:
+    """Each (user, label, mentions) in the tests' commands and properties, and CTest's settings."""
+    roots, catalogue, places = project.roots, project.catalogue, directories_above(build.owners)
+    for text in catalogue.settings() if catalogue else ():
+        yield SETTINGS, "named in them", finder.in_argument(text, roots.build)
+    build_depends = catalogue.scripts.build_depends if catalogue else {}
+    for test, program, command, directory in suite.launches:
+        if test.placeholder_for or test.name in suite.stand_ins:
+            yield test.node, "discovered by it", [Mention(roots.node(test.script), NAME, False)]
+        for text in test.command[1:] if program and command is test.command else test.command:
+            if mentions := finder.in_argument(text, directory):
+                yield test.node, "named in its command", mentions
         for key in Test.MENTIONS if len(test.properties) > 1 else ():
             for text in test.values(key):
-                value = text.partition("=")[2] if key.startswith("ENV") else text
-                self.find(value, directory, test.node, f"named in its {key}", True)
+                is_variable = key.startswith("ENV") and not LOADER_PATH.match(text)
+                value = text.partition("=")[2] if is_variable else text
+                yield test.node, f"named in its {key}", finder.in_argument(value, directory)
+        for path in build_depends.get(test.name, ()):
+            if path not in command[:1]:
+                yield (
+                    test.node,
+                    "named in its BUILD_DEPENDS",
+                    [Mention(roots.node(path), FILE, False)],
+                )
+        if (here := roots.nodes[directory]) not in places and build.is_data_directory(here):
+            yield test.node, "it runs there", [Mention(here, TREE)]
 
-    def in_sources(self, wanted: Iterable[str]) -> None:
-        """String literals and unplaced paths that name a wanted file, and literals with a root."""
-        names, build, changed = defaultdict(list), self.build, self.change.files
-        for node in wanted:
-            for word in self.names_of(node):
-                names[encode(word)].append(node)
-            for tail, user, label in self.unplaced.get(basename(node), ()):
-                self.uses += [(node, user, label, False, True)] * f"/{node}".endswith(tail)
-        for records in [build.records, build.base_records][: 1 + bool(build.unbuilt)]:
-            found = self.scan(records.nodes - records.outside, names)
-            for unit, holder in records.readers(found):
-                self.add_literals(unit.target, holder, found[holder])
-        self.in_scripts(names)
-        if build.unbuilt:  # Changed code may now read any changed source or header.
-            units = [unit for unit in build.units.values() if unit.source in changed]
-            units += [unit for unit, _ in build.base_records.readers(changed)]
-            headers = {node for node in changed if node.endswith(HEADER_SUFFIXES)}
-            found = self.scan(headers | (changed & build.declared), names)
-            for unit in units:
-                for holder in found.keys() & {unit.source, *headers}:
-                    self.add_literals(unit.target, holder, found[holder])
 
-    def in_scripts(self, names: dict[bytes, list[str]]) -> None:
-        """Wanted files that are named inside a command's script, or in a test's configured file."""
-        for holder, user in {(use[0], use[1]) for use in self.uses if not use[4]}:
-            is_script = user in self.build.steps and holder.endswith(SCRIPT_SUFFIXES)
-            if (is_script and in_checkout(holder)) or (
-                user.startswith(TEST) and is_loose(holder, self.build)
-            ):
-                words = re.findall(rb"(/?)([\w.+-]+)", self.texts[holder])
-                for word in names.keys() & {word for slash, word in words if slash or b"." in word}:
-                    self.uses += [(n, user, f"named in {holder}", False, True) for n in names[word]]
+def mentions_by_targets(build: Build, finder: Finder) -> Iterator[tuple[str, str, list[Mention]]]:
+    """The same in definitions and flags."""
+    roots, libraries = finder.roots, group_by(basename, build.owners)
+    words_in: Memo[str, list[str]] = Memo(shell_words)
+    for node, target in build.model.targets.items():
+        here = target.directory
+        flags = [word for text in target.flags for word in words_in[text]]
+        linking = [word for text in target.link_flags for word in words_in[text]]
+        defined = [word for word in flags if word.startswith(("-D", "/D"))]
+        for value in filter(None, (d.partition("=")[2] for d in target.definitions + defined)):
+            mentions = finder.in_argument(value, here, target.source_directory)
+            yield node, "named in a definition", mentions
+        for path in target.hidden_includes:
+            yield node, "hidden by -MMD", [Mention(f"{roots.node(path, here)}/*", GLOB)]
+        # What `-include` names, a precompiled header too, is in the compiler's own record.
+        options = [word for last, word in zip(["", *flags], flags) if last != "-include"]
+        pieces = ",".join(linking).split(",")
+        searched = [join(here, word[2:]) for word in pieces if word.startswith("-L")]
+        for word in options + linking:
+            if ("/" in word or "." in word) and word not in defined and "cmake_pch" not in word:
+                for directory in (here, roots.build, *searched):
+                    yield node, "named in a flag", finder.as_paths(word, directory, FILE)
+        for name in (word[2:] for word in pieces if word.startswith("-l")):
+            suffixes = (".so", ".a", ".dylib", ".dll.a")
+            for file in [name[1:]] if name[:1] == ":" else [f"lib{name}{end}" for end in suffixes]:
+                nodes = libraries.get(file, []) + [roots.node(file, d) for d in searched]
+                yield node, f"linked as -l{name}", [Mention(library, NAME) for library in nodes]
 
-    def scan(
-        self, nodes: set[str], names: dict[bytes, list[str]]
-    ) -> dict[str, list[tuple[str, str]]]:
-        found = {}
-        for node in sorted(nodes):
-            try:
-                source = self.files.read(node)
-            except InputError:  # Its units are stale, or not built yet.
-                continue
-            if (b'"' in source or b"__has_" in source) and self.named(source, names, False):
-                found[node] = self.named(source, names, True)
-        return found
 
-    def add_literals(self, target: Target, holder: str, found: list[tuple[str, str]]) -> None:
-        for node, form in found:
-            # A library that holds the bare name of a program built on it just knows its own name.
-            owner = self.build.owners.get(node)
-            if not (form == "word" and owner and target.node in owner.dependencies):
-                label = f"named by a string in {holder}"
-                self.uses.append((node, target.node, label, form == "rooted", True))
+def mentions_by_sources(
+    build: Build, finder: Finder, abilities: Abilities, found: Findings
+) -> Iterator[tuple[str, str, list[Mention]]]:
+    """The same in string literals. A plain word counts only where code can be started or loaded."""
+    literals: dict[str, tuple[list[Mention], list[Mention]]] = {}
+    unreadable = set()
+    sources = build.records.nodes - build.records.outside
+    if build.unbuilt:
+        sources |= build.base_records.nodes | set(filter(is_code, finder.changed))
+    for node in sources:
+        try:
+            if text := string_literals(build.files.read(node)):
+                names, others = split_words(decode(text))
+                literals[node] = finder.as_names(names), finder.as_commands(others)
+        except InputError:
+            if build.files.is_file(node):  # If it has gone, its readers are stale or not built yet.
+                unreadable.add(node)
+    holders = [node for node, (names, commands) in literals.items() if names or commands]
+    runners = Memo(partial(programs_that_run_code, build, abilities, dependents_in(build, holders)))
+    for target, holder in compiling_targets(build, finder.changed, [*holders, *unreadable]):
+        if holder in unreadable:
+            found.doubts.append(unreadable_doubt(target.node, holder))
+            continue
+        label, (mentions, commands) = f"named by a string in {holder}", literals[holder]
+        yield target.node, label, mentions
+        for user in runners[target.node] if commands else ():
+            yield user, label, commands
 
-    def names_of(self, node: str) -> set[str]:
-        """What a program might call a file. A loader may add a library's prefix and suffix."""
-        name, kind = basename(node), self.build.kind_of(node)
-        stem, shared = name.partition(".")[0], kind == "SHARED_LIBRARY" and name.startswith("lib")
-        never_linked = shared and self.build.owners[node].node not in self.depended_on
-        if kind == "MODULE_LIBRARY" or never_linked:
-            return {name, stem, stem.removeprefix("lib")}
 
-        return {name, stem if shared else name.removesuffix(".exe")}
+def unreadable_doubt(user: str, node: str) -> Doubt:
+    problem = f"{node} cannot be read, or is too large, so the files that it names are unknown"
+    return Doubt(user, Reason.OPAQUE_SOURCE, problem, "Make it readable, or use a recording.")
+
+
+def is_code(node: str) -> bool:
+    return node.endswith((*HEADER_SUFFIXES, *SOURCE_SUFFIXES))
+
+
+def compiling_targets(build: Build, changed: set[str], nodes: list[str]) -> set[tuple[Target, str]]:
+    """Each (target, file) where the target's compilations read one of the files."""
+    pairs = {(unit.target, node) for unit, node in build.records.readers(nodes)}
+    if build.unbuilt:  # Changed code may now read any changed header.
+        pairs.update((unit.target, node) for unit, node in build.base_records.readers(nodes))
+        fresh = changed.intersection(nodes)
+        units = [unit for unit in build.units.values() if unit.source in changed]
+        for unit in [*units, *(unit for unit, _ in build.base_records.readers(changed))]:
+            own = (node for node in fresh if node == unit.source or node.endswith(HEADER_SUFFIXES))
+            pairs.update((unit.target, node) for node in own)
+    return pairs
+
+
+def dependents_in(build: Build, wanted: object) -> dict[str, list[str]]:
+    dependents = defaultdict(list)
+    for node, target in build.model.targets.items() if wanted else ():
+        for dependency in target.dependencies:
+            dependents[dependency].append(node)
+    return dependents
+
+
+def programs_that_run_code(
+    build: Build, abilities: Abilities, dependents: dict[str, list[str]], node: str
+) -> list[str]:
+    """Of a target and its users, those that can start or load code, if only by a library."""
+    targets = build.model.targets
+
+    def can(target: Target) -> bool:
+        return (
+            target.kind == "MODULE_LIBRARY"
+            or abilities.can_start(target)
+            or abilities.can_load(target)
+        )
+
+    found = []
+    for user in map(targets.__getitem__, closure([node], dependents)):
+        libraries = (targets[n] for n in user.dependencies if targets[n].kind == "SHARED_LIBRARY")
+        if can(user) or any(map(can, libraries)):
+            found.append(user.node)
+    return found
+
+
+class MentionLinker:
+    """The work in progress of `find_mentions`: it turns mentions into edges."""
+
+    def __init__(self, project: Project, build: Build, finder: Finder, found: Findings) -> None:
+        self.project, self.build, self.finder, self.found = project, build, finder, found
+        self.files, self.roots = project.files, project.roots
+        self.named: set[str] = set()
+        self.undeclared: set[str] = set()
+        self.directories: set[str] = set()
+        self.globs: set[tuple[str, str]] = set()  # each with what it covers
+
+    def link(self, user: str, label: str, mentions: Iterable[Mention]) -> None:
+        for node, covers, is_guess, holder in mentions:
+            text = f"named in {holder}" if holder else label
+            if covers == ANYTHING:
+                self.found.doubts.append(unreadable_doubt(user, node))
+            elif covers in (GLOB, DATA):
+                self.globs.add((node, covers))
+                self.found.link(glob_node(node, covers), user, text, guess=True)
+            else:
+                self.link_file(node, user, text, is_guess)
+            if covers == TREE:
+                for root in self.above_roots.get(node, ()):
+                    self.link_directory(root, user, text, True)
+                if not is_absolute(node) and (
+                    node in self.parents or self.files.is_directory(node)
+                ):
+                    self.link_directory(node, user, text, is_guess)
+
+    def link_file(self, node: str, user: str, label: str, is_guess: bool) -> None:
+        self.named.add(node)
+        if self.finder.is_file(node) or (node in self.build.makers and not is_guess):
+            self.feed(node, user, label, is_guess)
+        if self.roots.ignore_case:
+            for spelling in self.changed_by_folded_name.get(fold(node), ()):
+                self.feed(spelling, user, label, is_guess)
 
     @cached_property
-    def depended_on(self) -> set[str]:
-        return set().union(*(target.dependencies for target in self.build.model.targets.values()))
+    def changed_by_folded_name(self) -> dict[str, list[str]]:
+        return group_by(fold, self.finder.changed)
 
-    def links_to_libraries(self) -> list[str]:
-        """The symbolic links beside the shared libraries and the plug-ins."""
-        places = {parent(n) for n, owner in self.build.owners.items() if owner.kind in LINKED[1:]}
-        links = []
-        for place in filter(self.files.exists, places):
-            entries = self.files.disk.entries(self.roots.path(place))
-            links += [f"{place}/{name}" for name, kind in entries.items() if kind == "link"]
-        return links
-
-    def named(
-        self, source: bytes, names: dict[bytes, list[str]], exact: bool
-    ) -> list[tuple[str, str]]:
-        """Each file that a source names, and whether as a "word", in a "path" or "rooted"."""
-        literals = string_literals(source, exact)
-        found = [(node, "rooted") for node in self.rooted_paths(literals)]
-        for name in file_names(literals) & names.keys():
-            is_word = not re.search(rb"[/\\]%b|%b [-%%<>]" % ((re.escape(name),) * 2), literals)
-            for node in names[name]:
-                program = self.build.kind_of(node) == "EXECUTABLE"
-                found.append((node, "word" if is_word and program else "path"))
-        return found
-
-    def rooted_paths(self, data: bytes) -> set[str]:
-        """The nodes that some text names by an absolute path below a root."""
-        starts = [encode(p) for p, _ in self.roots.prefixes if len(p) > 1 and encode(p) in data]
-        lines = [line for start in starts for line in data.splitlines() if start in line]
-        paths = {path for line in lines for path in self.roots.named_in(decode(line))}
-        nodes = map(self.roots.node, filter(is_absolute, paths))
-        return {node for node in nodes if not is_absolute(node)} - {".", BUILD}
-
-    def read_text(self, node: str) -> bytes:
-        """A small script or settings file; nothing, if it is anything else."""
-        try:
-            data = self.files.read(node, CHUNK_BYTES)
-        except InputError:
-            return b""
-        return b"" if b"\0" in data else data
-
-    # What they lead to.
-
-    def is_file(self, node: str) -> bool:
-        known = node in self.change.files or self.build.will_exist(node)
-        return known and node not in self.files.directories
-
-    def link(self, candidates: set[str]) -> None:
-        """Turn the mentions into edges. The candidates count even if they are not on disk."""
-        parents = directories_above(candidates)
-        directories, done = self.directories, set()
-        for use in self.uses:  # It grows as one mention leads to another.
-            if use not in done:
-                done.add(use)
-                node, user, label, deep, guess = use
-                self.uses += [(name, *use[1:]) for name in self.files.spellings(node)]
-                if self.is_file(node) or (node in self.build.makers and not guess):
-                    self.feed(node, user, label, guess)
-                    if node in self.loose and not guess:
-                        inner = self.rooted_paths(self.texts[node])
-                        self.uses += [(name, user, label, False, True) for name in inner]
-                if deep and node in self.above_roots:
-                    self.uses += [(root, *use[1:4], True) for root in self.above_roots[node]]
-                is_directory = node in parents or node in self.files.directories
-                if deep and is_directory and not is_absolute(node):
-                    self.found.link(BELOW + node, user, label, guess)
-                    if node not in directories:
-                        directories.add(node)
-                        self.found.attempt(BELOW + node, Reason.UNKNOWN_PATH, self.walk, node)
-        members = (candidates | self.loose) - self.project.own_files
-        self.link_directories(directories, members)
-        self.link_patterns(done, members)
+    @cached_property
+    def parents(self) -> set[str]:
+        """The directories that hold, or held, a file that can change."""
+        return directories_above(self.finder.products | self.finder.changed)
 
     @cached_property
     def above_roots(self) -> dict[str, list[str]]:
@@ -4544,150 +5169,150 @@ class Mentions:
                     found[node].append(root)
         return found
 
-    def walk(self, directory: str) -> None:
-        """Note the loose files below a directory, and where its symbolic links lead."""
-        for node, kind in self.files.below(directory) if self.files.is_directory(directory) else ():
-            if kind == "link":
-                self.uses.append((node, BELOW + directory, "linked from there", True, True))
-            elif is_loose(node, self.build):
-                self.loose.add(node)
+    def link_directory(self, directory: str, user: str, label: str, is_guess: bool) -> None:
+        """A directory brings along where its links lead, and what its texts name."""
+        self.found.link(BELOW + directory, user, label, is_guess)
+        if directory in self.directories:
+            return
+        self.directories.add(directory)
+        inside = self.files.below(directory) if self.files.is_directory(directory) else {}
+        self.undeclared.update(
+            n for n in inside if inside[n] == "file" and self.build.is_undeclared(n)
+        )
+        links = [Mention(node, TREE) for node, kind in inside.items() if kind == "link"]
+        self.link(BELOW + directory, "linked from there", self.finder.follow(links))
+        is_data = (
+            self.build.is_data_directory(directory) if in_build(directory) else directory != "."
+        )
+        if is_data:
+            texts = [Mention(node, FILE) for node, kind in inside.items() if kind == "file"]
+            self.link(BELOW + directory, "", (m for m in self.finder.follow(texts) if m.holder))
 
-    def link_directories(self, directories: set[str], members: set[str]) -> None:
+    def feed(self, node: str, user: str, label: str, is_guess: bool) -> None:
+        """Whoever uses a product also uses what comes with it."""
+        self.found.link(node, user, label, is_guess)
+        if maker := self.build.owners.get(node) or self.build.step_for(node):
+            self.found.link(maker.node, user, label, is_guess)
+        elif self.build.is_undeclared(node):
+            self.undeclared.add(node)
+
+    def link_plug_ins(self, abilities: Abilities) -> None:
+        """Whatever can load code may load any plug-in, by a name that it is given or works out."""
+        libraries = [
+            t for t in loadable_libraries(self.build) if self.finder.is_file(t.artifacts[0])
+        ]
+        for library in libraries:
+            self.feed(library.artifacts[0], PLUG_INS, "", True)
+        for target in self.build.model.targets.values() if libraries else ():
+            if abilities.can_load(target) and self.build.will_exist(target.artifacts[0]):
+                self.found.link(PLUG_INS, target.node, "it can load code", guess=True)
+
+    def link_groups(self, suite: Suite, outputs: Outputs) -> list[list[str]]:
+        """Give each directory, glob and `reads` rule the files in it that can change."""
+        build, rules = self.build, self.project.rules.of("reads")
+        if not (rules or self.directories or self.globs):
+            return []
+        members = self.finder.products.union(self.finder.changed, outputs, self.undeclared)
+        members.update(filter(build.is_undeclared, self.files.files_below(BUILD)))
+        members = set(filter(self.finder.is_file, members - self.project.own_files))
+        reads_rules: list[list[str]] = []
+        claimed = set()
+        for where, (test_glob, *globs) in rules:
+            group, tests = (
+                BELOW + " ".join(globs),
+                matching_tests(suite, where, test_glob, self.found),
+            )
+            for test in tests:
+                self.found.link(group, test, "by a `reads` rule")
+            if tests and globs not in reads_rules:  # A rule that names no test covers nothing.
+                reads_rules.append(globs)
+                for node in members:
+                    if globs_cover(globs, self.roots.from_checkout(node)):
+                        claimed.add(node)
+                        self.feed(node, group, "", False)
+        self.link_directory_members(members)
+        self.link_glob_members(members, claimed)
+        return reads_rules
+
+    def link_directory_members(self, members: set[str]) -> None:
         """That a test is given a directory shows that it uses the data there, and the plug-ins
         right in it. For other products it is a guess, and so for all in a root."""
-        for node in filter(self.is_file, members if directories else ()):
-            for directory in directories.intersection(ancestors(node)):
+        for node in members if self.directories else ():
+            for directory in self.directories.intersection(ancestors(node)):
                 plug_in = self.build.kind_of(node) == "MODULE_LIBRARY" and directory == parent(node)
                 shown = directory not in (".", BUILD) and (plug_in or node not in self.build.makers)
                 self.feed(node, BELOW + directory, "in the directory", not shown)
 
-    def link_patterns(self, uses: set[tuple[str, str, str, bool, bool]], members: set[str]) -> None:
-        """`cases/one` may stand for `cases/one.txt`, and so may `cases/*.txt` or `cases/%s.txt`."""
-        stems = defaultdict(list)
-        for node in members.difference(self.build.owners):
-            stems[node.rpartition(".")[0]].append(node)
-        for pattern, user, label, deep, _ in uses:
-            nodes = stems.get(pattern, []) if deep else []
-            if ("*" in pattern or "%" in pattern) and basename(pattern).strip("*.%s"):
-                glob = re.sub(r"%\d*\w", "*", pattern).replace("[", "\\[")
-                nodes = list(filter(name_matcher(glob), members))
-            elif pattern.endswith("/*") and parent(pattern) != BUILD:
-                nodes = [node for node in members if contains(parent(pattern), node)]
-            for node in filter(self.is_file, nodes):
-                self.feed(node, user, f"{label}, as a pattern", True)
+    def link_glob_members(self, members: set[str], claimed: set[str]) -> None:
+        everything = "\0".join(members)
+        for glob, covers in self.globs:
+            if max(glob.removeprefix("*/").split("*"), key=len) not in everything:
+                continue
+            matches = name_matcher(glob.replace("[", "\\["))
+            for node in (node for node in members if matches(node) or matches(f"/{node}")):
+                is_code = self.build.is_compiled(node) or (
+                    glob.endswith("/*") and node in self.build.owners
+                )
+                if covers == GLOB or not (is_code or node in claimed):
+                    self.feed(node, glob_node(glob, covers), "", True)
 
-    def feed(self, node: str, user: str, label: str, guess: bool) -> None:
-        """Whoever uses a product also uses what comes with it."""
-        sources, rule = [node], self.build.makers.get(node)
-        if node in self.build.owners:
-            sources.append(self.build.owners[node].node)
-        elif rule and STEP + rule.outputs[0] in self.build.steps:
-            sources.append(STEP + rule.outputs[0])
-        elif is_loose(node, self.build):
-            self.loose.add(node)
-        for source in sources:
-            self.found.link(source, user, label, guess)
-
-    def link_aliases(self, nodes: set[str]) -> None:
-        """A file that is read through a symbolic link changes when what it leads to does."""
-        files, places = self.files, {node: node.rpartition("/")[0] or "." for node in nodes}
-        linked = {place for place in set(places.values()) if files.real_directories[place] != place}
-        for node, place in places.items():
-            if place in linked or (files.times[node] and node in files.links):
-                self.aliases[node] = files.spellings(node)
-                for real in self.aliases[node]:
-                    self.found.link(real, node, "through a symbolic link")
-
-    def link_copies(self, originals: Iterable[str]) -> None:
-        """A loose file, or one in another checkout, may be a copy of a file with its name."""
-        named = group_by(basename, originals)
-        for copy in [*self.loose, *self.build.records.outside]:
+    def link_copies(self) -> None:
+        """An undeclared file, or one in another checkout, may be a copy of a file with its name."""
+        named = group_by(
+            basename, self.finder.changed | (self.finder.products & self.build.makers.keys())
+        )
+        for copy in [*self.undeclared, *self.build.records.outside]:
             for node in named.get(basename(copy), ()):
                 twin = copy.endswith(f"/{node}") and f"{copy[: -len(node)]}CMakeLists.txt"
                 if copy != node and (in_build(copy) or (twin and self.files.exists(twin))):
                     self.feed(node, copy, "may be a copy of it", True)
 
-    def link_unknown_writers(self) -> None:
-        """What appeared during the build, and is not compiled, may be the work of any command."""
-        build, end = self.build, self.build.plan.last_build()
-        unexplained = self.loose.difference(self.written, self.aliases, build.records.nodes)
-        recent = [n for n in unexplained if end >= self.files.times[n] > build.model.time]
-        libraries = [n for n in unexplained & build.declared if re.search(LIBRARY_SUFFIX, n)]
-        for step in filter(self.has_run, build.steps.values() if recent or libraries else ()):
-            if not all(re.search(DISCOVERY, line) for line in step.rule.commands):
-                for node in recent + libraries * step.is_nested:
-                    self.link_writer(step, node, guess=True)
+    def link_aliases(self, nodes: set[str]) -> dict[str, list[str]]:
+        """A file that is read through a symbolic link changes when what it leads to does."""
+        files, aliases = self.files, {}
+        places = {node: node.rpartition("/")[0] or "." for node in nodes}
+        linked = {place for place in set(places.values()) if files.real_directories[place] != place}
+        for node, place in places.items():
+            if place in linked or files.is_link(node):
+                aliases[node] = files.spellings(node)
+                for real in aliases[node]:
+                    self.found.link(real, node, "through a symbolic link")
+        return aliases
 
 
-class Uses(NamedTuple):
-    """What the mentions lead to."""
-
-    named: set[str]
-    undeclared_files: set[str]
-    directories: set[str]
-    aliases: dict[str, list[str]]
-    reads_rules: list[list[str]]
+def glob_node(glob: str, covers: str) -> str:
+    return BELOW + glob.removeprefix("*/") + (" (data)" if covers == DATA else "")
 
 
-def find_mentions(
-    project: Project, build: Build, suite: Suite, change: Change
-) -> tuple[Uses, Findings]:
-    mentions, changed = Mentions(project, build, change), change.files
-    found, steps = mentions.found, build.steps.values()
-    for test, program, command, directory in suite.launches:
-        if test.placeholder_for or test.name in suite.stand_ins:
-            mentions.find(test.script, "", test.node, "discovered by it", False)
-        is_direct = program and command is test.command
-        mentions.in_test(test, test.command[1:] if is_direct else test.command, directory)
-    mentions.in_targets()
-    for step in steps:
-        mentions.in_step(step)
-    mentions.link_filled_directories()
-    read = build.records.nodes.union(build.declared, *(step.needs for step in steps))
-    read |= build.base_records.nodes if build.unbuilt else set()
-    loose = [node for node in read if node[0] == "<" and is_loose(node, build)]
-    mentions.loose.update(filter(mentions.is_file, loose))
-    products = {node for node, owner in build.owners.items() if owner.kind != "OBJECT_LIBRARY"}
-    products.update(*(step.rule.outputs for step in steps))
-    candidates = changed.union(
-        products, mentions.loose, project.base.products if project.base else ()
-    )
-    data = {node for node in candidates - build.records.nodes if not build.is_archive(node)}
-    mentions.in_sources(changed.union(data, mentions.links_to_libraries()))
-    reads_rules = []
-    for where, (test_glob, *globs) in project.rules.of("reads"):
-        group, tests = BELOW + " ".join(globs), matching_tests(suite, where, test_glob, found)
-        for node in tests:
-            found.link(group, node, "by a `reads` rule")
-        if tests and globs not in reads_rules:  # A rule that names no test covers nothing.
-            reads_rules.append(globs)
-            for node in filter(mentions.is_file, candidates):
-                if globs_cover(globs, project.roots.from_checkout(node)):
-                    mentions.feed(node, group, "", False)
-    mentions.link(candidates)
-    mentions.link_aliases(read | build.model.inputs)
-    mentions.link_unknown_writers()
-    mentions.link_copies(changed | products)
-    named = {use[0] for use in mentions.uses}
-    return Uses(named, mentions.loose, mentions.directories, mentions.aliases, reads_rules), found
+# == 22. Base ======================================================================================
 
 
-# == 20. Base ======================================================================================
+def undeclared_files(project: Project, build: Build) -> set[str]:
+    """Every file in the build tree that no rule makes, less the reports of diff2test and CTest."""
+    files = project.files
+    found = set(filter(build.is_undeclared, files.files_below(BUILD))) - project.own_files
+    may_be_reports = [node for node in found if node.endswith((".xml", ".json", ".jsonl"))]
+    return found.difference(n for n in may_be_reports if files.source_digests[n] is None)
 
 
-def configured_files(build: Build) -> set[str]:
-    """The loose files that were there when CMake finished, less the projects that it fetched."""
-    files, found = build.files, set()
-    for node, _ in files.below(BUILD):
-        if not is_loose(node, build) or re.search(r"/_deps/[^/]*-(?:src|subbuild)/", node):
-            continue
-        if files.is_directory(node):  # a link to one
-            found.add(node)
-        elif files.times[node] <= build.model.time:
-            may_be_report = node.endswith((".xml", ".json", ".jsonl"))
-            if not may_be_report or source_digest(files, node) is not None:
-                found.add(node)
-    return found
+def configured_files(project: Project, build: Build) -> set[str]:
+    """Those that were there when CMake finished, and the links to directories."""
+    files, end = project.files, build.model.time
+    nodes = undeclared_files(project, build)
+    return {node for node in nodes if files.is_directory(node) or files.times[node] <= end}
+
+
+def bare_directories(project: Project, build: Build) -> set[str]:
+    """The directories in the build tree that hold nothing of CMake's or of the build's.
+
+    CMake may have made them for a test to write in.
+    """
+    files, start, end = project.files, build.model.time, build.plan.last_build()
+    nodes = [node for node, kind in files.below(BUILD).items() if kind == "directory"]
+    bare = {n for n in filter(build.is_data_directory, nodes) if not start < files.times[n] <= end}
+    held = [node for node in files.files_below(BUILD) if files.times[node] <= end]
+    bare -= directories_above([*held, *build.makers, *project.own_files])
+    return {node for node in bare if basename(node) != "Testing"}
 
 
 def product_digest(build: Build, node: str) -> str:
@@ -4725,14 +5350,18 @@ def fingerprint(project: Project, build: Build, suite: Suite, uses: Uses) -> Fin
         definitions[TEST + name] = digest(map(encode, texts))
     for node in filter(files.is_directory, filter(in_build, uses.directories)):
         definitions[BELOW + node] = product_digest(build, node)
-    # What CTest runs or reads before any test, and which can thus alter them all.
-    paths = project.catalogue.scripts.settings if project.catalogue else []
-    nodes = map(files.roots.node, [*paths, "CTestCustom.cmake"])
+    if project.catalogue:
+        definitions[SETTINGS] = settings_digest(files, project.catalogue)
+    return Fingerprint(definitions, Memo(lambda node: product_digest(build, node)))
+
+
+def settings_digest(files: Files, catalogue: Catalogue) -> str:
+    """Of what CTest runs or reads before any test, and which can thus alter them all."""
+    nodes = map(files.roots.node, [*catalogue.scripts.settings, *Catalogue.CUSTOM_FILES])
     texts = [files.content_digest(node, portable=True) for node in nodes]
     if files.is_file(dart := f"{BUILD}/DartConfiguration.tcl"):
         texts += re.findall(r"\nTimeOut:.*", decode(files.read(dart)))
-    definitions[SETTINGS] = digest(map(encode, texts))
-    return Fingerprint(definitions, Memo(lambda node: product_digest(build, node)))
+    return digest(map(encode, [*texts, *map(files.roots.portable, catalogue.scripts.variables)]))
 
 
 class Diff(NamedTuple):
@@ -4756,11 +5385,9 @@ def compare(
     if project.options.before_build:
         old = {node: text for node, text in old.items() if node not in build.makers}
     diff = Diff(old, now.products)
-    for node in suite.nodes:
-        found.declare(node, [SETTINGS])
     compare_definitions(build, suite, base, now, found)
     compare_products(project, build, base, diff, uses.undeclared_files, found)
-    link_new_headers(build, base, change, found)
+    link_new_headers(project, build, base, change, found)
     for node, numbers in base.edges.items():
         for number in numbers:
             found.link(base.nodes[number], node, AS_IN_BASE, guess=True)
@@ -4790,6 +5417,9 @@ def compare_products(
     project: Project, build: Build, base: Snapshot, diff: Diff, used: set[str], found: Findings
 ) -> None:
     same_place = base.roots_digest == project.roots.digest  # Elsewhere, artifacts hold other paths.
+    for node in base.bare_directories:
+        if not build.files.is_directory(node):
+            found.differences[node] = "is no longer made"
     for node in (base.products.keys() | used) - project.own_files:
         exists, made = build.files.exists(node), node in build.makers
         if not made and (node in base.made or (node in base.configured and not exists)):
@@ -4800,11 +5430,13 @@ def compare_products(
             found.differences[node] = DIFFERS if node in base.products else "is new"
 
 
-def link_new_headers(build: Build, base: Snapshot, change: Change, found: Findings) -> None:
+def link_new_headers(
+    project: Project, build: Build, base: Snapshot, change: Change, found: Findings
+) -> None:
     """A new file may hide a header of the same name, and no build tool notices."""
     fresh = change.added - build.declared
     if build.unbuilt:
-        fresh |= configured_files(build).difference(base.products)
+        fresh |= configured_files(project, build).difference(base.products)
     if not fresh:
         return
     found.differences.update(dict.fromkeys(fresh, "is new"))
@@ -4821,7 +5453,7 @@ def link_new_headers(build: Build, base: Snapshot, change: Change, found: Findin
                 found.link(node, sources, "it may hide a system header", guess=True)
 
 
-# == 21. Evidence ==================================================================================
+# == 23. Evidence ==================================================================================
 
 STAGES = (
     "read_project",
@@ -4829,6 +5461,7 @@ STAGES = (
     "check_build",
     "resolve_tests",
     "place_change",
+    "infer_outputs",
     "find_mentions",
     "compare",
     "check_records",
@@ -4842,6 +5475,7 @@ class Evidence(NamedTuple):
     build: Build
     suite: Suite
     change: Change
+    outputs: Outputs
     uses: Uses
     diff: Diff
     graph: Graph
@@ -4852,13 +5486,14 @@ def gather(project: Project, plan: Plan, paths: list[str], *read: Findings) -> E
     build, built = check_build(project, plan)
     suite, tested = resolve_tests(project, build)
     change, placed = place_change(project, build, paths)
-    uses, named = find_mentions(project, build, suite, change)
+    finder = Finder(project, build, change.files)
+    outputs, written = infer_outputs(build, finder)
+    uses, named = find_mentions(project, build, suite, outputs, finder)
     diff, compared = compare(project, build, suite, change, uses)
     fresh = check_records(build)  # Last only for speed: reading the sources has told their times.
-    graph = assemble(
-        build, suite, change.files, *read, built, tested, placed, named, compared, fresh
-    )
-    return Evidence(project, build, suite, change, uses, diff, graph)
+    findings = [*read, built, tested, placed, written, named, compared, fresh]
+    graph = assemble(build, suite, change.files, *findings)
+    return Evidence(project, build, suite, change, outputs, uses, diff, graph)
 
 
 def assemble(build: Build | None, suite: Suite, changed: set[str], *findings: Findings) -> Graph:
@@ -4935,32 +5570,29 @@ def damage_in(evidence: Evidence) -> list[Doubt]:
     return [doubt for doubt in doubts if doubt.node == SUITE or doubt.node in needed]
 
 
-# == 22. Accounts ==================================================================================
+# == 24. Accounts ==================================================================================
 
 # Files that CMake writes for compilers, packagers and itself, and that no test opens unannounced.
 NOT_TEST_DATA = (
-    *HEADER_SUFFIXES,
-    ".c",
-    ".cc",
-    ".cpp",
-    ".cxx",
-    ".rc",
-    ".pc",
-    ".cmake",
-    ".log",
-    ".md",
-    ".spec",
-    "Doxyfile",
+    *(*HEADER_SUFFIXES, *SOURCE_SUFFIXES),
+    *(".pc", ".cmake", ".log", ".md", ".spec", "Doxyfile", "/compile_commands.json"),
 )
 
 
 def account(evidence: Evidence, affected: Container[str]) -> Findings:
     """Give a ruling on each changed file, and on each affected product without a known user."""
-    found, accounts = Findings("account"), Accounts(evidence)
-    for node, names in evidence.change.listed.items():
+    found, accounts, change = Findings("account"), Accounts(evidence), evidence.change
+    # If nothing is known to use a file that has gone without being listed, a test left it there.
+    gone = change.edited - change.listed.keys() - (evidence.project.base or Snapshot()).litter
+    used = [[node] for node in gone if node in evidence.graph.feeds or node in evidence.uses.named]
+    for names in [*change.listed.values(), *used]:
         if doubt := accounts.fallback_for_path(names):
             found.doubts.append(doubt)
-        found.checked.add(node)
+        found.checked.add(names[0])
+    found.doubts += filter(None, map(accounts.fallback_for_setup, gone))
+    if SETTINGS in affected:
+        problem = "the change alters CTest's settings, or a program that it runs before the tests"
+        found.doubt(SUITE, Reason.SETUP_CHANGED, problem)
     found.doubts += accounts.products_without_users(affected)
     found.checked.add(SUITE)
     return found
@@ -4972,6 +5604,7 @@ class Accounts:
     def __init__(self, evidence: Evidence) -> None:
         self.project, self.build, self.suite = evidence.project, evidence.build, evidence.suite
         self.change, self.uses, self.graph = evidence.change, evidence.uses, evidence.graph
+        self.outputs, self.diff = evidence.outputs, evidence.diff
         self.base, self.files, self.roots = self.project.base, self.build.files, self.project.roots
 
     def with_aliases(self, nodes: set[str]) -> set[str]:
@@ -4979,17 +5612,20 @@ class Accounts:
         return nodes.union(*(aliases[node] for node in nodes & aliases.keys()))
 
     @cached_property
-    def accounted(self) -> set[str]:
-        """The files that a compiler, a linker or a custom command is recorded as reading.
+    def useful_steps(self) -> set[str]:
+        """The commands that lead to a test or to code."""
+        steps = self.build.steps.keys()
+        return steps & self.graph.upstream([*self.suite.nodes, *self.build.owners] if steps else ())
 
-        A command counts only if it leads to a test or to code. One that merely copies data shows
-        that somebody reads the data, and not who.
+    @cached_property
+    def accounted(self) -> set[str]:
+        """The files that a compiler, a linker or a useful command is recorded as reading.
+
+        A command that merely copies data shows that somebody reads the data, and not who.
         """
-        build = self.build
-        found = build.records.nodes.union(build.declared, self.suite.described_scripts)
-        useful = self.graph.upstream([*self.suite.nodes, *build.owners]) if build.steps else set()
-        for step in build.steps.values():
-            if step.node in useful and step.rule.commands:
+        found = self.build.records.nodes.union(self.build.declared, self.suite.described_scripts)
+        for step in map(self.build.steps.__getitem__, self.useful_steps):
+            if step.rule.commands:
                 found.update(step.needs, step.rule.outputs)
         return self.with_aliases(found)
 
@@ -4998,8 +5634,15 @@ class Accounts:
         return self.with_aliases(self.build.model.inputs)
 
     @cached_property
-    def script_reads(self) -> ScriptReads:
-        return ScriptReads(self.build.model)
+    def script_globs(self) -> list[tuple[str, str, str]]:
+        return ScriptReads(self.build.model).globs()
+
+    def script_uses(self, node: str) -> list[tuple[str, str]]:
+        """Each (how, script) by which one of the project's CMake scripts uses a file."""
+        name = node.lower()
+        return [
+            (how, script) for glob, how, script in self.script_globs if name_matcher(glob)(name)
+        ]
 
     @cached_property
     def new_includes(self) -> set[str]:
@@ -5035,26 +5678,37 @@ class Accounts:
         path, disk = self.project.rules.path, self.files.disk
         return {".diff2test", *map(self.roots.node, (disk.absolute(path), disk.real(path)))}
 
+    def fallback_for_setup(self, node: str) -> Doubt | None:
+        """Why a file decides how all the tests are run, if it does."""
+        path, rules = self.roots.from_checkout(node), self.project.rules
+        if node in self.rules_nodes:
+            return Doubt(SUITE, Reason.RULES_CHANGED, f"{node} changed")
+        if globs_cover(rules.everything, path):
+            return Doubt(SUITE, Reason.SETUP_CHANGED, f"an `everything` rule covers {node}")
+        if is_setup_file(path) and not globs_cover(rules.ignored, path):
+            return Doubt(SUITE, Reason.SETUP_CHANGED, f"{node} sets up the tests from outside")
+        return None
+
     def fallback_for_path(self, names: list[str]) -> Doubt | None:
         """Why a change to the file with these names forces the full suite, if it does."""
-        node = names[0]
-        if self.rules_nodes.intersection(names):
-            return Doubt(SUITE, Reason.RULES_CHANGED, f"{node} changed")
-        found = [use for name in set(names) for use in self.script_reads.find(name)]
+        node, distinct = names[0], dict.fromkeys(names)
+        for doubt in filter(None, map(self.fallback_for_setup, distinct)):
+            return doubt
+        found = [use for name in distinct for use in self.script_uses(name)]
         uses, copies = dict(found), sum(how == "copied" for how, _ in found)
-        may_trace = copies == 1 or (copies and self.base)  # A snapshot shows every copy.
-        traced = may_trace and self.is_traced(node) and uses.pop("copied")
+        # Without a snapshot, which shows every copy, only a single one can be traced.
+        is_traced = (copies == 1 or (copies and self.base)) and self.is_traced(node)
+        if is_traced:
+            del uses["copied"]
         if self.configure_inputs.intersection(names):
             uses["read"] = "CMake"
-        elif re.fullmatch(r"CMake(User)?Presets\.json", basename(node)):
-            uses["maybe read"] = "CMake"
         if uses and not self.base:
             problem = f"{node} is {max(uses)} by {uses[max(uses)]}, so it may alter any target"
             return Doubt(SUITE, Reason.CONFIGURE_INPUT, problem)
         accounts = [self.accounted]
         if self.base:
             accounts += [self.base.accounted, self.new_includes]
-        if traced or "read" in uses or any(known.intersection(names) for known in accounts):
+        if is_traced or "read" in uses or any(known.intersection(names) for known in accounts):
             return None
         return self.fallback_for_unknown(node)
 
@@ -5080,33 +5734,41 @@ class Accounts:
         built = [target for target in modules if self.build.will_exist(target.artifacts[0])]
         return [target for target in built if target.node not in self.needed]
 
-    def changed_data(self, base: Snapshot) -> set[str]:
-        """The files that CMake wrote otherwise than in the base, and that a test might open.
+    def configured_data(self, base: Snapshot) -> set[str]:
+        """What CMake writes otherwise than in the base, if the change is one that CMake reads."""
+        listed = self.change.edited.union(self.change.listed)
+        if not any(node in self.configure_inputs or self.script_uses(node) for node in listed):
+            return set()
+        now = configured_files(self.project, self.build)
+        data = {node for node in now if not self.diff.is_same(node)}
+        data.update(self.graph.differences.keys() & (base.configured | base.bare_directories))
+        names = {basename(node) for node in listed if not node.endswith(HEADER_SUFFIXES)}
+        return {n for n in data if basename(n) in names or not n.endswith(NOT_TEST_DATA)}
 
-        One that is new or has gone counts only if it is named after a file of the checkout, since
-        the others are most likely left from a run of the tests.
-        """
-        listed = set(map(basename, self.change.listed))
-        names = listed.union(map(basename, base.sources))
-        names |= {name.rpartition(".")[0] for name in names}  # less a template's suffix
-        data = set()
-        for node in base.configured.intersection(self.graph.differences):
-            data.update([node] if self.files.exists(node) or basename(node) in names else [])
-        fresh = configured_files(self.build).difference(base.products)
-        data.update(n for n in fresh if {basename(n), basename(n) + ".in"} & listed)
-        copies = {n for n in data if basename(n) in listed and not n.endswith(HEADER_SUFFIXES)}
-        data = copies.union(node for node in data if not node.endswith(NOT_TEST_DATA))
-        return data - self.accounted - self.needed if data else data
+    def generated_data(self, affected: Container[str]) -> set[str]:
+        """What the affected commands write, where they lead neither to a test nor to code."""
+        found: set[str] = set()
+        for node, step in self.build.steps.items():
+            if node in affected and node not in self.useful_steps and self.build.has_run(step):
+                found.update(step.rule.outputs)
+                found.update(
+                    file for file, steps in self.outputs.items() if steps & {node, ANY_STEP}
+                )
+        data = [node for node in found if in_build(node) and not node.endswith(NOT_TEST_DATA)]
+        return {
+            node for node in data if self.files.exists(node) or node in self.build.base_products
+        }
 
     def products_without_users(self, affected: Container[str]) -> Iterator[Doubt]:
-        """Plug-ins and configured data that the change affects and no test is known to use."""
-        suspects = [t.artifacts[0] for t in self.unclaimed_plug_ins() if t.node in affected]
-        configuring = (
-            n in self.configure_inputs or self.script_reads.find(n) for n in self.change.listed
-        )
+        """Plug-ins and data in the build that the change affects, and no test is known to use."""
+        suspects = {t.artifacts[0] for t in self.unclaimed_plug_ins() if t.node in affected}
+        data = self.generated_data(affected)
         if self.base:
-            suspects += self.base.plug_ins.difference(self.build.makers)
-            suspects += self.changed_data(self.base) if any(configuring) else ()
+            suspects |= self.base.plug_ins.difference(self.build.makers)
+            data |= self.configured_data(self.base)
+        for node in data - self.accounted - self.configure_inputs:
+            if node not in self.needed and BELOW + node not in self.graph.feeds:
+                suspects.add(node)
         # To ignore the whole build directory is a habit, and says nothing about these.
         anything = self.roots.from_checkout(BUILD) + "/\0"
         ignored = [glob for glob in self.project.rules.ignored if not glob_matches(glob, anything)]
@@ -5117,7 +5779,7 @@ class Accounts:
                 yield Doubt(SUITE, Reason.NO_KNOWN_USER, problem, remedy)
 
 
-# == 23. Verdict ===================================================================================
+# == 25. Verdict ===================================================================================
 
 
 class Analysis(NamedTuple):
@@ -5193,10 +5855,26 @@ def forcing_doubts(analysis: Analysis, wanted: Collection[str]) -> list[Doubt]:
     doubts = damage_in(evidence) + rulings.doubts
     doubts += unproven([SUITE, *evidence.change.listed], [rulings])
     if evidence.build.unbuilt and not analysis.project.options.before_build:
-        for node in evidence.build.unbuilt & analysis.graph.upstream(share_of(analysis, wanted)):
-            problem = f"a selected test needs the target {name_of(node)}, which is not built"
-            doubts.append(Doubt(SUITE, Reason.NOT_BUILT, problem))
+        needed = evidence.build.unbuilt & analysis.graph.upstream(share_of(analysis, wanted))
+        for name in map(name_of, needed):
+            if TARGET + name in evidence.build.plan.default_targets:
+                problem = f"a selected test needs the target {name}, which is not built"
+                doubts.append(Doubt(SUITE, Reason.NOT_BUILT, problem))
     return doubts
+
+
+def listable_tests(analysis: Analysis, wanted: Container[str]) -> list[str]:
+    """The names that the verdict speaks of."""
+    suite, catalogue = analysis.suite, analysis.project.catalogue
+    names = list(map(name_of, suite.nodes))
+    if not (analysis.project.options.before_build and catalogue):
+        return [name for name in names if name not in suite.stand_ins]  # CTest knows none of those.
+    discovered = {test for test in suite.tests if test.node not in catalogue.scripts.static_tests}
+    if any(test.node in wanted for test in discovered):
+        # Once it is built, a program may hold a new test with the name of another program's.
+        unsafe = {t.name for t in discovered if t.node not in wanted and not t.placeholder_for}
+        return [name for name in names if name not in unsafe]
+    return names
 
 
 def blind_spots(analysis: Analysis) -> Sequence[Doubt]:
@@ -5250,9 +5928,7 @@ def decide(analysis: Analysis) -> Verdict:
     if any(doubt.status == Status.FULL_SUITE_REQUIRED for doubt in damage):
         return Verdict(analysis, walks, Status.FULL_SUITE_REQUIRED, damage, [])
     running = share_of(analysis, suite.nodes if damage else wanted)
-    names = list(map(name_of, suite.nodes))
-    if not project.options.before_build:  # After a partial build, CTest does not know these.
-        names = [name for name in names if name not in suite.stand_ins]
+    names = listable_tests(analysis, suite.nodes if damage else wanted)
     selected = [name for name in names if TEST + name in running]
     skipped = [name for name in names if TEST + name not in running]
     if project.ledger and project.ledger.runs:
@@ -5286,7 +5962,7 @@ def analyze(changed: bytes | Iterable[str], root: str = ".", **options: Any) -> 
     return run_analysis(Disk(), settings, lambda: tidy_paths(map(str, changed)))
 
 
-# == 24. Explanation ===============================================================================
+# == 26. Explanation ===============================================================================
 
 
 class Explanation:
@@ -5297,6 +5973,8 @@ class Explanation:
         STEP: "command for",
         BELOW: "files in",
         SETUP: "fixture",
+        CLEANUP: "fixture",
+        ANY: "any",
         SETTINGS: "CTest's settings",
     }
 
@@ -5412,16 +6090,33 @@ class Explanation:
         """What to build for the selected tests, less what those targets build anyway."""
         if not (self.evidence and self.is_subset):
             return ["all"]
-        build = self.evidence.build
+        build, targets = self.evidence.build, self.evidence.build.model.targets
         tests = [TEST + name for name in self.verdict.selected]
         upstream = self.graph.upstream(tests, guesses=True)
-        nodes = {TARGET + self.target_of(node) for node in upstream} & build.model.targets.keys()
+        nodes = {TARGET + self.target_of(node) for node in upstream} & targets.keys()
         implied = set().union(*(self.graph.inputs.get(node, ()) for node in nodes))
         owners = (build.steps[step].owner for step in upstream & build.steps.keys() - implied)
         nodes.update(owner.node for owner in owners if owner)
-        nodes -= {node for name in nodes for node in build.model.targets[name].dependencies}
+        if tests:
+            nodes |= self.targets_used_unannounced(self.evidence, nodes)
+        nodes -= {node for name in nodes for node in targets[name].dependencies}
         everything = ["all"] if set(tests).intersection(self.analysis.suite.scripts) else []
-        return everything + sorted(name_of(node) for node in nodes)
+        return everything + sorted(
+            goal for node in nodes for goal in build.plan.goals(targets[node])
+        )
+
+    def targets_used_unannounced(self, evidence: Evidence, chosen: set[str]) -> set[str]:
+        """The plug-ins, and the data and programs that no test claims, as any test may use them."""
+        build, abilities = evidence.build, Abilities(self.project, evidence.build)
+        targets, claimed = build.model.targets, self.graph.upstream(self.analysis.suite.nodes)
+        found = {target.node for target in loadable_libraries(build)}
+        for node, step in build.steps.items():
+            if step.owner and step.owner.kind == "UTILITY" and node not in claimed:
+                found.update([step.owner.node] if step.rule.commands else [])
+        programs = {n for n, t in targets.items() if t.kind == "EXECUTABLE" and n not in claimed}
+        if programs and any(abilities.can_start(targets[node]) for node in chosen):
+            found |= programs
+        return {node for node in found if build.plan.is_default(targets[node])}
 
     @cached_property
     def seconds_saved(self) -> float | None:
@@ -5440,7 +6135,7 @@ def reason_json(doubt: Doubt, project: Project | None = None) -> dict[str, str]:
     return {"code": doubt.code, "message": doubt.message, "remedy": remedy}
 
 
-# == 25. Taking a snapshot =========================================================================
+# == 27. Taking a snapshot =========================================================================
 
 
 def sound_evidence(disk: Disk, options: Options) -> Evidence:
@@ -5457,36 +6152,56 @@ def sound_evidence(disk: Disk, options: Options) -> Evidence:
     return analysis.evidence
 
 
-def take_snapshot(evidence: Evidence, failed: Iterable[str]) -> Snapshot:
-    project, build, suite, _, uses, _, graph = evidence
-    accounts, now = Accounts(evidence), fingerprint(project, build, suite, uses)
-    accounted = accounts.accounted | accounts.configure_inputs
-    if accounts.script_reads.globs:
-        files = (node for node, _ in project.files.below("."))
-        accounted.update(n for n in files if "read" in dict(accounts.script_reads.find(n)))
-    snapshot = Snapshot()
+def take_snapshot(evidence: Evidence, results: Results | None) -> Snapshot:
+    project, build, suite, graph = evidence.project, evidence.build, evidence.suite, evidence.graph
+    snapshot, accounts = Snapshot(), Accounts(evidence)
     snapshot.project, snapshot.roots_digest = build.model.title, project.roots.digest
-    snapshot.failed = {TEST + name for name in failed}
-    snapshot.accounted = set(filter(in_checkout, accounted))
+    if results:  # A test that is absent from them is not known to have passed either.
+        passed = results.having(PASSED)
+        snapshot.failed = {run.test.node for run in suite.launches if run.test.name not in passed}
     snapshot.plug_ins = {target.artifacts[0] for target in accounts.unclaimed_plug_ins()}
-    sources = source_digests(project, build, snapshot.accounted)
-    snapshot.sources = {n: text for n, text in sources.items() if n not in uses.undeclared_files}
-    snapshot.configured = configured_files(build) - project.own_files
     snapshot.system_headers = set(map(basename, build.records.outside))
     snapshot.discovered = discovered_tests(project, build)
-    snapshot.definitions = now.definitions
     # No test needs these, or there would be no snapshot. A later commit's test might.
-    damaged = set(graph.reach(doubt.node for doubt in graph.doubts if doubt.status.value))
-    rules = [rule for rule in build.makers.values() if rule.kind in (LINK, COMMAND)]
-    outputs = {node for rule in rules for node in rule.outputs}
-    snapshot.made = outputs.union(*(rule.aliases for rule in rules))
-    products = filter(build.files.is_file, (outputs - damaged) | uses.undeclared_files)
-    snapshot.products = {node: now.products[node] for node in snapshot.configured.union(products)}
+    unsound = [d.node for d in graph.doubts if d.status.value or d.code == Reason.NEVER_BUILT.name]
+    damaged = set(graph.reach(unsound))
+    record_sources(snapshot, evidence, accounts)
+    record_products(snapshot, evidence, damaged)
     edges = defaultdict(set)
     for source, node in graph.labels:
         edges[node].add(source)
-    snapshot.number(target_reads(build, uses.aliases, damaged), edges)
+    snapshot.number(target_reads(build, evidence.uses.aliases, damaged), edges)
     return snapshot
+
+
+def record_sources(snapshot: Snapshot, evidence: Evidence, accounts: Accounts) -> None:
+    project, build, files = evidence.project, evidence.build, evidence.project.files
+    read = [node for node in files.files_below(".") if "read" in dict(accounts.script_uses(node))]
+    accounted = accounts.accounted.union(accounts.configure_inputs, read)
+    snapshot.accounted = set(filter(in_checkout, accounted))
+    sources = source_digests(project, build, snapshot.accounted)
+    snapshot.sources = {node: sources[node] for node in sources.keys() - evidence.outputs.keys()}
+    exported = files.disk.mtime(project.catalogue.path) if project.catalogue else NEVER
+    testing = max(exported, build.plan.last_build())
+    unread = snapshot.sources.keys() - snapshot.accounted
+    snapshot.litter = {node for node in unread if NEVER > files.times[node] > testing}
+
+
+def record_products(snapshot: Snapshot, evidence: Evidence, damaged: set[str]) -> None:
+    project, build, uses = evidence.project, evidence.build, evidence.uses
+    now, abilities = fingerprint(project, build, evidence.suite, uses), Abilities(project, build)
+    snapshot.definitions = now.definitions
+    snapshot.configured = configured_files(project, build)
+    snapshot.bare_directories = bare_directories(project, build)
+    rules = [rule for rule in build.makers.values() if rule.kind in (LINK, COMMAND)]
+    outputs = {node for rule in rules for node in rule.outputs}
+    snapshot.made = outputs.union(*(rule.aliases for rule in rules))
+    others = uses.undeclared_files.union(undeclared_files(project, build), evidence.outputs)
+    products = filter(build.files.is_file, (outputs - damaged) | others)
+    snapshot.products = {node: now.products[node] for node in snapshot.configured.union(products)}
+    linked = [target for target in build.model.targets.values() if target.kind in LINKED]
+    snapshot.cannot_load = {target.node for target in linked if not abilities.can_load(target)}
+    snapshot.cannot_start = {target.node for target in linked if not abilities.can_start(target)}
 
 
 def target_reads(build: Build, links: Container[str], damaged: set[str]) -> dict[str, set[str]]:
@@ -5513,12 +6228,12 @@ def discovered_tests(project: Project, build: Build) -> dict[str, list[str]]:
     return {node: sorted(rows) for node, rows in found.items()}
 
 
-# == 26. Doctor ====================================================================================
+# == 28. Doctor ====================================================================================
 
 SECTION_FLAGS = ("-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections")
 PROSE = (
-    *("*.md", "*.rst", "*.adoc", "/doc/", "/docs/", "/.github/", "/.circleci/", "/.gitlab-ci.yml"),
-    *(".gitignore", ".clang-format", ".clang-tidy", ".editorconfig", "/.travis.yml", "/.mailmap"),
+    *("*.md", "*.rst", "*.adoc", "/doc/", "/docs/"),
+    *(".gitignore", ".clang-format", ".clang-tidy", ".editorconfig", "/.mailmap"),
     *("/README*", "/LICENSE*", "/COPYING*", "/AUTHORS*", "/CHANGE*", "/ChangeLog*", "/NEWS*"),
 )
 
@@ -5528,7 +6243,7 @@ def diagnose(disk: Disk, options: Options) -> dict[str, Any]:
     project, read = read_project(disk, options)
     analysis = examine(project, [], read, Findings("read_changes"))
     rulings, evidence = Findings("account"), analysis.evidence
-    changes = ("UNKNOWN_PATH", "RULES_CHANGED")  # since the snapshot, and so no fault of the build
+    changes = ("UNKNOWN_PATH", "RULES_CHANGED", "SETUP_CHANGED")  # no faults of the build
     rulings.doubts += (doubt for doubt in analysis.rulings.doubts if doubt.code not in changes)
     rulings.checked |= analysis.rulings.checked
     verdict = decide(analysis._replace(rulings=rulings))
@@ -5565,13 +6280,19 @@ def forcing_files(evidence: Evidence) -> list[dict[str, Any]]:
     """The files whose change would force the full suite, by reason and then by kind or place."""
     project, accounts = evidence.project, Accounts(evidence)
     groups, named = defaultdict(list), evidence.uses.named - {"."}
-    for node in sorted({node for node, _ in project.files.below(".")} - project.own_files):
-        if doubt := accounts.fallback_for_path([node]):
-            # Data that tests name is worth a rule of its own.
-            depth = 1 if named.isdisjoint([node, *ancestors(node)]) else 2
-            place = "/" + ("/".join(node.split("/")[:-1][:depth]) + "/" if "/" in node else node)
-            group = next((glob for glob in PROSE if glob_matches(glob, node)), place)
-            groups[doubt.code, group if doubt.code == "UNKNOWN_PATH" else ""].append(node)
+    nodes = sorted(set(project.files.files_below(".")) - project.own_files)
+    setup = list(filter(accounts.fallback_for_setup, nodes))
+    is_safe: Memo[str, bool] = Memo(lambda glob: not any(glob_matches(glob, n) for n in setup))
+    for node in nodes:
+        doubt = accounts.fallback_for_path([node])
+        if doubt and doubt.code == "UNKNOWN_PATH":
+            places = [f"/{directory}/" for directory in ancestors(node) if directory != "."][::-1]
+            if not named.isdisjoint([node, *ancestors(node)]):  # It is worth a rule of its own.
+                places = places[1:] or places
+            globs = [*(glob for glob in PROSE if glob_matches(glob, node)), *places]
+            groups[doubt.code, next(filter(is_safe.__getitem__, globs), f"/{node}")].append(node)
+        elif doubt:
+            groups[doubt.code, ""].append(node)
     keys = sorted(groups, key=lambda key: (key[0], -len(groups[key]), key[1]))
     return [{"code": code, "group": group, "files": groups[code, group]} for code, group in keys]
 
@@ -5622,7 +6343,7 @@ def starter_rules(evidence: Evidence, forcing: list[dict[str, Any]]) -> str:
     return "".join(printable(line) + "\n" for line in lines)
 
 
-# == 27. Render ====================================================================================
+# == 29. Render ====================================================================================
 
 REGEX_BUDGET = 60_000  # of the 65,535 bytes that CTest's compiled pattern may take
 REGEX_SPECIAL = re.compile(r"[][^$.()?+*\\|]")
@@ -5891,7 +6612,7 @@ def render_history(report: dict[str, Any]) -> str:
     return lines_of(lines + section("Torn lines, passed over", report["torn_lines"]))
 
 
-# == 28. Command line ==============================================================================
+# == 30. Command line ==============================================================================
 
 USAGE_ERROR, INPUT_ERROR, INTERNAL_ERROR = 64, 65, 70
 FORMATS = ("human", "names", "exclude", "exclude-regex", "targets", "json", "markdown")
@@ -5907,6 +6628,7 @@ of any command:
 rules, one a line in ROOT/.diff2test (`doctor` drafts them):
   ignore *.md docs/             these affect no test, unless evidence says so
   always Smoke.*                never skipped
+  everything tools/env.sh       a change to these runs every test
   reads Golden.* tests/golden/  these tests, and no others, read these files
   runs Cli.* tool               these scripts use only what they name, and these targets
 """
@@ -6010,7 +6732,7 @@ def check_usage(arguments: argparse.Namespace) -> None:
     if arguments.before_build and not arguments.base:
         raise UsageError("--before-build needs --base, a snapshot of the base commit")
     if arguments.changed_files == "-" and not arguments.all and sys.stdin and sys.stdin.isatty():
-        example = "`git diff --name-only --no-renames origin/main | diff2test analyze`"
+        example = f"`{GIT_DIFF} --merge-base origin/main | diff2test analyze`"
         raise UsageError(f"pipe in the changed paths, as in {example}, or pass --changed-files")
 
 
@@ -6054,13 +6776,14 @@ def command_doctor(console: Console, arguments: argparse.Namespace) -> int:
 
 
 def command_snapshot(console: Console, arguments: argparse.Namespace) -> int:
-    failed = read_results(console, arguments.junit).failed if arguments.junit else set()
-    snapshot = take_snapshot(sound_evidence(console, options_of(arguments)), failed)
+    results = read_results(console, arguments.junit) if arguments.junit else None
+    snapshot = take_snapshot(sound_evidence(console, options_of(arguments)), results)
     snapshot.label = arguments.label
     console.write(arguments.output, snapshot.encode())
     console.finish()
-    counts = f"{plural(len(snapshot.sources), 'file')} and {plural(len(failed), 'failing test')}"
-    warn(f"recorded {counts} in {arguments.output}")
+    warn(f"recorded {plural(len(snapshot.sources), 'file')} in {arguments.output}")
+    if failed := sorted(map(name_of, snapshot.failed)):
+        warn(f"{plural(len(failed), 'test')} did not pass, and will always run: {some(failed)}")
     return 0
 
 
@@ -6156,7 +6879,7 @@ def doctor_options(add: Callable[..., object]) -> None:
 def snapshot_options(add: Callable[..., object]) -> None:
     add_build_options(add)
     add("--output", metavar="FILE", required=True, help="where to write the snapshot")
-    add("--junit", metavar="XML", help="this commit's results; what failed is never skipped")
+    add("--junit", metavar="XML", help="this commit's results; only what passed is ever skipped")
     add("--label", metavar="TEXT", default="", help="the commit, for a pipeline to diff against")
 
 

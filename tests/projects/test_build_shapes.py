@@ -55,7 +55,7 @@ target_link_options(Scripted PRIVATE -L${S}/ld -Wl,--version-script=exports.map)
 unit(Hidden hidden.c)
 target_compile_options(Hidden PRIVATE -MMD -isystem ${S}/system)
 unit(Odd a=b.c)
-add_custom_command(OUTPUT scripted.c COMMAND sh ${S}/scripted.sh ${S})
+add_custom_command(OUTPUT scripted.c COMMAND sh ${S}/scripted.sh)
 unit(Undeclared scripted.c)
 add_executable(helper helper.c)
 file(WRITE ${B}/settings.ini "run = ./helper")
@@ -70,7 +70,7 @@ FILES = {
     "direct.c": "".join(f"#include <{name}>\n" for name in HEADERS) + PASSING,
     "expanded.in": '#include "deep.h"\n#include "only.h"\n' + PASSING,
     "only.h": "\n",
-    "scripted.sh": 'cat "$1/secret.h" "$1/idle.c" > scripted.c\n',
+    "scripted.sh": 'top=$(dirname "$0")\ncat "$top/secret.h" "$top/idle.c" > scripted.c\n',
     "write.sh": "echo 1 > table.dat\n",
     "objects.c": "int objects;\n",
     "unity.c": "int unity;\n",

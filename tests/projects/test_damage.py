@@ -52,7 +52,7 @@ JSON_FILES = ["ctest-info.json"] + [
 ESSENTIAL = [
     *JSON_FILES,
     *("build.ninja", "CMakeFiles/rules.ninja", ".ninja_deps"),
-    *("CMakeFiles/Makefile.cmake", "*/*.dir/DependInfo.cmake", "*/*.dir/build.make", "*/*.dir/*.d"),
+    *("*/TargetDirectories.txt", "*/*.dir/DependInfo.cmake", "*/*.dir/build.make", "*/*.dir/*.d"),
 ]
 OTHER = [
     "CTestTestfile.cmake",

@@ -44,7 +44,7 @@ class Basic(ProjectCase):
             "src/beta.cpp.orig": "UNKNOWN_PATH",
             "/elsewhere/src/beta.cpp": "UNKNOWN_PATH",
             "CMakeLists.txt": "CONFIGURE_INPUT",
-            "CMakePresets.json": "CONFIGURE_INPUT",
+            "CMakePresets.json": "SETUP_CHANGED",
             ".diff2test": "RULES_CHANGED",
             "": "CHANGES_EMPTY",
             "fatal: bad revision 'main'": "CHANGES_UNREADABLE",

@@ -22,7 +22,8 @@ class Bytes(ProjectCase):
         project.write({"notes.txt": ""})
         self.assert_selects(project, "src/core.cpp", "BetaTest CoreTest", *base)
         self.assert_falls_back(project, "notes.txt", "UNKNOWN_PATH", *base)
-        self.assert_falls_back(project, "", "UNKNOWN_PATH", "--allow-empty", *base)
+        # A path that joins an empty list must not shrink the selection.
+        self.assert_selects(project, "", "BetaTest CoreTest", "--allow-empty", *base)
 
     def test_new_flags_that_are_not_built_yet_are_not_taken_for_the_same(self):
         project = self.project().make().record()
@@ -77,14 +78,14 @@ EDITS = {
     "/v1": "/v2",
     "file(MAKE_DIRECTORY ${B}/scratch)": "",
     "input.txt one": "input.txt two",
-    "unit(Shadowed": 'file(WRITE ${B}/first/value.def "2")\nunit(Shadowed',
+    "unit(Shadowed": 'file(WRITE ${B}/first/value.inc "2")\nunit(Shadowed',
     "old.c)": "new.c)\nunit(Added added.c)  # with a header of its own",
 }
 FILES = {
     "idle.c": PASSING,
     "flag.c": "int flag = FLAG;\n" + PASSING,
-    "shadowed.c": "int value =\n#include <value.def>\n;\n" + PASSING,
-    "second/value.def": "1\n",
+    "shadowed.c": "int value =\n#include <value.inc>\n;\n" + PASSING,
+    "second/value.inc": "1\n",
     "old.c": PASSING,
     "v1/x.txt": "1",
     "v2/x.txt": "2",
@@ -159,7 +160,7 @@ class LooseEnds(ProjectCase):
             with self.subTest(changed):
                 self.assert_falls_back(after(edit), changed, "NO_KNOWN_USER", *base)
         after(lambda: project.edit(script, "MODE} 1", "MODE} 2"))
-        self.assert_selects(project, script, "Bystander", *base)
+        self.assert_falls_back(project, script, "SETUP_CHANGED", *base)
 
     def test_a_command_that_reads_a_changed_file_selects_though_its_output_is_the_same(self):
         script = """
@@ -187,7 +188,9 @@ class LooseEnds(ProjectCase):
         project = self.project().make()
         project.ctest("--output-junit", "main.xml")
         (project.build / "scratch.out").write_text("left by a test")
-        project.make().record().append("CMakeLists.txt", "# more").clean().make()
+        project.record().append("CMakeLists.txt", "# more").make()
+        self.assert_selects(project, "CMakeLists.txt", "", "--base", project.snapshot)
+        project.clean().make()
         self.assert_selects(project, "CMakeLists.txt", "", "--base", project.snapshot)
 
     def test_a_new_header_above_the_checkout_hides_another(self):
