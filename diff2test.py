@@ -1755,6 +1755,11 @@ class Files:
                 return touched
         return info.st_mtime_ns
 
+    def was_written(self, node: str, start: int, end: int) -> bool:
+        """Whether a file came to be between two moments, even if it kept its original's time."""
+        info = self.disk.status(self.roots.path(node))
+        return bool(info and (start < info.st_mtime_ns <= end or start < info.st_ctime_ns <= end))
+
     def is_edited(self, node: str) -> bool:
         return self.recorded is not None and self.source_digests[node] != self.recorded.get(node)
 
@@ -2653,7 +2658,7 @@ class NinjaPlan(Plan):
                     names = line[6:end].partition(" | ")[0]
                     for name in re.split(r"(?<!\$) ", names) if " " in names else [names]:
                         self.phonies[self.expand(name)] = line
-                elif not line.endswith(".util: CUSTOM_COMMAND"):  # CMake's own, such as `test`
+                elif ".util: CUSTOM_COMMAND" not in line:  # CMake's own, such as `install`
                     self.read_edge(line, bindings)
 
         if name in self.included or len(self.included) > MAX_DEPTH:
@@ -4550,8 +4555,8 @@ PROSE_SUFFIXES = (".md", ".rst", ".adoc")
 FILE = "file"  # a file, and what its text names
 NAME = "name"  # a file, which may not have been meant, so that its text is left alone
 TREE = "tree"  # a file as above, or a directory with all that is below it
-GLOB = "glob"  # the files that match
-DATA = "data"  # the files that match, unless they are compiled or a `reads` rule covers them
+GLOB = "glob"  # the files that match, unless a `reads` rule says who reads them
+DATA = "data"  # the same, less what is compiled and less a whole directory's programs
 ANYTHING = "anything"  # the file is a text that cannot be read, and so may name any other
 
 
@@ -4681,6 +4686,8 @@ class Finder:
         # What comes before a wildcard or a `..` says nothing about where the path ends up.
         known = re.split(r"[*%][^/]*/|\.\./", "/".join(parts[:-1]) + "/")[-1]
         name, tail = parts[-1], "/" + (known + parts[-1]).lstrip("/")
+        if re.fullmatch(r"/%*\w%+", tail) and word[0] != ".":  # more likely an escape in a URL
+            return []
         if "*" in name or "%" in name:
             return [Mention("*" + tail.replace("%", "*"), DATA if "%" in name else GLOB)]
         return self.look_up_name(name, tail, "/" in word)
@@ -4777,7 +4784,14 @@ class Finder:
         if text.startswith("#!") or node.endswith(SCRIPT_SUFFIXES):
             text = re.sub(r"(?m)^[ \t]*# .*", "", text)
         names, others = split_words(text)
-        found = {*self.as_names(names), *self.as_commands(others)}
+        found = set(self.as_commands(others))
+        for word in names:
+            for mention in self.in_name[word]:
+                # A script that knows where the programs are runs those that it is told to.
+                place = mention.node.removesuffix("/*")
+                if "*" not in word and in_build(place) and self.files.is_directory(place):
+                    mention = Mention(f"{place}/*", DATA)
+                found.add(mention)
         return [mention._replace(holder=node) for mention in found]
 
 
@@ -4861,7 +4875,7 @@ def infer_outputs(build: Build, finder: Finder) -> tuple[Outputs, Findings]:
         return {}, found
     start, end = first_configured(build), build.plan.last_build()
     undeclared = [node for node in files.files_below(BUILD) if build.is_undeclared(node)]
-    recent = {n for n in undeclared if start < files.times[n] <= end and "_autogen/" not in n}
+    recent = {n for n in undeclared if files.was_written(n, start, end) and "_autogen/" not in n}
     for node, step in build.steps.items():
         for file in named_outputs(build, finder, step, start):
             outputs[file].add(node)
@@ -4913,7 +4927,7 @@ def named_outputs(build: Build, finder: Finder, step: Step, start: int) -> Itera
     names = [basename(node) for node in [*named, *step.rule.outputs] if finder.is_file(node)]
     named.update(f"{place}/{name}" for place in named_directories(finder, step) for name in names)
     in_scripts = [mention.node for mention in mentions if mention.holder and in_build(mention.node)]
-    named.update(node for node in in_scripts if start < times[node] < NEVER)
+    named.update(node for node in in_scripts if build.files.was_written(node, start, NEVER))
     needs = filter(build.files.exists, step.rule.inputs)
     started = max([build.model.time, *map(times.__getitem__, needs)])
     for node in filter(finder.is_file, named.difference(step.needs, build.makers)):
@@ -5231,7 +5245,7 @@ class MentionLinker:
                         claimed.add(node)
                         self.feed(node, group, "", False)
         self.link_directory_members(members)
-        self.link_glob_members(members, claimed)
+        self.link_glob_members(members - claimed)
         return reads_rules
 
     def link_directory_members(self, members: set[str]) -> None:
@@ -5243,7 +5257,7 @@ class MentionLinker:
                 shown = directory not in (".", BUILD) and (plug_in or node not in self.build.makers)
                 self.feed(node, BELOW + directory, "in the directory", not shown)
 
-    def link_glob_members(self, members: set[str], claimed: set[str]) -> None:
+    def link_glob_members(self, members: set[str]) -> None:
         everything = "\0".join(members)
         for glob, covers in self.globs:
             if max(glob.removeprefix("*/").split("*"), key=len) not in everything:
@@ -5253,7 +5267,7 @@ class MentionLinker:
                 is_code = self.build.is_compiled(node) or (
                     glob.endswith("/*") and node in self.build.owners
                 )
-                if covers == GLOB or not (is_code or node in claimed):
+                if covers == GLOB or not is_code:
                     self.feed(node, glob_node(glob, covers), "", True)
 
     def link_copies(self) -> None:
