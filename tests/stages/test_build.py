@@ -1,0 +1,136 @@
+"""`check_build` and `check_records`: the edges of the rules, and that each is whole and fresh."""
+
+import unittest
+
+from stages.by_hand import COMPILED, LATER, Tree, declared, doubts
+
+OBJECT, PROGRAM, OUTPUT = "<build>/A.o", "<build>/A", "<build>/made.h"
+STEP = "<step>" + OUTPUT
+
+
+def program(**fields):
+    return Tree().target("A", **{"reads": ["a.h"], **fields})
+
+
+def generated(line="generate"):
+    return Tree().command(OUTPUT, line, needs=["made.in"])
+
+
+def doubted(tree, **options):
+    return doubts(tree.run(**options).check_build.found)
+
+
+class Edges(unittest.TestCase):
+    def test_code_goes_from_source_to_object_to_artifact(self):
+        tree = Tree().target("s", "STATIC_LIBRARY").target("A", reads=["a.h"], links=["s"])
+        build, found = tree.run().check_build
+        expected = {
+            "<build>/s.o": {"s.c"},
+            "<build>/libs.a": {"<build>/s.o"},
+            OBJECT: {"A.c"},
+            PROGRAM: {OBJECT, "<build>/libs.a"},
+            "<target>A": {PROGRAM, "<target>s"},  # An archive does not feed its own target.
+        }
+        self.assertEqual((declared(found), found.edges, found.doubts), (expected, [], []))
+        self.assertEqual(found.checked, {"<target>A", "<target>s", PROGRAM, "<build>/libs.a"})
+        self.assertEqual(build.records.nodes, {"s.c", "A.c", "a.h"})
+        self.assertEqual(
+            [(u.node, n) for u, n in build.records.readers(["a.h"])], [(OBJECT, "a.h")]
+        )
+
+    def test_a_shared_library_also_travels_by_its_target(self):
+        found = (
+            Tree().target("s", "SHARED_LIBRARY").target("A", links=["s"]).run().check_build.found
+        )
+        self.assertEqual(declared(found)["<target>s"], {"<build>/libs.so"})
+        self.assertEqual(declared(found)["<target>A"], {PROGRAM, "<target>s"})
+
+    def test_a_command_rests_on_its_inputs_and_its_tool(self):
+        tree = program().command(OUTPUT, "A", needs=["made.in", PROGRAM]).alter(OUTPUT, time=LATER)
+        found = tree.run().check_build.found
+        self.assertEqual(declared(found)[STEP], {"made.in", PROGRAM, "<target>A"})
+        self.assertEqual(declared(found)[OUTPUT], {STEP})
+        self.assertEqual(declared(found)["<target>data"], {STEP, OUTPUT, "made.in"})
+        self.assertEqual((STEP in found.checked, found.doubts), (True, []))
+
+    def test_an_output_that_is_compiled_travels_only_as_code(self):
+        found = generated().target("A", reads=[OUTPUT]).run().check_build.found
+        self.assertEqual(declared(found)["<target>data"], {STEP, "made.in"})
+
+
+class Doubts(unittest.TestCase):
+    def test_a_missing_or_old_product(self):
+        self.assertEqual(doubted(program().remove(PROGRAM)), [(PROGRAM, "BUILD_STALE")])
+        self.assertEqual(doubted(program().alter(OBJECT, time=LATER)), [(PROGRAM, "BUILD_STALE")])
+        both = [(PROGRAM, "BUILD_STALE"), (OBJECT, "BUILD_STALE")]
+        self.assertEqual(doubted(program().remove(OBJECT)), both)
+
+    def test_a_record_that_is_missing_empty_or_anothers(self):
+        for records in ({}, {OBJECT: []}, {OBJECT: ["other.c"]}):
+            with self.subTest(records):
+                tree = program()
+                tree.records = records
+                self.assertEqual(doubted(tree), [(OBJECT, "DEPENDENCIES_UNUSABLE")])
+
+    def test_a_missing_rule_leaves_the_target_unchecked(self):
+        for output in (OBJECT, PROGRAM):
+            with self.subTest(output):
+                tree = program()
+                del tree.rules[output]
+                found = tree.run().check_build.found
+                self.assertEqual(doubts(found), [("<target>A", "BUILD_FILES_UNUSABLE")])
+                self.assertEqual(found.checked, set())
+
+    def test_a_source_whose_record_may_not_be_whole(self):
+        self.assertEqual(doubted(program(languages={"A.c": "ASM"})), [])
+        included = program(languages={"A.c": "ASM"}).write("a.h", '.incbin "blob"')
+        for tree in (included, program(languages={"A.c": "Fortran"})):
+            self.assertEqual(doubted(tree), [(OBJECT, "OPAQUE_SOURCE")])
+
+    def test_a_target_that_is_not_built(self):
+        tree = program()
+        base = tree.snapshot()
+        tree.remove(OBJECT, PROGRAM).left_out.add("A")
+        self.assertEqual(doubted(tree), [("<target>A", "NEVER_BUILT")])
+        self.assertEqual(doubted(tree, base=tree.snapshot()), [("<sources>A", "NO_BASE_EVIDENCE")])
+        build, found = tree.run(base=base).check_build
+        self.assertEqual((build.unbuilt, found.doubts), ({"<sources>A"}, []))
+        self.assertEqual((build.records.nodes, build.base_records.nodes), (set(), {"A.c", "a.h"}))
+        self.assertEqual(declared(found)[OBJECT], {"A.c", "<sources>A"})
+
+    def test_a_command_older_than_its_input_goes_by_the_log(self):
+        for ran, codes in {True: [], False: ["BUILD_STALE"], None: ["STEP_UNVERIFIED"]}.items():
+            with self.subTest(ran):
+                tree = generated().alter("made.in", time=LATER)
+                tree.ran_since = ran
+                self.assertEqual(doubted(tree), [(STEP, code) for code in codes])
+
+    def test_a_command_that_runs_a_build(self):
+        self.assertEqual(doubted(generated("cd sub && make all")), [(STEP, "NESTED_BUILD")])
+        self.assertEqual(doubted(generated("makeinfo manual")), [])
+
+
+class Records(unittest.TestCase):
+    def stale(self, tree, **options):
+        found = tree.run(**options).check_records.found
+        self.assertEqual(found.checked, {OBJECT, "<build>/B.o"})
+        self.assertLessEqual({doubt.code for doubt in found.doubts}, {"BUILD_STALE"})
+        return [doubt.node for doubt in found.doubts]
+
+    def setUp(self):
+        self.tree = program().target("B")
+
+    def test_only_the_readers_of_a_newer_or_missing_file_are_stale(self):
+        self.assertEqual(self.stale(self.tree.alter("a.h", time=COMPILED)), [])
+        self.assertEqual(self.stale(self.tree.alter("a.h", time=COMPILED + 1)), [OBJECT])
+        self.assertEqual(self.stale(self.tree.remove("a.h")), [OBJECT])
+
+    def test_a_touched_object_does_not_freshen_its_record(self):
+        self.tree.alter("a.h", time=COMPILED + 1).alter(OBJECT, time=COMPILED + 2)
+        self.assertEqual(self.stale(self.tree), [OBJECT])
+
+    def test_a_backdated_file_is_stale_only_if_it_differs_from_the_base(self):
+        base = self.tree.snapshot()
+        self.assertEqual(self.stale(self.tree.alter("a.h", touched=LATER), base=base), [])
+        self.assertEqual(self.stale(self.tree.alter("a.h", data=b"new"), base=base), [OBJECT])
+        self.assertEqual(self.stale(self.tree.alter("a.h", touched=COMPILED), base=base), [])
