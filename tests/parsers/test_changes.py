@@ -31,6 +31,11 @@ ACCEPTED = {
         ["Submodule notes.md", "a.c"],
     ),
     "a name like a submodule's line": (b"Submodule notes.md\na.c\n", ["Submodule notes.md", "a.c"]),
+    "names like a merge's letters": (b"MM\nDATA\nREADME\n", ["DATA", "MM", "README"]),
+    "the same under -z": (b"README\0MM\0a.c\0", ["MM", "README", "a.c"]),
+    "the same with a status": (b"M\tMM\nR100\tAD\tREADME\n", ["AD", "MM", "README"]),
+    "the same with both": (b"M\0MM\0A\0README\0", ["MM", "README"]),
+    "porcelain with two letters": (b"MM a.c\nAM b.c\n", ["a.c", "b.c"]),
     "JSON": (b' ["b.c", "src\\\\a.c"]\n', ["b.c", "src/a.c"]),
     "name-status": (b"M\ta\nR090\tb\tc\nC100\td\te\n", ["a", "b", "c", "e"]),
     "name-status -z": (b"M\0a\0R090\0b\0c\0C100\0d\0e\0", ["a", "b", "c", "e"]),
@@ -191,3 +196,21 @@ class RealGit(unittest.TestCase):
         ):
             with self.subTest(form), self.assertRaises(InputError):
                 parse_changes(self.git(form))
+
+    def test_a_merge_is_refused_unless_it_is_held_against_one_parent(self):
+        self.git("commit -m Change")
+        self.git("branch side HEAD~")
+        self.git("checkout side")
+        self.write("only on the side", b"")
+        self.git("add --all")
+        self.git("commit -m Side")
+        self.git("merge --no-commit -")
+        self.write("untouched", b"unlike either parent")
+        self.git("commit --all -m Merge")
+        for form in ("--raw", "--name-status", "--raw -z", "--name-status -z", "--patch"):
+            for command in ("show --format=", "diff-tree -r -c HEAD", "diff HEAD HEAD^1 HEAD^2"):
+                line = f"{command} {form}"
+                with self.subTest(line), self.assertRaisesRegex(InputError, "combined diff"):
+                    parse_changes(self.git(line))
+            paths = parse_changes(self.git(f"show --format= --first-parent {form}"))
+            self.assertEqual(paths, sorted([*EDITED, *OTHERS, "untouched"]))

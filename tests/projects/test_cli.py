@@ -177,3 +177,13 @@ class CommandLine(ProjectCase):
             )
         self.assertRaises(TypeError, diff2test.analyze, "src/beta.cpp")
         self.assertRaises(TypeError, diff2test.analyze, [], biuld="out")
+
+    def test_a_lone_glob_is_not_read_letter_by_letter(self):
+        def answer(path, **options):
+            verdict = diff2test.analyze([path], self.basic.root, **options)
+            return verdict.exit_code, verdict.skipped
+
+        self.assertEqual(answer("a.md", ignore="*.md"), (0, ["AlphaTest", "BetaTest", "CoreTest"]))
+        self.assertEqual(answer("data.txt", ignore="*.md"), (10, []))
+        self.assertEqual(answer("src/beta.cpp", always="CoreTest"), (0, ["AlphaTest"]))
+        self.assertEqual(answer("src/beta.cpp", always="Core*"), (0, ["AlphaTest"]))

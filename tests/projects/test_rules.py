@@ -1,5 +1,7 @@
 """The rules file, and `doctor`, which drafts it."""
 
+import re
+
 from support import PASSING, Project, ProjectCase, scratch
 
 
@@ -21,6 +23,20 @@ class Rules(ProjectCase):
         self.assert_selects(project, "golden/x.txt", "BetaTest CoreTest")
         self.assert_selects(project, "docs/a.md", "AlphaTest CoreTest", "--always", "AlphaTest")
         self.assert_falls_back(project, "KEEP.md", "UNKNOWN_PATH")
+
+    def test_everything_outranks_evidence_and_other_rules(self):
+        text = "everything tools/ !tools/lint.sh src/beta.cpp\nignore tools/\nreads Beta* tools/\n"
+        project = self.rules(text)
+        for path in ("tools/env.sh", "tools/", "src/beta.cpp"):
+            self.assert_falls_back(project, path, "SETUP_CHANGED", "--ignore", "*")
+        self.assert_selects(project, "tools/lint.sh\nsrc/alpha.cpp", "AlphaTest BetaTest")
+
+    def test_only_ignore_lifts_the_built_in_list(self):
+        for text in ("", "reads Beta* Dockerfile", "ignore Dockerfile\neverything Dockerfile"):
+            self.assert_falls_back(self.rules(text), "Dockerfile", "SETUP_CHANGED")
+        project = self.rules("ignore Dockerfile")
+        self.assert_selects(project, "Dockerfile", "")
+        self.assert_falls_back(project, "CMakePresets.json", "SETUP_CHANGED")
 
     def test_no_rule_hides_evidence(self):
         project = self.rules("ignore *\n")
@@ -103,3 +119,43 @@ class Doctor(ProjectCase):
         project = self.project(script, {"id.c": "char id[] = ID;\n" + PASSING}).make().record()
         done = project.make().ask("doctor", "--base", project.snapshot, "--format", "json")
         self.assertEqual(done.json["not_reproducible"], ["../build/Stamped"])
+
+
+SETUP = """
+    .github/workflows/ci.yml .github/actions/setup/action.yml .github/workflows/README.md
+    .gitlab-ci.yml .circleci/config.yml Jenkinsfile Dockerfile docs/Dockerfile
+    tools/images/base.dockerfile CMakePresets.json vcpkg.json conanfile.txt tests/requirements.txt
+""".split()
+HARMLESS = ".github/CODEOWNERS README.md docs/guide.txt tools/images/logo.png tests/x.dat".split()
+
+
+class SetupFiles(ProjectCase):
+    """Whoever follows all the advice still runs every test when one of these changes."""
+
+    @classmethod
+    def setUpClass(cls):
+        files = dict.fromkeys(SETUP + HARMLESS, "{}")
+        cls.tree = Project(scratch(cls.addClassCleanup)).describe("", files).make()
+
+    def follow(self, advice):
+        rules = scratch(self.addCleanup) / "rules"
+        rules.write_text("\n".join(advice))
+        self.assert_selects(self.tree, "\n".join(HARMLESS), "", "--rules", rules)
+        for path in SETUP:
+            with self.subTest(path):
+                self.assert_falls_back(self.tree, path, "SETUP_CHANGED", "--rules", rules)
+
+    def test_the_draft_with_every_line_switched_on(self):
+        report = self.tree.ask("doctor", "--format", "json").json
+        rows = [row for row in report["full_suite_files"] if row["code"] == "SETUP_CHANGED"]
+        self.assertEqual([row["files"] for row in rows], [sorted(SETUP)])
+        self.follow(re.findall(r"(?m)^(?:# )?(ignore .*)", report["starter_rules"]))
+
+    def test_the_remedies_for_files_and_for_their_directories(self):
+        for changed in (SETUP + HARMLESS, [".github/", "docs/", "tools", "tests/", "README.md"]):
+            reasons = self.tree.analyze("\n".join(changed))["reasons"]
+            remedies = {"SETUP_CHANGED": "", "UNKNOWN_PATH": ""}
+            for reason in reasons:
+                remedies[reason["code"]] += reason["remedy"]
+            self.assertNotIn("ignore", remedies["SETUP_CHANGED"])
+            self.follow(re.findall(r"`(ignore [^`]*)`", remedies["UNKNOWN_PATH"]))

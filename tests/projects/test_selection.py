@@ -2,8 +2,9 @@
 
 import os
 import shutil
+from unittest import mock
 
-from support import MAKE, NINJA, Project, ProjectCase, call, scratch
+from support import MAKE, NINJA, PASSING, Project, ProjectCase, call, diff2test, scratch
 
 ALL = "AlphaTest BetaTest CoreTest"
 
@@ -209,3 +210,30 @@ class Layouts(ProjectCase):
         project.append("CMakeLists.txt", "message(FATAL_ERROR no)")
         call("cmake", project.build, check=False)
         self.assert_falls_back(project, "src/beta.cpp", "MODEL_STALE")
+
+
+class OddFiles(ProjectCase):
+    @classmethod
+    def setUpClass(cls):
+        files = {"user.c": '#include "link.h"\nchar *path = "input.dat";\n' + PASSING}
+        cls.tree = Project(scratch(cls.addClassCleanup))
+        cls.tree.describe("unit(User user.c)", {**files, "real.h": "\n", "input.dat": ""})
+        (cls.tree.root / "link.h").symlink_to("real.h")
+        for name in ("link.h", "real.h"):
+            os.utime(cls.tree.root / name, (0, 0), follow_symlinks=False)
+        cls.tree.make()
+
+    def test_a_header_behind_a_link_keeps_its_edge_at_time_zero(self):
+        self.assert_selects(self.tree, "real.h", "User", "--ignore", "*.h")
+
+    def test_a_source_that_cannot_be_read_may_name_any_file(self):
+        real_open = diff2test.Disk.open
+
+        def refuse(disk, path, *arguments):
+            if path.endswith("/user.c"):
+                raise disk.failure(path, "read", PermissionError("Permission denied"))
+            return real_open(disk, path, *arguments)
+
+        with mock.patch.object(diff2test.Disk, "open", refuse):
+            answer = self.assert_selects(self.tree, "input.dat", "User", "--ignore", "*.dat")
+        self.assertEqual([reason["code"] for reason in answer["reasons"]], ["OPAQUE_SOURCE"])

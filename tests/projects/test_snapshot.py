@@ -1,8 +1,9 @@
 """Selection against a snapshot, after the build and before it."""
 
+import os
 import shutil
 
-from support import MAKE, PASSING, Project, ProjectCase, call, scratch
+from support import MAKE, PASSING, Project, ProjectCase, call, need, scratch
 
 FLAGS = "-DCMAKE_CXX_FLAGS=-g -ffunction-sections -fdata-sections -Wl,--gc-sections"
 
@@ -213,6 +214,61 @@ class LooseEnds(ProjectCase):
         self.assert_falls_back(project, "bystander.c", "TEST_FILES_UNUSABLE", *early)
 
 
+class Backdated(ProjectCase):
+    """The build tool goes by times alone, so it rebuilds nothing after any of these edits."""
+
+    def setUp(self):
+        files = {"user.c": '#include "v.h"\n' + PASSING, "one.h": "int v = 1;\n"}
+        self.tree = self.project("unit(User user.c)", {**files, "two.h": "int v = 2;\n"})
+        self.header, self.base = self.tree.root / "v.h", ("--base", self.tree.snapshot)
+        for name in ("one.h", "two.h"):
+            os.utime(self.tree.root / name, (1000, 1000))
+
+    def copy(self, name):
+        call("cp", "-p", self.tree.root / name, self.header)
+
+    def assert_stale_until_rebuilt(self, changed):
+        self.assert_falls_back(self.tree.compile(), changed, "BUILD_STALE", *self.base)
+        self.assert_falls_back(self.tree, "bystander.c", "BUILD_STALE", *self.base)
+        self.header.touch()
+        self.assert_selects(self.tree.compile(), changed, "User", *self.base, "--ignore", "two.h")
+
+    def test_a_copy_that_keeps_its_time(self):
+        self.copy("one.h")
+        self.tree.make().record()
+        self.copy("one.h")
+        self.assert_selects(self.tree, "v.h", "", *self.base)
+        self.copy("two.h")
+        self.assert_stale_until_rebuilt("v.h")
+
+    def test_a_move(self):
+        need("git")
+        self.copy("one.h")
+        self.tree.make().record()
+        for words in ("init", "add .", "mv --force two.h v.h"):
+            call("git", *words.split(), cwd=self.tree.root)
+        self.assert_stale_until_rebuilt("two.h\nv.h")
+
+    def test_a_link_that_leads_elsewhere(self):
+        self.header.symlink_to("one.h")
+        self.tree.make().record()
+        self.header.unlink()
+        self.header.symlink_to("two.h")
+        self.assert_stale_until_rebuilt("v.h")
+
+
+class Strays(ProjectCase):
+    def test_a_path_that_joins_an_empty_list_never_shrinks_the_selection(self):
+        files = {"reader.c": 'char *path = "input.dat";\n' + PASSING, "left.log": ""}
+        project = self.project("unit(Reader reader.c)", files)
+        project.make().record().write({"stray.txt": "", "input.dat": ""})
+        (project.root / "left.log").unlink()
+        options = "--base", project.snapshot, "--allow-empty", "--ignore", "*.md"
+        for changed in ("", "a.md", "bystander.c"):
+            self.assert_selects(project, changed, "Reader", *options)
+        self.assert_falls_back(project, "stray.txt", "UNKNOWN_PATH", *options)
+
+
 class File(ProjectCase):
     @classmethod
     def setUpClass(cls):
@@ -262,3 +318,12 @@ class File(ProjectCase):
         )
         self.assertEqual(answer["base"], {"label": "abc123"})
         self.assertEqual(answer["reasons"][0]["code"], "FAILED_AT_BASE")
+
+    def test_a_test_that_is_absent_from_the_results_has_not_passed(self):
+        top = scratch(self.addCleanup)
+        results, base = top / "run.xml", top / "snapshot"
+        self.basic.ctest("-E", "AlphaTest", "--output-junit", results)
+        done = self.basic.ask("snapshot", "--junit", results, "--output", base)
+        self.assertIn("1 test did not pass, and will always run: AlphaTest", done.err)
+        answer = self.assert_selects(self.basic, "src/core.cpp", "AlphaTest", "--base", base)
+        self.assertEqual([reason["code"] for reason in answer["reasons"]], ["FAILED_AT_BASE"])

@@ -1,5 +1,7 @@
 """What users stored with an earlier release still opens whole. The samples are never rewritten."""
 
+import json
+
 from support import FIXTURES, ProjectCase, diff2test, run
 
 SAMPLES = FIXTURES / "formats/v1"
@@ -13,6 +15,21 @@ class Version1(ProjectCase):
         answer = self.project().make().analyze("README.md\ngolden/a.txt", *options)
         self.assertEqual((answer["exit_code"], answer["base"]), (0, {"label": "sample"}))
         self.assertEqual([r["code"] for r in answer["reasons"]], ["ALWAYS_RULE", "FAILED_AT_BASE"])
+
+    def test_a_snapshot_that_lacks_the_optional_keys_has_them_empty(self):
+        snapshot = diff2test.parse_snapshot((SAMPLES / "basic.snapshot").read_bytes())
+        self.assertEqual([key for key in snapshot.OPTIONAL_SETS if getattr(snapshot, key)], [])
+
+    def test_the_optional_keys_survive_writing_and_leave_the_others_alone(self):
+        data = (SAMPLES / "basic.snapshot").read_bytes()
+        snapshot = diff2test.parse_snapshot(data)
+        for position, key in enumerate(snapshot.OPTIONAL_SETS):
+            setattr(snapshot, key, set(snapshot.nodes[position : position + 2]))
+        self.assertEqual(vars(diff2test.parse_snapshot(snapshot.encode())), vars(snapshot))
+        old, new = json.loads(data), json.loads(snapshot.encode())
+        self.assertEqual(
+            {key for key in new if new[key] != old.get(key)}, {"digest", *snapshot.OPTIONAL_SETS}
+        )
 
     def test_selection(self):
         files = "--selection", SAMPLES / "selection.json", "--junit", SAMPLES / "junit.xml"

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import unittest
 
-from support import ENV, MAKE, REPOSITORY, TOOL, ProjectCase, call, diff2test, need, run
+from support import ENV, MAKE, REPOSITORY, TOOL, ProjectCase, call, diff2test, need, run, scratch
 
 README = (REPOSITORY / "README.md").read_text(encoding="utf-8")
 
@@ -45,6 +45,37 @@ class Tables(unittest.TestCase):
         self.assertIn(f"| {diff2test.MAX_TEXT_BYTES >> 20} MiB |", README)
         for launcher in diff2test.LAUNCHERS:
             self.assertRegex(README, rf"`(cmake -E )?{launcher.split()[-1]}(-\*)?`")
+
+
+class GitDiff(unittest.TestCase):
+    def git(self, line):
+        who = "-c user.name=t -c user.email=t@example.com"
+        return call("git", *who.split(), *line.split(), cwd=self.top).split()
+
+    def commit(self, name, submodule):
+        (self.top / name).write_text(name)
+        self.git(f"update-index --add --cacheinfo 160000,{submodule * 40},lib {name}")
+        self.git(f"commit -m {name}")
+
+    def test_it_lists_a_hidden_submodule_and_not_what_main_gained(self):
+        need("git")
+        self.top = scratch(self.addCleanup)
+        (self.top / "lib").mkdir()
+        (self.top / ".gitmodules").write_text('[submodule "lib"]\npath = lib\nignore = all\n')
+        self.git("init")
+        self.git("add .gitmodules")
+        self.commit("base.c", "1")
+        self.git("tag base")
+        self.commit("gained.c", "1")
+        self.git("update-ref refs/remotes/origin/main HEAD")
+        self.git("checkout base")
+        self.commit("mine.c", "2")
+        self.assertEqual(self.git("diff --name-only origin/main"), ["gained.c", "mine.c"])
+        lines = re.findall(r"git (diff --.*) \|\n", README + diff2test.__doc__)
+        self.assertTrue(any("origin/main" in line for line in lines))
+        for line in lines:
+            with self.subTest(line):
+                self.assertEqual(self.git(line.replace('"$base"', "base")), ["lib", "mine.c"])
 
 
 class Commands(ProjectCase):
