@@ -1204,7 +1204,7 @@ def kept_ranges(
 GIT_QUOTED = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 GIT_STATUS = r"(?::(?:[0-7]{6} ){2}(?:[0-9a-f]{4,}\.* ){2})?([ACDMRTUXB])\d*"
 # A merge has a colon or a letter for each parent. Under -z, the letters end their field.
-GIT_COMBINED = r"(?:^|[\n\0])(?:::+[0-7]{6} |[ACDMRT]{2,}\t)|\A(?:[0-9a-f]{40,}\0)?[ACDMRT]{2,8}\0"
+GIT_COMBINED = r"(?:^|[\n\0])(?:::+[0-7]{6} |[ACDMRT]{2,}\t)|\A(?:[0-9a-f]{40,}\0)?[ACDMRT]{2,3}\0."
 GIT_COUNTS = r"(?:\d+|-)\t(?:\d+|-)\t"
 GIT_PORCELAIN = r"(?!  )[ MTADRCU?!]{2} |## "
 GIT_STAT = r" .* \| +(?:\d|Bin)| \d+ files? changed"
@@ -1728,6 +1728,7 @@ class Files:
         self.disk, self.roots = disk, roots
         self.recorded = recorded  # the digests of the base's sources
         self.source_digests: Memo[str, str | None] = Memo(self.source_digest)
+        self.moves: Memo[str, int] = Memo(self.last_move)
         self.listings: Memo[str, dict[str, str]] = Memo(lambda node: dict(self.walk(node)))
         self.times: Memo[str, int] = Memo(self.read_time)
         self.links: set[str] = set()
@@ -1750,10 +1751,19 @@ class Files:
         if stat.S_ISDIR(info.st_mode):
             self.directories.add(node)
         elif self.recorded is not None and in_checkout(node):
-            touched = max(info.st_ctime_ns, own.st_ctime_ns)
+            touched = max(info.st_ctime_ns, own.st_ctime_ns, self.moves[parent(node)])
             if touched > info.st_mtime_ns and (own is not info or self.is_edited(node)):
                 return touched
         return info.st_mtime_ns
+
+    def last_move(self, directory: str) -> int:
+        """When a directory, or one above it, was last renamed or led elsewhere; 0 if unknown."""
+        info = self.disk.status(self.roots.path(directory), follow=False)
+        if not info or basename(directory) in (".", ".."):
+            return 0
+        is_link = stat.S_ISLNK(info.st_mode)  # A new entry in a directory sets both its times.
+        was_moved = self.is_edited(directory) if is_link else info.st_ctime_ns > info.st_mtime_ns
+        return max(info.st_ctime_ns if was_moved else 0, self.moves[parent(directory)])
 
     def was_written(self, node: str, start: int, end: int) -> bool:
         """Whether a file came to be between two moments, even if it kept its original's time."""
@@ -2149,7 +2159,7 @@ class ScriptReads:
     }
 
     def __init__(self, model: Model) -> None:
-        self.model, self.branches = model, 0  # Inside an `if`, a `set` may not happen.
+        self.model, self.branches = model, 0  # Inside one, a `set` may not happen, or recur.
         self.values: defaultdict[str, list[str]] = defaultdict(list)
         self.uses: list[tuple[str, str, str, str]] = []  # how, path, directory, script
 
@@ -2185,6 +2195,12 @@ class ScriptReads:
             return model.roots.build if name.endswith("_BINARY_DIR") else self.later(name)
 
         for command, arguments in calls:
+            if command in ("if", "foreach", "while"):
+                self.branches += 1
+            elif (
+                command == "set" and self.branches and arguments[:1] and arguments[0] in scopes[-1]
+            ):
+                scopes[-1][arguments[0]] = [*scopes[-1][arguments[0]], self.UNKNOWN]  # It may grow.
             words = [self.expand(word, scopes[-1].get) for word in cmake_values(arguments, lookup)]
             if command in ("function", "macro") and words:
                 name = words[0][0].lower()
@@ -2193,8 +2209,8 @@ class ScriptReads:
                 keys[self.HERE] = "."
                 bound = {variable: [self.later(f"{name}:{key}")] for variable, key in keys.items()}
                 scopes.append({**scopes[-1], **bound, "": [name]})
-            elif command in ("if", "endif"):
-                self.branches += 1 if command == "if" else -1
+            elif command in ("endif", "endforeach", "endwhile"):
+                self.branches -= 1
             elif command in ("endfunction", "endmacro") and len(scopes) > 1:
                 scopes.pop()
             elif words and command in ("file", "execute_process"):
@@ -2284,6 +2300,7 @@ class ScriptReads:
         if len(values) <= self.MOST_VALUES and all(len(value) < 4096 for value in values):
             return values
         words = {word for value in values for word in re.split("[/ ;\3]", value) if word}
+        words.update("" for value in values if value.endswith("/"))
         if len(words) > self.MOST_VALUES or any(len(word) > 4000 for word in words):
             return [self.ANYTHING]
         return [self.ANYTHING + word for word in sorted(words)]
@@ -3225,7 +3242,7 @@ SETUP_FILES = """
 
 def is_setup_file(path: str) -> bool:
     """Whether a file is one of those, in the checkout or in a directory above it."""
-    inside = re.sub(r"^(?:\.\./)+", "", path)
+    inside = re.sub(r"^(?:\.\./)+", "", path).replace(".github/*", ".github/workflows/*")
     return bool(setup_hints()(inside)) and globs_cover(SETUP_FILES, inside)
 
 
@@ -4425,6 +4442,7 @@ def source_digests(project: Project, build: Build, outside: Iterable[str]) -> di
     for node, kind in files.below(".").items():
         if kind == "unreadable" and not globs_cover(project.rules.ignored, f"{node}/*"):
             remedy = f"Make it readable, or add `ignore {path_glob(node + '/')}` to .diff2test."
+            remedy = "Make it readable." if is_setup_file(f"{node}/*") else remedy
             raise Unusable(Reason.UNKNOWN_PATH, f"cannot list {files.roots.path(node)}", remedy)
     above = [node for node in outside if node.startswith("../") and files.exists(node)]
     for node in [*files.files_below("."), *above]:
@@ -4547,6 +4565,7 @@ class Placer:
 WORD = r"[\w.+%*/\udc80-\udcff-]+"
 PLACEHOLDERS = re.compile(r"\$\{[^{}\n]{0,200}\}|\$[\w@]+|\{\w{0,40}\}|%[-.\d]*[lz]*[a-zA-Z]")
 LONE_WORD = re.compile(rf"""(?m)(?:^|["'])({WORD})(?=\r?$|["'])""")
+IMPORT = re.compile(r"(?im)^[ \t]*(?:import|from|include|require|use|load)\b(.*)")
 LOADER_PATH = re.compile(r"(?:DY)?LD_\w*(?:LIBRARY|FRAMEWORK)_PATH=")
 CMAKES_OWN_FILE = r"/(?:CMakeFiles/|cmake_install\.cmake$|compile_commands\.json$)"
 PROSE_SUFFIXES = (".md", ".rst", ".adoc")
@@ -4574,7 +4593,7 @@ class Vocabulary(NamedTuple):
 
     files: dict[str, list[str]]  # by base name
     stems: dict[str, list[str]]  # by that, less its suffix
-    runnables: dict[str, list[str]]  # programs, libraries, scripts and links, by their short names
+    runnables: dict[str, list[str]]  # programs, libraries and links, by their short names
     directories: dict[str, list[str]]
 
 
@@ -4584,12 +4603,12 @@ def last_word(node: str) -> str:
 
 
 def short_names(node: str) -> set[str]:
-    """A shell, a loader or an `import` adds the prefix and the suffix itself."""
+    """A shell or a loader adds the prefix and the suffix itself."""
     name = last_word(node)
     if re.search(r"\.(?:so[.\d]*|dylib|dll)$", name):
         stem = name.partition(".")[0]
         return {name, stem, stem.removeprefix("lib")}
-    return {name, name.rpartition(".")[0]} if name.endswith((".exe", *SCRIPT_SUFFIXES)) else {name}
+    return {name, name.removesuffix(".exe")}
 
 
 class Finder:
@@ -4618,8 +4637,7 @@ class Finder:
         nodes = sorted(self.products.union(self.changed, nodes) - self.own_files)
         runnables = defaultdict(list)
         for node in nodes:
-            is_link = kinds.get(node) == "link"
-            if is_link or self.build.kind_of(node) in LINKED or node.endswith(SCRIPT_SUFFIXES):
+            if kinds.get(node) == "link" or self.build.kind_of(node) in LINKED:
                 for name in short_names(node):
                     runnables[name].append(node)
         files = group_by(last_word, nodes)
@@ -4686,7 +4704,7 @@ class Finder:
         # What comes before a wildcard or a `..` says nothing about where the path ends up.
         known = re.split(r"[*%][^/]*/|\.\./", "/".join(parts[:-1]) + "/")[-1]
         name, tail = parts[-1], "/" + (known + parts[-1]).lstrip("/")
-        if re.fullmatch(r"/%*\w%+", tail) and word[0] != ".":  # more likely an escape in a URL
+        if re.fullmatch(r"/[%*.]*\w[%*][%*.]*", tail) and word[0] != ".":  # a URL, or a regex
             return []
         if "*" in name or "%" in name:
             return [Mention("*" + tail.replace("%", "*"), DATA if "%" in name else GLOB)]
@@ -4785,6 +4803,9 @@ class Finder:
             text = re.sub(r"(?m)^[ \t]*# .*", "", text)
         names, others = split_words(text)
         found = set(self.as_commands(others))
+        suffix = "." + node.rpartition(".")[2]
+        for line in IMPORT.findall(text):  # A script names another of its language in short.
+            found.update(self.as_names(word + suffix for word in re.findall(r"[\w-]+", line)))
         for word in names:
             for mention in self.in_name[word]:
                 # A script that knows where the programs are runs those that it is told to.

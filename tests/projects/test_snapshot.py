@@ -256,6 +256,17 @@ class Backdated(ProjectCase):
         self.header.symlink_to("two.h")
         self.assert_stale_until_rebuilt("v.h")
 
+    def test_a_directory_that_is_moved_or_leads_elsewhere(self):
+        files = {"one/v.h": "int v = 1;\n", "two/v.h": "int v = 2;\n"}
+        for put in (lambda old, new: old.rename(new), lambda old, new: new.symlink_to(old.name)):
+            tree = self.project("unit(User user.c)", {"user.c": '#include "inc/v.h"\n' + PASSING})
+            put(tree.write(files).root / "one", place := tree.root / "inc")
+            tree.make().record()
+            place.rename(tree.top / "old")
+            put(tree.root / "two", place)
+            options = "--base", tree.snapshot, "--ignore", "*"
+            self.assert_falls_back(tree.compile(), "inc/v.h", "BUILD_STALE", *options)
+
 
 class Strays(ProjectCase):
     def test_a_path_that_joins_an_empty_list_never_shrinks_the_selection(self):

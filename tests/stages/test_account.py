@@ -28,6 +28,7 @@ class Files(Case):
             ".diff2test": "RULES_CHANGED",
             "env.sh": "SETUP_CHANGED",
             "Dockerfile": "SETUP_CHANGED",
+            ".github/*": "SETUP_CHANGED",
             "unknown.txt": "UNKNOWN_PATH",
         }
         self.assertEqual({path: self.codes(path) for path in rulings}, rulings)

@@ -82,7 +82,7 @@ class Finder(unittest.TestCase):
 
     def test_a_plain_word_can_only_be_something_to_run(self):
         found = self.tree.run().finder.as_commands({"tool", "run", "libcodec", "x", "data"})
-        nodes = {"<build>/tool", "data/run.sh", "<build>/libcodec.so"}
+        nodes = {"<build>/tool", "<build>/libcodec.so"}
         self.assertEqual({mention.node for mention in found}, nodes)
 
     def test_a_loader_path_names_only_libraries(self):

@@ -49,6 +49,16 @@ class Bounds(unittest.TestCase):
         lines = ["set(p .)", *['set(p "${p}/${p}")'] * 40, "file(READ ${p}/x.txt text)"]
         self.assertEqual(self.missed(lines, ["x.txt"]), [])
 
+    def test_too_many_values_that_end_in_a_slash(self):
+        places = " ".join(f"a{a}/b{b}/" for a in range(50) for b in range(50))
+        lines = [f"foreach(d {places})", "file(READ ${d}x.txt text)"]
+        self.assertEqual(self.missed(lines, ["a1/b1/x.txt"]), [])
+
+    def test_a_variable_that_grows_in_a_loop(self):
+        lines = ["set(p top)", "foreach(i 1 2)", "set(p ${p}/sub)", "endforeach()"]
+        lines.append("file(READ ${p}/x.txt text)")
+        self.assertEqual(self.missed(lines, ["top/sub/sub/x.txt", "x.txt"]), ["x.txt"])
+
     def test_variables_that_hold_themselves(self):
         for lines in (
             ["set(p ${p}/sub)", "file(READ ${p}/x.txt text)"],
