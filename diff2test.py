@@ -107,6 +107,8 @@ SOURCES = "<sources>"  # the compilations of one target, as a snapshot knows the
 STEP = "<step>"  # a custom command, named after its first output
 BELOW = "<below>"  # everything in a directory
 DEFINITION = "<definition>"  # the flags, command or properties of another node
+LISTING = "<listing>"  # the names in a directory
+OBSERVED = "<observed>"  # what tests were seen to find at another node
 TEST = "<test>"
 SETUP, CLEANUP = "<setup>", "<cleanup>"  # the tests that do so for one fixture
 ANY = "<any>"  # one of several, where it is not known which
@@ -176,6 +178,7 @@ class Reason(Enum):
     NEVER_BUILT = 0, "Build that target before analyzing, if its tests should be skipped too."
     NO_BASE_EVIDENCE = 0, "Build that target before recording the snapshot."
     ALWAYS_RULE = 0, "Remove the `always` rule to let it be skipped."
+    NOT_OBSERVED = 0, "Record it again; `diff2test doctor --base FILE` lists all such tests."
     FAILED_AT_BASE = 0, "Make the test run and pass on the base, then record a new snapshot."
     RISKY_HISTORY = 0, "Mend the test; it is skipped again once the ledger shows it steady."
     UNLISTABLE_NAME = 0, "Rename the test without control characters."
@@ -539,7 +542,7 @@ def shell_words(line: str, strict: bool = False) -> list[str]:
 
 
 def shell_quote(word: str) -> str:
-    if re.fullmatch(r"[\w@%+=:,./*-]+", word):
+    if re.fullmatch(r"[\w@%+=:,./-]+", word):
         return word
     return "'" + word.replace("'", "'\\''") + "'"
 
@@ -1444,7 +1447,198 @@ class Patch:
                 return
 
 
-# == 7. Graph ======================================================================================
+# == 7. Trace syntax ===============================================================================
+
+# The log of `strace -f -y`. Each line is a process id and one call, or half of one, if another
+# process came between. Strings have C escapes, and a descriptor is followed by its <path>.
+
+
+class Kind(Enum):
+    """What a call does, as far as a recording cares."""
+
+    NOTHING = ""
+    LOOK = (
+        "stat stat64 newfstatat fstatat64 statx access faccessat faccessat2 statfs statfs64"
+        " getxattr listxattr inotify_add_watch name_to_handle_at"
+    )
+    LOOK_AT_LINK = "lstat lstat64 readlink readlinkat lgetxattr llistxattr"
+    OPEN = "open openat openat2 creat"
+    MODIFY = (
+        "chmod fchmodat fchmodat2 chown chown32 lchown lchown32 fchownat utime utimes utimensat"
+        " futimesat truncate truncate64 setxattr lsetxattr removexattr lremovexattr"
+    )
+    MAKE = "mkdir mkdirat mknod mknodat"
+    REMOVE = "unlink unlinkat rmdir"
+    RENAME = "rename renameat renameat2"
+    LINK = "link linkat"
+    SYMLINK = "symlink symlinkat"
+    LIST = "getdents getdents64"
+    ENTER = "chdir fchdir"
+    EXECUTE = "execve execveat"
+    FORK = "fork vfork clone clone3"
+    BIND = "bind"
+    CONNECT = "connect"
+    EXIT = "+++"
+    UNKNOWN = "?"  # after which the process may use files unseen
+
+
+KINDS = {name: kind for kind in Kind for name in kind.value.split()}
+KINDS.update(dict.fromkeys("getcwd exit exit_group wait4 waitid waitpid".split(), Kind.NOTHING))
+KINDS.update(dict.fromkeys("kill tkill tgkill pidfd_open pidfd_send_signal".split(), Kind.NOTHING))
+KINDS.update(dict.fromkeys("rt_sigqueueinfo rt_tgsigqueueinfo arch_prctl".split(), Kind.NOTHING))
+TRACE_STRING = re.compile(r'"([^"\\]*(?:\\.[^"\\]*)*)"')
+TRACE_PATH = re.compile(
+    rf"(?:(AT_FDCWD|\d+)(?:<([^<>]*)>(?:\(deleted\))?)?, )?{TRACE_STRING.pattern}"
+)
+TRACE_ADDRESS = re.compile(r'", 0x[0-9a-f]+(?<!\\", 0x............)')  # varies from run to run
+TRACE_ESCAPE = re.compile(r"\\(?:([0-3]?[0-7]{1,2})|x([0-9a-f]{2})|(.))")
+TRACE_STRING_BYTES = 4096  # strace cuts an argument there, and also their number
+MAX_TRACE_LINE = 1 << 26
+
+
+class Call(NamedTuple):
+    kind: Kind
+    paths: tuple[str, ...] = ()  # absolute, or relative to the working directory
+    outcome: str = ""  # the name of the error; "" for success; "?" if it is not known
+    flags: str = ""
+    detail: tuple[str, ...] = ()  # the real path opened, the arguments, the child, or the problem
+    directory: str = ""  # the working directory, where the line shows it
+
+
+def parse_trace(pieces: Iterable[bytes]) -> Iterator[tuple[str, Call]]:
+    """Each (process id, call) of a log. A call that never returned comes before the exit."""
+    calls, started, rest = Memo(parse_call), {}, ""
+    for piece in pieces:
+        *lines, rest = TRACE_ADDRESS.sub('", 0x', rest + piece.decode("latin-1")).split("\n")
+        if len(rest) > MAX_TRACE_LINE:
+            raise InputError("a line of the trace does not end")
+        if len(calls) > 20_000:
+            calls.clear()
+        for line in lines:
+            pid, _, text = line.partition(" ")
+            if text.endswith(" ...>"):
+                started[pid] = text.rpartition(" <")[0]
+                continue
+            if pid in started:
+                head, (opening, is_resumed, tail) = started.pop(pid), text.partition(" resumed>")
+                if is_resumed and opening.lstrip().startswith("<... "):
+                    text = head + tail
+                else:
+                    yield pid, calls[head + ") = ?"]
+            call = calls[text]
+            if call is not NO_CALL:
+                yield pid, call
+    if rest or started:
+        raise InputError("the trace is cut off")
+
+
+NO_CALL = Call(Kind.NOTHING)
+
+
+def unescape_trace(text: str) -> str:
+    def character(match: re.Match[str]) -> str:
+        if match[3]:
+            return chr(GIT_ESCAPES.get(ord(match[3]), ord(match[3])))
+        return chr(int(match[1], 8) if match[1] else int(match[2], 16))
+
+    plain = TRACE_ESCAPE.sub(character, text) if "\\" in text else text
+    return plain if plain.isascii() else decode(plain.encode("latin-1"))
+
+
+def unknown_call(problem: str) -> Call:
+    return Call(Kind.UNKNOWN, detail=(problem,))
+
+
+def parse_call(text: str) -> Call:
+    text, opened = text.lstrip(), ""
+    if text.startswith(("+++ exited with ", "+++ killed by ")):
+        return Call(Kind.EXIT)
+    if superseded := re.match(r"\+\+\+ superseded by execve in pid (\d+)", text):
+        return Call(Kind.UNKNOWN, detail=("a thread called execve", superseded[1]))
+    if text.startswith("--- "):  # a signal
+        return NO_CALL
+    if text.endswith((">", ">(deleted)")):
+        text, _, opened = text.rpartition("<")
+    call, equals, result = text.rpartition(" = ")
+    name, bracket, arguments = call.partition("(")
+    if not (equals and bracket and result and name.isidentifier() and "\0" not in text):
+        return unknown_call("a line of its trace cannot be read")
+    outcome = "?" if result[0] == "?" else result.split(" ")[1] if result[:3] == "-1 " else ""
+    kind = KINDS.get(name)
+    if kind is None:
+        return NO_CALL if outcome not in ("", "?") else unknown_call(f"it called {name[:40]}")
+    if kind is Kind.FORK:
+        return parse_fork(arguments, result)
+    if kind in (Kind.BIND, Kind.CONNECT):
+        return parse_socket_call(kind, arguments, outcome)
+    if kind is Kind.LIST or name == "fchdir":
+        place = re.match(r"\d+<(/[^<>]*)>", arguments)
+        if outcome not in ("", "?"):
+            return NO_CALL
+        return Call(kind, (unescape_trace(place[1]),)) if place else unknown_call(LOST_PATH)
+    if kind is Kind.NOTHING:
+        return NO_CALL
+    found = parse_path_call(kind, name, arguments, outcome)
+    if opened.startswith("/") and found.kind is Kind.OPEN:
+        return found._replace(detail=(unescape_trace(opened.rpartition(">")[0]),))
+    return found
+
+
+LOST_PATH = "the trace lacks the path of a file that it used"
+
+
+def parse_path_call(kind: Kind, name: str, arguments: str, outcome: str) -> Call:
+    paths, directory, at = [], "", 0
+    for _ in range(2 if kind in (Kind.RENAME, Kind.LINK, Kind.SYMLINK) else 1):
+        match = TRACE_PATH.match(arguments, at)
+        if not match:  # With NULL for a path, the call is about a file that is open already.
+            is_harmless = outcome not in ("", "?") or re.match(r"[^,]*, NULL", arguments)
+            return NO_CALL if is_harmless else unknown_call(LOST_PATH)
+        descriptor, place, path = match[1], unescape_trace(match[2] or ""), unescape_trace(match[3])
+        if not path and kind not in (Kind.EXECUTE, Kind.LINK):
+            return NO_CALL
+        if descriptor == "AT_FDCWD":
+            directory = place
+        elif descriptor and not path.startswith("/"):
+            if not place.startswith("/"):
+                return unknown_call(LOST_PATH)
+            path = f"{place}/{path}"
+        paths.append(path)
+        at = match.end() + len(", ")
+    flags = "O_WRONLY|O_CREAT|O_TRUNC" if name == "creat" else arguments[at:]
+    if kind is Kind.EXECUTE:
+        words = tuple(map(unescape_trace, TRACE_STRING.findall(flags)))
+        return Call(kind, tuple(paths), outcome, detail=words, directory=directory)
+    if kind is Kind.LOOK and "AT_SYMLINK_NOFOLLOW" in flags:
+        kind = Kind.LOOK_AT_LINK
+    return Call(kind, tuple(paths), outcome, flags, directory=directory)
+
+
+def parse_fork(arguments: str, result: str) -> Call:
+    """In another namespace of process ids, a comment has the id that the log uses."""
+    child = re.fullmatch(r"(\d+)(?: /\* (\d+) in strace's PID NS \*/)?", result)
+    if not child:
+        return NO_CALL
+    return Call(Kind.FORK, flags=arguments, detail=(child[2] or child[1],))
+
+
+def parse_socket_call(kind: Kind, arguments: str, outcome: str) -> Call:
+    """The address is a path, `@name`, `:port` on this machine, or "elsewhere"."""
+    if outcome not in ("", "?", "EINPROGRESS", "EINTR") or re.search(
+        r"=AF_(NETLINK|UNSPEC)", arguments
+    ):
+        return NO_CALL
+    if unix := re.search(rf"sun_path=(@?){TRACE_STRING.pattern}", arguments):
+        path = unescape_trace(unix[2])
+        return Call(kind, detail=(f"@{path}",)) if unix[1] else Call(kind, paths=(path,))
+    port = re.search(r"_port=htons\((\d{1,5})\)", arguments)
+    is_local = re.search(r'"(?:(?:::ffff:)?127\.[\d.]+|0\.0\.0\.0|::1?)"', arguments)
+    if port and port[1] == "0" and kind is Kind.CONNECT:  # The resolver only asks for the route.
+        return NO_CALL
+    return Call(kind, detail=(f":{port[1]}" if port and is_local else "elsewhere",))
+
+
+# == 8. Graph ======================================================================================
 
 
 class Edge(NamedTuple):
@@ -1467,6 +1661,7 @@ class Findings:
         self.stage = stage
         self.declared: list[tuple[str, Sequence[str]]] = []  # a node, and its inputs by the rules
         self.edges: list[Edge] = []
+        self.rests: list[tuple[str, Sequence[str]]] = []
         self.differences: dict[str, str] = {}  # how a node differs from the base
         self.doubts: list[Doubt] = []
         self.checked: set[str] = set()  # the nodes whose checks ran to the end
@@ -1474,6 +1669,10 @@ class Findings:
 
     def declare(self, node: str, sources: Sequence[str]) -> None:
         self.declared.append((node, sources))
+
+    def rest(self, node: str, sources: Sequence[str]) -> None:
+        """The node needs these to be sound, but its observations tell if a change reaches it."""
+        self.rests.append((node, sources))
 
     def link(self, source: str, node: str, label: str, guess: bool = False) -> None:
         if source != node:
@@ -1503,12 +1702,12 @@ def unproven(nodes: Iterable[str], findings: Iterable[Findings]) -> list[Doubt]:
     return [Doubt(node, Reason.UNPROVEN, f"{node} was never checked") for node in rest]
 
 
-def closure(nodes: Iterable[str], *relations: Mapping[str, Iterable[str]]) -> set[str]:
+def closure(nodes: Iterable[K], *relations: Mapping[K, Iterable[K]]) -> set[K]:
     """The nodes, and all that the relations lead to from them."""
     found = set(nodes)
     frontier = set(found)
     while frontier:
-        further: set[str] = set()
+        further: set[K] = set()
         for relation in relations:
             further.update(*filter(None, map(relation.get, frontier)))
         frontier = further - found
@@ -1522,6 +1721,7 @@ class Graph(NamedTuple):
     inputs: Mapping[str, Sequence[str]]  # by node, its sources on evidence
     guesses: Mapping[str, Sequence[str]]  # and its sources on a guess
     feeds: Mapping[str, Sequence[str]]  # both, forwards
+    rests: Mapping[str, Sequence[str]]  # by test, what it needs, though no change travels that way
     labels: Mapping[tuple[str, str], str]  # of the edges that no build rule declares
     changed: Collection[str]  # files
     differences: Mapping[str, str]
@@ -1547,11 +1747,11 @@ class Graph(NamedTuple):
         return came_from
 
     def upstream(self, nodes: Iterable[str], guesses: bool = False) -> set[str]:
-        """The nodes, and all that can affect them."""
-        return closure(nodes, self.inputs, self.guesses if guesses else {})
+        """The nodes, and all that they need."""
+        return closure(nodes, self.inputs, self.rests, self.guesses if guesses else {})
 
 
-# == 8. Disk =======================================================================================
+# == 9. Disk =======================================================================================
 
 NEVER = 1 << 80  # the time of a file that is missing: newer than any record of it
 BYTE_ORDER = sys.byteorder
@@ -1717,6 +1917,9 @@ def chunks(read: Reader, start: int, end: int) -> Iterator[bytes]:
         yield read(offset, min(CHUNK_BYTES, end - offset))
 
 
+RECORDING_NOTE = "diff2test-recording"  # the file that makes a directory a recording
+
+
 class Files:
     """The checkout and the build tree by node: times, links and listings, each asked for once."""
 
@@ -1728,6 +1931,8 @@ class Files:
         self.disk, self.roots = disk, roots
         self.recorded = recorded  # the digests of the base's sources
         self.source_digests: Memo[str, str | None] = Memo(self.source_digest)
+        self.artifact_digests: Memo[str, str] = Memo(self.artifact_digest)
+        self.product_digests: Memo[str, str] = Memo(self.product_digest)
         self.moves: Memo[str, int] = Memo(self.last_move)
         self.listings: Memo[str, dict[str, str]] = Memo(lambda node: dict(self.walk(node)))
         self.times: Memo[str, int] = Memo(self.read_time)
@@ -1832,7 +2037,7 @@ class Files:
     def below(self, directory: str) -> Mapping[str, str]:
         """All that is below a directory, as "file", "link", "directory" or "unreadable".
 
-        Version control, other build trees and CMake's own directories are passed over.
+        Version control, recordings, other builds and CMake's own directories are passed over.
         """
         return self.listings[directory]
 
@@ -1851,7 +2056,11 @@ class Files:
                 yield here, "unreadable"
                 continue
             if here != directory:
-                if "CMakeCache.txt" in entries or path == self.roots.build:
+                if (
+                    "CMakeCache.txt" in entries
+                    or RECORDING_NOTE in entries
+                    or path == self.roots.build
+                ):
                     continue
                 yield here, "directory"
             has_logs = here.endswith("/Testing") and in_build(here)
@@ -1886,6 +2095,14 @@ class Files:
 
         return self.try_scan(node, scanner)
 
+    def product_digest(self, node: str) -> str:
+        """The same for a file of the build, with its executable bit; of a directory, any link."""
+        path = self.roots.path(node)
+        if self.is_directory(node):
+            return digest([encode(self.roots.portable(self.disk.link_text(path)))])
+        info, content = self.disk.status(path), self.content_digest(node, portable=True)
+        return content + "x" if content and info and info.st_mode & stat.S_IXUSR else content
+
     def artifact_digest(self, node: str) -> str:
         """A digest of what a program or a library does, or "" if its bytes do not tell."""
 
@@ -1907,7 +2124,7 @@ class Files:
             return ""
 
 
-# == 9. Model ======================================================================================
+# == 10. Model =====================================================================================
 
 INDEX_NAME = r"(?:index|error)-.*\.json$"
 LINKED = ("EXECUTABLE", "SHARED_LIBRARY", "MODULE_LIBRARY")
@@ -2047,6 +2264,14 @@ class Model:
             filter(None, [*list(self.projects)[:1], self.generator, self.configuration])
         )
 
+    @cached_property
+    def dependents(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for node, target in self.targets.items():
+            for dependency in target.dependencies:
+                found[dependency].append(node)
+        return dict(found)
+
     def reply(self, name: str, read: Callable[[Any], V]) -> V:
         path = join(parent(self.index), name)
         return self.disk.parse(path, lambda data: read(parse_json(data)), MAX_TEXT_BYTES)
@@ -2066,6 +2291,7 @@ class Model:
     def read_index(self, index: Any) -> tuple[str, str]:
         generator = member(member(index, "cmake", dict), "generator", dict)
         self.generator = member(generator, "name", str)
+        self.ctest = member(member(index["cmake"], "paths", dict, {}), "ctest", str, "ctest")
         self.is_multi_config = member(generator, "multiConfig", bool, False)
         if self.generator not in ("Unix Makefiles", "Ninja", "Ninja Multi-Config"):
             problem = f"the {self.generator} generator leaves no dependency records that we read"
@@ -2344,7 +2570,7 @@ class ScriptReads:
                     yield from [("*" + glob, "maybe read"), (glob[1:], "maybe read")]
 
 
-# == 10. Plan ======================================================================================
+# == 11. Plan ======================================================================================
 
 COMPILE, LINK, COMMAND, OTHER = "compile", "link", "command", "other"
 
@@ -2817,7 +3043,7 @@ class NinjaPlan(Plan):
         return min(self.files.times[self.roots.nodes[".ninja_log"]], NEVER - 1)
 
 
-# == 11. Catalogue =================================================================================
+# == 12. Catalogue =================================================================================
 
 TEST_FILE = "CTestTestfile.cmake"
 PLACEHOLDER = re.compile(r"(.+)_NOT_BUILT(?:-\w+)?")  # stands for tests that a build will discover
@@ -3038,6 +3264,7 @@ class Catalogue:
             if self.tests and configuration.lower() != model.configuration.lower():
                 raise self.stale(f"was not exported with `-C {model.configuration}`")
             configuration = model.configuration
+        self.configuration = configuration
         self.scripts = TestScripts(self.disk, self.top_directories(build, model), configuration)
         self.custom_calls: list[list[str]] = []  # the arguments of each call in those files
         for path in filter(self.disk.status, (f"{build}/{name}" for name in self.CUSTOM_FILES)):
@@ -3182,7 +3409,7 @@ def prerequisites(tests: list[Test]) -> Iterator[tuple[str, str, str]]:
                     yield CLEANUP + fixture, test.node, ""
 
 
-# == 12. Rules =====================================================================================
+# == 13. Rules =====================================================================================
 
 
 class UserRules:
@@ -3261,7 +3488,7 @@ def globs_cover(globs: list[str], path: str) -> bool:
     return False
 
 
-# == 13. Snapshot ==================================================================================
+# == 14. Snapshot ==================================================================================
 
 SNAPSHOT_VERSION = 1
 SNAPSHOT_START = b'{"diff2test_snapshot": '
@@ -3275,9 +3502,14 @@ class Snapshot:
     """
 
     TEXTS = {"label": "label", "project": "project", "place": "roots_digest"}  # key: attribute
-    DIGESTS = ("sources", "products", "definitions")
+    TABLES = ("sources", "products", "definitions")  # each has one text for a node
     SETS = ("failed", "accounted", "configured", "made", "plug_ins", "system_headers")
     # Older files lack these keys, and older readers pass over them. Empty is always the safe value.
+    OPTIONAL_TABLES = ("states", "leftovers", "unobserved")
+    RELATIONS = (
+        "observations",
+        "suppliers",
+    )  # each has a set for a node, and equal sets are shared
     OPTIONAL_SETS = ("litter", "bare_directories", "cannot_load", "cannot_start")
 
     def __init__(self) -> None:
@@ -3297,13 +3529,20 @@ class Snapshot:
         self.bare_directories: set[str] = set()  # in the build, and perhaps made for the tests
         self.cannot_load: set[str] = set()  # the targets that have no means to load code
         self.cannot_start: set[str] = set()  # or to start a program
+        self.observations: dict[str, frozenset[str]] = {}  # by test, the nodes that it depends on
+        self.suppliers: dict[str, frozenset[str]] = {}  # by test, those whose output it used
+        self.unobserved: dict[str, str] = {}  # by test, why it has no observation
+        self.states: dict[str, str] = {}  # of each observed node, before the tests ran
+        self.leftovers: dict[str, str] = {}  # and after, if the tests wrote it
         self.nodes: list[str] = []
         self.reads: dict[str, list[int]] = {}  # by target, what its compilations read
         self.edges: dict[str, list[int]] = {}  # by node, the sources that no rule declares
         self.discovered: dict[str, list[str]] = {}  # by target, its tests as `Test.encode` has them
 
     def number(self, reads: dict[str, set[str]], edges: dict[str, set[str]]) -> None:
-        named = [getattr(self, key) for key in self.DIGESTS + self.SETS + self.OPTIONAL_SETS]
+        keys = self.TABLES + self.OPTIONAL_TABLES + self.SETS + self.OPTIONAL_SETS + self.RELATIONS
+        named = [getattr(self, key) for key in keys]
+        named += {nodes for key in self.RELATIONS for nodes in getattr(self, key).values()}
         self.nodes = sorted(set().union(*named, reads, edges, *reads.values(), *edges.values()))
         ids = {node: position for position, node in enumerate(self.nodes)}
         self.reads = {node: sorted(map(ids.__getitem__, reads[node])) for node in reads}
@@ -3312,12 +3551,23 @@ class Snapshot:
     def encode(self) -> bytes:
         ids = {node: str(position) for position, node in enumerate(self.nodes)}
         document: dict[str, Any] = {key: getattr(self, name) for key, name in self.TEXTS.items()}
-        for key in self.DIGESTS:
+        for key in self.TABLES + self.OPTIONAL_TABLES:
             document[key] = [f"{ids[n]} {text}" for n, text in sorted(getattr(self, key).items())]
-        for key in [*self.SETS, *(key for key in self.OPTIONAL_SETS if getattr(self, key))]:
+        for key in self.SETS + self.OPTIONAL_SETS:
             document[key] = " ".join(map(ids.__getitem__, sorted(getattr(self, key))))
         for key, lists in ("reads", self.reads), ("edges", self.edges):
             document[key] = [" ".join([ids[n], *map(str, lists[n])]) for n in sorted(lists)]
+        for key in self.RELATIONS:
+            holders = defaultdict(list)
+            for node, nodes in sorted(getattr(self, key).items()):
+                holders[nodes].append(node)
+            rows = ([held_by, sorted(nodes)] for nodes, held_by in holders.items())
+            document[key] = [
+                ":".join(" ".join(map(ids.__getitem__, n)) for n in row) for row in rows
+            ]
+        for key in self.OPTIONAL_TABLES + self.OPTIONAL_SETS + self.RELATIONS:
+            if not document[key]:
+                del document[key]
         document.update(discovered=dict(sorted(self.discovered.items())), nodes=self.nodes)
         lines = (f'"{key}": {write_json(value)}' for key, value in document.items())
         body = encode(",\n".join(lines) + "}\n")
@@ -3342,12 +3592,21 @@ def parse_snapshot(data: bytes) -> Snapshot:
         setattr(snapshot, name, member(document, key, str))
     discovered = member(document, "discovered", dict)
     snapshot.discovered = {target: strings(discovered, target) for target in discovered}
+
+    def named(numbers: str) -> frozenset[str]:
+        return frozenset(nodes[int(number)] for number in numbers.split())
+
     try:
-        for key in Snapshot.DIGESTS:
-            rows = (row.split(" ") for row in strings(document, key))
+        for key in [*Snapshot.TABLES, *(document.keys() & Snapshot.OPTIONAL_TABLES)]:
+            rows = (row.split(" ", 1) for row in strings(document, key))
             setattr(snapshot, key, {nodes[int(number)]: text for number, text in rows})
         for key in [*Snapshot.SETS, *(document.keys() & Snapshot.OPTIONAL_SETS)]:
-            setattr(snapshot, key, {nodes[int(n)] for n in member(document, key, str).split()})
+            setattr(snapshot, key, set(named(member(document, key, str))))
+        for key in Snapshot.RELATIONS:
+            for holders, members in (row.split(":") for row in strings(document, key, [])):
+                getattr(snapshot, key).update(dict.fromkeys(named(holders), named(members)))
+        if not snapshot.states.keys() >= set().union(*set(snapshot.observations.values())):
+            raise ValueError
         for key in ("reads", "edges"):
             lists = [list(map(int, row.split(" "))) for row in strings(document, key)]
             setattr(snapshot, key, {nodes[row[0]]: row[1:] for row in lists if nodes[max(row)]})
@@ -3356,7 +3615,7 @@ def parse_snapshot(data: bytes) -> Snapshot:
     return snapshot
 
 
-# == 14. Audit =====================================================================================
+# == 15. Audit =====================================================================================
 
 PASSED, FAILED, UNSTARTED, SKIPPED = "passed", "failed", "unstarted", "skipped"
 LEDGER_VERSION = 1
@@ -3638,7 +3897,7 @@ def shard_members(
     return mine
 
 
-# == 15. Project ===================================================================================
+# == 16. Project ===================================================================================
 
 
 class Project(NamedTuple):
@@ -3710,7 +3969,7 @@ def read_catalogue(
     return catalogue
 
 
-# == 16. Build =====================================================================================
+# == 17. Build =====================================================================================
 
 C_FAMILY = ("C", "CXX", "OBJC", "OBJCXX", "CUDA", "HIP")
 HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".ipp", ".tcc", ".cuh")
@@ -3854,6 +4113,15 @@ class Build(NamedTuple):
     def step_for(self, output: str) -> Step | None:
         rule = self.makers.get(output)
         return self.steps.get(STEP + rule.outputs[0]) if rule else None
+
+    def with_maker(self, node: str) -> list[str]:
+        """A product, and the target or command that brings along whatever else it needs."""
+        maker = self.owners.get(node) or self.step_for(node)
+        return [node, maker.node] if maker else [node]
+
+    def digest_of(self, node: str) -> str:
+        files = self.files
+        return files.artifact_digests[node] if node in self.owners else files.product_digests[node]
 
     def will_exist(self, node: str) -> bool:
         """Whether a file is there, was there in the base, or belongs to a plain build."""
@@ -4205,6 +4473,17 @@ def check_newer(files: Files, output: str, inputs: list[str], recorded: int = NE
         raise Unusable(Reason.BUILD_STALE, f"{path(culprit)} {state} {what}")
 
 
+def target_not_rebuilt(build: Build, node: str) -> Target | None:
+    """The target of a compilation or link, unless it is known to be built since CMake last ran.
+
+    Under Ninja no file's time shows new flags, so the same bytes may only mean "not rebuilt".
+    """
+    target = build.owners.get(node) or build.model.targets.get(node.replace(SOURCES, TARGET))
+    if target and all(build.files.times[n] < build.model.time for n in target.artifacts):
+        return target
+    return None
+
+
 def check_records(build: Build) -> Findings:
     """Prove each compilation's record fresh. Only files newer than the oldest can spoil one."""
     found, files = Findings("check_records"), build.files
@@ -4221,7 +4500,7 @@ def check_records(build: Build) -> Findings:
     return found
 
 
-# == 17. Suite =====================================================================================
+# == 18. Suite =====================================================================================
 
 SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".pl", ".rb", ".cmake", ".ps1", ".bat", ".cmd")
 
@@ -4244,10 +4523,13 @@ class Suite(NamedTuple):
     needs: dict[str, list[str]]  # by test or fixture, what must run with it
     launches: Sequence[Launch] = ()
     scripts: Collection[str] = ()  # the tests that may run anything
+    observed: Collection[str] = ()  # those that are judged by what they were seen to use
     described_scripts: Collection[str] = ()  # the files that tests under a `runs` rule execute
 
 
-def list_tests(tests: list[Test], stand_ins: Sequence[Test] = ()) -> Suite:
+def list_tests(
+    tests: list[Test], base: Snapshot | None = None, stand_ins: Sequence[Test] = ()
+) -> Suite:
     """As much of a suite as needs no build."""
     needs, everything = defaultdict(list), [*tests, *stand_ins]
     for node, other, _ in prerequisites(everything):
@@ -4257,6 +4539,8 @@ def list_tests(tests: list[Test], stand_ins: Sequence[Test] = ()) -> Suite:
         if test.placeholder_for:  # The tests still to be discovered may require any fixture.
             needs[test.node] += fixtures
     nodes = dict.fromkeys(sorted(test.node for test in everything))
+    for node, suppliers in base.suppliers.items() if base else ():
+        needs[node] += filter(nodes.__contains__, suppliers)
     names = {test.name for test in stand_ins}.difference(test.name for test in tests)
     return Suite(everything, nodes, names, dict(needs))
 
@@ -4267,22 +4551,25 @@ def resolve_tests(project: Project, build: Build) -> tuple[Suite, Findings]:
     tests = project.catalogue.tests if project.catalogue else []
     placeholders = [test for test in tests if TARGET + test.placeholder_for in targets]
     stand_ins = [other for test in placeholders for other in link_placeholder(project, test, found)]
-    suite = list_tests(tests, stand_ins)
-    link_run_order(suite, found)
+    suite, base = list_tests(tests, project.base, stand_ins), project.base or Snapshot()
+    if not project.options.before_build:  # Before it, observations only add to what is known.
+        suite = suite._replace(observed=suite.nodes.keys() & base.observations.keys())
+    link_run_order(suite, base, found)
     described = link_runs_rules(project.rules, build, suite, found)
     launchers = declared_launchers(build)
     launches, scripts = [], set()
     described_scripts: set[str] = set()
     for test in suite.tests:
         launch = find_launch(test, build, launchers)
+        program, is_observed = launch.program, test.node in suite.observed
         found.checked.add(test.node)
         if test.is_disabled:  # CTest will not run it, so it needs no evidence.
-            if launch.program and build.will_exist(launch.program.artifacts[0]):
-                found.link(launch.program.node, test.node, "", guess=True)
+            if program and not suite.observed and build.will_exist(program.artifacts[0]):
+                found.link(program.node, test.node, "", guess=True)
             continue
         launches.append(launch)
-        if launch.program:
-            found.declare(test.node, [launch.program.node])
+        if program:
+            (found.rest if is_observed else found.declare)(test.node, [program.node])
         elif test.node in described:
             words = [
                 *launch.command[:1],
@@ -4291,17 +4578,21 @@ def resolve_tests(project: Project, build: Build) -> tuple[Suite, Findings]:
             described_scripts.update(project.roots.node(word, launch.directory) for word in words)
         elif TARGET + test.placeholder_for not in targets:
             scripts.add(test.node)
-            found.doubts.append(script_doubt(launch))
+            if not (is_observed or test.node in base.unobserved):
+                found.doubts.append(script_doubt(launch))
     doubt_never_skipped(project, suite, found)
     suite = suite._replace(launches=launches, scripts=scripts, described_scripts=described_scripts)
     return suite, found
 
 
-def link_run_order(suite: Suite, found: Findings) -> None:
+def link_run_order(suite: Suite, base: Snapshot, found: Findings) -> None:
     """Whatever runs first may leave something behind for what runs after it."""
     for node, other, how in prerequisites(suite.tests):
         if how:
             found.link(other, node, how)
+    for node in suite.nodes.keys() & base.suppliers.keys():
+        for supplier in base.suppliers[node]:
+            found.link(supplier, node, "it used what that test wrote or served")
     for test in suite.tests:
         found.declare(test.node, [SETTINGS])
         for fixture in test.values("FIXTURES_REQUIRED"):
@@ -4342,7 +4633,7 @@ def link_runs_rules(rules: UserRules, build: Build, suite: Suite, found: Finding
         sources = [node for target in targets for node in (target.node, *target.artifacts)]
         for test in matching_tests(suite, where, glob, found):
             described.add(test)
-            for source in sources:
+            for source in sources if test not in suite.observed else ():
                 found.link(source, test, "by a `runs` rule")
     return described
 
@@ -4413,17 +4704,16 @@ def script_doubt(launch: Launch) -> Doubt:
 
 def doubt_never_skipped(project: Project, suite: Suite, found: Findings) -> None:
     """Doubt the tests that run whatever changed."""
-    ledger = project.ledger or Ledger(b"")
+    ledger, base = project.ledger or Ledger(b""), project.base or Snapshot()
+    for node in suite.nodes.keys() & base.unobserved.keys():
+        problem = f"{name_of(node)} was not observed at the base: {base.unobserved[node]}"
+        found.doubt(node, Reason.NOT_OBSERVED, problem)
     globs = [(where, glob) for where, words in project.rules.of("always") for glob in words]
     always = [node for where, glob in globs for node in matching_tests(suite, where, glob, found)]
     unlistable = [node for node in suite.nodes if UNLISTABLE.search(name_of(node))]
     causes: list[tuple[Reason, str, Iterable[str]]] = [
         (Reason.ALWAYS_RULE, "matches an `always` rule", always),
-        (
-            Reason.FAILED_AT_BASE,
-            "did not pass at the base",
-            project.base.failed if project.base else (),
-        ),
+        (Reason.FAILED_AT_BASE, "did not pass at the base", base.failed - base.unobserved.keys()),
         (Reason.RISKY_HISTORY, "last failed", (TEST + name for name in ledger.streaks)),
         (Reason.RISKY_HISTORY, "is flaky", (TEST + name for name in ledger.flaky)),
         (Reason.UNLISTABLE_NAME, "is a name that no skip list can hold", unlistable),
@@ -4433,7 +4723,7 @@ def doubt_never_skipped(project: Project, suite: Suite, found: Findings) -> None
             found.doubt(node, reason, f"{name_of(node)} {problem}")
 
 
-# == 18. Change ====================================================================================
+# == 19. Change ====================================================================================
 
 
 def source_digests(project: Project, build: Build, outside: Iterable[str]) -> dict[str, str]:
@@ -4464,7 +4754,7 @@ def place_change(project: Project, build: Build, paths: list[str]) -> tuple[Chan
     """Find the files that the changed paths stand for, and those that differ from the base."""
     found, base = Findings("place_change"), project.base or Snapshot()
     sources = source_digests(project, build, base.sources) if project.base else {}
-    added = sources.keys() - base.sources.keys() - base.products.keys()
+    added = sources.keys() - base.sources.keys() - base.products.keys() - base.litter
     edited = {node for node, text in base.sources.items() if sources.get(node) != text}
     edited -= project.own_files | build.makers.keys()
     placer = Placer(project, known_files(project, build), added | edited)
@@ -4556,7 +4846,184 @@ class Placer:
         return len(with_suffix) > 1 or any(map(self.files.exists, readings))
 
 
-# == 19. Names =====================================================================================
+# == 20. Observations ==============================================================================
+
+# A test that passed repeats its run if every file that it read, every absence that it probed and
+# every listing that it made is the same in the built tree. How the tree was made does not matter.
+
+ABSENT, DIRECTORY, SPECIAL, LINK_TO = "absent", "directory", "special", "link:"
+UNREADABLE = "unreadable"  # the one state that equals no other, nor itself
+
+
+class States:
+    """What a test would find at each node, in a word that compares equal on another machine."""
+
+    def __init__(self, project: Project, build: Build, litter: Container[str]) -> None:
+        self.project, self.build, self.files = project, build, project.files
+        self.litter = litter  # what the tests write, which no listing shows
+        self.of: Memo[str, str] = Memo(self.read)
+
+    def read(self, node: str) -> str:
+        if node.startswith(LISTING):
+            return self.read_listing(name_of(node))
+        files, path = self.files, self.files.roots.path(node)
+        info = files.disk.status(path, follow=False)
+        if not info:
+            return ABSENT
+        if stat.S_ISLNK(info.st_mode):
+            return LINK_TO + files.roots.portable(files.disk.link_text(path))
+        if not stat.S_ISREG(info.st_mode):
+            return DIRECTORY if stat.S_ISDIR(info.st_mode) else SPECIAL
+        if in_build(node):
+            return self.build.digest_of(node) or UNREADABLE
+        text = files.source_digests[node] or files.content_digest(node)
+        return UNREADABLE if not text else text + "x" if info.st_mode & stat.S_IXUSR else text
+
+    @cached_property
+    def tree(self) -> dict[str, str]:
+        """The kind of each node in the checkout and the build, less the reports of any run."""
+        kinds = {**self.files.below("."), **self.files.below(BUILD)}
+        return {node: kinds[node] for node in kinds if not self.is_report(node)}
+
+    def is_report(self, node: str) -> bool:
+        if node in self.project.own_files or node == f"{BUILD}/Testing":
+            return True
+        may_be_one = node.endswith((".xml", ".json", ".jsonl", ".snapshot", ".md"))
+        return may_be_one and self.files.is_file(node) and self.files.source_digests[node] is None
+
+    @cached_property
+    def children(self) -> dict[str, list[str]]:
+        return group_by(parent, self.tree)
+
+    def read_listing(self, directory: str) -> str:
+        if directory in (".", BUILD) or directory in self.tree:
+            kinds = {node: self.tree[node] for node in self.children.get(directory, ())}
+        else:
+            try:
+                entries = self.files.disk.entries(self.files.roots.path(directory))
+            except InputError:
+                return UNREADABLE
+            kinds = {
+                f"{directory}/{name}": entries[name] for name in entries.keys() - {"__pycache__"}
+            }
+        return listing_digest(kinds, self.litter)
+
+
+def listing_digest(kinds: Mapping[str, str], litter: Container[str]) -> str:
+    return digest(encode(f"{basename(n)}/{kinds[n]}/") for n in sorted(kinds) if n not in litter)
+
+
+class Observed(NamedTuple):
+    """What the recording says about a change."""
+
+    read: set[str]  # the files that any observed test used
+    guessed: set[str]  # the tests that may be skipped, but not on their observations alone
+
+
+def check_observations(project: Project, build: Build, suite: Suite) -> tuple[Observed, Findings]:
+    """Find the observations that no longer hold. Each is one more start for the walk."""
+    found, base = Findings("check_observations"), project.base
+    if not (base and base.observations):
+        return Observed(set(), set(suite.nodes)), found
+    runnable = {launch.test.node for launch in suite.launches}
+    guessed = (runnable & base.definitions.keys()) - base.failed - set(suite.observed)
+    judge, users = ObservationJudge(project, build, base), defaultdict(list)
+    for user in base.observations.keys() & {*runnable, SETTINGS}:
+        users[base.observations[user]].append(user)
+    read = set[str]().union(*users)
+    pending = set(filter(judge.is_pending, read))
+    for node in read - pending:
+        if difference := judge.difference(node):
+            found.differences[OBSERVED + node] = difference
+            found.declare(OBSERVED + node, [node])
+    differing, products = set(map(name_of, found.differences)), read & build.makers.keys()
+    for nodes, group in users.items():
+        for user in group:
+            found.declare(user, [OBSERVED + node for node in nodes & differing])
+            for node in nodes & products:
+                found.rest(user, [] if is_optional(build, node) else build.with_maker(node))
+            for node in nodes & pending:  # Only the graph can tell, as it does with no recording.
+                guessed.add(user)
+                for source in build.with_maker(node):
+                    found.link(source, user, "used at the base", guess=True)
+    for test in (test for test in suite.tests if test.node in suite.observed and test.command):
+        if not judge.was_run(test):
+            found.differences[test.node] = f"CTest now finds {test.command[0]}"
+    return Observed(read, guessed - {SETTINGS}), found
+
+
+def is_optional(build: Build, node: str) -> bool:
+    """Whether a product is missing because the build leaves it out, which is no damage."""
+    step = build.step_for(node)
+    owner = build.owners.get(node) or (step.owner if step else None)
+    return not build.files.exists(node) and not build.plan.is_default(owner)
+
+
+class ObservationJudge:
+    """Holds what the tests found at the base against what is there now."""
+
+    def __init__(self, project: Project, build: Build, base: Snapshot) -> None:
+        self.project, self.build, self.base = project, build, base
+        self.states = States(project, build, base.litter)
+
+    @cached_property
+    def is_partial(self) -> bool:
+        names = map(name_of, self.build.unbuilt)
+        return any(TARGET + name in self.build.plan.default_targets for name in names)
+
+    @cached_property
+    def not_rebuilt(self) -> set[str]:
+        """The targets that may not have been built since their commands changed."""
+        build, old = self.build, self.base.definitions
+        changed = (node for node, text in build.definitions.items() if old.get(node) != text)
+        targets = filter(None, (target_not_rebuilt(build, node) for node in changed))
+        return closure((target.node for target in targets), build.model.dependents)
+
+    def is_pending(self, node: str) -> bool:
+        """Whether the built tree cannot show if a file is the same as in the base."""
+        build, before_build = self.build, self.project.options.before_build
+        if not in_build(node.removeprefix(LISTING)) and node not in build.makers:
+            return False
+        if before_build:
+            return node not in self.base.configured
+        if owner := build.owners.get(node):
+            is_elsewhere = self.base.roots_digest != self.project.roots.digest  # It may hold paths.
+            if owner.node in self.not_rebuilt or (is_elsewhere and self.difference(node)):
+                return True
+        is_missing = self.states.of[node] == ABSENT != self.base.states[node]
+        if node.startswith(LISTING):
+            is_missing = bool(self.difference(node))
+        return is_missing and (node in build.makers or self.is_partial)
+
+    def difference(self, node: str) -> str:
+        """How a test would notice that a node has changed, if it has."""
+        old, new = self.base.states[node], self.states.of[node]
+        if new == old != UNREADABLE:
+            return ""
+        if new == self.base.leftovers.get(node) != UNREADABLE:
+            return ""
+        if node.startswith(LISTING):
+            return f"listed {name_of(node)}, whose entries differ"
+        if old == ABSENT:
+            return f"looked for {node}, which now exists"
+        verb = "ran" if self.build.kind_of(node) == "EXECUTABLE" else "read"
+        ends = {ABSENT: "has gone", UNREADABLE: "cannot be read"}
+        return f"{'used' if old == DIRECTORY else verb} {node}, which {ends.get(new, 'differs')}"
+
+    def was_run(self, test: Test) -> bool:
+        """Whether the program that CTest finds for a test now is one that was seen at the base."""
+        program = test.command[0]
+        if not is_absolute(program) or not self.build.files.disk.status(program):
+            return True
+        node = self.project.roots.nodes[self.real_paths[program]]
+        return node in self.base.states or node in self.base.litter
+
+    @cached_property
+    def real_paths(self) -> Memo[str, str]:
+        return Memo(self.build.files.disk.real)
+
+
+# == 21. Names =====================================================================================
 
 # Without a recording, what a test uses when it runs is guessed from the names in every text that
 # it is known to use: its command, its environment, the definitions and string literals of its
@@ -4882,7 +5349,7 @@ def loadable_libraries(build: Build) -> list[Target]:
     return shared + [target for target in targets if target.kind == "MODULE_LIBRARY"]
 
 
-# == 20. Outputs ===================================================================================
+# == 22. Outputs ===================================================================================
 
 LIBRARY_SUFFIX = r"\.(?:a|o|lib|dylib|so[.\d]*)$"
 Outputs = dict[str, set[str]]  # for each file that no rule declares, the steps that may write it
@@ -4957,7 +5424,7 @@ def named_outputs(build: Build, finder: Finder, step: Step, start: int) -> Itera
             yield node
 
 
-# == 21. Mentions ==================================================================================
+# == 23. Mentions ==================================================================================
 
 
 class Uses(NamedTuple):
@@ -4971,23 +5438,28 @@ class Uses(NamedTuple):
 
 
 def find_mentions(
-    project: Project, build: Build, suite: Suite, outputs: Outputs, finder: Finder
+    project: Project, build: Build, suite: Suite, outputs: Outputs, finder: Finder, guessed: bool
 ) -> tuple[Uses, Findings]:
-    """Link each file to whatever names it, although no build rule says that it is used."""
+    """Link each file to whatever names it, although no build rule says that it is used.
+
+    The build's own texts are searched only if some test's fate is to be `guessed`.
+    """
     linker = MentionLinker(project, build, finder, Findings("find_mentions"))
-    abilities = Abilities(project, build)
-    for user, label, mentions in [
-        *mentions_by_tests(project, build, suite, finder),
-        *mentions_by_targets(build, finder),
-        *mentions_by_sources(build, finder, abilities, linker.found),
-    ]:
+    abilities, texts = (
+        Abilities(project, build),
+        [*mentions_by_tests(project, build, suite, finder)],
+    )
+    if guessed:
+        texts += mentions_by_targets(build, finder)
+        texts += mentions_by_sources(build, finder, abilities, linker.found)
+        for step in build.steps.values():
+            inputs = (
+                m for m in finder.in_step[step.node] if not is_own_output(build, step, m, outputs)
+            )
+            linker.link(step.node, "named in its command", inputs)
+        linker.link_plug_ins(abilities)
+    for user, label, mentions in texts:
         linker.link(user, label, finder.follow(mentions))
-    for step in build.steps.values():
-        mentions = [
-            m for m in finder.in_step[step.node] if not is_own_output(build, step, m, outputs)
-        ]
-        linker.link(step.node, "named in its command", mentions)
-    linker.link_plug_ins(abilities)
     read = build.records.nodes.union(build.declared, *(s.needs for s in build.steps.values()))
     if build.unbuilt:
         read |= build.base_records.nodes
@@ -5017,6 +5489,8 @@ def mentions_by_tests(
         yield SETTINGS, "named in them", finder.in_argument(text, roots.build)
     build_depends = catalogue.scripts.build_depends if catalogue else {}
     for test, program, command, directory in suite.launches:
+        if test.node in suite.observed and test.name not in suite.stand_ins:
+            continue
         if test.placeholder_for or test.name in suite.stand_ins:
             yield test.node, "discovered by it", [Mention(roots.node(test.script), NAME, False)]
         for text in test.command[1:] if program and command is test.command else test.command:
@@ -5085,7 +5559,7 @@ def mentions_by_sources(
             if build.files.is_file(node):  # If it has gone, its readers are stale or not built yet.
                 unreadable.add(node)
     holders = [node for node, (names, commands) in literals.items() if names or commands]
-    runners = Memo(partial(programs_that_run_code, build, abilities, dependents_in(build, holders)))
+    runners = Memo(partial(programs_that_run_code, build, abilities))
     for target, holder in compiling_targets(build, finder.changed, [*holders, *unreadable]):
         if holder in unreadable:
             found.doubts.append(unreadable_doubt(target.node, holder))
@@ -5118,17 +5592,7 @@ def compiling_targets(build: Build, changed: set[str], nodes: list[str]) -> set[
     return pairs
 
 
-def dependents_in(build: Build, wanted: object) -> dict[str, list[str]]:
-    dependents = defaultdict(list)
-    for node, target in build.model.targets.items() if wanted else ():
-        for dependency in target.dependencies:
-            dependents[dependency].append(node)
-    return dependents
-
-
-def programs_that_run_code(
-    build: Build, abilities: Abilities, dependents: dict[str, list[str]], node: str
-) -> list[str]:
+def programs_that_run_code(build: Build, abilities: Abilities, node: str) -> list[str]:
     """Of a target and its users, those that can start or load code, if only by a library."""
     targets = build.model.targets
 
@@ -5140,7 +5604,7 @@ def programs_that_run_code(
         )
 
     found = []
-    for user in map(targets.__getitem__, closure([node], dependents)):
+    for user in map(targets.__getitem__, closure([node], build.model.dependents)):
         libraries = (targets[n] for n in user.dependencies if targets[n].kind == "SHARED_LIBRARY")
         if can(user) or any(map(can, libraries)):
             found.append(user.node)
@@ -5224,11 +5688,9 @@ class MentionLinker:
             self.link(BELOW + directory, "", (m for m in self.finder.follow(texts) if m.holder))
 
     def feed(self, node: str, user: str, label: str, is_guess: bool) -> None:
-        """Whoever uses a product also uses what comes with it."""
-        self.found.link(node, user, label, is_guess)
-        if maker := self.build.owners.get(node) or self.build.step_for(node):
-            self.found.link(maker.node, user, label, is_guess)
-        elif self.build.is_undeclared(node):
+        for source in self.build.with_maker(node):
+            self.found.link(source, user, label, is_guess)
+        if self.build.is_undeclared(node):
             self.undeclared.add(node)
 
     def link_plug_ins(self, abilities: Abilities) -> None:
@@ -5319,7 +5781,7 @@ def glob_node(glob: str, covers: str) -> str:
     return BELOW + glob.removeprefix("*/") + (" (data)" if covers == DATA else "")
 
 
-# == 22. Base ======================================================================================
+# == 24. Base ======================================================================================
 
 
 def undeclared_files(project: Project, build: Build) -> set[str]:
@@ -5350,16 +5812,6 @@ def bare_directories(project: Project, build: Build) -> set[str]:
     return {node for node in bare if basename(node) != "Testing"}
 
 
-def product_digest(build: Build, node: str) -> str:
-    files, path = build.files, build.files.roots.path(node)
-    if node in build.owners:
-        return files.artifact_digest(node)
-    if files.is_directory(node):
-        return digest([encode(build.files.roots.portable(files.disk.link_text(path)))])
-    info, content = files.disk.status(path), files.content_digest(node, portable=True)
-    return content + "x" if content and info and info.st_mode & 0o100 else content
-
-
 def declared_tests(project: Project) -> dict[str, list[Test]]:
     """The tests as the scripts have them, if every script could be followed."""
     scripts = project.catalogue.scripts if project.catalogue else None
@@ -5384,10 +5836,10 @@ def fingerprint(project: Project, build: Build, suite: Suite, uses: Uses) -> Fin
         texts = sorted(test.encode(files.roots) for test in declared.get(name, tests))
         definitions[TEST + name] = digest(map(encode, texts))
     for node in filter(files.is_directory, filter(in_build, uses.directories)):
-        definitions[BELOW + node] = product_digest(build, node)
+        definitions[BELOW + node] = build.digest_of(node)
     if project.catalogue:
         definitions[SETTINGS] = settings_digest(files, project.catalogue)
-    return Fingerprint(definitions, Memo(lambda node: product_digest(build, node)))
+    return Fingerprint(definitions, Memo(build.digest_of))
 
 
 def settings_digest(files: Files, catalogue: Catalogue) -> str:
@@ -5424,8 +5876,9 @@ def compare(
     compare_products(project, build, base, diff, uses.undeclared_files, found)
     link_new_headers(project, build, base, change, found)
     for node, numbers in base.edges.items():
-        for number in numbers:
-            found.link(base.nodes[number], node, AS_IN_BASE, guess=True)
+        for source in map(base.nodes.__getitem__, numbers):
+            if node not in suite.observed or source.startswith((TEST, SETUP, CLEANUP)):
+                found.link(source, node, AS_IN_BASE, guess=True)
     return diff, found
 
 
@@ -5438,9 +5891,7 @@ def compare_definitions(
         start = DEFINITION + node
         found.differences[start] = DIFFERS if node in base.definitions else "is new"
         found.declare(node, [start])
-        # Under Ninja no file's time shows new flags, so the same bytes may only mean "not rebuilt".
-        target = build.owners.get(node) or build.model.targets.get(node.replace(SOURCES, TARGET))
-        if target and all(build.files.times[n] < build.model.time for n in target.artifacts):
+        if target := target_not_rebuilt(build, node):
             found.declare(target.node, [start])
     for node in base.definitions.keys() - now.definitions.keys():
         is_awaited = node in suite.nodes  # It is there, but not discovered yet.
@@ -5488,7 +5939,7 @@ def link_new_headers(
                 found.link(node, sources, "it may hide a system header", guess=True)
 
 
-# == 23. Evidence ==================================================================================
+# == 25. Evidence ==================================================================================
 
 STAGES = (
     "read_project",
@@ -5496,6 +5947,7 @@ STAGES = (
     "check_build",
     "resolve_tests",
     "place_change",
+    "check_observations",
     "infer_outputs",
     "find_mentions",
     "compare",
@@ -5510,6 +5962,7 @@ class Evidence(NamedTuple):
     build: Build
     suite: Suite
     change: Change
+    observed: Observed
     outputs: Outputs
     uses: Uses
     diff: Diff
@@ -5521,26 +5974,30 @@ def gather(project: Project, plan: Plan, paths: list[str], *read: Findings) -> E
     build, built = check_build(project, plan)
     suite, tested = resolve_tests(project, build)
     change, placed = place_change(project, build, paths)
+    observed, held = check_observations(project, build, suite)
     finder = Finder(project, build, change.files)
     outputs, written = infer_outputs(build, finder)
-    uses, named = find_mentions(project, build, suite, outputs, finder)
+    uses, named = find_mentions(project, build, suite, outputs, finder, bool(observed.guessed))
     diff, compared = compare(project, build, suite, change, uses)
     fresh = check_records(build)  # Last only for speed: reading the sources has told their times.
-    findings = [*read, built, tested, placed, written, named, compared, fresh]
+    findings = [*read, built, tested, placed, held, written, named, compared, fresh]
     graph = assemble(build, suite, change.files, *findings)
-    return Evidence(project, build, suite, change, outputs, uses, diff, graph)
+    return Evidence(project, build, suite, change, observed, outputs, uses, diff, graph)
 
 
 def assemble(build: Build | None, suite: Suite, changed: set[str], *findings: Findings) -> Graph:
     """Join the findings into the graph. Nothing else writes to it."""
     inputs: defaultdict[str, list[str]] = defaultdict(list)
     guesses: defaultdict[str, list[str]] = defaultdict(list)
+    rests: defaultdict[str, list[str]] = defaultdict(list)
     labels: dict[tuple[str, str], str] = {}
     differences: dict[str, str] = {}
     for found in findings:
         differences.update(found.differences)
         for node, sources in found.declared:
             inputs[node] += sources
+        for node, sources in found.rests:
+            rests[node] += sources
         for source, node, label, is_guess in found.edges:
             (guesses if is_guess else inputs)[node].append(source)
             known = labels.setdefault((source, node), label)
@@ -5561,6 +6018,7 @@ def assemble(build: Build | None, suite: Suite, changed: set[str], *findings: Fi
         inputs=dict(inputs),
         guesses=dict(guesses),
         feeds=dict(feeds),
+        rests=dict(rests),
         labels=labels,
         changed=changed,
         differences=differences,
@@ -5605,7 +6063,7 @@ def damage_in(evidence: Evidence) -> list[Doubt]:
     return [doubt for doubt in doubts if doubt.node == SUITE or doubt.node in needed]
 
 
-# == 24. Accounts ==================================================================================
+# == 26. Accounts ==================================================================================
 
 # Files that CMake writes for compilers, packagers and itself, and that no test opens unannounced.
 NOT_TEST_DATA = (
@@ -5629,8 +6087,21 @@ def account(evidence: Evidence, affected: Container[str]) -> Findings:
         problem = "the change alters CTest's settings, or a program that it runs before the tests"
         found.doubt(SUITE, Reason.SETUP_CHANGED, problem)
     found.doubts += accounts.products_without_users(affected)
+    if evidence.suite.observed:
+        found.doubts = spare_observed(found.doubts, evidence.observed.guessed)
     found.checked.add(SUITE)
     return found
+
+
+def spare_observed(doubts: list[Doubt], guessed: Iterable[str]) -> list[Doubt]:
+    """A file with unknown users runs only the tests that are not judged by observation alone."""
+    codes = Reason.UNKNOWN_PATH.name, Reason.NO_KNOWN_USER.name
+    kept = [doubt for doubt in doubts if doubt.code not in codes]
+    if cause := min((doubt.message for doubt in doubts if doubt.code in codes), default=""):
+        for node in guessed:
+            problem = f"no observation of {name_of(node)} holds in this tree, and {cause}"
+            kept.append(Doubt(node, Reason.NOT_OBSERVED, problem))
+    return kept
 
 
 class Accounts:
@@ -5775,7 +6246,11 @@ class Accounts:
         if not any(node in self.configure_inputs or self.script_uses(node) for node in listed):
             return set()
         now = configured_files(self.project, self.build)
-        data = {node for node in now if not self.diff.is_same(node)}
+        data = {
+            node
+            for node in now - (base.litter - base.products.keys())
+            if not self.diff.is_same(node)
+        }
         data.update(self.graph.differences.keys() & (base.configured | base.bare_directories))
         names = {basename(node) for node in listed if not node.endswith(HEADER_SUFFIXES)}
         return {n for n in data if basename(n) in names or not n.endswith(NOT_TEST_DATA)}
@@ -5814,7 +6289,7 @@ class Accounts:
                 yield Doubt(SUITE, Reason.NO_KNOWN_USER, problem, remedy)
 
 
-# == 25. Verdict ===================================================================================
+# == 27. Verdict ===================================================================================
 
 
 class Analysis(NamedTuple):
@@ -5827,6 +6302,14 @@ class Analysis(NamedTuple):
     graph: Graph
     affected: dict[str, str]
     rulings: Findings
+
+    @property
+    def doubts(self) -> list[Doubt]:
+        """Those from which the walk starts. A ruling that forces the full suite needs none."""
+        return [
+            *self.graph.doubts,
+            *(doubt for doubt in self.rulings.doubts if doubt.node != SUITE),
+        ]
 
 
 def examine(project: Project, paths: list[str], *read: Findings) -> Analysis:
@@ -5841,7 +6324,7 @@ def examine(project: Project, paths: list[str], *read: Findings) -> Analysis:
     failed, reason = Findings("examine"), Reason.BUILD_FILES_UNUSABLE
     if project.plan and (analysis := failed.attempt(SUITE, reason, run_stages, project.plan)):
         return analysis
-    suite = list_tests(project.catalogue.tests if project.catalogue else [])
+    suite = list_tests(project.catalogue.tests if project.catalogue else [], project.base)
     graph = assemble(None, suite, set(), *read, failed)
     return Analysis(project, paths, None, suite, graph, {}, Findings("account"))
 
@@ -5887,7 +6370,7 @@ def forcing_doubts(analysis: Analysis, wanted: Collection[str]) -> list[Doubt]:
     evidence, rulings = analysis.evidence, analysis.rulings
     if not evidence:
         return list(analysis.graph.doubts)
-    doubts = damage_in(evidence) + rulings.doubts
+    doubts = damage_in(evidence) + [doubt for doubt in rulings.doubts if doubt.node == SUITE]
     doubts += unproven([SUITE, *evidence.change.listed], [rulings])
     if evidence.build.unbuilt and not analysis.project.options.before_build:
         needed = evidence.build.unbuilt & analysis.graph.upstream(share_of(analysis, wanted))
@@ -5914,10 +6397,10 @@ def listable_tests(analysis: Analysis, wanted: Container[str]) -> list[str]:
 
 def blind_spots(analysis: Analysis) -> Sequence[Doubt]:
     """The doubts that select tests of their own."""
-    doubts, tests = analysis.graph.doubts, analysis.suite.nodes
+    doubts, tests = analysis.doubts, analysis.suite.nodes
     if all(doubt.node in tests for doubt in doubts):
         return doubts
-    upstream = analysis.graph.upstream(tests, guesses=True)
+    upstream = closure(tests, analysis.graph.inputs, analysis.graph.guesses)
     return [doubt for doubt in doubts if doubt.node in upstream]
 
 
@@ -5957,7 +6440,7 @@ class Verdict:
 def decide(analysis: Analysis) -> Verdict:
     """Skip a test only if nothing that changed, is doubted or is unproven can reach it."""
     project, suite, affected = analysis.project, analysis.suite, analysis.affected
-    doubted = analysis.graph.reach(doubt.node for doubt in analysis.graph.doubts)
+    doubted = analysis.graph.reach(doubt.node for doubt in analysis.doubts)
     wanted = with_prerequisites(suite, (n for n in suite.nodes if n in affected or n in doubted))
     walks, damage = Walks(affected, doubted, wanted), forcing_doubts(analysis, wanted)
     if any(doubt.status == Status.FULL_SUITE_REQUIRED for doubt in damage):
@@ -5997,7 +6480,7 @@ def analyze(changed: bytes | Iterable[str], root: str = ".", **options: Any) -> 
     return run_analysis(Disk(), settings, lambda: tidy_paths(map(str, changed)))
 
 
-# == 26. Explanation ===============================================================================
+# == 28. Explanation ===============================================================================
 
 
 class Explanation:
@@ -6020,7 +6503,7 @@ class Explanation:
         self.units = self.evidence.build.units if self.evidence else {}
         self.owners = self.evidence.build.owners if self.evidence else {}
         self.is_subset = verdict.exit_code == 0
-        self.doubts = {doubt.node: doubt for doubt in reversed(self.graph.doubts)}
+        self.doubts = {doubt.node: doubt for doubt in reversed(self.analysis.doubts)}
 
     def target_of(self, node: str) -> str:
         if node in self.owners and node not in self.units:
@@ -6045,7 +6528,9 @@ class Explanation:
         for before, node in zip(["", *route], route):
             notes = [self.graph.labels.get((before, node), ""), self.difference(node)]
             note = f" ({text})" if (text := "; ".join(filter(None, notes))) else ""
-            if target := self.target_of(node):
+            if node.startswith(OBSERVED):
+                chain.append(("observed", self.graph.differences[node]))
+            elif target := self.target_of(node):
                 role = "dependent target" if last_target else "owning target"
                 chain += [(role, target + note)] if target != last_target else []
                 last_target = target
@@ -6086,8 +6571,22 @@ class Explanation:
             unstopped = self.graph.reach(self.walks.affected)
             same = "rebuilt, and identical to the base"
             reasons.update((n, same) for n in self.verdict.skipped if TEST + n in unstopped)
+        observed = self.analysis.suite.observed
+        reasons.update(
+            (n, "nothing that it read has changed") for n in reasons if TEST + n in observed
+        )
         reasons.update(dict.fromkeys(self.elsewhere, "in another shard"))
         return reasons
+
+    @cached_property
+    def unread(self) -> list[str]:
+        """The changed files that neither the build nor, by the recording, any test has read."""
+        evidence, base = self.evidence, self.project.base
+        if not (evidence and base and evidence.suite.observed):
+            return []
+        used = evidence.observed.read | base.accounted | Accounts(evidence).accounted
+        unused = (node for node, names in evidence.change.listed.items() if used.isdisjoint(names))
+        return [node for node in unused if LISTING + parent(node) not in used]
 
     @cached_property
     def blast_radius(self) -> dict[str, list[dict[str, Any]]]:
@@ -6170,7 +6669,654 @@ def reason_json(doubt: Doubt, project: Project | None = None) -> dict[str, str]:
     return {"code": doubt.code, "message": doubt.message, "remedy": remedy}
 
 
-# == 27. Taking a snapshot =========================================================================
+# == 29. Tracing ===================================================================================
+
+KERNEL_PLACES = ("/proc/", "/sys/", "/dev/")
+SERVICE_SOCKETS = ("/run/nscd/socket", "/dev/log", "/run/systemd/journal/dev-log")
+IS_THERE = {"": True, "ENOENT": False}  # by the outcome of a call
+EPHEMERAL_PORTS = 32768  # from here on, a port may be the kernel's choice, which no line shows
+
+
+class Activity:
+    """What one child of CTest did, with all its descendants."""
+
+    def __init__(self) -> None:
+        # The real paths that it found as the build had left them: there, not there, or unsure.
+        self.found: dict[str, bool | None] = {}
+        self.listed: set[str] = set()
+        self.opened: set[str] = set()
+        self.suppliers: set[Activity] = set()  # whose output it read
+        self.servers: set[Activity] = set()  # to which it connected
+        self.problem = ""  # why this may not be all
+        self.runs = self.processes = 0
+
+
+class Process:
+    __slots__ = ("activity", "directory", "is_new")
+
+    def __init__(self, activity: Activity, directory: list[str], is_new: bool = False) -> None:
+        self.activity, self.is_new = activity, is_new  # new: CTest's child, before its `execve`
+        self.directory = directory  # of one item, as threads share it
+
+
+class Tracer:
+    """Follows the processes of a log, and notes what each test found and wrote.
+
+    `link_at` tells where a symbolic link led before the tests ran, or gives "" for anything else.
+    """
+
+    def __init__(self, disk: Disk, link_at: Callable[[str], str]) -> None:
+        self.disk, self.link_at = disk, Memo(link_at)
+        self.ctest, self.unwritten = Activity(), Activity()  # the second stands for the build
+        self.commands: dict[tuple[str, ...], Activity] = {}  # by directory and arguments
+        self.processes: dict[str, Process] = {}
+        self.early: dict[str, list[Call]] = {}  # of children whose parent's fork has not returned
+        self.writers: dict[str, set[Activity]] = {}  # by path, whose work its content is
+        self.links: dict[str, str] = {}  # those that the tests have made
+        self.moved: dict[str, str] = {}  # a new name, and the old one that it leads below
+        self.listeners: defaultdict[str, set[Activity]] = defaultdict(set)
+        self.routes: Memo[tuple[str, bool], list[str]] = Memo(self.find_route)
+        self.interpreters: Memo[str, str | None] = Memo(self.read_interpreter)
+
+    def follow(self, calls: Iterator[tuple[str, Call]]) -> None:
+        """Raise unless the log is whole."""
+        for pid, call in calls:  # The first is CTest's own `execve`.
+            self.processes[pid] = Process(self.ctest, ["/"])
+            self.apply(pid, call)
+            break
+        for pid, call in calls:
+            self.apply(pid, call)
+        if self.processes or self.early or not self.ctest.found:
+            raise InputError("the trace is cut off")
+
+    def apply(self, pid: str, call: Call) -> None:
+        process, kind = self.processes.get(pid), call.kind
+        if not process:
+            self.early.setdefault(pid, []).append(call)
+            if len(self.early[pid]) > 100_000 or len(self.early) > 100_000:
+                raise InputError("the trace has a process without a parent")
+            return
+        if call.directory:
+            process.directory[0] = call.directory
+        if kind is Kind.LOOK or kind is Kind.LOOK_AT_LINK:
+            self.look(process, call.paths[0], call.outcome, kind is Kind.LOOK)
+        elif kind is Kind.OPEN:
+            self.open_file(process, call)
+        elif kind is Kind.FORK:
+            self.fork(process, call)
+        elif kind is Kind.EXIT:
+            self.processes.pop(pid).activity.processes -= 1
+        elif kind is Kind.EXECUTE:
+            self.execute(process, call)
+        elif kind is Kind.LIST:
+            process.activity.listed.add(self.look(process, call.paths[0], ""))
+        elif kind is Kind.ENTER:
+            place = self.look(process, call.paths[0], call.outcome)
+            process.directory[0] = process.directory[0] if call.outcome else place
+        elif kind in (Kind.BIND, Kind.CONNECT):
+            self.use_socket(process, call)
+        elif kind is Kind.UNKNOWN:
+            process.activity.problem = process.activity.problem or call.detail[0]
+            for thread in call.detail[1:]:  # It took its leader's id, and will have no exit line.
+                self.processes.pop(thread, None)
+        else:
+            self.change_tree(process, call)
+
+    # Processes.
+
+    def fork(self, parent: Process, call: Call) -> None:
+        is_test = parent.activity is self.ctest and "CLONE_THREAD" not in call.flags
+        activity = Activity() if is_test else parent.activity
+        if hidden := re.search(r"CLONE_(?:UNTRACED|NEW\w+)", call.flags):
+            activity.problem = f"it started a process with {hidden[0]}"
+        directory = parent.directory if "CLONE_FS" in call.flags else list(parent.directory)
+        child = call.detail[0]
+        self.processes[child] = Process(activity, directory, is_test)
+        activity.processes += 1
+        for early in self.early.pop(child, ()):
+            self.apply(child, early)
+
+    def execute(self, process: Process, call: Call) -> None:
+        if process.is_new:  # Equal commands cannot be told apart, so they share one activity.
+            known = self.commands.setdefault((process.directory[0], *call.detail), Activity())
+            known.problem = known.problem or process.activity.problem
+            known.runs, known.processes = known.runs + 1, known.processes + 1
+            process.activity, process.is_new = known, False
+            self.look(process, ".", "")
+        path, outcome = call.paths[0], call.outcome
+        for _ in range(6):  # The kernel opens the interpreter of a script with no line in the log.
+            real = self.look(process, path, outcome)
+            interpreter = "" if real.startswith(KERNEL_PLACES) else self.interpreters[real]
+            if interpreter is None and not call.outcome:
+                process.activity.problem = "it ran a file that has gone, perhaps a script"
+            if not interpreter:
+                return
+            path = interpreter
+
+    def read_interpreter(self, path: str) -> str | None:
+        try:
+            head = self.disk.scan(path, lambda read, _: read(0, 256))
+        except InputError:
+            return None
+        script = re.match(rb"#![ \t]*([^\s\0]+)", head)
+        return decode(script[1]) if script else ""
+
+    def use_socket(self, process: Process, call: Call) -> None:
+        activity = process.activity
+        address = self.route(process, call.paths[0], True)[-1] if call.paths else call.detail[0]
+        if call.kind is Kind.BIND:
+            self.listeners[address].add(activity)
+            if call.paths:
+                self.write(process, call.paths[0], keeps_content=False)
+            return
+        servers = set() if address == "elsewhere" else self.listeners[address]
+        if not servers and address[0] == ":" and int(address[1:]) >= EPHEMERAL_PORTS:
+            servers = self.listeners[":0"]
+        running = {server for server in servers if server.processes}
+        activity.servers |= running
+        if not running and address not in SERVICE_SOCKETS:
+            activity.problem = "it connected to a server that no test started"
+
+    # Files.
+
+    def route(self, process: Process, path: str, follow: bool) -> list[str]:
+        if not path.startswith("/"):
+            path = f"{process.directory[0]}/{path}"
+        elif path.startswith("/proc/self/cwd/"):
+            path = process.directory[0] + path[len("/proc/self/cwd") :]
+        return self.routes[path, follow]
+
+    def find_route(self, key: tuple[str, bool]) -> list[str]:
+        """Each link on the way to a path, each directory that `..` leaves, and the real path."""
+        path, follow = key
+        route: list[str] = []
+        here, parts = "", path.split("/")[::-1]
+        while parts and len(route) < MAX_DEPTH:
+            part = parts.pop()
+            if part == "..":
+                route.append(here or "/")
+                here = here.rpartition("/")[0]
+            elif part not in ("", "."):
+                there = f"{here}/{part}"
+                if target := self.target_of(there) if parts or follow else "":
+                    route.append(there)
+                    parts += target.split("/")[::-1]
+                    here = "" if target.startswith("/") else here
+                else:
+                    here = self.moved.get(there, there) if any(parts) else there
+        return [*route, here or "/"]
+
+    def target_of(self, path: str) -> str:
+        if path in self.writers:
+            return self.links.get(path, "")
+        return "" if path.startswith(KERNEL_PLACES) else self.link_at[path]
+
+    def look(self, process: Process, path: str, outcome: str, follow: bool = True) -> str:
+        """Note that a process depends on what is at a path. The result is the real path."""
+        *steps, real = self.route(process, path, follow)
+        for step in steps:
+            self.depend(process.activity, step, None)
+        self.depend(process.activity, real, IS_THERE.get(outcome))
+        return real
+
+    def depend(self, activity: Activity, path: str, is_there: bool | None) -> None:
+        writers = self.writers.get(path)
+        if writers is None:
+            if activity.found.get(path) is None:
+                activity.found[path] = is_there
+        else:
+            activity.suppliers |= writers
+            if self.unwritten in writers:
+                activity.found.setdefault(path, None)
+
+    def write(self, process: Process, path: str, keeps_content: bool, follow: bool = False) -> str:
+        *steps, real = self.route(process, path, follow)
+        for step in [*steps, parent(real)]:
+            self.depend(process.activity, step, None)
+        if is_incidental(real):
+            return real
+        if keeps_content:
+            writers = self.writers.setdefault(real, {self.unwritten})
+            writers.add(process.activity)
+            if self.unwritten in writers:
+                process.activity.found.setdefault(real, None)
+        else:
+            if self.target_of(real) or real in self.moved:
+                self.relink(real, "", "")
+            self.writers[real] = {process.activity}
+        return real
+
+    def expect_free(self, process: Process, path: str) -> None:
+        real = self.route(process, path, False)[-1]
+        if real not in self.writers:
+            process.activity.found.setdefault(real, False)
+
+    def relink(self, path: str, link: str, origin: str) -> None:
+        for table, value in (self.links, link), (self.moved, origin):
+            table.pop(path, None)
+            if value and value != path:
+                table[path] = value
+        self.routes.clear()
+
+    def open_file(self, process: Process, call: Call) -> None:
+        path, flags, outcome = call.paths[0], call.flags, call.outcome
+        follow = "O_NOFOLLOW" not in flags
+        is_new = "O_CREAT" in flags and ("O_TRUNC" in flags or "O_EXCL" in flags)
+        is_written = ("O_RDONLY" not in flags or "O_CREAT" in flags) and "O_TMPFILE" not in flags
+        if not is_written or outcome not in ("", "?"):
+            real = self.look(process, path, outcome, follow)
+            for opened in call.detail:  # The kernel knows best where the path led.
+                process.activity.opened.add(opened)
+                if opened != real and not self.moved and "O_TMPFILE" not in flags:
+                    self.depend(process.activity, opened, None)
+            return
+        if outcome or not (is_new or "O_WRONLY" in flags):
+            self.look(process, path, "?", follow)
+        elif "O_EXCL" in flags:
+            self.expect_free(process, path)
+        self.write(process, path, bool(outcome) or not is_new, follow)
+
+    def change_tree(self, process: Process, call: Call) -> None:
+        kind, first, last = call.kind, call.paths[0], call.paths[-1]
+        if call.outcome == "EEXIST" and kind is Kind.MAKE:  # It would have made that by itself.
+            real = self.route(process, first, False)[-1]
+            if real in self.writers:
+                self.writers[real] = {process.activity}
+            self.look(process, first, "?", follow=False)
+        elif call.outcome:
+            for path in call.paths[1:] if kind is Kind.SYMLINK else call.paths:
+                self.look(process, path, "?", follow=kind is Kind.MODIFY)
+        elif kind is Kind.MODIFY:
+            self.write(process, first, keeps_content=True, follow="NOFOLLOW" not in call.flags)
+        elif kind is Kind.SYMLINK:
+            self.relink(self.write(process, last, keeps_content=False), first, "")
+            self.look(process, last, "?")
+        elif kind in (Kind.RENAME, Kind.LINK):
+            self.give_new_name(process, call)
+        else:
+            if kind is Kind.REMOVE:
+                self.look(process, first, "", follow=False)
+            else:
+                self.expect_free(process, first)
+            self.write(process, first, keeps_content=False)
+
+    def give_new_name(self, process: Process, call: Call) -> None:
+        old = self.look(process, call.paths[0], "", follow="AT_SYMLINK_FOLLOW" in call.flags)
+        link, origin = self.target_of(old), self.moved.get(old, old)
+        if "RENAME_EXCHANGE" in call.flags:
+            process.activity.problem = "it exchanged two files"
+        if call.kind is Kind.RENAME:
+            self.write(process, call.paths[0], keeps_content=False)
+        new = self.write(process, call.paths[1], keeps_content=False)
+        if not is_incidental(new):
+            self.relink(new, link, origin)
+
+
+def is_incidental(path: str) -> bool:
+    """Whether a path is the kernel's, or a cache or a counter that unrelated tests all share."""
+    if path.startswith(KERNEL_PLACES) and not path.startswith("/dev/shm/"):
+        return True
+    return "/__pycache__" in path or path.endswith(".gcda")
+
+
+# == 30. Recording =================================================================================
+
+TRACED_CALLS = (
+    "%file,%process,fchdir,?getdents,getdents64,connect,bind,?io_uring_setup,ptrace,unshare,setns"
+)
+RECORDING_FILES = ("run.sh", "junit.xml", "trace", "untraced")  # beside the note
+SCRATCH_PLACES = ("/tmp/", "/var/tmp/", "/dev/shm/", "/run/")
+MACHINE_FILES = re.compile(
+    r"/etc/(?:hosts|hostname|host\.conf|resolv\.conf|machine-id|mtab|ld\.so\.cache"
+    r"|passwd|group|g?shadow|sub[ug]id)"
+)
+RUN_SCRIPT = """\
+#!/bin/sh
+# Written by `diff2test record`. Runs the tests under strace, and exits as ctest does.
+# Usage: sh run.sh [CTEST OPTION...]
+set -u
+here={here}
+set -- {ctest} "$@" --output-junit "$here/junit.xml"
+rm -f "$here/junit.xml" "$here/trace" "$here/untraced"
+options='-f --seccomp-bpf --pidns-translation -q -y -s {string_bytes}'
+calls='trace={calls}'
+
+if ! strace $options -e "$calls" -o /dev/null true; then
+    echo 'diff2test: strace is missing or cannot trace here, so nothing is recorded' >&2
+    : >"$here/untraced"
+    exec "$@"
+fi
+{sanitizer}
+# strace waits for any process that a test leaves behind. End those soon after ctest has ended.
+( (
+    exec </dev/null >/dev/null 2>&1
+    while sleep 1 && read -r ctest _ <"$here/trace" && kill -0 "$ctest"; do :; done
+    sleep 2
+    if [ "$ctest" ] && ! kill -0 "$ctest"; then
+        kill -KILL $(grep -l "^TracerPid:.$$\\$" /proc/*/status | cut -d/ -f3)
+    fi
+) & )
+exec strace $options -e "$calls" -o "$here/trace" "$@"
+"""
+SANITIZER_LINES = """
+echo 'diff2test: LeakSanitizer cannot run under strace, so this run has detect_leaks=0;' \\
+    'run the tests again without it to check for leaks' >&2
+export ASAN_OPTIONS="${ASAN_OPTIONS:-}:detect_leaks=0"
+export LSAN_OPTIONS="${LSAN_OPTIONS:-}:detect_leaks=0"
+"""
+
+
+def clear_recording(disk: Disk, directory: str) -> None:
+    """Leave only an empty note, which marks the directory as no part of the project."""
+    if disk.status(directory):
+        names = disk.entries(directory).keys()
+        if names and RECORDING_NOTE not in names:
+            raise InputError(f"{directory} holds other files; record into a directory of its own")
+    for name in RECORDING_FILES:
+        disk.remove(f"{directory}/{name}")
+    disk.write(f"{directory}/{RECORDING_NOTE}", b"")
+
+
+def start_recording(evidence: Evidence, directory: str) -> None:
+    """Note the tree as it is before the tests, and write the script that runs them."""
+    project, build, disk = evidence.project, evidence.build, evidence.project.files.disk
+    note, states = Snapshot(), States(project, build, ())
+    spellings = [prefix for prefix, name in project.roots.prefixes if name == BUILD + "/"]
+    note.project, note.label = build.model.title, "\n\n".join([project.roots.build, *spellings])
+    note.definitions = fingerprint(project, build, evidence.suite, evidence.uses).definitions
+    note.states = {node: states.of[node] for node in states.tree}
+    note.sources = source_digests(project, build, ())
+    note.number({}, {})
+    ctest = [build.model.ctest, "--test-dir", project.roots.build]
+    if project.catalogue and project.catalogue.configuration:
+        ctest += ["-C", project.catalogue.configuration]
+    flags = {flag for target in build.model.targets.values() for flag in target.link_flags}
+    checks_leaks = re.search(r"-fsanitize=\S*(?:address|leak)|-l[al]san", " ".join(flags))
+    script = RUN_SCRIPT.format(
+        here=shell_quote(directory),
+        ctest=" ".join(map(shell_quote, ctest)),
+        string_bytes=TRACE_STRING_BYTES,
+        calls=TRACED_CALLS,
+        sanitizer=SANITIZER_LINES if checks_leaks else "",
+    )
+    disk.write(f"{directory}/{RECORDING_NOTE}", note.encode())
+    disk.write(f"{directory}/run.sh", encode(script))
+
+
+class Recording(NamedTuple):
+    """What `record` and its script have left in a directory."""
+
+    directory: str
+    note: Snapshot  # the tree before the tests; its label holds the paths of the recorded build
+    roots: Roots  # in which both the recorded build and the snapshot's are the build
+    passed: set[str]
+    tracer: Tracer | None
+    problem: str  # why there is no tracer; "" where tracing was not possible
+
+
+def read_recording(project: Project, directory: str) -> Recording:
+    disk, cure = project.files.disk, "Make it with `diff2test record`, then run its run.sh."
+    try:
+        note = disk.parse(f"{directory}/{RECORDING_NOTE}", parse_snapshot, MAX_TEXT_BYTES)
+    except InputError as error:
+        raise InputError(f"{error}. {cure}") from None
+    has = {name for name in RECORDING_FILES if disk.status(f"{directory}/{name}")}
+    if has.isdisjoint(["junit.xml", "trace", "untraced"]):
+        raise InputError(f"{directory} holds no run of the tests. Run `sh {directory}/run.sh`.")
+    recorded, *spellings = note.label.split("\n\n")
+    roots = Roots(project.roots.checkout, recorded, project.roots.top)
+    for prefix, name in [*project.roots.prefixes, *((path, BUILD) for path in spellings)]:
+        roots.add_spelling(prefix, name.rstrip("/") or ".")
+    passed = set()
+    if "junit.xml" in has:
+        passed = read_results(disk, f"{directory}/junit.xml", may_be_empty=True).having(PASSED)
+    if "untraced" in has:
+        return Recording(directory, note, roots, passed, None, "")
+
+    started = disk.mtime(f"{directory}/{RECORDING_NOTE}")
+
+    def link_at(path: str) -> str:
+        if state := note.states.get(roots.node(path)):
+            return roots.restore(state.removeprefix(LINK_TO)) if state.startswith(LINK_TO) else ""
+        info = disk.status(path, follow=False)
+        is_ours = not is_absolute(roots.node(path))
+        return "" if is_ours and info and info.st_ctime_ns > started else disk.link_text(path)
+
+    tracer = Tracer(disk, link_at)
+    try:
+        disk.scan(
+            f"{directory}/trace", lambda r, size: tracer.follow(parse_trace(chunks(r, 0, size)))
+        )
+    except InputError as error:
+        problem = "the trace is missing" if "trace" not in has else str(error).rpartition(": ")[2]
+        return Recording(directory, note, roots, passed, None, problem)
+    return Recording(directory, note, roots, passed, tracer, "")
+
+
+def add_recording(snapshot: Snapshot, evidence: Evidence, recording: Recording) -> None:
+    """Store what each test was seen to use, or why it was not seen."""
+    tracer, tests = recording.tracer, defaultdict(list)
+    written = set(map(recording.roots.node, tracer.writers if tracer else ()))
+    past = Past(evidence.project, evidence.build, recording, written)
+    past.check_sources(snapshot)
+    for launch in evidence.suite.launches:
+        tests[launch.test.node].append(launch.test)
+    for node in tests:
+        if node in snapshot.failed or name_of(node) not in recording.passed:
+            snapshot.unobserved[node] = "it did not pass, or did not run"
+        elif recording.problem:
+            snapshot.unobserved[node] = recording.problem
+        elif snapshot.definitions.get(node) != recording.note.definitions.get(node):
+            snapshot.unobserved[node] = "it was defined otherwise when it was recorded"
+    if tracer:
+        add_observations(snapshot, past, tracer, tests)
+        past.leave_out_litter(snapshot)
+    snapshot.failed |= snapshot.unobserved.keys()
+
+
+def add_observations(
+    snapshot: Snapshot, past: Past, tracer: Tracer, tests: dict[str, list[Test]]
+) -> None:
+    activities = match_activities(past, tracer, tests)
+    owners = defaultdict(list)
+    for node, own in activities.items():
+        for activity in own:
+            owners[activity].append(node)
+    # A test takes on all that its servers did, and all of whatever is no test and wrote for it.
+    helpers = {
+        activity: activity.servers | (activity.suppliers - owners.keys())
+        for activity in [tracer.ctest, *tracer.commands.values()]
+    }
+    settings = settings_activity(past, tracer, owners)
+    for node, own in {**activities, SETTINGS: [settings]}.items():
+        parts = closure(own, helpers)
+        others = set().union(*(part.suppliers | part.servers for part in parts))
+        if suppliers := {test for other in others for test in owners.get(other, ())} - {node}:
+            snapshot.suppliers[node] = frozenset(suppliers)
+        required = [required_files(past, test) for test in tests.get(node, ())]
+        try:
+            if node not in snapshot.unobserved:
+                snapshot.observations[node] = past.observation([*parts, *required])
+        except InputError as error:
+            doubted = tests if node == SETTINGS else [node]
+            snapshot.unobserved.update(dict.fromkeys(doubted, str(error)))
+    for node in tests.keys() - activities.keys():
+        snapshot.unobserved.setdefault(node, "no process in the trace has its command")
+    for node in snapshot.unobserved:
+        snapshot.observations.pop(node, None)
+    for node in set().union(*snapshot.observations.values()):
+        snapshot.states[node] = past.states[node] or UNREADABLE
+
+
+def match_activities(
+    past: Past, tracer: Tracer, tests: dict[str, list[Test]]
+) -> dict[str, list[Activity]]:
+    """By test, the children of CTest with its command and directory, if each test had its own."""
+    roots, real = past.roots, Memo(past.files.disk.real)
+
+    def key(directory: str, *words: str) -> tuple[str, ...]:
+        starts = (roots.portable(word)[: TRACE_STRING_BYTES // 8] for word in words)
+        return roots.node(directory), *list(starts)[:TRACE_STRING_BYTES]
+
+    started, wanted = defaultdict(list), defaultdict(list)
+    for command, activity in tracer.commands.items():
+        started[key(*command)].append(activity)
+    for test in (test for group in tests.values() for test in group):
+        wanted[key(real[test.directory or roots.build], *test.command)].append(test)
+    found: dict[str, list[Activity]] = {node: [] for node in tests}
+    for command, group in wanted.items():
+        runs = sum(activity.runs for activity in started[command])
+        if runs < max(1, sum(test.name in past.recording.passed for test in group)):
+            for test in group:
+                found.pop(test.node, None)
+        for test in group:
+            found.get(test.node, []).extend(started[command])
+    return found
+
+
+def settings_activity(past: Past, tracer: Tracer, tests: Container[Activity]) -> Activity:
+    """What CTest itself read in the checkout, and what the commands in its settings did."""
+    activity, catalogue = Activity(), past.project.catalogue
+    activity.found = {
+        path: True for path in tracer.ctest.opened if in_checkout(past.roots.node(path))
+    }
+    if catalogue and any(re.search("_(PRE|POST)_TEST", word) for word in catalogue.settings()):
+        for hook in (other for other in tracer.commands.values() if other not in tests):
+            activity.found.update(hook.found)
+            activity.listed |= hook.listed
+            activity.problem = activity.problem or hook.problem
+    return activity
+
+
+def required_files(past: Past, test: Test) -> Activity:
+    """CTest looks for these on the test's behalf."""
+    activity = Activity()
+    for path in test.values("REQUIRED_FILES"):
+        node = past.project.roots.node(path, test.directory)
+        for name in [node, *past.files.spellings(node)]:
+            activity.found[past.roots.path(name)] = None
+    return activity
+
+
+class Past:
+    """The state of each node as it was before the recorded tests ran."""
+
+    def __init__(
+        self, project: Project, build: Build, recording: Recording, written: set[str]
+    ) -> None:
+        self.project, self.build, self.recording = project, build, recording
+        self.files, self.roots, self.note = project.files, recording.roots, recording.note
+        self.written, self.now = written, States(project, build, written)
+        self.states: Memo[str, str | None] = Memo(self.find_state)  # None where it does not count
+
+    def is_touched(self, node: str) -> bool:
+        return node in self.written or not self.written.isdisjoint(ancestors(node))
+
+    def check_sources(self, snapshot: Snapshot) -> None:
+        """Refuse a recording of other sources.
+
+        Without a trace, the tests may have written any file that the build does not read.
+        """
+        nodes = snapshot.accounted & snapshot.sources.keys()
+        if self.recording.tracer:
+            nodes |= self.note.sources.keys() - snapshot.products.keys() - self.project.own_files
+        nodes = {node for node in nodes if not (self.is_touched(node) or contains("..", node))}
+        other = sorted(n for n in nodes if self.note.sources.get(n) != snapshot.sources.get(n))
+        if other or self.note.project.split(", ")[0] != snapshot.project.split(", ")[0]:
+            what = f"other sources ({some(other)})" if other else "another project"
+            cure = "Run `diff2test record` and its run.sh again."
+            raise InputError(f"{self.recording.directory} is a recording of {what}. {cure}")
+
+    def observation(self, activities: list[Activity]) -> frozenset[str]:
+        """The nodes that some processes depended on. Raise if those may not be all."""
+        nodes, problems = set(), {activity.problem for activity in activities}
+        for activity in activities:
+            listed = {LISTING + self.roots.nodes[path]: None for path in activity.listed}
+            found = {self.roots.nodes[path]: there for path, there in activity.found.items()}
+            for node, was_there in {**found, **listed}.items():
+                if not (state := self.states[node]):
+                    continue
+                nodes.add(node)
+                if state == UNREADABLE or was_there == (state == ABSENT):
+                    problems.add(f"it is not known what it found at {node.removeprefix(LISTING)}")
+                elif "/.git/" in f"/{node}" and state != ABSENT:
+                    problems.add("it read below .git, which differs for each commit")
+        if any(problems):
+            raise InputError(min(filter(None, problems)))
+        return frozenset(nodes)
+
+    @cached_property
+    def started(self) -> int:
+        return self.files.disk.mtime(f"{self.recording.directory}/{RECORDING_NOTE}")
+
+    @cached_property
+    def surroundings(self) -> set[str]:
+        """The roots and the directories above them, which are others on another machine."""
+        places = [prefix.rstrip("/") or "/" for prefix, _ in self.roots.prefixes]
+        return set(map(self.roots.node, directories_above(places).union(places)))
+
+    def find_state(self, node: str) -> str | None:
+        if node.startswith(LISTING):
+            return self.find_listing(name_of(node))
+        path, noted = self.project.roots.path(node), self.note.states.get(node)
+        if node in self.surroundings or is_incidental(path) or MACHINE_FILES.fullmatch(node):
+            return None
+        is_scratch = node.startswith(SCRATCH_PLACES)
+        if self.is_touched(node):
+            return None if is_scratch else noted or ABSENT
+        if is_scratch and not self.files.is_file(node):  # Only a file put there beforehand counts.
+            return None
+        now = self.now.of[node]
+        if noted and (in_checkout(node) or self.roots.build == self.project.roots.build):
+            return noted if noted == now else UNREADABLE
+        if (
+            not in_build(node)
+            and now != DIRECTORY
+            and self.files.was_written(node, self.started, NEVER)
+        ):
+            return None if is_scratch else UNREADABLE
+        return now
+
+    @cached_property
+    def noted_children(self) -> dict[str, list[str]]:
+        return group_by(parent, self.note.states)
+
+    def find_listing(self, directory: str) -> str | None:
+        if directory in (".", BUILD) or self.note.states.get(directory) == DIRECTORY:
+            kinds = {}
+            for node in self.noted_children.get(directory, ()):
+                state = self.note.states[node]
+                kinds[node] = (
+                    "link"
+                    if state.startswith(LINK_TO)
+                    else "directory"
+                    if state == DIRECTORY
+                    else "file"
+                )
+            return listing_digest(kinds, self.written)
+        if self.is_touched(directory) or not (self.states[directory] or in_checkout(directory)):
+            return None
+        return self.now.of[LISTING + directory]
+
+    def leave_out_litter(self, snapshot: Snapshot) -> None:
+        """What the tests wrote is no part of the base, but a kept tree may still hold it."""
+        for node in filter(self.is_touched, {*snapshot.sources, *self.note.sources}):
+            snapshot.sources.pop(node, None)
+            if node in self.note.sources:
+                snapshot.sources[node] = self.note.sources[node]
+        for node in list(filter(self.is_touched, snapshot.products)):
+            del snapshot.products[node]
+            if node in self.note.states:
+                snapshot.products[node] = self.note.states[node]
+        snapshot.bare_directories -= self.written - self.note.states.keys()
+        kept = (n for n in self.written if not n.startswith(SCRATCH_PLACES))
+        snapshot.litter = {n for n in kept if n in self.note.states or self.now.of[n] != ABSENT}
+        for node in snapshot.litter & snapshot.states.keys():
+            if in_build(node) or snapshot.states[node] == ABSENT:
+                snapshot.leftovers[node] = self.now.of[node]
+
+
+# == 31. Taking a snapshot =========================================================================
 
 
 def sound_evidence(disk: Disk, options: Options) -> Evidence:
@@ -6187,7 +7333,9 @@ def sound_evidence(disk: Disk, options: Options) -> Evidence:
     return analysis.evidence
 
 
-def take_snapshot(evidence: Evidence, results: Results | None) -> Snapshot:
+def take_snapshot(
+    evidence: Evidence, results: Results | None, recording: Recording | None = None
+) -> Snapshot:
     project, build, suite, graph = evidence.project, evidence.build, evidence.suite, evidence.graph
     snapshot, accounts = Snapshot(), Accounts(evidence)
     snapshot.project, snapshot.roots_digest = build.model.title, project.roots.digest
@@ -6202,6 +7350,8 @@ def take_snapshot(evidence: Evidence, results: Results | None) -> Snapshot:
     damaged = set(graph.reach(unsound))
     record_sources(snapshot, evidence, accounts)
     record_products(snapshot, evidence, damaged)
+    if recording:
+        add_recording(snapshot, evidence, recording)
     edges = defaultdict(set)
     for source, node in graph.labels:
         edges[node].add(source)
@@ -6263,7 +7413,7 @@ def discovered_tests(project: Project, build: Build) -> dict[str, list[str]]:
     return {node: sorted(rows) for node, rows in found.items()}
 
 
-# == 28. Doctor ====================================================================================
+# == 32. Doctor ====================================================================================
 
 SECTION_FLAGS = ("-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections")
 PROSE = (
@@ -6292,6 +7442,8 @@ def diagnose(disk: Disk, options: Options) -> dict[str, Any]:
         "tests": len(analysis.suite.nodes) - len(analysis.suite.stand_ins),
         "reasons": [reason_json(doubt, project) for doubt in problems],
         "always_run": [] if problems else always_running(Explanation(verdict)),
+        "not_observed": not_observed(evidence) if evidence else [],
+        "rule_findings": rule_findings(evidence) if evidence else [],
         "full_suite_files": forcing,
         "not_reproducible": irreproducible(evidence) if evidence else [],
         "advice": advice(evidence) if evidence else [],
@@ -6320,6 +7472,8 @@ def forcing_files(evidence: Evidence) -> list[dict[str, Any]]:
     is_safe: Memo[str, bool] = Memo(lambda glob: not any(glob_matches(glob, n) for n in setup))
     for node in nodes:
         doubt = accounts.fallback_for_path([node])
+        if doubt and doubt.code == "UNKNOWN_PATH" and evidence.suite.observed:
+            continue
         if doubt and doubt.code == "UNKNOWN_PATH":
             places = [f"/{directory}/" for directory in ancestors(node) if directory != "."][::-1]
             if not named.isdisjoint([node, *ancestors(node)]):  # It is worth a rule of its own.
@@ -6330,6 +7484,61 @@ def forcing_files(evidence: Evidence) -> list[dict[str, Any]]:
             groups[doubt.code, ""].append(node)
     keys = sorted(groups, key=lambda key: (key[0], -len(groups[key]), key[1]))
     return [{"code": code, "group": group, "files": groups[code, group]} for code, group in keys]
+
+
+def not_observed(evidence: Evidence) -> list[dict[str, str]]:
+    base = evidence.project.base
+    if not (base and (base.observations or base.unobserved)):
+        return []
+    nodes = {launch.test.node for launch in evidence.suite.launches} - base.observations.keys()
+    why = "the recording does not have it"
+    return [{"test": name_of(n), "message": base.unobserved.get(n, why)} for n in sorted(nodes)]
+
+
+def rule_findings(evidence: Evidence) -> list[dict[str, str]]:
+    """The rules that the recording contradicts, or makes needless."""
+    project, suite, base = evidence.project, evidence.suite, evidence.project.base
+    if not (base and suite.observed):
+        return []
+    rows, owners, accounts = [], evidence.build.owners, Accounts(evidence)
+    files = [n for n in evidence.observed.read if n[0] != "/" and project.files.is_file(n)]
+    setup = list(filter(is_setup_file, project.files.files_below(".")))
+    for where, verb, words in project.rules.lines:
+        if verb not in ("ignore", "reads", "runs"):
+            continue
+        tests = (
+            set() if verb == "ignore" else set(matching_tests(suite, where, words[0], Findings("")))
+        )
+        globs = words if verb == "ignore" else words[1:]
+        if verb == "runs":  # Its tests may use no program that it leaves out.
+            declared = evidence.graph.upstream(TARGET + name for name in globs)
+            named = {
+                n
+                for t in suite.tests
+                if t.node in tests
+                for n in map(project.roots.node, t.command)
+            }
+            denied = {
+                n
+                for n in files
+                if n in owners and n not in named and owners[n].node not in declared
+            }
+        else:  # No other test may read its files.
+            covered = (n for n in files if globs_cover(globs, project.roots.from_checkout(n)))
+            denied = set(covered) - (accounts.accounted if verb == "ignore" else set())
+        users = tests if verb == "runs" else set(suite.observed) - tests
+        uses = [(t, n) for t in users & set(suite.observed) for n in base.observations[t] & denied]
+        if uses:
+            test, node = min(uses)
+            rows.append(
+                {"rule": where, "state": "contradicted", "message": f"{name_of(test)} used {node}"}
+            )
+        elif not evidence.observed.guessed and not any(globs_cover(globs, n) for n in setup):
+            message = (
+                f"the recording says more than this `{verb}` rule; only --before-build uses it"
+            )
+            rows.append({"rule": where, "state": "needless", "message": message})
+    return rows
 
 
 def irreproducible(evidence: Evidence) -> list[str]:
@@ -6369,16 +7578,17 @@ def starter_rules(evidence: Evidence, forcing: list[dict[str, Any]]) -> str:
         lines.append("# Ignore what no test reads unannounced: one that names a file still runs.")
         lines.append("# For the rest, write `reads TEST PATH`.")
         lines += [f"# ignore {group}" for group in others]
-    if evidence.suite.scripts:
+    scripts = sorted(set(evidence.suite.scripts) if not evidence.suite.observed else ())
+    if scripts:
         lines.append("# Name every target that each script uses, beyond those in its command.")
-    for node in sorted(evidence.suite.scripts):
+    for node in scripts:
         name = name_of(node)
         same = TARGET + name in evidence.build.model.targets
         lines.append(f"# runs {literal_glob(name)} {shell_quote(name) if same else 'TARGET...'}")
     return "".join(printable(line) + "\n" for line in lines)
 
 
-# == 29. Render ====================================================================================
+# == 33. Render ====================================================================================
 
 REGEX_BUDGET = 60_000  # of the 65,535 bytes that CTest's compiled pattern may take
 REGEX_SPECIAL = re.compile(r"[][^$.()?+*\\|]")
@@ -6423,6 +7633,8 @@ def render_human(verdict: Verdict, explain: bool) -> str:
         lines += [f"  {name}", *(f"    {role}: {text}" for role, text in chain)]
     if explain and verdict.skipped:
         lines += ["Skipped:", *(f"  {name}: {why}" for name, why in details.skip_reasons.items())]
+    if explain and details.is_subset and details.unread:
+        lines += ["Changed:", *(f"  {node}: no test read this file" for node in details.unread)]
     if verdict.reasons and explain != details.is_subset:  # Else stderr or a chain has said it.
         lines += ["Because:", *reason_lines(list(map(reason_json, verdict.reasons)), 3)]
     counts = f"{len(verdict.selected)} selected, {len(verdict.skipped)} skipped"
@@ -6447,7 +7659,7 @@ def render_exclude_regex(verdict: Verdict, most_bytes: int) -> tuple[str, int]:
     names, budget = verdict.skipped, min(REGEX_BUDGET, most_bytes)
     if sum(costs.values()) > budget:  # A name costs more there than in the argument.
         # CTest does not bring back a fixture that -E matches, and a test left out may need it.
-        needed = {other for _, other, _ in prerequisites(analysis.suite.tests)}
+        needed = set().union(*analysis.suite.needs.values())
         known = analysis.project.ledger.milliseconds if analysis.project.ledger else {}
         names = []
         for name in sorted(costs, key=lambda name: (-(1 + known.get(name, 0)) / costs[name], name)):
@@ -6488,6 +7700,7 @@ def render_json(verdict: Verdict, explain: bool) -> str:
         document["shard"] = {"index": shard[0], "count": shard[1], "elsewhere": details.elsewhere}
     if explain or project.base:
         document["skip_reasons"] = details.skip_reasons
+        document["unread_files"] = details.unread
         document["explanations"] = {
             name: [{"role": role, "text": text} for role, text in details.chain(name)]
             for name in (verdict.selected if details.is_subset else ())
@@ -6598,10 +7811,14 @@ def render_doctor(report: dict[str, Any]) -> str:
     lines = [f"{report['status']}: this build {state} ({plural(report['tests'], 'test')})"]
     lines += reason_lines(report["reasons"])
     always, forcing = report["always_run"], report["full_suite_files"]
-    for code in sorted({row["code"] for row in always}):
+    for code in sorted({row["code"] for row in always} - {Reason.NOT_OBSERVED.name}):
         rows = [f"{row['test']}: {row['message']}" for row in always if row["code"] == code]
         lines += section(f"Tests that always run, for {code}", rows, 10)
         lines.append(f"  Remedy: {Reason[code].remedy}")
+    rows = [f"{row['test']}: {row['message']}" for row in report["not_observed"]]
+    lines += section("Tests that are not observed", rows)
+    rows = [f"{row['rule']}: {row['state']}: {row['message']}" for row in report["rule_findings"]]
+    lines += section("Rules against the recording", rows)
     for code in sorted({row["code"] for row in forcing}):
         groups = [(row["group"], row["files"]) for row in forcing if row["code"] == code]
         rows = [f"{len(files):5}  {group or 'in all'}: {some(files, 2)}" for group, files in groups]
@@ -6647,7 +7864,7 @@ def render_history(report: dict[str, Any]) -> str:
     return lines_of(lines + section("Torn lines, passed over", report["torn_lines"]))
 
 
-# == 30. Command line ==============================================================================
+# == 34. Command line ==============================================================================
 
 USAGE_ERROR, INPUT_ERROR, INTERNAL_ERROR = 64, 65, 70
 FORMATS = ("human", "names", "exclude", "exclude-regex", "targets", "json", "markdown")
@@ -6812,13 +8029,31 @@ def command_doctor(console: Console, arguments: argparse.Namespace) -> int:
 
 def command_snapshot(console: Console, arguments: argparse.Namespace) -> int:
     results = read_results(console, arguments.junit) if arguments.junit else None
-    snapshot = take_snapshot(sound_evidence(console, options_of(arguments)), results)
+    evidence, directory = sound_evidence(console, options_of(arguments)), arguments.recording
+    recording = read_recording(evidence.project, directory) if directory else None
+    snapshot = take_snapshot(evidence, results, recording)
     snapshot.label = arguments.label
     console.write(arguments.output, snapshot.encode())
     console.finish()
     warn(f"recorded {plural(len(snapshot.sources), 'file')} in {arguments.output}")
-    if failed := sorted(map(name_of, snapshot.failed)):
-        warn(f"{plural(len(failed), 'test')} did not pass, and will always run: {some(failed)}")
+    if recording:
+        tests = plural(len({launch.test.node for launch in evidence.suite.launches}), "test")
+        why = "" if recording.tracer or recording.problem else ", as strace could not trace them"
+        warn(f"observed {len(snapshot.observations.keys() - {SETTINGS})} of {tests}{why}")
+    groups = group_by(lambda n: snapshot.unobserved.get(n, "it did not pass"), snapshot.failed)
+    for why, nodes in sorted(groups.items(), key=lambda pair: (-len(pair[1]), pair[0]))[:10]:
+        warn(f"{some(sorted(map(name_of, nodes)))} will always run: {why}")
+    return 0
+
+
+def command_record(console: Console, arguments: argparse.Namespace) -> int:
+    directory = console.real(arguments.output)
+    clear_recording(console, directory)
+    start_recording(sound_evidence(console, options_of(arguments)), directory)
+    console.finish()
+    warn(
+        f"now run the tests with `sh {shell_quote(arguments.output + '/run.sh')} [CTEST OPTION...]`"
+    )
     return 0
 
 
@@ -6908,13 +8143,19 @@ def analyze_options(add: Callable[..., object]) -> None:
 def doctor_options(add: Callable[..., object]) -> None:
     add_build_options(add)
     add_output_options(add)
-    add("--base", metavar="FILE", help="a snapshot of the same sources, to check reproducibility")
+    add("--base", metavar="FILE", help="a snapshot of the same sources, to check it too")
+
+
+def record_options(add: Callable[..., object]) -> None:
+    add_build_options(add)
+    add("--output", metavar="DIR", required=True, help="where run.sh and its trace go")
 
 
 def snapshot_options(add: Callable[..., object]) -> None:
     add_build_options(add)
     add("--output", metavar="FILE", required=True, help="where to write the snapshot")
     add("--junit", metavar="XML", help="this commit's results; only what passed is ever skipped")
+    add("--recording", metavar="DIR", help="from `record`: what each test used when it ran")
     add("--label", metavar="TEXT", default="", help="the commit, for a pipeline to diff against")
 
 
@@ -6945,7 +8186,12 @@ COMMANDS = {
     ),
     "analyze": (command_analyze, analyze_options, "changed paths in, tests out"),
     "doctor": (command_doctor, doctor_options, "what stops narrowing here, and the cure"),
-    "snapshot": (command_snapshot, snapshot_options, "record a built base commit"),
+    "record": (
+        command_record,
+        record_options,
+        "write a script that runs the tests, and records what they use",
+    ),
+    "snapshot": (command_snapshot, snapshot_options, "describe a built base commit"),
     "audit": (command_audit, audit_options, "hold a saved selection against a full run"),
     "history": (command_history, history_options, "total a ledger of audits"),
 }
