@@ -22,28 +22,16 @@ It reads files that CMake, CTest and the compiler wrote, and never runs those to
 # grants a skip, walks it from the changed files and from every doubt. Each section below uses
 # only those above it, and only Disk and Command line touch the outside world.
 #
-#    1 Preface       imports and limits
-#    2 Vocabulary    nodes, reasons, doubts, errors
-#    3 Paths         lexical normalising, containment, globs, paths named in text
-#    4 JSON          the strict parser, and the writer
-#    5 Build syntax  depfiles, Makefiles, Ninja, CMake scripts, ELF
-#    6 Change lists  whatever git prints
-#    7 Graph         edges, proofs, the walk
-#    8 Disk          all reading and writing
-#    9 Model         CMake's File API, and the files that its scripts read
-#   10 Plan          the generator's rules and the compiler's records
-#   11 Catalogue     the tests
-#   12 Rules         the user's .diff2test
-#   13 Snapshot      the file that records a built commit
-#   14 Evidence      all of the above, joined into the graph
-#   15 Mentions      edges that no build rule declares
-#   16 Base          recording a snapshot, and what differs from one
-#   17 Changes       placing each changed path, and accounting for it
-#   18 Audit         JUnit results, the ledger, shards
-#   19 Verdict       `decide`, `analyze` and explanations
-#   20 Doctor        what stops narrowing
-#   21 Render        one function a format
-#   22 Command line  options, streams, exit statuses
+#   Groundwork    1 Preface, 2 Vocabulary, 3 Paths
+#   Parsers       4 JSON, 5 Build syntax, 6 Change lists, 7 Trace syntax
+#   Foundations   8 Graph, 9 Disk
+#   Readers       10 Model (CMake's File API), 11 Plan (the generator's rules), 12 Catalogue (the
+#                 tests), 13 Rules, 14 Snapshot, 15 Audit (results, the ledger and shards)
+#   Stages        16 Project, 17 Build, 18 Suite, 19 Change, 20 Observations, 21 Names, 22 Outputs,
+#                 23 Mentions, 24 Base; `gather` in 25 Evidence runs them all
+#   The answer    26 Accounts, 27 Verdict, 28 Explanation
+#   The base      29 Tracing, 30 Recording, 31 Taking a snapshot
+#   The outside   32 Doctor, 33 Render, 34 Command line
 
 # == 1. Preface ====================================================================================
 
@@ -112,7 +100,7 @@ OBSERVED = "<observed>"  # what tests were seen to find at another node
 TEST = "<test>"
 SETUP, CLEANUP = "<setup>", "<cleanup>"  # the tests that do so for one fixture
 ANY = "<any>"  # one of several, where it is not known which
-PLUG_INS, ANY_STEP = ANY + "plug-in", ANY + "command"
+PLUG_INS, ANY_LIBRARY, ANY_STEP = ANY + "plug-in", ANY + "shared library", ANY + "command"
 SETTINGS = "<settings>"  # CTest's own
 SUITE = "<suite>"  # what every test rests on: the catalogue, the model and the change list
 
@@ -2126,6 +2114,7 @@ class Files:
 
 # == 10. Model =====================================================================================
 
+SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".pl", ".rb", ".cmake", ".ps1", ".bat", ".cmd")
 INDEX_NAME = r"(?:index|error)-.*\.json$"
 LINKED = ("EXECUTABLE", "SHARED_LIBRARY", "MODULE_LIBRARY")
 LINKED_OR_STATIC = (*LINKED, "STATIC_LIBRARY")  # each has one link rule, and an artifact
@@ -2405,7 +2394,10 @@ class ScriptReads:
                 self.read_script(script, parse_cmake(decode_saved(text)))
             except InputError:  # a template for configure_file, not a script
                 continue
-        return sorted((*pair, use[3]) for use in self.uses for pair in set(self.globs_of(*use[:3])))
+        found = [(*pair, use[3]) for use in self.uses for pair in set(self.globs_of(*use[:3]))]
+        return sorted(
+            (glob.replace("[", "\\[").lower(), how, script) for glob, how, script in found
+        )
 
     def read_script(self, script: str, calls: list[tuple[str, list[str]]]) -> None:
         """The directory of a function or of an included script is that of whoever calls it."""
@@ -2465,8 +2457,9 @@ class ScriptReads:
             uses = [("read", path) for word in words[1:2] for path in word]
         elif "COMMAND" in (verb, *rest):
             directory = dict(zip([verb, *rest], rest)).get("WORKING_DIRECTORY", directory)
-            paths = [path for word in rest for path in (word, *word.split(" "))]
-            uses = [("maybe read", p) for p in paths if re.search(r"^[^*]*[^*./]\.\w+$", p)]
+            given = [rest[i] for i in range(len(rest)) if rest[i - 1] != "WORKING_DIRECTORY"]
+            paths = [path for word in given for path in (word, *re.split("[\\s'\"|;=<>]", word))]
+            uses = [("given", path) for path in dict.fromkeys(paths) if "*" not in path]
         self.uses += [(how, path, directory, script) for how, path in uses]
 
     def read_call(self, command: str, words: list[list[str]], scope: dict[str, list[str]]) -> None:
@@ -2559,15 +2552,41 @@ class ScriptReads:
 
         for start in filter(None, self.expand(text, values_of)):
             for path in self.expand(self.anchor(start, directory), values_of):
-                _, mark, tail = ["", "", *re.split("([\0\3])", path.replace("[", "\\["))][-3:]
-                if not mark and in_checkout(node := self.model.roots.node(path)):
-                    for name in [node, *self.model.files.spellings(node)]:
-                        yield name.replace("[", "\\[").lower(), how
-                elif mark == self.ANYTHING:
-                    yield "*" + basename(tail).lower(), "maybe read"
-                elif mark and tail.startswith("/") and "*" not in tail:
-                    glob = normalise(tail).lower()
-                    yield from [("*" + glob, "maybe read"), (glob[1:], "maybe read")]
+                yield from self.globs_of_path(how, path)
+
+    def globs_of_path(self, how: str, path: str) -> Iterator[tuple[str, str]]:
+        files, maybe = self.model.files, "maybe read"
+        _, mark, tail = ["", "", *re.split("([\0\3])", path)][-3:]
+        node = "" if mark else self.model.roots.node(path)
+        if node and not in_checkout(node):
+            return
+        if how == "given" and node not in ("", ".") and files.is_directory(node):
+            yield f"{node}/*", maybe
+        elif how == "given" and node and files.is_file(node):  # It may be a script that reads more.
+            names = (
+                re.findall(rb"[\w.-]+\.\w+", files.read(node))
+                if node.endswith(SCRIPT_SUFFIXES)
+                else []
+            )
+            yield from ((glob, maybe) for name in set(names) for glob in endings(decode(name)))
+        elif how == "given" and not re.search(r"[^./]\.\w+$", tail):
+            return
+        if node:
+            for name in [node, *files.spellings(node)]:
+                yield name, maybe if how == "given" else how
+            if "*" not in node and not files.exists(
+                node
+            ):  # The script may have worked it out otherwise.
+                yield from ((glob, maybe) for glob in endings(basename(node)))
+        elif mark == self.ANYTHING:
+            yield "*" + basename(tail), maybe
+        elif tail.startswith("/") and "*" not in tail:
+            yield from ((glob, maybe) for glob in endings(normalise(tail)[1:]))
+
+
+def endings(path: str) -> tuple[str, str]:
+    """Globs for a file with this path from any directory."""
+    return path, f"*/{path}"
 
 
 # == 11. Plan ======================================================================================
@@ -3988,6 +4007,10 @@ UNRECORDED_INCLUDE = (
 )
 
 
+def is_code(node: str) -> bool:
+    return node.endswith((*HEADER_SUFFIXES, *SOURCE_SUFFIXES))
+
+
 def is_cmake_script(node: str) -> bool:
     return basename(node) == "CMakeLists.txt" or node.endswith(".cmake")
 
@@ -4202,9 +4225,7 @@ class BuildChecker:
         link = self.plan.link_rule(target)
         if not link and target.kind in LINKED_OR_STATIC:
             raise InputError(f"no rule in {self.roots.build} links the target {target.name}")
-        self.found.declare(target.node, target.dependencies)
-        for node in target.order_only_dependencies:
-            self.found.declare(target.node, self.model.targets[node].artifacts)
+        self.found.declare(target.node, self.predecessors(target))
         own = [n for n in link.inputs if n not in self.owners] if link else target.artifacts
         units, others = self.find_units(target, own)
         self.check_every_source_is_compiled(target, units)
@@ -4231,6 +4252,11 @@ class BuildChecker:
         if self.base:
             self.add_base_unit(target, units, self.base)
         self.found.checked.add(target.node)
+
+    def predecessors(self, target: Target) -> list[str]:
+        """The targets that are built first, and the artifacts of those that are not linked in."""
+        waited_for = (self.model.targets[node].artifacts for node in target.order_only_dependencies)
+        return [*target.dependencies, *(node for artifacts in waited_for for node in artifacts)]
 
     def find_units(self, target: Target, objects: list[str]) -> tuple[list[Unit], list[str]]:
         """The compilations that lead to the objects, and the other inputs met on the way."""
@@ -4407,6 +4433,8 @@ class BuildChecker:
         if owner:
             self.found.declare(owner.node, [node])
             self.generated += [(owner, output) for output in outputs]
+            if rule.kind == COMMAND:  # It may read whatever the targets before it have left.
+                self.found.declare(node, self.predecessors(owner))
         if node in self.steps:
             return node
         step = self.steps[node] = Step(node, rule, owner, [])
@@ -4501,8 +4529,6 @@ def check_records(build: Build) -> Findings:
 
 
 # == 18. Suite =====================================================================================
-
-SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".pl", ".rb", ".cmake", ".ps1", ".bat", ".cmd")
 
 
 class Launch(NamedTuple):
@@ -5087,6 +5113,7 @@ class Finder:
         self.in_name: Memo[str, list[Mention]] = Memo(self.look_up)
         self.in_file: Memo[str, list[Mention]] = Memo(self.read_file)
         self.in_step: Memo[str, set[Mention]] = Memo(self.read_step)
+        self.programs_behind: Memo[Mention, list[Mention]] = Memo(self.find_programs_behind)
         self.paths_in: Memo[str, set[str]] = Memo(self.roots.named_in)
         self.words_in: Memo[str, tuple[set[str], set[str]]] = Memo(split_words)
 
@@ -5098,10 +5125,13 @@ class Finder:
         return found.union(build.base_products, *(s.rule.outputs for s in build.steps.values()))
 
     @cached_property
+    def all_files(self) -> list[str]:
+        present = self.files.files_below(".") + self.files.files_below(BUILD)
+        return sorted(self.products.union(self.changed, present) - self.own_files)
+
+    @cached_property
     def vocabulary(self) -> Vocabulary:
-        kinds = {**self.files.below("."), **self.files.below(BUILD)}
-        nodes = [node for node, kind in kinds.items() if kind in ("file", "link")]
-        nodes = sorted(self.products.union(self.changed, nodes) - self.own_files)
+        kinds, nodes = {**self.files.below("."), **self.files.below(BUILD)}, self.all_files
         runnables = defaultdict(list)
         for node in nodes:
             if kinds.get(node) == "link" or self.build.kind_of(node) in LINKED:
@@ -5136,7 +5166,8 @@ class Finder:
         names, others = self.words_in[text]
         if not (names or others):
             return []
-        return paths + self.as_names(names) + self.as_commands(others)
+        named = self.as_names(names)
+        return paths + named + self.as_commands(others, named)
 
     def libraries_in(self, directory: str) -> Iterator[Mention]:
         for suffix in (".so*", ".dylib"):
@@ -5148,12 +5179,31 @@ class Finder:
     def as_names(self, words: Iterable[str]) -> list[Mention]:
         return [mention for word in words for mention in self.in_name[word]]
 
-    def as_commands(self, words: set[str]) -> list[Mention]:
-        """Plain words, which can only name something to run."""
+    def as_commands(self, words: set[str], named: Iterable[Mention] = ()) -> list[Mention]:
+        """What may be run: by a plain word, or by the texts behind some other mentions."""
         runnables = self.vocabulary.runnables if words else {}
-        return [
+        found = [
             Mention(node, FILE) for word in words & runnables.keys() for node in runnables[word]
         ]
+        return found + [program for mention in named for program in self.programs_behind[mention]]
+
+    def as_module(self, name: str) -> list[Mention]:
+        """The files of a Python module or package, by its dotted name."""
+        path, vocabulary = "/" + name.replace(".", "/"), self.vocabulary
+        short = basename(path)
+        nodes = [*vocabulary.files.get(f"{short}.py", ()), *vocabulary.files.get("__init__.py", ())]
+        nodes += vocabulary.runnables.get(short, ())  # an extension
+        ends = f"{path}.", f"{path}/__init__.py"
+        return [Mention(node, FILE) for node in nodes if any(end in f"/{node}" for end in ends)]
+
+    def find_programs_behind(self, mention: Mention) -> list[Mention]:
+        """The programs that are named in the texts to which a directory or a stem may refer."""
+        nodes = [mention.node] if mention.covers == NAME else []
+        if mention.covers in (GLOB, DATA) and "/" in mention.node.removeprefix("*/"):
+            nodes = matching_files(mention.node, self.all_files)
+        texts = (node for node in nodes if self.has_text(Mention(node, FILE, holder=node)))
+        found = {m for node in texts for m in self.in_file[node] if m.node in self.build.owners}
+        return list(found)
 
     def look_up(self, word: str) -> list[Mention]:
         """All that a word may stand for, wherever the program is when it uses it."""
@@ -5163,19 +5213,23 @@ class Finder:
             if self.files.exists(node):
                 return [Mention(node, TREE)]
             word = f"/{node}"
-        parts = [part for part in word.split("/") if part.strip(".")]
+        parts = [part for part in word.split("/") if part not in ("", ".")]
         while parts and not parts[-1].strip("*%."):
             parts.pop()
         if not parts:
             return []
-        # What comes before a wildcard or a `..` says nothing about where the path ends up.
-        known = re.split(r"[*%][^/]*/|\.\./", "/".join(parts[:-1]) + "/")[-1]
-        name, tail = parts[-1], "/" + (known + parts[-1]).lstrip("/")
+        # What comes before a wildcard, a `..` or a root's name says nothing of where it ends up.
+        vague = "..", basename(self.roots.checkout), basename(self.roots.build)
+        cuts = [
+            at for at, part in enumerate(parts[:-1], 1) if part in vague or re.search("[*%]", part)
+        ]
+        name, tail = parts[-1], "/" + "/".join(parts[max(cuts, default=0) :])
         if re.fullmatch(r"/[%*.]*\w[%*][%*.]*", tail) and word[0] != ".":  # a URL, or a regex
             return []
         if "*" in name or "%" in name:
             return [Mention("*" + tail.replace("%", "*"), DATA if "%" in name else GLOB)]
-        return self.look_up_name(name, tail, "/" in word)
+        modules = self.as_module(name) if "." in name and name not in self.vocabulary.files else []
+        return modules + self.look_up_name(name, tail, "/" in word)
 
     def look_up_name(self, name: str, tail: str, has_slash: bool) -> list[Mention]:
         vocabulary = self.vocabulary
@@ -5246,18 +5300,18 @@ class Finder:
         return found
 
     def has_text(self, mention: Mention) -> bool:
-        """Whether a file may name others. Prose and build scripts name everything, to no end."""
+        """Whether a file may name others. Build scripts name everything, and prose may."""
         node, build = mention.node, self.build
         if is_absolute(node) or not self.files.is_file(node) or node in build.owners:
             return False
-        is_index = node.endswith(PROSE_SUFFIXES) or (
-            node in build.model.inputs and is_cmake_script(node)
-        )
+        if not mention.is_guess:
+            return True
+        if build.is_compiled(node):  # as an `#include` does, in a source that a command is given
+            return mention.holder != node and build.is_compiled(mention.holder)
         if in_build(node) and node not in build.makers:
-            is_index |= not build.is_undeclared(node) or bool(re.search(CMAKES_OWN_FILE, node))
-        if mention.is_guess and is_index:
-            return False
-        return not build.is_compiled(node)
+            return build.is_undeclared(node) and not re.search(CMAKES_OWN_FILE, node)
+        is_prose = bool(mention.holder) and node.endswith(PROSE_SUFFIXES)
+        return not (is_prose or (basename(node) == "CMakeLists.txt" and node in build.model.inputs))
 
     def read_file(self, node: str) -> list[Mention]:
         try:
@@ -5266,13 +5320,12 @@ class Finder:
             text = decode(self.files.read(node, MAX_TEXT_BYTES))
         except InputError:
             return [Mention(node, ANYTHING, holder=node)]
-        if text.startswith("#!") or node.endswith(SCRIPT_SUFFIXES):
-            text = re.sub(r"(?m)^[ \t]*# .*", "", text)
         names, others = split_words(text)
         found = set(self.as_commands(others))
         suffix = "." + node.rpartition(".")[2]
         for line in IMPORT.findall(text):  # A script names another of its language in short.
-            found.update(self.as_names(word + suffix for word in re.findall(r"[\w-]+", line)))
+            for word in re.findall(r"[\w-]+", line):
+                found.update(self.as_names([word + suffix]), self.as_module(word))
         for word in names:
             for mention in self.in_name[word]:
                 # A script that knows where the programs are runs those that it is told to.
@@ -5283,17 +5336,24 @@ class Finder:
         return [mention._replace(holder=node) for mention in found]
 
 
+def matching_files(glob: str, nodes: Iterable[str]) -> list[str]:
+    """Of a glob in which only `*` is special."""
+    plain = max(glob.removeprefix("*/").split("*"), key=len)
+    matches = name_matcher(glob.replace("[", "\\["))
+    return [node for node in nodes if plain in node and (matches(node) or matches(f"/{node}"))]
+
+
 def split_words(text: str) -> tuple[set[str], set[str]]:
     """The words that look like a file's name, and the others. A `%` stands for any placeholder.
 
     A name has a slash or a dot in it, or stands alone in its quotes or on its line.
     """
-    text = PLACEHOLDERS.sub("%", text)
+    text = PLACEHOLDERS.sub("%", re.sub(r"\$\{\w+:?[-=]", " ", text))  # as in ${TOOL:-default}
     words = {word.rstrip(".") for word in set(re.findall(WORD, text))}
     words = {word for word in words if word.strip("0123456789.+-%*/") and word[:2] != "--"}
     alone = {word for word in LONE_WORD.findall(text) if "%" not in word and "*" not in word}
     names = {word for word in words if "/" in word or "." in word or word in alone}
-    return names, words - names
+    return names, {piece for word in words - names for piece in word.split("%") if piece}
 
 
 class Abilities:
@@ -5303,8 +5363,8 @@ class Abilities:
     STARTS = rb"(?:system|popen|exec[lv]p?e?|execveat|posix_spawnp?|syscall|wordexp)\0"
     RUNTIME = rb"ld-.*|lib(?:c|m|dl|rt|pthread|atomic|gcc_s|stdc\+\+|c\+\+|c\+\+abi|unwind)\.so.*"
 
-    def __init__(self, project: Project, build: Build) -> None:
-        self.project, self.build = project, build
+    def __init__(self, project: Project, build: Build, changed: Iterable[str] = ()) -> None:
+        self.project, self.build, self.changed = project, build, changed
         self.imports: Memo[str, bytes | None] = Memo(self.read_imports)
 
     @cached_property
@@ -5320,11 +5380,25 @@ class Abilities:
         libraries = set(re.findall(rb"\0([^\0]+\.so[.\d]*)(?=\0)", names)) - self.own_libraries
         return names if all(re.fullmatch(self.RUNTIME, name) for name in libraries) else None
 
+    @cached_property
+    def new_calls(self) -> bytes:
+        """What changed code calls, in the form of a table of imports, before it is built."""
+        files = self.build.files
+        texts = (files.read(node) for node in self.changed if is_code(node) and files.is_file(node))
+        return (
+            b"\0".join({name for text in texts for name in re.findall(rb"\b(\w+)\s*\(", text)})
+            + b"\0"
+        )
+
+    def calls_dlopen(self, target: Target) -> bool:
+        names = self.imports[target.artifacts[0]] if target.kind in LINKED else None
+        return bool(names and re.search(self.LOADS, names))
+
     def has(self, target: Target, calls: bytes, unable_in_base: Container[str]) -> bool:
         if target.kind not in LINKED:
             return False
         if SOURCES + target.name in self.build.unbuilt:
-            return target.node not in unable_in_base
+            return target.node not in unable_in_base or bool(re.search(calls, self.new_calls))
         names = self.imports[target.artifacts[0]]
         return names is None or bool(re.search(calls, names))
 
@@ -5364,6 +5438,9 @@ def infer_outputs(build: Build, finder: Finder) -> tuple[Outputs, Findings]:
     start, end = first_configured(build), build.plan.last_build()
     undeclared = [node for node in files.files_below(BUILD) if build.is_undeclared(node)]
     recent = {n for n in undeclared if files.was_written(n, start, end) and "_autogen/" not in n}
+    if not all(step.is_autogen or not step.commands for step in build.steps.values()):
+        sources = set(files.files_below(".")).difference(build.makers, finder.own_files)
+        recent.update(node for node in sources if build.model.time < files.times[node] <= end)
     for node, step in build.steps.items():
         for file in named_outputs(build, finder, step, start):
             outputs[file].add(node)
@@ -5445,18 +5522,13 @@ def find_mentions(
     The build's own texts are searched only if some test's fate is to be `guessed`.
     """
     linker = MentionLinker(project, build, finder, Findings("find_mentions"))
-    abilities, texts = (
-        Abilities(project, build),
-        [*mentions_by_tests(project, build, suite, finder)],
-    )
+    abilities = Abilities(project, build, finder.changed)
+    texts = list(mentions_by_tests(project, build, suite, finder))
     if guessed:
         texts += mentions_by_targets(build, finder)
         texts += mentions_by_sources(build, finder, abilities, linker.found)
         for step in build.steps.values():
-            inputs = (
-                m for m in finder.in_step[step.node] if not is_own_output(build, step, m, outputs)
-            )
-            linker.link(step.node, "named in its command", inputs)
+            linker.link_step(step, outputs)
         linker.link_plug_ins(abilities)
     for user, label, mentions in texts:
         linker.link(user, label, finder.follow(mentions))
@@ -5477,7 +5549,10 @@ def is_own_output(build: Build, step: Step, mention: Mention, outputs: Outputs) 
     if node in step.rule.outputs:
         return True
     is_its_own = outputs.get(node) == {step.node} or (step.rule.kind == LINK and node in outputs)
-    return is_its_own and in_build(node) and build.model.time < build.files.times[node] < NEVER
+    if not (is_its_own and in_build(node)):
+        return False
+    is_fresh = build.model.time < build.files.times[node] < NEVER
+    return is_fresh or node in build.plan.byproducts(step.owner)
 
 
 def mentions_by_tests(
@@ -5554,7 +5629,8 @@ def mentions_by_sources(
         try:
             if text := string_literals(build.files.read(node)):
                 names, others = split_words(decode(text))
-                literals[node] = finder.as_names(names), finder.as_commands(others)
+                named = finder.as_names(names)
+                literals[node] = named, finder.as_commands(others, named)
         except InputError:
             if build.files.is_file(node):  # If it has gone, its readers are stale or not built yet.
                 unreadable.add(node)
@@ -5573,10 +5649,6 @@ def mentions_by_sources(
 def unreadable_doubt(user: str, node: str) -> Doubt:
     problem = f"{node} cannot be read, or is too large, so the files that it names are unknown"
     return Doubt(user, Reason.OPAQUE_SOURCE, problem, "Make it readable, or use a recording.")
-
-
-def is_code(node: str) -> bool:
-    return node.endswith((*HEADER_SUFFIXES, *SOURCE_SUFFIXES))
 
 
 def compiling_targets(build: Build, changed: set[str], nodes: list[str]) -> set[tuple[Target, str]]:
@@ -5603,12 +5675,12 @@ def programs_that_run_code(build: Build, abilities: Abilities, node: str) -> lis
             or abilities.can_load(target)
         )
 
-    found = []
-    for user in map(targets.__getitem__, closure([node], build.model.dependents)):
-        libraries = (targets[n] for n in user.dependencies if targets[n].kind == "SHARED_LIBRARY")
-        if can(user) or any(map(can, libraries)):
-            found.append(user.node)
-    return found
+    users = closure([node], build.model.dependents)
+    libraries = (
+        n for n, target in targets.items() if target.kind == "SHARED_LIBRARY" and can(target)
+    )
+    helped = closure(libraries, build.model.dependents)
+    return [n for n in users if targets[n].kind in LINKED and (n in helped or can(targets[n]))]
 
 
 class MentionLinker:
@@ -5639,6 +5711,21 @@ class MentionLinker:
                     node in self.parents or self.files.is_directory(node)
                 ):
                     self.link_directory(node, user, text, is_guess)
+
+    def link_step(self, step: Step, outputs: Outputs) -> None:
+        """A command that is given the whole checkout and makes code, as one that stamps the
+        revision does, is judged by that code if a base tells whether it came out the same."""
+        build, label = self.build, "named in its command"
+        inputs = {
+            m for m in self.finder.in_step[step.node] if not is_own_output(build, step, m, outputs)
+        }
+        whole = {mention for mention in inputs if mention.node == "."}
+        if whole and build.plan.with_digests:
+            written = [*step.rule.outputs, *(n for n in outputs if step.node in outputs[n])]
+            for code in filter(build.is_compiled, written):
+                self.link(code, label, whole)
+                inputs -= whole
+        self.link(step.node, label, inputs)
 
     def link_file(self, node: str, user: str, label: str, is_guess: bool) -> None:
         self.named.add(node)
@@ -5684,8 +5771,8 @@ class MentionLinker:
             self.build.is_data_directory(directory) if in_build(directory) else directory != "."
         )
         if is_data:
-            texts = [Mention(node, FILE) for node, kind in inside.items() if kind == "file"]
-            self.link(BELOW + directory, "", (m for m in self.finder.follow(texts) if m.holder))
+            texts = {Mention(n, FILE, holder=n) for n, kind in inside.items() if kind == "file"}
+            self.link(BELOW + directory, "", self.finder.follow(texts) - texts)
 
     def feed(self, node: str, user: str, label: str, is_guess: bool) -> None:
         for source in self.build.with_maker(node):
@@ -5703,6 +5790,15 @@ class MentionLinker:
         for target in self.build.model.targets.values() if libraries else ():
             if abilities.can_load(target) and self.build.will_exist(target.artifacts[0]):
                 self.found.link(PLUG_INS, target.node, "it can load code", guess=True)
+        targets = self.build.model.targets.values()
+        shared = [target for target in targets if target.kind == "SHARED_LIBRARY"]
+        for (
+            library
+        ) in shared:  # One that is linked may be a plug-in too, for whoever plainly loads.
+            if self.finder.is_file(library.artifacts[0]):
+                self.feed(library.artifacts[0], ANY_LIBRARY, "", True)
+        for target in filter(abilities.calls_dlopen, targets if shared else ()):
+            self.found.link(ANY_LIBRARY, target.node, "it calls dlopen", guess=True)
 
     def link_groups(self, suite: Suite, outputs: Outputs) -> list[list[str]]:
         """Give each directory, glob and `reads` rule the files in it that can change."""
@@ -5741,12 +5837,8 @@ class MentionLinker:
                 self.feed(node, BELOW + directory, "in the directory", not shown)
 
     def link_glob_members(self, members: set[str]) -> None:
-        everything = "\0".join(members)
         for glob, covers in self.globs:
-            if max(glob.removeprefix("*/").split("*"), key=len) not in everything:
-                continue
-            matches = name_matcher(glob.replace("[", "\\["))
-            for node in (node for node in members if matches(node) or matches(f"/{node}")):
+            for node in matching_files(glob, members):
                 is_code = self.build.is_compiled(node) or (
                     glob.endswith("/*") and node in self.build.owners
                 )
@@ -5784,6 +5876,9 @@ def glob_node(glob: str, covers: str) -> str:
 # == 24. Base ======================================================================================
 
 
+MAKES_DIRECTORY = rb"(?i)make_directory|mkdir"
+
+
 def undeclared_files(project: Project, build: Build) -> set[str]:
     """Every file in the build tree that no rule makes, less the reports of diff2test and CTest."""
     files = project.files
@@ -5800,16 +5895,22 @@ def configured_files(project: Project, build: Build) -> set[str]:
 
 
 def bare_directories(project: Project, build: Build) -> set[str]:
-    """The directories in the build tree that hold nothing of CMake's or of the build's.
+    """The directories that the project makes in the build tree, and leaves for the tests to fill.
 
-    CMake may have made them for a test to write in.
+    No time tells them from those that a test made, so a script must make some and name this one.
     """
-    files, start, end = project.files, build.model.time, build.plan.last_build()
-    nodes = [node for node, kind in files.below(BUILD).items() if kind == "directory"]
-    bare = {n for n in filter(build.is_data_directory, nodes) if not start < files.times[n] <= end}
+    files, end = project.files, build.plan.last_build()
+    bare = {node for node, kind in files.below(BUILD).items() if kind == "directory"}
     held = [node for node in files.files_below(BUILD) if files.times[node] <= end]
     bare -= directories_above([*held, *build.makers, *project.own_files])
-    return {node for node in bare if basename(node) != "Testing"}
+    scripts = [node for node in build.model.inputs if in_checkout(node) and files.is_file(node)]
+    texts = [
+        text
+        for text in map(files.read, scripts if bare else ())
+        if re.search(MAKES_DIRECTORY, text)
+    ]
+    words = {word for text in texts for word in re.findall(r"[\w.-]+", decode(text))}
+    return {node for node in bare if build.is_data_directory(node) and last_word(node) in words}
 
 
 def declared_tests(project: Project) -> dict[str, list[Test]]:
@@ -5903,8 +6004,10 @@ def compare_products(
     project: Project, build: Build, base: Snapshot, diff: Diff, used: set[str], found: Findings
 ) -> None:
     same_place = base.roots_digest == project.roots.digest  # Elsewhere, artifacts hold other paths.
+    commands = " ".join(line for step in build.steps.values() for line in step.commands)
     for node in base.bare_directories:
-        if not build.files.is_directory(node):
+        is_to_come = build.unbuilt and basename(node) in commands
+        if not (build.files.is_directory(node) or is_to_come):
             found.differences[node] = "is no longer made"
     for node in (base.products.keys() | used) - project.own_files:
         exists, made = build.files.exists(node), node in build.makers
@@ -6265,9 +6368,17 @@ class Accounts:
                     file for file, steps in self.outputs.items() if steps & {node, ANY_STEP}
                 )
         data = [node for node in found if in_build(node) and not node.endswith(NOT_TEST_DATA)]
-        return {
-            node for node in data if self.files.exists(node) or node in self.build.base_products
-        }
+        return set(filter(self.holds_data, data))
+
+    def holds_data(self, node: str) -> bool:
+        """Whether a file is more than a stamp. Before the build, the base tells."""
+        if info := self.files.disk.status(self.roots.path(node)):
+            return info.st_size > 0
+        return (
+            bool(self.base)
+            and self.diff.old.get(node, "") != digest([])
+            and node in self.build.base_products
+        )
 
     def products_without_users(self, affected: Container[str]) -> Iterator[Doubt]:
         """Plug-ins and data in the build that the change affects, and no test is known to use."""
@@ -6641,7 +6752,10 @@ class Explanation:
 
     def targets_used_unannounced(self, evidence: Evidence, chosen: set[str]) -> set[str]:
         """The plug-ins, and the data and programs that no test claims, as any test may use them."""
-        build, abilities = evidence.build, Abilities(self.project, evidence.build)
+        build, abilities = (
+            evidence.build,
+            Abilities(self.project, evidence.build, evidence.change.files),
+        )
         targets, claimed = build.model.targets, self.graph.upstream(self.analysis.suite.nodes)
         found = {target.node for target in loadable_libraries(build)}
         for node, step in build.steps.items():
@@ -7365,7 +7479,8 @@ def record_sources(snapshot: Snapshot, evidence: Evidence, accounts: Accounts) -
     accounted = accounts.accounted.union(accounts.configure_inputs, read)
     snapshot.accounted = set(filter(in_checkout, accounted))
     sources = source_digests(project, build, snapshot.accounted)
-    snapshot.sources = {node: sources[node] for node in sources.keys() - evidence.outputs.keys()}
+    generated = {node for node, steps in evidence.outputs.items() if ANY_STEP not in steps}
+    snapshot.sources = {node: sources[node] for node in sources.keys() - generated}
     exported = files.disk.mtime(project.catalogue.path) if project.catalogue else NEVER
     testing = max(exported, build.plan.last_build())
     unread = snapshot.sources.keys() - snapshot.accounted
@@ -7382,6 +7497,7 @@ def record_products(snapshot: Snapshot, evidence: Evidence, damaged: set[str]) -
     outputs = {node for rule in rules for node in rule.outputs}
     snapshot.made = outputs.union(*(rule.aliases for rule in rules))
     others = uses.undeclared_files.union(undeclared_files(project, build), evidence.outputs)
+    others -= snapshot.sources.keys()
     products = filter(build.files.is_file, (outputs - damaged) | others)
     snapshot.products = {node: now.products[node] for node in snapshot.configured.union(products)}
     linked = [target for target in build.model.targets.values() if target.kind in LINKED]

@@ -325,6 +325,10 @@ class Run:
         return Stage(*d.place_change(self.project, self.build, self.paths))
 
     @cached_property
+    def check_observations(self):
+        return Stage(*d.check_observations(self.project, self.build, self.resolve_tests.value))
+
+    @cached_property
     def finder(self):
         return d.Finder(self.project, self.build, self.place_change.value.files)
 
@@ -339,7 +343,7 @@ class Run:
     @cached_property
     def find_mentions(self):
         suite, outputs = self.resolve_tests.value, self.infer_outputs.value
-        return Stage(*d.find_mentions(self.project, self.build, suite, outputs, self.finder))
+        return Stage(*d.find_mentions(self.project, self.build, suite, outputs, self.finder, True))
 
     @cached_property
     def compare(self):

@@ -40,6 +40,8 @@ class Files(Case):
 
     def test_a_command_accounts_for_its_input_only_if_it_leads_to_a_test(self):
         self.tree.command("<build>/out.dat", "convert", needs=["in.dat"])
+        self.assertEqual(self.codes("in.dat"), "UNKNOWN_PATH")  # An empty file is only a stamp.
+        self.tree.alter("<build>/out.dat", data=b"1")
         self.assertEqual(self.codes("in.dat"), "NO_KNOWN_USER UNKNOWN_PATH")
         self.tree.test("T", "A", f"{BUILD}/out.dat")
         self.assertEqual(self.codes("in.dat"), "")

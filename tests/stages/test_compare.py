@@ -14,6 +14,7 @@ class Compare(unittest.TestCase):
     def setUp(self):
         self.tree = Tree().unit("A", reads=["second/a.h"]).command(OUTPUT, "generate")
         self.tree.write(COPY, time=CONFIGURED).write("<build>/scratch", is_directory=True)
+        self.tree.write("CMakeLists.txt", "file(MAKE_DIRECTORY scratch)")
         self.base = self.tree.snapshot()
 
     def compared(self, **options):

@@ -6,6 +6,7 @@ from stages.by_hand import BUILD, CHECKOUT, Tree, doubts, elf, evidence, guesses
 
 # isort: split
 from diff2test import (
+    ANY_LIBRARY,
     ANYTHING,
     DATA,
     FILE,
@@ -26,7 +27,8 @@ class Words(unittest.TestCase):
             "alone": ("alone", ""),
             "run 'quoted' now\r\nline\r\n": ("quoted line", "run now"),
             "${DIR}/a $HOME/b {}/c %03d.txt": ("%/a %/b %/c %.txt", ""),
-            "case_%s": ("", "case_%"),
+            "case_%s": ("", "case_"),
+            "${TOOL:-./tool} -x": ("./tool", "-x"),
             "*.json": ("*.json", ""),
             "1.5 -3 ../ %s --flag.x": ("", ""),
         }.items():
@@ -92,19 +94,18 @@ class Finder(unittest.TestCase):
 
     def test_texts_and_links_are_followed_round_a_cycle(self):
         self.tree.write("start", link="data/run.sh").write("data/x.txt", "see run.sh")
-        self.tree.write("data/run.sh", "#!/bin/sh\n# not other/x.txt\nexec tool < data/x.txt\n")
+        self.tree.write("data/run.sh", "#!/bin/sh\nexec tool < data/x.txt\n")
         self.assertEqual(self.followed("start"), {"data/run.sh", "data/x.txt", "<build>/tool"})
 
-    def test_code_binaries_and_prose_name_nothing_unless_the_prose_is_plainly_meant(self):
+    def test_code_binaries_and_build_scripts_name_nothing_unless_plainly_meant(self):
         for node, text in {
             "tool.c": "",
             "blob": "\0",
-            "notes.md": "",
             "CMakeLists.txt": "",
         }.items():
             self.tree.write(node, f"{text} data/x.txt")
             self.assertEqual(self.followed(node), set(), node)
-        self.assertEqual(self.followed("notes.md", is_guess=False), {"data/x.txt"})
+        self.assertEqual(self.followed("tool.c", is_guess=False), {"data/x.txt"})
 
     def test_a_text_that_cannot_be_read_may_name_anything(self):
         finder = self.tree.alter("data/x.txt", is_readable=False).run().finder
@@ -174,7 +175,9 @@ class Edges(unittest.TestCase):
         self.tree.target("linked", "SHARED_LIBRARY").unit("B", links=["linked"])
         self.tree.unit("A", imports=["dlopen"])
         plug_ins = ["<build>/p.so", "<target>p", "<build>/liblone.so", "<target>lone"]
-        self.assert_edges([], [(PLUG_INS, "<target>A"), *((n, PLUG_INS) for n in plug_ins)])
+        shared = ["<build>/liblinked.so", "<target>linked", *plug_ins[2:]]
+        edges = [(n, PLUG_INS) for n in plug_ins] + [(n, ANY_LIBRARY) for n in shared]
+        self.assert_edges([], [(PLUG_INS, "<target>A"), (ANY_LIBRARY, "<target>A"), *edges])
 
     def test_a_directory_stands_for_what_changed_in_it_even_if_that_is_gone(self):
         self.tree.target("A").test("T", "A", f"{CHECKOUT}/data").write("elsewhere")

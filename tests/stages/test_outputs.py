@@ -44,12 +44,12 @@ class Outputs(unittest.TestCase):
             outputs, found = inferred("tool", time)
             self.assertEqual((outputs, found.edges), ({}, []))
 
-    def test_a_file_in_the_checkout_is_an_output_only_if_it_is_new_and_no_input(self):
+    def test_a_file_in_the_checkout_is_a_commands_own_only_if_it_is_new_and_no_input(self):
         tree = Tree().write("old.txt").write("new.txt", time=GENERATED)
         tree.write("in.txt", time=GENERATED)
         line = f"cd {CHECKOUT} && tool old.txt new.txt in.txt"
         outputs = tree.command("<build>/stamp", line, needs=["in.txt"]).run().infer_outputs.value
-        self.assertEqual(outputs, {"new.txt": {STEP}})
+        self.assertEqual(outputs, {"new.txt": {STEP}, "in.txt": {ANY_STEP}})
 
     def test_a_nested_build_may_write_any_undeclared_library(self):
         tree = Tree().target("A").write("<build>/sub/libx.a").command("<build>/stamp", "make")

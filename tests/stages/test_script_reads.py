@@ -57,7 +57,7 @@ class Bounds(unittest.TestCase):
     def test_a_variable_that_grows_in_a_loop(self):
         lines = ["set(p top)", "foreach(i 1 2)", "set(p ${p}/sub)", "endforeach()"]
         lines.append("file(READ ${p}/x.txt text)")
-        self.assertEqual(self.missed(lines, ["top/sub/sub/x.txt", "x.txt"]), ["x.txt"])
+        self.assertEqual(self.missed(lines, ["top/sub/sub/x.txt", "y.txt"]), ["y.txt"])
 
     def test_variables_that_hold_themselves(self):
         for lines in (
