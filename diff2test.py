@@ -5164,8 +5164,6 @@ class Finder:
         if LOADER_PATH.match(text):
             return [library for path in paths for library in self.libraries_in(path.node)]
         names, others = self.words_in[text]
-        if not (names or others):
-            return []
         named = self.as_names(names)
         return paths + named + self.as_commands(others, named)
 
@@ -5600,7 +5598,7 @@ def mentions_by_targets(build: Build, finder: Finder) -> Iterator[tuple[str, str
             mentions = finder.in_argument(value, here, target.source_directory)
             yield node, "named in a definition", mentions
         for path in target.hidden_includes:
-            yield node, "hidden by -MMD", [Mention(f"{roots.node(path, here)}/*", GLOB)]
+            yield node, "hidden by -MMD", [Mention(roots.node(path, here), TREE, False)]
         # What `-include` names, a precompiled header too, is in the compiler's own record.
         options = [word for last, word in zip(["", *flags], flags) if last != "-include"]
         pieces = ",".join(linking).split(",")
