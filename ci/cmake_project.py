@@ -11,6 +11,7 @@ Every import is relative to ci/, so a script in a folder below it puts ci/ on `s
 
 from __future__ import annotations
 
+import json
 import os
 import shlex
 import shutil
@@ -137,9 +138,22 @@ class Project:
             options += ("--output-junit", str(junit.resolve()))
         return run("ctest", *options, cwd=self.build_dir, env=self.env, check=False)
 
+    def tests(self, *options: str) -> set[str]:
+        """The names of the tests that CTest would run with these options."""
+        done = run("ctest", *options, "--show-only=json-v1", cwd=self.build_dir, env=self.env)
+        try:
+            return {test["name"] for test in json.loads(done.stdout)["tests"]}
+        except (ValueError, KeyError):
+            raise Failure(f"ctest {shlex.join(options)} printed no list of tests") from None
+
+    def run_recorded(self, recording: Path, *options: str) -> subprocess.CompletedProcess[str]:
+        """Run the tests, which may fail, with the script that `diff2test record` wrote."""
+        script = recording.resolve() / "run.sh"
+        return run("sh", script, *options, cwd=self.build_dir, env=self.env, check=False)
+
     def diff2test(
         self, command: str, *options: str | Path, stdin: str = "", check: bool = False
     ) -> subprocess.CompletedProcess[str]:
-        """Run `analyze`, `doctor` or `snapshot` on this project."""
+        """Run `analyze`, `doctor`, `record` or `snapshot` on this project."""
         argv = (self.tool, command, self.source_dir, "--build", self.build_dir, *options)
         return run(sys.executable, *argv, env=self.env, stdin=stdin, check=check)

@@ -1,77 +1,49 @@
 #!/usr/bin/env python3
 """Replay a repository's last commits, and show what diff2test would have saved and missed.
 
-    python3 ci/replay.py REPO --commits 20 -DBUILD_TESTING=ON
+    python3 ci/replay.py REPO --commits 20 --record -DBUILD_TESTING=ON
 
 Each commit on the first-parent line is built and fully tested in a temporary clone; REPO is only
-read, and submodules are not fetched. diff2test is asked twice a commit: from the changed paths
-alone, and with a snapshot of the last commit that built. An escape is a test that was skipped,
-fails, and did not fail at that commit. Time saved is the skipped tests' time less diff2test's own,
-so it is negative for a very quick suite. Needs CTest 3.21 or later. Exits 1 on an escape.
+read, and submodules are not fetched. diff2test is asked from the changed paths alone, with a
+snapshot of the last commit that built, and under --record with a recording of that commit and no
+rules. An escape is a test that was skipped, fails, and did not fail at that commit. A subset is an
+exit status of 0 with at least one test skipped. Time saved is the skipped tests' time less that of
+`analyze`, so it is negative for a very quick suite; recording is a run of its own, and not counted.
+
+--select-only runs no tests, so escapes and times are withheld. A recording still has to run them,
+on each commit that serves as a base. Needs CTest 3.21 or later. Exits 1 on an escape.
 """
 
 from __future__ import annotations
 
 import argparse
+import shlex
 import tempfile
 import time
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from cmake_project import Failure, Project, default_generator, run, run_script
-from mutate import (
-    WITH,
-    WITHOUT,
-    Answer,
-    Outcome,
-    ask,
-    failures,
-    markdown_table,
-    percent,
-    positive,
-    progress,
-    project_parser,
-    run_suite,
-    side_by_side,
-)
+from judging import RECORDED, WITH, WITHOUT, Judge, ctest_options, failures
+from mutate import positive, progress, project_parser
+from replay_report import Step, json_report, markdown_report
 
-MODES = (WITHOUT, WITH)
-
-
-@dataclass(frozen=True)
-class Step:
-    """One replayed commit."""
-
-    title: str
-    outcomes: dict[str, Outcome]
-    broken: frozenset[str]
-    answers: dict[str, Answer]
-    overhead: dict[str, float]
-
-    def escapes(self, mode: str) -> list[str]:
-        return sorted(self.broken - self.answers[mode].selected)
-
-    def seconds_saved(self, mode: str) -> float:
-        skipped = self.outcomes.keys() - self.answers[mode].selected
-        return sum(self.outcomes[name].seconds for name in skipped) - self.overhead[mode]
-
-    def cell(self, mode: str) -> str:
-        answer = self.answers[mode]
-        fallback = "" if answer.subset else f" ({', '.join(answer.reasons)})"
-        return f"{len(answer.selected)} of {len(self.outcomes)}{fallback}"
+DIFF = ("diff", "--name-only", "--no-renames", "--ignore-submodules=none", "-z")
 
 
 def git(directory: Path, *words: str | Path) -> str:
     return run("git", "-C", directory, *words).stdout
 
 
-def last_commits(repo: Path, count: int) -> list[str]:
-    """The last `count` commits, oldest first, after the one that serves as their base."""
-    commits = git(repo, "rev-list", "--first-parent", f"--max-count={count + 1}", "HEAD").split()
+def last_commits(repo: Path, count: int, end: str) -> list[str]:
+    """The `count` commits up to `end`, oldest first, after the one that serves as their base."""
+    last = run("git", "-C", repo, "rev-parse", "--verify", f"{end}^{{commit}}", check=False)
+    if last.returncode:
+        raise Failure(f"{end} is not a commit of {repo}")
+    options = ("--first-parent", f"--max-count={count + 1}")
+    commits = git(repo, "rev-list", *options, last.stdout.strip()).split()
     if len(commits) < 2:
-        raise Failure(f"{repo} has only one commit, so there is no change to replay")
+        raise Failure(f"{repo} has only one commit up to {end}, so there is no change to replay")
     return commits[::-1]
 
 
@@ -89,12 +61,15 @@ class Replay:
     """A clone that moves forward a commit at a time, and what is known of the last good one."""
 
     def __init__(self, args: argparse.Namespace, scratch: Path) -> None:
-        self.args = args
         self.project = clone(args.repo, scratch, args)
         self.top = scratch / "clone"
-        self.snapshot = scratch / "base.snapshot"
+        options = [*ctest_options(args.timeout, args.leave_out, args.jobs), *args.ctest_options]
+        self.judge = Judge(self.project, options, args.rules)
+        self.modes = (WITHOUT, WITH, RECORDED) if args.record else (WITHOUT, WITH)
+        self.select_only: bool = args.select_only
         self.base = ""
         self.failing: frozenset[str] = frozenset()
+        self.remarks: list[str] = []  # diff2test's, on recording the base
         self.unbuilt: list[str] = []
 
     def steps(self, commits: Sequence[str]) -> Iterator[Step]:
@@ -102,97 +77,86 @@ class Replay:
             title = git(self.top, "log", "-1", "--format=%h %<(50,trunc)%s", commit).strip()
             prefix = f"[{number}/{len(commits) - 1}] {title}"
             try:
-                outcomes = self.build_and_test(commit)
+                step = Step(commit, title, self.build(commit), self.base, self.remarks)
             except Failure as error:
                 self.unbuilt.append(title)
                 progress(f"{prefix}: left out: {error}")
                 continue
             if self.base:
-                step = self.judge(title, outcomes)
-                progress(f"{prefix}: " + "; ".join(f"{step.cell(mode)} {mode}" for mode in MODES))
+                self.select(step)  # before the tests, as in CI
+            if not self.select_only:
+                step.outcomes = self.judge.run_tests()
+                failing = failures(step.outcomes) & step.tests
+                step.broken, self.failing = failing - self.failing, failing
+            if self.base:
+                progress(f"{prefix}: " + "; ".join(f"{step.cell(m)} {m}" for m in self.modes))
                 yield step
             else:
-                progress(f"{prefix}: the base, with {len(outcomes)} tests")
-            self.make_base(commit, outcomes)
+                progress(f"{prefix}: the base, with {len(step.tests)} tests")
+            if commit != commits[-1]:
+                self.make_base(commit)
 
-    def build_and_test(self, commit: str) -> dict[str, Outcome]:
+    def build(self, commit: str) -> set[str]:
+        """Build a commit, and return its tests."""
         git(self.top, "checkout", "--quiet", "--force", "--detach", commit)
+        git(self.top, "clean", "--quiet", "--force", "-d")  # what the last build left there
         self.project.set_up()
-        outcomes = run_suite(self.project, self.args.timeout, self.args.leave_out)
-        if not outcomes:
-            raise Failure("it has no tests")
-        git(self.top, "clean", "--quiet", "--force", "-d")  # what the tests left in the checkout
-        return outcomes
+        if tests := self.project.tests(*self.judge.ctest_options):
+            return tests
+        raise Failure("it has no tests")
 
-    def judge(self, title: str, outcomes: dict[str, Outcome]) -> Step:
-        changes = git(self.top, "diff", "--name-only", "--no-renames", "-z", self.base, "HEAD")
-        options: list[str | Path] = ["--allow-empty", "--repo-root", self.top]
-        options += ["--rules", self.args.rules] if self.args.rules else []
-        answers, overhead = {}, {}
-        for mode in MODES:
-            base: list[str | Path] = ["--base", self.snapshot] if mode == WITH else []
+    def select(self, step: Step) -> None:
+        changes = git(self.top, *DIFF, self.base, step.commit)
+        step.changed = changes.split("\0")[:-1]
+        options = ("--allow-empty", "--repo-root", str(self.top))
+        for mode in self.modes:
             start = time.monotonic()
-            answers[mode] = ask(self.project, changes, outcomes, *options, *base)
-            overhead[mode] = time.monotonic() - start
-        return Step(title, outcomes, failures(outcomes) - self.failing, answers, overhead)
+            step.answers[mode] = self.judge.ask(mode, changes, step.tests, *options)
+            step.overhead[mode] = time.monotonic() - start
 
-    def make_base(self, commit: str, outcomes: dict[str, Outcome]) -> None:
+    def make_base(self, commit: str) -> None:
         """A refused snapshot leaves none, so that the next commit falls back as it would in CI."""
-        self.base, self.failing = commit, failures(outcomes)
-        self.snapshot.unlink(missing_ok=True)
-        done = self.project.diff2test("snapshot", "--output", self.snapshot, "--label", commit)
-        if done.returncode:
-            progress(done.stderr.rstrip())
+        self.base = commit
+        for mode in self.modes[1:]:
+            try:
+                remarks = self.judge.take_snapshot(mode, "--label", commit)[1:]
+            except Failure as error:
+                remarks = [str(error)]
+            for line in remarks:
+                progress(f"    {line}")
+            if mode == RECORDED:
+                self.remarks = remarks
 
 
-def figures(steps: Sequence[Step], mode: str) -> dict[str, str]:
-    total = sum(outcome.seconds for step in steps for outcome in step.outcomes.values())
-    saved = sum(step.seconds_saved(mode) for step in steps)
-    shares = [len(step.answers[mode].selected) / len(step.outcomes) for step in steps]
-    fallbacks = [step.answers[mode] for step in steps if not step.answers[mode].subset]
-    reasons = Counter(code for answer in fallbacks for code in answer.reasons).most_common()
-    broken = sum(len(step.broken) for step in steps)
-    escapes = sum(len(step.escapes(mode)) for step in steps)
-    return {
-        "commits": str(len(steps)),
-        "subsets": percent([step.answers[mode].subset for step in steps]),
-        "tests selected": percent(shares),
-        "new failures": str(broken),
-        "escapes": str(escapes) if broken else "unmeasurable",
-        "time saved": f"{saved:.1f} s of {total:.1f} s",
-        "fallbacks": ", ".join(f"{code} ({count})" for code, count in reasons) or "none",
-    }
-
-
-def report(steps: Sequence[Step], unbuilt: Sequence[str]) -> str:
-    rows = [[step.title.replace("|", "\\|"), *map(step.cell, MODES)] for step in steps]
-    totals = side_by_side({mode: figures(steps, mode) for mode in MODES})
-    notes = [f"Left out, as it could not be built and tested: {title}" for title in unbuilt]
-    notes += [
-        f"ESCAPE {mode}: {step.title}: {', '.join(step.escapes(mode))}"
-        for step in steps
-        for mode in MODES
-        if step.escapes(mode)
-    ]
-    tables = [markdown_table(["commit", *MODES], rows), markdown_table(["", *MODES], totals)]
-    return "\n\n".join(tables + notes)
+def parse_arguments() -> argparse.Namespace:
+    parser = project_parser(__doc__)
+    add = parser.add_argument
+    add("repo", type=Path, metavar="REPO", help="a CMake project in a git checkout")
+    add("--commits", type=positive, default=20, metavar="N", help="default 20")
+    add("--rev", default="HEAD", metavar="COMMIT", help="the last one to replay (default HEAD)")
+    add("-j", dest="jobs", type=positive, default=1, metavar="N", help="tests to run at once")
+    example = "for each run of the tests, as in --ctest-options='-LE network'"
+    add("--ctest-options", type=shlex.split, default=[], metavar="WORDS", help=example)
+    add("--select-only", action="store_true", help="run no tests, except to record a base")
+    add("--format", choices=("markdown", "json"), default="markdown")
+    return parser.parse_args()
 
 
 def main() -> int:
-    parser = project_parser(__doc__)
-    parser.add_argument("repo", type=Path, metavar="REPO", help="a CMake project in a git checkout")
-    parser.add_argument("--commits", type=positive, default=20, metavar="N", help="default 20")
-    args = parser.parse_args()
+    args = parse_arguments()
     if not (args.repo / "CMakeLists.txt").is_file():
         raise Failure(f"{args.repo} has no CMakeLists.txt")
-    commits = last_commits(args.repo, args.commits)
+    commits = last_commits(args.repo, args.commits, args.rev)
+    if args.select_only and args.record:
+        progress("--select-only: the tests still run on each base, to record it")
     with tempfile.TemporaryDirectory(prefix="replay-") as scratch:
         replay = Replay(args, Path(scratch).resolve())
         steps = list(replay.steps(commits))
     if not steps:
         raise Failure("fewer than two of the commits could be built and tested")
+    report = json_report if args.format == "json" else markdown_report
     print(report(steps, replay.unbuilt))
-    return 1 if any(step.escapes(mode) for step in steps for mode in MODES) else 0
+    return 1 if any(step.escapes(mode) for step in steps for mode in step.answers) else 0
 
 
 if __name__ == "__main__":

@@ -4,9 +4,11 @@
     python3 ci/measure/debian.py DIRECTORY [PACKAGE...]
 
 Packages are fetched into DIRECTORY unless DIRECTORY/PACKAGE is there already. Each is mutated under
-Make and under Ninja, with different mutants, and the measurable ones are judged again in a build
-with the linker flags that allow selection by function. A few specific claims are checked as well.
-Fetching needs apt and dpkg-dev; ccache is used where it is installed.
+Make and under Ninja, with different mutants. A mutant is judged without a snapshot and with one,
+under the package's rules if it has any, and with a recording and no rules. With --flags, the
+measurable ones are judged again in a build with the linker flags that allow selection by function.
+A few specific claims are checked as well.
+Fetching needs apt and dpkg-dev, and recording needs strace; ccache is used where it is installed.
 
 Exits 1 on an escape, a claim that does not hold, or too few measurable mutants.
 """
@@ -28,28 +30,29 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from cmake_project import GENERATORS, TOOL, Failure, Project, run, run_script
-from mutate import (
+from faults import (
     FILE_FAULT,
-    WITH,
-    WITHOUT,
-    Answer,
-    Bench,
     Mutant,
-    Trial,
     digit_fault,
     draw_mutants,
+    function_faults,
+    object_names,
+    read,
+)
+from judging import RECORDED, WITH, WITHOUT, Answer
+from mutate import (
+    Bench,
+    Trial,
     escape_lines,
     figures,
-    function_faults,
     markdown_table,
-    object_names,
     positive,
     progress,
-    read,
     side_by_side,
 )
 
-WITH_FLAGS = "with a snapshot and the flags"
+MODES = (WITHOUT, WITH, RECORDED)
+MODES_WITH_FLAGS = (WITH, RECORDED)
 FLAGS = (
     "-DCMAKE_C_FLAGS=-ffunction-sections -fdata-sections",
     "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--gc-sections",
@@ -160,38 +163,60 @@ def json_c_rules(source: Path) -> str:
 
 
 def summary(answer: Answer) -> str:
-    if not answer.subset:
+    if answer.fell_back:
         return f"falls back ({', '.join(answer.reasons)})"
     names = sorted(answer.selected)
     return f"selects {len(names)} tests" if not 0 < len(names) < 9 else f"selects {' '.join(names)}"
 
 
-def selects_exactly(bench: Bench, mutant: Mutant, expected: set[str]) -> Claim:
+def selects_exactly(bench: Bench, mode: str, mutant: Mutant, expected: set[str]) -> Claim:
     trial = bench.judge(mutant)
     if not trial.answers:
         return Claim(False, f"a fault in {mutant.path} breaks no test, so it shows nothing")
-    answer = trial.answers[WITHOUT]
-    holds = answer.subset and answer.selected == expected and not escape_lines([trial])
-    return Claim(holds, f"a fault in {mutant.path} {summary(answer)}")
+    answer = trial.answers[mode]
+    holds = not answer.fell_back and answer.selected == expected and not escape_lines([trial])
+    return Claim(holds, f"a fault in {mutant.path}, {mode}, {summary(answer)}")
 
 
 def one_test_source(bench: Bench) -> Claim:
     """An edit to one of cjson's test sources selects that test alone."""
     path = "tests/parse_hex4.c"
     end = len(read(bench.project.source_dir / path))
-    return selects_exactly(bench, Mutant("test", path, "", end, FILE_FAULT), {"parse_hex4"})
+    return selects_exactly(
+        bench, WITHOUT, Mutant("test", path, "", end, FILE_FAULT), {"parse_hex4"}
+    )
+
+
+def one_expected_file(bench: Bench) -> Claim:
+    """With a recording, an edit to one of json-c's `.expected` files selects that test alone."""
+    mutant = Mutant("input", "tests/test_parse.expected", "one more line", 0, "wrong\n")
+    return selects_exactly(bench, RECORDED, mutant, {"test_parse"})
+
+
+def readme_edit(bench: Bench) -> Claim:
+    """With a recording, an edit to the README selects nothing."""
+    path = "README.md"
+    if not bench.plant(Mutant("input", path, "one more line", 0, "A remark.\n")):
+        raise Failure(f"the build fails with one more line in {path}")
+    answer = bench.ask(RECORDED, f"{path}\n")
+    holds = not answer.fell_back and not answer.selected
+    return Claim(holds, f"an edit to {path}, {RECORDED}, {summary(answer)}")
 
 
 def one_function_file(bench: Bench) -> Claim:
-    """An edit to one `.function` file selects the suites made from it, and no other."""
+    """With a recording, an edit to one `.function` file selects only the suites made from it.
+
+    Without one it selects every suite, as their generator is given all of tests/suites.
+    """
     path = "tests/suites/test_suite_hmac_drbg.function"
     text, objects = read(bench.project.source_dir / path), object_names(bench.project.build_dir)
     suites = {name for name in bench.baseline if name.startswith("hmac_drbg.")}
-    return selects_exactly(bench, function_faults("input", path, text, objects)[-1], suites)
+    mutant = function_faults("input", path, text, objects)[-1]
+    return selects_exactly(bench, RECORDED, mutant, suites)
 
 
 def wrong_vector(bench: Bench) -> Claim:
-    """A wrong vector selects its suite with a snapshot, though the executable is the same."""
+    """A wrong vector selects its suite with a recording, though the executable is the same."""
     path = "tests/suites/test_suite_xtea.data"
     text = read(bench.project.source_dir / path)
     vector = re.search(r'[0-9](?=[0-9a-f]*"\n)', text)
@@ -202,9 +227,9 @@ def wrong_vector(bench: Bench) -> Claim:
     trial = bench.judge(digit_fault(path, text, vector.start()))
     if trial.broken != {"xtea-suite"} or program.read_bytes() != before:
         return Claim(False, f"a wrong vector in {path} must fail one unchanged executable")
-    answer = trial.answers[WITH]
-    holds = answer.subset and answer.selected == trial.broken
-    return Claim(holds, f"a wrong vector in {path}, with a snapshot, {summary(answer)}")
+    answer = trial.answers[RECORDED]
+    holds = not answer.fell_back and answer.selected == trial.broken
+    return Claim(holds, f"a wrong vector in {path}, {RECORDED}, {summary(answer)}")
 
 
 def tests_naming(project: Project, path: str) -> set[str]:
@@ -223,7 +248,7 @@ def header_comment(bench: Bench, path: str) -> Claim:
         raise Failure(f"the build fails with a comment at the end of {path}")
     answer = bench.ask(WITH, f"{path}\n")
     allowed = always | tests_naming(bench.project, path)
-    holds = answer.subset and answer.selected <= allowed < set(bench.baseline)
+    holds = not answer.fell_back and answer.selected <= allowed < set(bench.baseline)
     note = f" ({len(allowed)} always run or name it)"
     return Claim(holds, f"a comment in {path}, with a snapshot, {summary(answer)}{note}")
 
@@ -241,16 +266,17 @@ PACKAGES = (
         "jansson",
         ("-DJANSSON_BUILD_DOCS=OFF",),
         "src/jansson.h",
-        inputs=("test/suites/valid/*/input",),
+        inputs=("test/suites/*/input", "test/suites/*/output", "test/suites/*/error"),
         spare=("android/*", "examples/*", "src/*.in"),
     ),
     Package(
         "json-c",
         ("-DDISABLE_WERROR=ON",),
         "json_object.h",
-        inputs=("tests/*.expected",),
+        inputs=("tests/*.expected", "tests/*.json", "tests/*.test", "tests/test-defs.sh"),
         spare=("apps/*",),
         rules=json_c_rules,
+        claims=(one_expected_file, readme_edit),
     ),
     Package(
         "mbedtls",
@@ -261,7 +287,12 @@ PACKAGES = (
             f"-DPython3_EXECUTABLE={sys.executable}",
         ),
         "include/mbedtls/ssl.h",
-        inputs=("tests/suites/test_suite_*",),
+        inputs=(
+            "tests/suites/test_suite_*.data",
+            "tests/suites/test_suite_*.function",
+            "tests/data_files/hash_file_?",  # read by the md suite
+            "tests/data_files/ec_521_p??.pem",  # read by the pkwrite suite
+        ),
         spare=(
             "3rdparty/*",
             "configs/*",
@@ -292,10 +323,11 @@ def built(
         "USE_VALGRIND": "0",
     }
     project = replace(Project.copy_of(source, work, generator, options, args.tool), env=env)
-    bench = Bench(project, (WITH,) if flags else (WITHOUT, WITH), timeout=10)
+    rules = None
     if package.rules:
-        bench.rules = work / "rules"
-        bench.rules.write_text(package.rules(source))
+        rules = work / "rules"
+        rules.write_text(package.rules(source))
+    bench = Bench(project, MODES_WITH_FLAGS if flags else MODES, rules, timeout=10)
     progress(f"== {package.name}, {'with' if flags else 'without'} the flags")
     bench.set_up()
     yield bench
@@ -324,22 +356,29 @@ def measure(package: Package, args: argparse.Namespace, scratch: Path) -> Result
             trials = list(bench.trials(mutants, wanted))
             results.claims += check_claims(package, bench)
         results.plain += trials
-        if measurable := [trial.mutant for trial in trials if trial.answers]:
+        measurable = [trial.mutant for trial in trials if trial.answers]
+        if args.flags and measurable:
             with built(package, GENERATORS[name], FLAGS, args, scratch) as bench:
                 results.flagged += bench.trials(measurable, len(measurable))
     return results
 
 
-def table_rows(title: str, results: Results) -> list[list[str]]:
-    columns = {mode: figures(results.plain, mode) for mode in (WITHOUT, WITH)}
-    columns[WITH_FLAGS] = figures(results.flagged, WITH)
-    rows = side_by_side(columns)
+def columns_of(results: Results, flags: bool) -> dict[str, dict[str, str]]:
+    columns = {mode: figures(results.plain, mode) for mode in MODES}
+    for mode in MODES_WITH_FLAGS if flags else ():
+        columns[f"{mode} and the flags"] = figures(results.flagged, mode)
+    return columns
+
+
+def table_rows(title: str, results: Results, flags: bool) -> list[list[str]]:
+    rows = side_by_side(columns_of(results, flags))
     return [[title if row is rows[0] else "", *row] for row in rows]
 
 
-def problems_in(name: str, results: Results, wanted: int) -> list[str]:
+def problems_in(name: str, results: Results, wanted: int, flags: bool) -> list[str]:
     problems = []
-    for label, trials in ((name, results.plain), (f"{name} with the flags", results.flagged)):
+    passes = {name: results.plain, **({f"{name} with the flags": results.flagged} if flags else {})}
+    for label, trials in passes.items():
         problems += [f"{label}: {line}" for line in escape_lines(trials)]
         measured = sum(bool(trial.answers) for trial in trials)
         if measured < wanted:
@@ -356,6 +395,7 @@ def parse_arguments() -> argparse.Namespace:
     add("directory", type=lambda path: Path(path).resolve(), metavar="DIRECTORY")
     add("packages", nargs="*", metavar="PACKAGE", help=f"of {', '.join(names)} (default all)")
     add("--mutants", type=positive, default=25, metavar="N", help="for each package (default 25)")
+    add("--flags", action="store_true", help="judge the mutants again with the linker flags")
     add("--seed", type=int, default=1)
     add("--tool", type=lambda path: Path(path).resolve(), default=TOOL, help="the selector")
     args = parser.parse_intermixed_args()
@@ -374,10 +414,11 @@ def main() -> int:
         with tempfile.TemporaryDirectory(prefix="debian-") as scratch:
             results = measure(package, args, Path(scratch))
         title = f"{package.name} {version(args.directory / package.name)}"
-        rows += table_rows(title, results)
+        rows += table_rows(title, results, args.flags)
         claims += results.claims
-        problems += problems_in(package.name, results, args.mutants)
-    print(markdown_table(["package", "", WITHOUT, WITH, WITH_FLAGS], rows, labels=2), end="\n\n")
+        problems += problems_in(package.name, results, args.mutants, args.flags)
+    header = ["package", "", *columns_of(Results(), args.flags)]
+    print(markdown_table(header, rows, labels=2), end="\n\n")
     for claim in claims:
         print(f"- {'holds' if claim.holds else 'FAILS'}: {claim.text}")
     for problem in problems:

@@ -1,5 +1,6 @@
 """The safety benchmark finds no fault with diff2test, and does with a selector that is wrong."""
 
+import random
 import shutil
 import subprocess
 import sys
@@ -7,7 +8,8 @@ import tempfile
 import unittest
 from pathlib import Path
 
-import mutate
+import faults
+from litter import Sweeper
 from measure import debian
 from support import ENV, FIXTURES, REPOSITORY, need, scratch
 
@@ -19,6 +21,21 @@ import json, sys
 selected = [] if "--base" in sys.argv else ["AlphaTest", "BetaTest", "CoreTest"]
 print(json.dumps({"selected": selected, "reasons": []}))
 """
+
+# Two script tests that need no compiler. One leaves a directory that fails its next run.
+SCRIPTED = {
+    "CMakeLists.txt": """
+        cmake_minimum_required(VERSION 3.21)
+        project(scripted NONE)
+        enable_testing()
+        add_test(NAME Word COMMAND sh ${PROJECT_SOURCE_DIR}/word.sh)
+        add_test(NAME Other COMMAND ${CMAKE_COMMAND} -P ${PROJECT_SOURCE_DIR}/other.cmake)
+    """,
+    "word.sh": 'mkdir litter && test "$(cat "${0%/*}/word.txt")" = right\n',
+    "word.txt": "right\n",
+    "other.cmake": "message(fine)\n",
+    ".diff2test": "always *\n",
+}
 
 
 def row(output, name):
@@ -38,14 +55,26 @@ class BenchmarkTest(unittest.TestCase):
         self.scratch = scratch(self.addCleanup)
 
     def test_diff2test_lets_nothing_escape_and_still_narrows(self):
-        before = {path: path.read_bytes() for path in mutate.files_below(BASIC)}
+        before = {path: path.read_bytes() for path in faults.files_below(BASIC)}
         done = benchmark(BASIC, "--mutants", "4", "--base")
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
         self.assertEqual(row(done.stdout, "measurable mutants"), ["4", "4"])
         self.assertEqual(row(done.stdout, "escapes"), ["0", "0"])
         self.assertEqual(row(done.stdout, "subsets"), ["100%", "100%"])
         self.assertNotIn("100%", row(done.stdout, "tests selected"))
-        self.assertEqual({path: path.read_bytes() for path in mutate.files_below(BASIC)}, before)
+        self.assertEqual({path: path.read_bytes() for path in faults.files_below(BASIC)}, before)
+
+    def test_a_recording_judges_data_and_scripts_with_no_rules(self):
+        need("strace")
+        for name, text in SCRIPTED.items():
+            (self.scratch / name).write_text(text)
+        options = ("--record", "--input", "word.txt", "--rules", self.scratch / ".diff2test")
+        done = benchmark(self.scratch, "--mutants", "3", *options)
+        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
+        self.assertEqual(row(done.stdout, "faults in data or scripts"), ["3", "3"])
+        self.assertEqual(row(done.stdout, "escapes"), ["0", "0"])
+        self.assertEqual(row(done.stdout, "tests that failed"), ["50%", "50%"])
+        self.assertEqual(row(done.stdout, "tests selected"), ["100%", "50%"])
 
     def test_a_selector_that_skips_too_much_is_caught(self):
         tool = self.scratch / "careless.py"
@@ -83,9 +112,41 @@ class FaultTest(unittest.TestCase):
             "int left_out(void) { return 0; }\n"
             'int real(int (*call)(int))\n{ if (call) { puts("quoted() {"); } }\n'
         )
-        (fault,) = mutate.function_faults("function", "a.c", text, b"commented real if quoted")
+        (fault,) = faults.function_faults("function", "a.c", text, b"commented real if quoted")
         self.assertEqual(fault.place, "in real()")
-        self.assertIn("{" + mutate.FUNCTION_FAULT + " if (call)", fault.applied_to(text))
+        self.assertIn("{" + faults.FUNCTION_FAULT + " if (call)", fault.applied_to(text))
+
+    def test_a_script_fails_at_once_and_keeps_its_first_line(self):
+        for path, text, expected in (
+            ("a.test", "#!/bin/sh\ntrue\n", "#!/bin/sh\nexit 1\ntrue\n"),
+            ("a.sh", "true\n", "exit 1\ntrue\n"),
+            ("a", "#!/usr/bin/env python3\n", "#!/usr/bin/env python3\nraise SystemExit(1)\n"),
+            ("a.cmake", "", 'message(FATAL_ERROR "mutant")\n'),
+        ):
+            fault = faults.input_fault(path, text, b"", random.Random(1))
+            self.assertEqual((fault.kind, fault.applied_to(text)), ("script", expected))
+
+    def test_any_data_can_be_made_wrong(self):
+        for text, expected in (("a 4", "a 5"), ("[a]", "[x]"), ("x", "y"), ("", "x")):
+            fault = faults.input_fault("data", text, b"", random.Random(1))
+            self.assertEqual((fault.kind, fault.applied_to(text)), ("input", expected))
+
+
+class LitterTest(unittest.TestCase):
+    def test_a_tree_is_put_back_as_it_was(self):
+        tree = scratch(self.addCleanup)
+        (tree / "data").mkdir()
+        edited, removed = tree / "edited", tree / "data" / "removed"
+        edited.write_text("old")
+        removed.write_text("kept")
+        before = sorted(tree.rglob("*")), edited.stat().st_mtime_ns
+        with Sweeper(tree).sweeping():
+            edited.write_text("newer")
+            shutil.rmtree(tree / "data")
+            (tree / "new" / "deep").mkdir(parents=True)
+            (tree / "new" / "link").symlink_to(tree)
+        self.assertEqual((sorted(tree.rglob("*")), edited.stat().st_mtime_ns), before)
+        self.assertEqual((edited.read_text(), removed.read_text()), ("old", "kept"))
 
 
 class DebianSourcesTest(unittest.TestCase):
