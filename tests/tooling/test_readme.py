@@ -120,6 +120,14 @@ class Commands(ProjectCase):
         self.assertEqual(self.started(f"{base}\n{block('before build')}"), ["BetaTest"])
         self.assertFalse((self.checkout.build / "core_test").exists())
 
+    def test_a_recording(self):
+        need("strace")
+        self.checkout.make()
+        self.assertEqual(len(self.started(block("record"))), 3)
+        self.checkout.write({"notes.txt": ""}).edit("src/beta.cpp", "square", "twice").compile()
+        self.shell("git add notes.txt")
+        self.assertEqual(self.started(block("pull request")), ["BetaTest"])
+
     def test_the_audit(self):
         self.checkout.edit("src/beta.cpp", "square", "twice").make()
         output = self.shell(block("audit"))
