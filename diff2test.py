@@ -1288,7 +1288,8 @@ def paths_of_porcelain(line: str) -> list[str]:
     sides = re.fullmatch(rf"({GIT_QUOTED}|\S+) -> (.+)", line[3:])
     if not sides:
         raise InputError(f"the rename {line[:200]!r} is truncated")
-    return [unquote(side) for side in sides.groups()["R" not in line[:2] :]]
+    old, new = map(unquote, sides.groups())
+    return [old, new] if "R" in line[:2] else [new]  # The source of a copy did not change.
 
 
 def paths_of_line(line: str) -> list[str]:
@@ -1297,9 +1298,10 @@ def paths_of_line(line: str) -> list[str]:
         return [unquote(name) for name in unfold_rename(line[counts.end() :])]
     if status := re.match(GIT_STATUS + r"\t", line):
         names = line[status.end() :].split("\t")
-        if len(names) != 1 + (status[1] in "RC") or not all(names):
+        if len(names) != (2 if status[1] in "RC" else 1) or not all(names):
             raise InputError(f"the line {line[:200]!r} is truncated")
-        return [unquote(name) for name in names[status[1] == "C" :]]
+        paths = list(map(unquote, names))
+        return paths[1:] if status[1] == "C" else paths
     if re.match(r":[0-7]{6} ", line):
         raise InputError(f"the line {line[:200]!r} is truncated")
     return [unquote(line)]
@@ -1341,7 +1343,8 @@ def paths_of_fields(text: str) -> list[str]:
             more = (not name) + ("R" in marks or "C" in marks)
         if more > len(rest):
             raise InputError("the -z list is truncated in the middle of an entry")
-        names = [name] * bool(name) + [rest.pop() for _ in range(more)]
+        names = [name] if name else []
+        names += [rest.pop() for _ in range(more)]
         if "C" in marks:  # The source of a copy did not change; porcelain puts it last.
             names = names[:1] if name else names[1:]
         paths += names if marks != "##" else []
@@ -1577,7 +1580,8 @@ LOST_PATH = "the trace lacks the path of a file that it used"
 
 def parse_path_call(kind: Kind, name: str, arguments: str, outcome: str) -> Call:
     paths, directory, at = [], "", 0
-    for _ in range(2 if kind in (Kind.RENAME, Kind.LINK, Kind.SYMLINK) else 1):
+    count = 2 if kind in (Kind.RENAME, Kind.LINK, Kind.SYMLINK) else 1
+    for _ in range(count):
         match = TRACE_PATH.match(arguments, at)
         if not match:  # With NULL for a path, the call is about a file that is open already.
             is_harmless = outcome not in ("", "?") or re.match(r"[^,]*, NULL", arguments)
@@ -2044,11 +2048,7 @@ class Files:
                 yield here, "unreadable"
                 continue
             if here != directory:
-                if (
-                    "CMakeCache.txt" in entries
-                    or RECORDING_NOTE in entries
-                    or path == self.roots.build
-                ):
+                if entries.keys() & {"CMakeCache.txt", RECORDING_NOTE} or path == self.roots.build:
                     continue
                 yield here, "directory"
             has_logs = here.endswith("/Testing") and in_build(here)
@@ -2395,9 +2395,7 @@ class ScriptReads:
             except InputError:  # a template for configure_file, not a script
                 continue
         found = [(*pair, use[3]) for use in self.uses for pair in set(self.globs_of(*use[:3]))]
-        return sorted(
-            (glob.replace("[", "\\[").lower(), how, script) for glob, how, script in found
-        )
+        return sorted((g.replace("[", "\\[").lower(), how, script) for g, how, script in found)
 
     def read_script(self, script: str, calls: list[tuple[str, list[str]]]) -> None:
         """The directory of a function or of an included script is that of whoever calls it."""
@@ -2415,10 +2413,9 @@ class ScriptReads:
         for command, arguments in calls:
             if command in ("if", "foreach", "while"):
                 self.branches += 1
-            elif (
-                command == "set" and self.branches and arguments[:1] and arguments[0] in scopes[-1]
-            ):
-                scopes[-1][arguments[0]] = [*scopes[-1][arguments[0]], self.UNKNOWN]  # It may grow.
+            elif command == "set" and self.branches and arguments:
+                if (values := scopes[-1].get(arguments[0])) is not None:  # It may grow.
+                    scopes[-1][arguments[0]] = [*values, self.UNKNOWN]
             words = [self.expand(word, scopes[-1].get) for word in cmake_values(arguments, lookup)]
             if command in ("function", "macro") and words:
                 name = words[0][0].lower()
@@ -2451,7 +2448,7 @@ class ScriptReads:
             only = "FILES_MATCHING" in rest and "REGEX" not in rest
             patterns = [after for word, after in zip(rest, rest[1:]) if word == "PATTERN" and only]
             ends = ["", *(f"/*{pattern}" for pattern in patterns or [""])]
-            paths = rest[: rest.index("DESTINATION") if "DESTINATION" in rest else None]
+            paths = rest[: rest.index("DESTINATION")] if "DESTINATION" in rest else rest
             uses = [("copied", path + end) for path in paths for end in ends]
         elif re.match("READ|STRINGS|COPY_FILE|MD5|SHA", verb):
             uses = [("read", path) for word in words[1:2] for path in word]
@@ -2563,12 +2560,9 @@ class ScriptReads:
         if how == "given" and node not in ("", ".") and files.is_directory(node):
             yield f"{node}/*", maybe
         elif how == "given" and node and files.is_file(node):  # It may be a script that reads more.
-            names = (
-                re.findall(rb"[\w.-]+\.\w+", files.read(node))
-                if node.endswith(SCRIPT_SUFFIXES)
-                else []
-            )
-            yield from ((glob, maybe) for name in set(names) for glob in endings(decode(name)))
+            text = files.read(node) if node.endswith(SCRIPT_SUFFIXES) else b""
+            names = set(re.findall(rb"[\w.-]+\.\w+", text))
+            yield from ((glob, maybe) for name in names for glob in endings(decode(name)))
         elif how == "given" and not re.search(r"[^./]\.\w+$", tail):
             return
         if node:
@@ -2839,8 +2833,9 @@ class MakePlan(Plan):
             for output, style, depfile in zip(groups[1::4], groups[2::4], groups[3::4])
         }
         for name, pairs in variables.items():
-            for output in pairs[1::2] if name.startswith("CHECK_") else ():
-                found[nodes[output]] = "scanned", f"{directory}/depend.make"
+            if name.startswith("CHECK_"):
+                for output in pairs[1::2]:
+                    found[nodes[output]] = "scanned", f"{directory}/depend.make"
         return found
 
     def read_settings(self, node: str) -> str:
@@ -2918,7 +2913,7 @@ class NinjaPlan(Plan):
                     self.read_statement(line, bindings)
                 elif (end := line.find(": phony")) > 0:
                     names = line[6:end].partition(" | ")[0]
-                    for name in re.split(r"(?<!\$) ", names) if " " in names else [names]:
+                    for name in re.split(r"(?<!\$) ", names):
                         self.phonies[self.expand(name)] = line
                 elif ".util: CUSTOM_COMMAND" not in line:  # CMake's own, such as `install`
                     self.read_edge(line, bindings)
@@ -2936,7 +2931,8 @@ class NinjaPlan(Plan):
         if word == "rule":
             kind = COMPILE if "_COMPILER__" in rest else LINK if "_LINKER__" in rest else OTHER
             kind = COMMAND if rest == "CUSTOM_COMMAND" else kind
-            self.kinds[rest] = kind, ninja_binding(bindings, "deps"), bindings * self.with_digests
+            definition = bindings if self.with_digests else ""
+            self.kinds[rest] = kind, ninja_binding(bindings, "deps"), definition
         elif word == "include":
             self.include(self.expand(rest))
         elif rest.startswith("="):
@@ -3324,8 +3320,8 @@ class Catalogue:
 
     def check_current(self, files: Files, model: Model | None) -> None:
         times = dict(self.scripts.times)
-        if self.scripts.problems:  # What could not be read may ask any program for its tests.
-            for target in model.targets.values() if model else ():
+        if model and self.scripts.problems:  # What was not read may ask any program for its tests.
+            for target in model.targets.values():
                 if target.kind == "EXECUTABLE" and target.artifacts:
                     times[files.roots.path(target.artifacts[0])] = files.times[target.artifacts[0]]
         exported = self.disk.mtime(self.path)
@@ -3402,7 +3398,7 @@ def unwrap(command: list[str], directory: str) -> tuple[list[str], str]:
         return command, directory
     valued, plain = LAUNCHERS[name]
     while rest and re.match(r"-|\w+=" if name.endswith("env") else "-", rest[0]):
-        rest = rest[1 + (rest[0] in valued.split()) :]
+        rest = rest[2:] if rest[0] in valued.split() else rest[1:]
     if name.endswith("chdir") and rest:
         directory = join(directory, rest[0])
     return rest[plain:] or command, directory
@@ -3590,9 +3586,8 @@ class Snapshot:
         document.update(discovered=dict(sorted(self.discovered.items())), nodes=self.nodes)
         lines = (f'"{key}": {write_json(value)}' for key, value in document.items())
         body = encode(",\n".join(lines) + "}\n")
-        return (
-            SNAPSHOT_START + encode(f'{SNAPSHOT_VERSION}, "digest": "{digest([body])}",\n') + body
-        )
+        head = encode(f'{SNAPSHOT_VERSION}, "digest": "{digest([body])}",\n')
+        return SNAPSHOT_START + head + body
 
 
 def parse_snapshot(data: bytes) -> Snapshot:
@@ -4082,10 +4077,12 @@ class Records:
 
     def readers(self, nodes: Iterable[str]) -> Iterator[tuple[Unit, str]]:
         wanted = self.nodes.intersection(nodes)
-        ids = {number for number in self.ids if self.table[number] in wanted} if wanted else set()
+        if not wanted:
+            return
+        ids = {number for number in self.ids if self.table[number] in wanted}
         # A record that lacks an id's bytes lacks the id, and for a few ids that is quicker to see.
         few = [number.to_bytes(4, BYTE_ORDER) for number in ids] if len(ids) < 8 else []
-        for unit in self.units if ids else ():
+        for unit in self.units:
             packed = few and isinstance(unit.ids, memoryview) and unit.ids.tobytes()
             if not packed or any(map(packed.__contains__, few)):
                 for number in ids.intersection(unit.ids):
@@ -4301,9 +4298,8 @@ class BuildChecker:
             problem = f"the build leaves {target.name} out, so nothing records what it reads"
             return self.found.doubt(target.node, Reason.NEVER_BUILT, problem)
         self.unbuilt.add(SOURCES + target.name)
-        read = [
-            self.base.nodes[number] for number in self.base.reads.get(SOURCES + target.name, ())
-        ]
+        numbers = self.base.reads.get(SOURCES + target.name, ())
+        read = [self.base.nodes[number] for number in numbers]
         for unit in units:
             if not self.has_record(unit) or self.has_unrecorded_include(unit, read):
                 self.doubt_source(unit.node, unit.source, target)
@@ -4565,8 +4561,9 @@ def list_tests(
         if test.placeholder_for:  # The tests still to be discovered may require any fixture.
             needs[test.node] += fixtures
     nodes = dict.fromkeys(sorted(test.node for test in everything))
-    for node, suppliers in base.suppliers.items() if base else ():
-        needs[node] += filter(nodes.__contains__, suppliers)
+    if base:
+        for node, suppliers in base.suppliers.items():
+            needs[node] += filter(nodes.__contains__, suppliers)
     names = {test.name for test in stand_ins}.difference(test.name for test in tests)
     return Suite(everything, nodes, names, dict(needs))
 
@@ -4597,10 +4594,7 @@ def resolve_tests(project: Project, build: Build) -> tuple[Suite, Findings]:
         if program:
             (found.rest if is_observed else found.declare)(test.node, [program.node])
         elif test.node in described:
-            words = [
-                *launch.command[:1],
-                *(w for w in launch.command if w.endswith(SCRIPT_SUFFIXES)),
-            ]
+            words = launch.command[:1] + [w for w in launch.command if w.endswith(SCRIPT_SUFFIXES)]
             described_scripts.update(project.roots.node(word, launch.directory) for word in words)
         elif TARGET + test.placeholder_for not in targets:
             scripts.add(test.node)
@@ -4659,8 +4653,9 @@ def link_runs_rules(rules: UserRules, build: Build, suite: Suite, found: Finding
         sources = [node for target in targets for node in (target.node, *target.artifacts)]
         for test in matching_tests(suite, where, glob, found):
             described.add(test)
-            for source in sources if test not in suite.observed else ():
-                found.link(source, test, "by a `runs` rule")
+            if test not in suite.observed:
+                for source in sources:
+                    found.link(source, test, "by a `runs` rule")
     return described
 
 
@@ -4714,7 +4709,8 @@ def find_executable(build: Build, word: str, directory: str, by_ctest: bool) -> 
         names += [f"{build.model.configuration or '.'}/{name}" for name in names]
     for name in names:
         node = build.files.roots.node(name, directory)
-        for real in [node] if node in build.owners else build.files.spellings(node):
+        spellings = [node] if node in build.owners else build.files.spellings(node)
+        for real in spellings:
             if build.kind_of(real) == "EXECUTABLE":
                 return build.owners[real]
     return None
@@ -4903,7 +4899,9 @@ class States:
         if in_build(node):
             return self.build.digest_of(node) or UNREADABLE
         text = files.source_digests[node] or files.content_digest(node)
-        return UNREADABLE if not text else text + "x" if info.st_mode & stat.S_IXUSR else text
+        if not text:
+            return UNREADABLE
+        return text + "x" if info.st_mode & stat.S_IXUSR else text
 
     @cached_property
     def tree(self) -> dict[str, str]:
@@ -4929,9 +4927,8 @@ class States:
                 entries = self.files.disk.entries(self.files.roots.path(directory))
             except InputError:
                 return UNREADABLE
-            kinds = {
-                f"{directory}/{name}": entries[name] for name in entries.keys() - {"__pycache__"}
-            }
+            names = entries.keys() - {"__pycache__"}
+            kinds = {f"{directory}/{name}": entries[name] for name in names}
         return listing_digest(kinds, self.litter)
 
 
@@ -5180,9 +5177,8 @@ class Finder:
     def as_commands(self, words: set[str], named: Iterable[Mention] = ()) -> list[Mention]:
         """What may be run: by a plain word, or by the texts behind some other mentions."""
         runnables = self.vocabulary.runnables if words else {}
-        found = [
-            Mention(node, FILE) for word in words & runnables.keys() for node in runnables[word]
-        ]
+        known = words & runnables.keys()
+        found = [Mention(node, FILE) for word in known for node in runnables[word]]
         return found + [program for mention in named for program in self.programs_behind[mention]]
 
     def as_module(self, name: str) -> list[Mention]:
@@ -5249,8 +5245,9 @@ class Finder:
     def read_step(self, node: str) -> set[Mention]:
         """What a command names. A directory of the checkout stands for all that is below it."""
         step, found = self.build.steps[node], []
+        covers = NAME if step.is_autogen else FILE
         for word, directory in self.command_words(step.commands, self.roots.build):
-            for mention in self.as_paths(word, directory, NAME if step.is_autogen else FILE):
+            for mention in self.as_paths(word, directory, covers):
                 if "*" in mention.node:
                     found.append(Mention(mention.node, GLOB))
                 elif in_checkout(mention.node) and not step.is_autogen:
@@ -5288,11 +5285,8 @@ class Finder:
             found.add(mention)
             if mention.covers not in (GLOB, DATA):
                 pending += (mention._replace(node=n) for n in self.files.spellings(mention.node))
-            if (
-                mention.covers in (FILE, TREE)
-                and mention.node not in read
-                and self.has_text(mention)
-            ):
+            is_unread = mention.covers in (FILE, TREE) and mention.node not in read
+            if is_unread and self.has_text(mention):
                 read.add(mention.node)
                 pending += self.in_file[mention.node]
         return found
@@ -5363,6 +5357,7 @@ class Abilities:
 
     def __init__(self, project: Project, build: Build, changed: Iterable[str] = ()) -> None:
         self.project, self.build, self.changed = project, build, changed
+        self.base = project.base or Snapshot()
         self.imports: Memo[str, bytes | None] = Memo(self.read_imports)
 
     @cached_property
@@ -5383,10 +5378,8 @@ class Abilities:
         """What changed code calls, in the form of a table of imports, before it is built."""
         files = self.build.files
         texts = (files.read(node) for node in self.changed if is_code(node) and files.is_file(node))
-        return (
-            b"\0".join({name for text in texts for name in re.findall(rb"\b(\w+)\s*\(", text)})
-            + b"\0"
-        )
+        names = {name for text in texts for name in re.findall(rb"\b(\w+)\s*\(", text)}
+        return b"".join(name + b"\0" for name in names)
 
     def calls_dlopen(self, target: Target) -> bool:
         names = self.imports[target.artifacts[0]] if target.kind in LINKED else None
@@ -5401,14 +5394,13 @@ class Abilities:
         return names is None or bool(re.search(calls, names))
 
     def can_load(self, target: Target) -> bool:
-        return self.has(
-            target, self.LOADS, self.project.base.cannot_load if self.project.base else ()
-        )
+        return self.has(target, self.LOADS, self.base.cannot_load)
 
     def can_start(self, target: Target) -> bool:
-        return self.has(
-            target, self.STARTS, self.project.base.cannot_start if self.project.base else ()
-        )
+        return self.has(target, self.STARTS, self.base.cannot_start)
+
+    def can_run_code(self, target: Target) -> bool:
+        return target.kind == "MODULE_LIBRARY" or self.can_start(target) or self.can_load(target)
 
 
 def loadable_libraries(build: Build) -> list[Target]:
@@ -5429,46 +5421,64 @@ Outputs = dict[str, set[str]]  # for each file that no rule declares, the steps 
 
 def infer_outputs(build: Build, finder: Finder) -> tuple[Outputs, Findings]:
     """Commands write more than they declare. Find those files, and who may have written them."""
-    found, files = Findings("infer_outputs"), build.files
-    outputs: Outputs = defaultdict(set)
+    found = Findings("infer_outputs")
     if not build.steps:
         return {}, found
-    start, end = first_configured(build), build.plan.last_build()
-    undeclared = [node for node in files.files_below(BUILD) if build.is_undeclared(node)]
-    recent = {n for n in undeclared if files.was_written(n, start, end) and "_autogen/" not in n}
-    if not all(step.is_autogen or not step.commands for step in build.steps.values()):
-        sources = set(files.files_below(".")).difference(build.makers, finder.own_files)
-        recent.update(node for node in sources if build.model.time < files.times[node] <= end)
-    for node, step in build.steps.items():
-        for file in named_outputs(build, finder, step, start):
-            outputs[file].add(node)
-    named, steps = set(outputs), list(filter(build.has_run, build.steps.values()))
-    for step in steps:  # A command that names a directory in the build may have put the data there.
-        for directory in named_directories(finder, step):
-            inside = files.files_below(directory) if build.is_data_directory(directory) else ()
-            for file in filter(build.is_undeclared, inside):
-                if file not in named and not build.is_compiled(file):
-                    outputs[file].add(step.node)
+    steps = list(filter(build.has_run, build.steps.values()))
+    label = "may be written by the command"
+    outputs = outputs_by_name(build, finder, steps)
     for file, writers in outputs.items():
-        for node in writers:
-            rule = build.steps[node].rule
-            for source in [node, rule.outputs[0]] if rule.kind == LINK else [node]:
-                found.link(source, file, "may be written by the command")
-    unexplained = [node for node in recent - outputs.keys() if not build.is_compiled(node)]
+        for writer in writers:
+            for source in step_and_artifacts(build.steps[writer]):
+                found.link(source, file, label)
     libraries = [node for node in build.declared - outputs.keys() if build.is_undeclared(node)]
     libraries = [node for node in libraries if re.search(LIBRARY_SUFFIX, node)]
     for step in steps:
+        if step.is_nested:
+            for library in libraries:
+                found.link(step.node, library, label, guess=True)
+    recent = written_during_build(build, finder) - outputs.keys()
+    unexplained = [node for node in recent if not build.is_compiled(node)]
+    for step in steps:
         if unexplained and step.commands and not step.is_autogen:
-            for source in (
-                [step.node, *step.rule.outputs] if step.rule.kind == LINK else [step.node]
-            ):
+            for source in step_and_artifacts(step):
                 found.link(source, ANY_STEP, "", guess=True)
-        for file in libraries if step.is_nested else ():
-            found.link(step.node, file, "may be written by the command", guess=True)
     for file in unexplained:
-        outputs[file].add(ANY_STEP)
+        outputs[file] = {ANY_STEP}
         found.link(ANY_STEP, file, "it appeared during the build", guess=True)
-    return dict(outputs), found
+    return outputs, found
+
+
+def step_and_artifacts(step: Step) -> list[str]:
+    """A command that follows a link may copy or run what was linked."""
+    return [step.node, *step.rule.outputs] if step.rule.kind == LINK else [step.node]
+
+
+def outputs_by_name(build: Build, finder: Finder, steps_run: list[Step]) -> Outputs:
+    """What the commands name, and the data in the build's directories that they name."""
+    outputs: Outputs = defaultdict(set)
+    start = first_configured(build)
+    for node, step in build.steps.items():
+        for file in named_outputs(build, finder, step, start):
+            outputs[file].add(node)
+    named = set(outputs)
+    for step in steps_run:
+        for directory in filter(build.is_data_directory, named_directories(finder, step)):
+            for file in filter(build.is_undeclared, build.files.files_below(directory)):
+                if file not in named and not build.is_compiled(file):
+                    outputs[file].add(step.node)
+    return dict(outputs)
+
+
+def written_during_build(build: Build, finder: Finder) -> set[str]:
+    """The files with a time from then that no rule makes, in the build and in the checkout."""
+    files, start, end = build.files, first_configured(build), build.plan.last_build()
+    undeclared = filter(build.is_undeclared, files.files_below(BUILD))
+    found = {n for n in undeclared if files.was_written(n, start, end) and "_autogen/" not in n}
+    if any(step.commands and not step.is_autogen for step in build.steps.values()):
+        sources = set(files.files_below(".")).difference(build.makers, finder.own_files)
+        found.update(node for node in sources if build.model.time < files.times[node] <= end)
+    return found
 
 
 def first_configured(build: Build) -> int:
@@ -5558,7 +5568,8 @@ def mentions_by_tests(
 ) -> Iterator[tuple[str, str, list[Mention]]]:
     """Each (user, label, mentions) in the tests' commands and properties, and CTest's settings."""
     roots, catalogue, places = project.roots, project.catalogue, directories_above(build.owners)
-    for text in catalogue.settings() if catalogue else ():
+    settings = catalogue.settings() if catalogue else []
+    for text in settings:
         yield SETTINGS, "named in them", finder.in_argument(text, roots.build)
     build_depends = catalogue.scripts.build_depends if catalogue else {}
     for test, program, command, directory in suite.launches:
@@ -5566,21 +5577,19 @@ def mentions_by_tests(
             continue
         if test.placeholder_for or test.name in suite.stand_ins:
             yield test.node, "discovered by it", [Mention(roots.node(test.script), NAME, False)]
-        for text in test.command[1:] if program and command is test.command else test.command:
+        arguments = test.command[1:] if program and command is test.command else test.command
+        for text in arguments:
             if mentions := finder.in_argument(text, directory):
                 yield test.node, "named in its command", mentions
-        for key in Test.MENTIONS if len(test.properties) > 1 else ():
+        for key in filter(test.properties.__contains__, Test.MENTIONS):
             for text in test.values(key):
                 is_variable = key.startswith("ENV") and not LOADER_PATH.match(text)
                 value = text.partition("=")[2] if is_variable else text
                 yield test.node, f"named in its {key}", finder.in_argument(value, directory)
         for path in build_depends.get(test.name, ()):
             if path not in command[:1]:
-                yield (
-                    test.node,
-                    "named in its BUILD_DEPENDS",
-                    [Mention(roots.node(path), FILE, False)],
-                )
+                mention = Mention(roots.node(path), FILE, is_guess=False)
+                yield test.node, "named in its BUILD_DEPENDS", [mention]
         if (here := roots.nodes[directory]) not in places and build.is_data_directory(here):
             yield test.node, "it runs there", [Mention(here, TREE)]
 
@@ -5608,10 +5617,16 @@ def mentions_by_targets(build: Build, finder: Finder) -> Iterator[tuple[str, str
                 for directory in (here, roots.build, *searched):
                     yield node, "named in a flag", finder.as_paths(word, directory, FILE)
         for name in (word[2:] for word in pieces if word.startswith("-l")):
-            suffixes = (".so", ".a", ".dylib", ".dll.a")
-            for file in [name[1:]] if name[:1] == ":" else [f"lib{name}{end}" for end in suffixes]:
+            for file in library_files(name):
                 nodes = libraries.get(file, []) + [roots.node(file, d) for d in searched]
                 yield node, f"linked as -l{name}", [Mention(library, NAME) for library in nodes]
+
+
+def library_files(name: str) -> list[str]:
+    """What the linker looks for when it is given `-l` and the name."""
+    if name.startswith(":"):
+        return [name[1:]]
+    return [f"lib{name}{suffix}" for suffix in (".so", ".a", ".dylib", ".dll.a")]
 
 
 def mentions_by_sources(
@@ -5640,8 +5655,8 @@ def mentions_by_sources(
             continue
         label, (mentions, commands) = f"named by a string in {holder}", literals[holder]
         yield target.node, label, mentions
-        for user in runners[target.node] if commands else ():
-            yield user, label, commands
+        if commands:
+            yield from ((user, label, commands) for user in runners[target.node])
 
 
 def unreadable_doubt(user: str, node: str) -> Doubt:
@@ -5664,21 +5679,11 @@ def compiling_targets(build: Build, changed: set[str], nodes: list[str]) -> set[
 
 def programs_that_run_code(build: Build, abilities: Abilities, node: str) -> list[str]:
     """Of a target and its users, those that can start or load code, if only by a library."""
-    targets = build.model.targets
-
-    def can(target: Target) -> bool:
-        return (
-            target.kind == "MODULE_LIBRARY"
-            or abilities.can_start(target)
-            or abilities.can_load(target)
-        )
-
-    users = closure([node], build.model.dependents)
-    libraries = (
-        n for n, target in targets.items() if target.kind == "SHARED_LIBRARY" and can(target)
-    )
-    helped = closure(libraries, build.model.dependents)
-    return [n for n in users if targets[n].kind in LINKED and (n in helped or can(targets[n]))]
+    targets, dependents, can = build.model.targets, build.model.dependents, abilities.can_run_code
+    shared = (target for target in targets.values() if target.kind == "SHARED_LIBRARY")
+    helped = closure((library.node for library in shared if can(library)), dependents)
+    users = (user for user in closure([node], dependents) if targets[user].kind in LINKED)
+    return [user for user in users if user in helped or can(targets[user])]
 
 
 class MentionLinker:
@@ -5705,24 +5710,25 @@ class MentionLinker:
             if covers == TREE:
                 for root in self.above_roots.get(node, ()):
                     self.link_directory(root, user, text, True)
-                if not is_absolute(node) and (
-                    node in self.parents or self.files.is_directory(node)
-                ):
+                if is_absolute(node):
+                    continue
+                if node in self.parents or self.files.is_directory(node):
                     self.link_directory(node, user, text, is_guess)
 
     def link_step(self, step: Step, outputs: Outputs) -> None:
         """A command that is given the whole checkout and makes code, as one that stamps the
-        revision does, is judged by that code if a base tells whether it came out the same."""
+        revision does, is judged by the files that it writes, if a base can tell how they came out.
+        """
         build, label = self.build, "named in its command"
-        inputs = {
-            m for m in self.finder.in_step[step.node] if not is_own_output(build, step, m, outputs)
-        }
+        mentions = self.finder.in_step[step.node]
+        inputs = {m for m in mentions if not is_own_output(build, step, m, outputs)}
         whole = {mention for mention in inputs if mention.node == "."}
         if whole and build.plan.with_digests:
             written = [*step.rule.outputs, *(n for n in outputs if step.node in outputs[n])]
-            for code in filter(build.is_compiled, written):
-                self.link(code, label, whole)
+            if any(map(build.is_compiled, written)):
                 inputs -= whole
+                for file in filter(self.finder.is_file, written):
+                    self.link(file, label, whole)
         self.link(step.node, label, inputs)
 
     def link_file(self, node: str, user: str, label: str, is_guess: bool) -> None:
@@ -5760,16 +5766,12 @@ class MentionLinker:
             return
         self.directories.add(directory)
         inside = self.files.below(directory) if self.files.is_directory(directory) else {}
-        self.undeclared.update(
-            n for n in inside if inside[n] == "file" and self.build.is_undeclared(n)
-        )
+        files = [node for node, kind in inside.items() if kind == "file"]
+        self.undeclared.update(filter(self.build.is_undeclared, files))
         links = [Mention(node, TREE) for node, kind in inside.items() if kind == "link"]
         self.link(BELOW + directory, "linked from there", self.finder.follow(links))
-        is_data = (
-            self.build.is_data_directory(directory) if in_build(directory) else directory != "."
-        )
-        if is_data:
-            texts = {Mention(n, FILE, holder=n) for n, kind in inside.items() if kind == "file"}
+        if self.build.is_data_directory(directory) if in_build(directory) else directory != ".":
+            texts = {Mention(node, FILE, holder=node) for node in files}
             self.link(BELOW + directory, "", self.finder.follow(texts) - texts)
 
     def feed(self, node: str, user: str, label: str, is_guess: bool) -> None:
@@ -5780,23 +5782,22 @@ class MentionLinker:
 
     def link_plug_ins(self, abilities: Abilities) -> None:
         """Whatever can load code may load any plug-in, by a name that it is given or works out."""
-        libraries = [
-            t for t in loadable_libraries(self.build) if self.finder.is_file(t.artifacts[0])
-        ]
-        for library in libraries:
-            self.feed(library.artifacts[0], PLUG_INS, "", True)
-        for target in self.build.model.targets.values() if libraries else ():
-            if abilities.can_load(target) and self.build.will_exist(target.artifacts[0]):
-                self.found.link(PLUG_INS, target.node, "it can load code", guess=True)
-        targets = self.build.model.targets.values()
-        shared = [target for target in targets if target.kind == "SHARED_LIBRARY"]
-        for (
-            library
-        ) in shared:  # One that is linked may be a plug-in too, for whoever plainly loads.
-            if self.finder.is_file(library.artifacts[0]):
-                self.feed(library.artifacts[0], ANY_LIBRARY, "", True)
-        for target in filter(abilities.calls_dlopen, targets if shared else ()):
-            self.found.link(ANY_LIBRARY, target.node, "it calls dlopen", guess=True)
+        build, targets = self.build, self.build.model.targets.values()
+        if self.gather_libraries(PLUG_INS, loadable_libraries(build)):
+            for target in filter(abilities.can_load, targets):
+                if build.will_exist(target.artifacts[0]):
+                    self.found.link(PLUG_INS, target.node, "it can load code", guess=True)
+        # A library that is linked may be a plug-in too, for whoever plainly loads.
+        if self.gather_libraries(ANY_LIBRARY, (t for t in targets if t.kind == "SHARED_LIBRARY")):
+            for target in filter(abilities.calls_dlopen, targets):
+                self.found.link(ANY_LIBRARY, target.node, "it calls dlopen", guess=True)
+
+    def gather_libraries(self, group: str, libraries: Iterable[Target]) -> bool:
+        """Feed a group with those that are built or will be, and tell whether there are any."""
+        files = list(filter(self.finder.is_file, (library.artifacts[0] for library in libraries)))
+        for file in files:
+            self.feed(file, group, "", True)
+        return bool(files)
 
     def link_groups(self, suite: Suite, outputs: Outputs) -> list[list[str]]:
         """Give each directory, glob and `reads` rule the files in it that can change."""
@@ -5809,10 +5810,8 @@ class MentionLinker:
         reads_rules: list[list[str]] = []
         claimed = set()
         for where, (test_glob, *globs) in rules:
-            group, tests = (
-                BELOW + " ".join(globs),
-                matching_tests(suite, where, test_glob, self.found),
-            )
+            group = BELOW + " ".join(globs)
+            tests = matching_tests(suite, where, test_glob, self.found)
             for test in tests:
                 self.found.link(group, test, "by a `reads` rule")
             if tests and globs not in reads_rules:  # A rule that names no test covers nothing.
@@ -5821,14 +5820,15 @@ class MentionLinker:
                     if globs_cover(globs, self.roots.from_checkout(node)):
                         claimed.add(node)
                         self.feed(node, group, "", False)
-        self.link_directory_members(members)
+        if self.directories:
+            self.link_directory_members(members)
         self.link_glob_members(members - claimed)
         return reads_rules
 
     def link_directory_members(self, members: set[str]) -> None:
         """That a test is given a directory shows that it uses the data there, and the plug-ins
         right in it. For other products it is a guess, and so for all in a root."""
-        for node in members if self.directories else ():
+        for node in members:
             for directory in self.directories.intersection(ancestors(node)):
                 plug_in = self.build.kind_of(node) == "MODULE_LIBRARY" and directory == parent(node)
                 shown = directory not in (".", BUILD) and (plug_in or node not in self.build.makers)
@@ -5837,17 +5837,14 @@ class MentionLinker:
     def link_glob_members(self, members: set[str]) -> None:
         for glob, covers in self.globs:
             for node in matching_files(glob, members):
-                is_code = self.build.is_compiled(node) or (
-                    glob.endswith("/*") and node in self.build.owners
-                )
-                if covers == GLOB or not is_code:
+                is_artifact = glob.endswith("/*") and node in self.build.owners
+                if covers == GLOB or not (is_artifact or self.build.is_compiled(node)):
                     self.feed(node, glob_node(glob, covers), "", True)
 
     def link_copies(self) -> None:
         """An undeclared file, or one in another checkout, may be a copy of a file with its name."""
-        named = group_by(
-            basename, self.finder.changed | (self.finder.products & self.build.makers.keys())
-        )
+        made = self.finder.products & self.build.makers.keys()
+        named = group_by(basename, self.finder.changed | made)
         for copy in [*self.undeclared, *self.build.records.outside]:
             for node in named.get(basename(copy), ()):
                 twin = copy.endswith(f"/{node}") and f"{copy[: -len(node)]}CMakeLists.txt"
@@ -5901,12 +5898,10 @@ def bare_directories(project: Project, build: Build) -> set[str]:
     bare = {node for node, kind in files.below(BUILD).items() if kind == "directory"}
     held = [node for node in files.files_below(BUILD) if files.times[node] <= end]
     bare -= directories_above([*held, *build.makers, *project.own_files])
+    if not bare:
+        return bare
     scripts = [node for node in build.model.inputs if in_checkout(node) and files.is_file(node)]
-    texts = [
-        text
-        for text in map(files.read, scripts if bare else ())
-        if re.search(MAKES_DIRECTORY, text)
-    ]
+    texts = [text for text in map(files.read, scripts) if re.search(MAKES_DIRECTORY, text)]
     words = {word for text in texts for word in re.findall(r"[\w.-]+", decode(text))}
     return {node for node in bare if build.is_data_directory(node) and last_word(node) in words}
 
@@ -6246,10 +6241,8 @@ class Accounts:
 
     def script_uses(self, node: str) -> list[tuple[str, str]]:
         """Each (how, script) by which one of the project's CMake scripts uses a file."""
-        name = node.lower()
-        return [
-            (how, script) for glob, how, script in self.script_globs if name_matcher(glob)(name)
-        ]
+        name, globs = node.lower(), self.script_globs
+        return [(how, script) for glob, how, script in globs if name_matcher(glob)(name)]
 
     @cached_property
     def new_includes(self) -> set[str]:
@@ -6272,9 +6265,8 @@ class Accounts:
     def copies(self) -> dict[str, list[str]]:
         """The files that a copy by CMake can be traced to: those that differ, or are compiled."""
         compiled = self.uses.undeclared_files & self.build.records.nodes
-        return group_by(
-            basename, filter(in_build, self.graph.differences if self.base else compiled)
-        )
+        nodes = self.graph.differences if self.base else compiled
+        return group_by(basename, filter(in_build, nodes))
 
     def is_traced(self, node: str) -> bool:
         copies, content = self.copies.get(basename(node), []), self.files.content_digest
@@ -6346,12 +6338,8 @@ class Accounts:
         listed = self.change.edited.union(self.change.listed)
         if not any(node in self.configure_inputs or self.script_uses(node) for node in listed):
             return set()
-        now = configured_files(self.project, self.build)
-        data = {
-            node
-            for node in now - (base.litter - base.products.keys())
-            if not self.diff.is_same(node)
-        }
+        now = configured_files(self.project, self.build) - (base.litter - base.products.keys())
+        data = {node for node in now if not self.diff.is_same(node)}
         data.update(self.graph.differences.keys() & (base.configured | base.bare_directories))
         names = {basename(node) for node in listed if not node.endswith(HEADER_SUFFIXES)}
         return {n for n in data if basename(n) in names or not n.endswith(NOT_TEST_DATA)}
@@ -6362,9 +6350,8 @@ class Accounts:
         for node, step in self.build.steps.items():
             if node in affected and node not in self.useful_steps and self.build.has_run(step):
                 found.update(step.rule.outputs)
-                found.update(
-                    file for file, steps in self.outputs.items() if steps & {node, ANY_STEP}
-                )
+                writers = {node, ANY_STEP}
+                found.update(file for file, steps in self.outputs.items() if steps & writers)
         data = [node for node in found if in_build(node) and not node.endswith(NOT_TEST_DATA)]
         return set(filter(self.holds_data, data))
 
@@ -6372,11 +6359,7 @@ class Accounts:
         """Whether a file is more than a stamp. Before the build, the base tells."""
         if info := self.files.disk.status(self.roots.path(node)):
             return info.st_size > 0
-        return (
-            bool(self.base)
-            and self.diff.old.get(node, "") != digest([])
-            and node in self.build.base_products
-        )
+        return node in self.build.base_products and self.diff.old.get(node) != digest([])
 
     def products_without_users(self, affected: Container[str]) -> Iterator[Doubt]:
         """Plug-ins and data in the build that the change affects, and no test is known to use."""
@@ -6415,10 +6398,8 @@ class Analysis(NamedTuple):
     @property
     def doubts(self) -> list[Doubt]:
         """Those from which the walk starts. A ruling that forces the full suite needs none."""
-        return [
-            *self.graph.doubts,
-            *(doubt for doubt in self.rulings.doubts if doubt.node != SUITE),
-        ]
+        rulings = [doubt for doubt in self.rulings.doubts if doubt.node != SUITE]
+        return [*self.graph.doubts, *rulings]
 
 
 def examine(project: Project, paths: list[str], *read: Findings) -> Analysis:
@@ -6469,9 +6450,8 @@ def share_of(analysis: Analysis, nodes: Collection[str]) -> Collection[str]:
         return nodes
     static_tests = project.catalogue.scripts.static_tests
     mine = shard_members(suite.tests, static_tests, project.ledger, *project.options.shard)
-    return with_prerequisites(
-        suite, (n for n in nodes if n in mine or UNLISTABLE.search(name_of(n)))
-    )
+    here = (node for node in nodes if node in mine or UNLISTABLE.search(name_of(node)))
+    return with_prerequisites(suite, here)
 
 
 def forcing_doubts(analysis: Analysis, wanted: Collection[str]) -> list[Doubt]:
@@ -6680,10 +6660,8 @@ class Explanation:
             unstopped = self.graph.reach(self.walks.affected)
             same = "rebuilt, and identical to the base"
             reasons.update((n, same) for n in self.verdict.skipped if TEST + n in unstopped)
-        observed = self.analysis.suite.observed
-        reasons.update(
-            (n, "nothing that it read has changed") for n in reasons if TEST + n in observed
-        )
+        observed = [name for name in reasons if TEST + name in self.analysis.suite.observed]
+        reasons.update(dict.fromkeys(observed, "nothing that it read has changed"))
         reasons.update(dict.fromkeys(self.elsewhere, "in another shard"))
         return reasons
 
@@ -6744,21 +6722,19 @@ class Explanation:
             nodes |= self.targets_used_unannounced(self.evidence, nodes)
         nodes -= {node for name in nodes for node in targets[name].dependencies}
         everything = ["all"] if set(tests).intersection(self.analysis.suite.scripts) else []
-        return everything + sorted(
-            goal for node in nodes for goal in build.plan.goals(targets[node])
-        )
+        goals = (goal for node in nodes for goal in build.plan.goals(targets[node]))
+        return everything + sorted(goals)
 
     def targets_used_unannounced(self, evidence: Evidence, chosen: set[str]) -> set[str]:
         """The plug-ins, and the data and programs that no test claims, as any test may use them."""
-        build, abilities = (
-            evidence.build,
-            Abilities(self.project, evidence.build, evidence.change.files),
-        )
+        build = evidence.build
+        abilities = Abilities(self.project, build, evidence.change.files)
         targets, claimed = build.model.targets, self.graph.upstream(self.analysis.suite.nodes)
         found = {target.node for target in loadable_libraries(build)}
         for node, step in build.steps.items():
-            if step.owner and step.owner.kind == "UTILITY" and node not in claimed:
-                found.update([step.owner.node] if step.rule.commands else [])
+            is_unclaimed = step.rule.commands and node not in claimed
+            if is_unclaimed and step.owner and step.owner.kind == "UTILITY":
+                found.add(step.owner.node)
         programs = {n for n, t in targets.items() if t.kind == "EXECUTABLE" and n not in claimed}
         if programs and any(abilities.can_start(targets[node]) for node in chosen):
             found |= programs
@@ -7036,7 +7012,8 @@ class Tracer:
                 self.writers[real] = {process.activity}
             self.look(process, first, "?", follow=False)
         elif call.outcome:
-            for path in call.paths[1:] if kind is Kind.SYMLINK else call.paths:
+            paths = [last] if kind is Kind.SYMLINK else call.paths  # A link's text is no path yet.
+            for path in paths:
                 self.look(process, path, "?", follow=kind is Kind.MODIFY)
         elif kind is Kind.MODIFY:
             self.write(process, first, keeps_content=True, follow="NOFOLLOW" not in call.flags)
@@ -7102,11 +7079,10 @@ fi
 # strace waits for any process that a test leaves behind. End those soon after ctest has ended.
 ( (
     exec </dev/null >/dev/null 2>&1
-    while sleep 1 && read -r ctest _ <"$here/trace" && kill -0 "$ctest"; do :; done
+    until read -r ctest _ <"$here/trace"; do sleep 1 && kill -0 $$ || exit; done
+    while kill -0 "$ctest"; do sleep 1; done
     sleep 2
-    if [ "$ctest" ] && ! kill -0 "$ctest"; then
-        kill -KILL $(grep -l "^TracerPid:.$$\\$" /proc/*/status | cut -d/ -f3)
-    fi
+    kill -KILL $(grep -l "^TracerPid:.$$\\$" /proc/*/status | cut -d/ -f3)
 ) & )
 exec strace $options -e "$calls" -o "$here/trace" "$@"
 """
@@ -7162,8 +7138,8 @@ class Recording(NamedTuple):
     note: Snapshot  # the tree before the tests; its label holds the paths of the recorded build
     roots: Roots  # in which both the recorded build and the snapshot's are the build
     passed: set[str]
-    tracer: Tracer | None
-    problem: str  # why there is no tracer; "" where tracing was not possible
+    tracer: Tracer | None = None
+    problem: str = ""  # why there is no tracer; "" where tracing was not possible
 
 
 def read_recording(project: Project, directory: str) -> Recording:
@@ -7182,27 +7158,33 @@ def read_recording(project: Project, directory: str) -> Recording:
     passed = set()
     if "junit.xml" in has:
         passed = read_results(disk, f"{directory}/junit.xml", may_be_empty=True).having(PASSED)
+    recording = Recording(directory, note, roots, passed)
     if "untraced" in has:
-        return Recording(directory, note, roots, passed, None, "")
+        return recording
+    if "trace" not in has:
+        return recording._replace(problem="the trace is missing")
+    try:
+        return recording._replace(tracer=follow_trace(disk, recording))
+    except InputError as error:
+        return recording._replace(problem=str(error).rpartition(": ")[2])
 
-    started = disk.mtime(f"{directory}/{RECORDING_NOTE}")
+
+def follow_trace(disk: Disk, recording: Recording) -> Tracer:
+    roots, started = recording.roots, disk.mtime(f"{recording.directory}/{RECORDING_NOTE}")
 
     def link_at(path: str) -> str:
-        if state := note.states.get(roots.node(path)):
+        if state := recording.note.states.get(roots.node(path)):
             return roots.restore(state.removeprefix(LINK_TO)) if state.startswith(LINK_TO) else ""
         info = disk.status(path, follow=False)
         is_ours = not is_absolute(roots.node(path))
         return "" if is_ours and info and info.st_ctime_ns > started else disk.link_text(path)
 
+    def follow(read: Reader, size: int) -> None:
+        tracer.follow(parse_trace(chunks(read, 0, size)))
+
     tracer = Tracer(disk, link_at)
-    try:
-        disk.scan(
-            f"{directory}/trace", lambda r, size: tracer.follow(parse_trace(chunks(r, 0, size)))
-        )
-    except InputError as error:
-        problem = "the trace is missing" if "trace" not in has else str(error).rpartition(": ")[2]
-        return Recording(directory, note, roots, passed, None, problem)
-    return Recording(directory, note, roots, passed, tracer, "")
+    disk.scan(f"{recording.directory}/trace", follow)
+    return tracer
 
 
 def add_recording(snapshot: Snapshot, evidence: Evidence, recording: Recording) -> None:
@@ -7289,9 +7271,8 @@ def match_activities(
 def settings_activity(past: Past, tracer: Tracer, tests: Container[Activity]) -> Activity:
     """What CTest itself read in the checkout, and what the commands in its settings did."""
     activity, catalogue = Activity(), past.project.catalogue
-    activity.found = {
-        path: True for path in tracer.ctest.opened if in_checkout(past.roots.node(path))
-    }
+    opened = (path for path in tracer.ctest.opened if in_checkout(past.roots.node(path)))
+    activity.found = dict.fromkeys(opened, True)
     if catalogue and any(re.search("_(PRE|POST)_TEST", word) for word in catalogue.settings()):
         for hook in (other for other in tracer.commands.values() if other not in tests):
             activity.found.update(hook.found)
@@ -7308,6 +7289,12 @@ def required_files(past: Past, test: Test) -> Activity:
         for name in [node, *past.files.spellings(node)]:
             activity.found[past.roots.path(name)] = None
     return activity
+
+
+def kind_of_state(state: str) -> str:
+    if state.startswith(LINK_TO):
+        return "link"
+    return "directory" if state == DIRECTORY else "file"
 
 
 class Past:
@@ -7381,11 +7368,8 @@ class Past:
         now = self.now.of[node]
         if noted and (in_checkout(node) or self.roots.build == self.project.roots.build):
             return noted if noted == now else UNREADABLE
-        if (
-            not in_build(node)
-            and now != DIRECTORY
-            and self.files.was_written(node, self.started, NEVER)
-        ):
+        is_newer = now != DIRECTORY and self.files.was_written(node, self.started, NEVER)
+        if is_newer and not in_build(node):
             return None if is_scratch else UNREADABLE
         return now
 
@@ -7395,16 +7379,8 @@ class Past:
 
     def find_listing(self, directory: str) -> str | None:
         if directory in (".", BUILD) or self.note.states.get(directory) == DIRECTORY:
-            kinds = {}
-            for node in self.noted_children.get(directory, ()):
-                state = self.note.states[node]
-                kinds[node] = (
-                    "link"
-                    if state.startswith(LINK_TO)
-                    else "directory"
-                    if state == DIRECTORY
-                    else "file"
-                )
+            children = self.noted_children.get(directory, ())
+            kinds = {node: kind_of_state(self.note.states[node]) for node in children}
             return listing_digest(kinds, self.written)
         if self.is_touched(directory) or not (self.states[directory] or in_checkout(directory)):
             return None
@@ -7521,7 +7497,9 @@ def discovered_tests(project: Project, build: Build) -> dict[str, list[str]]:
     """The tests that each program was found to hold."""
     found = defaultdict(list)
     for test in (test for tests in declared_tests(project).values() for test in tests):
-        for word in test.command if basename(test.script) != TEST_FILE else ():
+        if basename(test.script) == TEST_FILE:
+            continue
+        for word in test.command:
             if owner := build.owners.get(project.roots.node(word)):
                 found[owner.node].append(test.encode(project.roots))
     return {node: sorted(rows) for node, rows in found.items()}
@@ -7614,45 +7592,40 @@ def rule_findings(evidence: Evidence) -> list[dict[str, str]]:
     project, suite, base = evidence.project, evidence.suite, evidence.project.base
     if not (base and suite.observed):
         return []
-    rows, owners, accounts = [], evidence.build.owners, Accounts(evidence)
-    files = [n for n in evidence.observed.read if n[0] != "/" and project.files.is_file(n)]
-    setup = list(filter(is_setup_file, project.files.files_below(".")))
+    rows, setup = [], list(filter(is_setup_file, project.files.files_below(".")))
     for where, verb, words in project.rules.lines:
         if verb not in ("ignore", "reads", "runs"):
             continue
-        tests = (
-            set() if verb == "ignore" else set(matching_tests(suite, where, words[0], Findings("")))
-        )
-        globs = words if verb == "ignore" else words[1:]
-        if verb == "runs":  # Its tests may use no program that it leaves out.
-            declared = evidence.graph.upstream(TARGET + name for name in globs)
-            named = {
-                n
-                for t in suite.tests
-                if t.node in tests
-                for n in map(project.roots.node, t.command)
-            }
-            denied = {
-                n
-                for n in files
-                if n in owners and n not in named and owners[n].node not in declared
-            }
-        else:  # No other test may read its files.
-            covered = (n for n in files if globs_cover(globs, project.roots.from_checkout(n)))
-            denied = set(covered) - (accounts.accounted if verb == "ignore" else set())
-        users = tests if verb == "runs" else set(suite.observed) - tests
-        uses = [(t, n) for t in users & set(suite.observed) for n in base.observations[t] & denied]
-        if uses:
-            test, node = min(uses)
-            rows.append(
-                {"rule": where, "state": "contradicted", "message": f"{name_of(test)} used {node}"}
-            )
-        elif not evidence.observed.guessed and not any(globs_cover(globs, n) for n in setup):
-            message = (
-                f"the recording says more than this `{verb}` rule; only --before-build uses it"
-            )
+        tests, files = denied_by_rule(evidence, where, verb, words)
+        if uses := [(test, file) for test in tests for file in base.observations[test] & files]:
+            test, file = min(uses)
+            message = f"{name_of(test)} used {file}"
+            rows.append({"rule": where, "state": "contradicted", "message": message})
+        elif not evidence.observed.guessed and not any(globs_cover(words, n) for n in setup):
+            message = f"the recording says more than this `{verb}` rule"
+            message += "; only --before-build uses it"
             rows.append({"rule": where, "state": "needless", "message": message})
     return rows
+
+
+def denied_by_rule(
+    evidence: Evidence, where: str, verb: str, words: list[str]
+) -> tuple[set[str], set[str]]:
+    """Some observed tests, and the files that none of them uses if the rule is right."""
+    project, suite, owners = evidence.project, evidence.suite, evidence.build.owners
+    roots, observed = project.roots, set(suite.observed)
+    files = {n for n in evidence.observed.read if not is_absolute(n) and project.files.is_file(n)}
+    if verb == "ignore":
+        ignored = {node for node in files if globs_cover(words, roots.from_checkout(node))}
+        return observed, ignored - Accounts(evidence).accounted
+    glob, *rest = words
+    tests = set(matching_tests(suite, where, glob, Findings("doctor")))
+    if verb == "reads":
+        return observed - tests, {n for n in files if globs_cover(rest, roots.from_checkout(n))}
+    declared = evidence.graph.upstream(TARGET + name for name in rest)
+    named = {roots.node(word) for t in suite.tests if t.node in tests for word in t.command}
+    programs = (files & owners.keys()) - named
+    return observed & tests, {node for node in programs if owners[node].node not in declared}
 
 
 def irreproducible(evidence: Evidence) -> list[str]:
@@ -7731,7 +7704,8 @@ def reason_lines(reasons: list[dict[str, str]], most: int = 10) -> list[str]:
             lines.append(f"  {code}: {reason['message']}")
             if position == min(most, len(group)) or group[position]["remedy"] != reason["remedy"]:
                 lines.append(f"    {reason['remedy']}")
-        lines += [f"  ... and {len(group) - most} more of {code}"] * (len(group) > most)
+        if len(group) > most:
+            lines.append(f"  ... and {len(group) - most} more of {code}")
     return lines
 
 
@@ -7815,9 +7789,10 @@ def render_json(verdict: Verdict, explain: bool) -> str:
     if explain or project.base:
         document["skip_reasons"] = details.skip_reasons
         document["unread_files"] = details.unread
+        explained = verdict.selected if details.is_subset else []
         document["explanations"] = {
             name: [{"role": role, "text": text} for role, text in details.chain(name)]
-            for name in (verdict.selected if details.is_subset else ())
+            for name in explained
         }
     return render_document(document)
 
@@ -7842,7 +7817,9 @@ def markdown_list(items: Iterable[str], count: int, room: int) -> list[str]:
         if room < 0:
             break
         lines.append(f"- {item}")
-    return [*lines, *[f"- ... and {count - len(lines)} more"] * (count > len(lines)), ""]
+    if count > len(lines):
+        lines.append(f"- ... and {count - len(lines)} more")
+    return [*lines, ""]
 
 
 def markdown_fold(title: str, lines: list[str]) -> list[str]:
@@ -7916,7 +7893,7 @@ def render_markdown(verdict: Verdict) -> str:
 
 def section(title: str, items: Sequence[object], most: int = 25) -> list[str]:
     """A titled list, cut short if it is long, and nothing if it is empty."""
-    rest = [f"... and {len(items) - most} more"] * (len(items) > most)
+    rest = [f"... and {len(items) - most} more"] if len(items) > most else []
     return ["", f"{title}:", *(f"  {item}" for item in [*items[:most], *rest])] if items else []
 
 
@@ -8118,8 +8095,9 @@ def render(verdict: Verdict, form: str, explain: bool) -> str:
     """One format. What it cannot say joins the verdict's warnings."""
     if form == "exclude-regex":
         text, dropped = render_exclude_regex(verdict, 7_000 if os.name == "nt" else 100_000)
-        problem = f"{dropped} skipped names do not fit in one pattern, so those tests will run"
-        verdict.warnings += [f"{problem}; from CTest 3.29, use --format exclude"] * bool(dropped)
+        if dropped:
+            problem = f"{dropped} skipped names do not fit in one pattern, so those tests will run"
+            verdict.warnings.append(f"{problem}; from CTest 3.29, use --format exclude")
         return text
     if form == "names" and (odd := some(filter(UNLISTABLE.search, verdict.selected))):
         verdict.warnings.append(f"a list cannot hold {odd} as it is; to run it, use a skip list")
