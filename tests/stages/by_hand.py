@@ -288,6 +288,21 @@ class Tree:
         taken = d.take_snapshot(self.run(with_digests=True).analysis.evidence, None)
         return d.parse_snapshot(taken.encode())
 
+    def recorded(self, observations, **fields):
+        """A snapshot in which each user, such as `<test>A`, found some nodes as they are now."""
+        run, base = self.run(with_digests=True), filled(self.snapshot(), **fields)
+        states = d.States(run.project, run.build, base.litter)
+        base.observations = {user: frozenset(nodes) for user, nodes in observations.items()}
+        base.states = {node: states.of[node] for nodes in observations.values() for node in nodes}
+        return base
+
+    def trace(self, log):
+        """The tracer, after it has followed a log of strace through this tree."""
+        disk = self.disk()
+        tracer = d.Tracer(disk, disk.link_text)
+        tracer.follow(d.parse_trace([log.encode("latin-1")]))
+        return tracer
+
 
 def make_options(**options):
     return d.Options(root=CHECKOUT, build=BUILD, **options)
