@@ -31,6 +31,16 @@ class Version1(ProjectCase):
             {key for key in new if new[key] != old.get(key)}, {"digest", *snapshot.OPTIONAL_SETS}
         )
 
+    def test_a_snapshot_with_a_recording(self):
+        data = (SAMPLES / "recorded.snapshot").read_bytes()
+        snapshot = diff2test.parse_snapshot(data)
+        self.assertEqual(snapshot.encode(), data)
+        made = "<build>/made.txt"
+        self.assertEqual(snapshot.observations["<test>Writer"], {made, "<build>/tool", "data.txt"})
+        self.assertEqual(snapshot.suppliers["<test>Reader"], {"<test>Writer"})
+        self.assertEqual((snapshot.states[made], list(snapshot.leftovers)), ("absent", [made]))
+        self.assertEqual(list(snapshot.unobserved), ["<test>Fails"])
+
     def test_selection(self):
         files = "--selection", SAMPLES / "selection.json", "--junit", SAMPLES / "junit.xml"
         report = run("audit", *files, "--format", "json").json
