@@ -8,6 +8,7 @@ import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from cmake_project import Failure
@@ -75,6 +76,43 @@ JUNIT = b"""\
 <testcase name="c" time="0" status="notrun"><skipped message="SKIP_RETURN_CODE=77"/></testcase>
 </testsuite>
 """
+TRACE = b"""\
+10 execve("/bin/ctest", ["ctest"], 0x7fff4b2ce030 /* 9 vars */) = 0
+10 chdir("/s") = 0
+10 clone(child_stack=NULL, flags=SIGCHLD <unfinished ...>
+20 execve("./t.sh", ["./t.sh", "a"], 0x5622981ecf20 /* 9 vars */) = 0
+10 <... clone resumed>, child_tidptr=0x7f8d0e663710) = 20
+%s20 +++ exited with 0 +++
+10 --- SIGCHLD {si_signo=SIGCHLD, si_pid=20} ---
+10 +++ exited with 0 +++
+"""
+TRACED_CALLS = [
+    rb"""20 openat(AT_FDCWD</s>, "link/../\303\251>\"", O_RDONLY) = 3</s/d/\303\251\76\">
+20 newfstatat(3</s/d>, "loop", 0x7ffe1b8ffc60, 0) = -1 ELOOP (Too many levels)
+20 getdents64(3</s/d>, 0x15f71aa0 /* 2 entries */, 32768) = 48
+20 fchdir(3</s/d>) = 0
+20 openat(AT_FDCWD</s/d>, ".", O_RDWR|O_TMPFILE, 0777) = 4</s/d/#2>(deleted)
+""",
+    b"""20 mkdir("m", 0777) = -1 EEXIST (File exists)
+20 openat(AT_FDCWD</s>, "m/a", O_WRONLY|O_CREAT|O_EXCL, 0666) = 3</s/m/a>
+20 symlink("m", "l") = 0
+20 renameat(AT_FDCWD</s>, "m", 3</s/d>, "n") = 0
+20 link("d/n/a", "h") = 0
+20 chmod("h", 0644) = 0
+20 unlink("l") = 0
+""",
+    b"""20 bind(4<socket:[5]>, {sa_family=AF_INET, sin_port=htons(0), inet_addr("::1")}, 16) = 0
+20 connect(5<socket:[6]>, {sa_family=AF_INET, sin_port=htons(48889), inet_addr("::1")}, 16) = 0
+20 bind(4<socket:[7]>, {sa_family=AF_UNIX, sun_path="sock"}, 7) = 0
+20 connect(4<socket:[8]>, {sa_family=AF_UNIX, sun_path=@"name"}, 9) = 0
+""",
+    b"""20 clone3({flags=CLONE_FS|CLONE_THREAD}, 88) = 2 /* 21 in strace's PID NS */
+21 unshare(CLONE_NEWPID) = 0
+20 access("a", F_OK <unfinished ...>
+20 +++ superseded by execve in pid 21 +++
+""",
+]
+TRACED_LINKS = {"/s/link": "d/e", "/s/d/loop": "loop", "/bin": "/usr/bin"}
 PROPERTIES = {"WORKING_DIRECTORY": "/b", "DEPENDS": ["b"], "DISABLED": True, "ENVIRONMENT": ["A=1"]}
 TEST = {
     "name": "a",
@@ -151,6 +189,21 @@ class Parsers:
             for word in filter(None, self.product.shell_words(line, strict=True)):
                 self.product.glob_matches(word, "docs/a/b1.txt")
 
+    def trace(self, data: bytes) -> None:
+        """On a disk that has a few links, and where each file named *.sh is a script."""
+
+        def scan(
+            path: str, scanner: Callable[[Callable[[int, int], bytes], int], object]
+        ) -> object:
+            if not path.endswith("sh"):
+                raise self.product.InputError(f"{path} is missing")
+            head = b"#!/bin/sh\n" if path.endswith(".sh") else b"\x7fELF"
+            return scanner(lambda start, length: head[start : start + length], len(head))
+
+        disk = SimpleNamespace(scan=scan)
+        tracer = self.product.Tracer(disk, lambda path: TRACED_LINKS.get(path, ""))
+        tracer.follow(self.product.parse_trace([data[:300], data[300:]]))
+
     def snapshot(self, data: bytes) -> None:
         """Also with its digest mended, since that check would stop nearly every mutant."""
         body = data.partition(b"\n")[2]
@@ -164,6 +217,16 @@ class Parsers:
         snapshot.sources, snapshot.products = {"a.c": "01", "a.h": "02"}, {"<build>/t": "03"}
         snapshot.made, snapshot.discovered = {"<build>/t"}, {"<target>t": ['["a",["t"],{}]']}
         snapshot.number({"<sources>t": {"a.c", "a.h"}}, {"<test>a": {"a.h"}})
+        return bytes(snapshot.encode())
+
+    def recorded_seed(self) -> bytes:
+        snapshot, read = self.product.Snapshot(), frozenset(["a.txt", "<build>/log"])
+        snapshot.observations = {"<test>a": read, "<test>b": read, "<test>c": frozenset()}
+        snapshot.states = {"a.txt": "link:b c", "<build>/log": "absent"}
+        snapshot.suppliers = {"<test>a": frozenset(["<test>b", "<test>c"])}
+        snapshot.litter, snapshot.leftovers = {"<build>/log"}, {"<build>/log": "04"}
+        snapshot.failed, snapshot.unobserved = {"<test>d"}, {"<test>d": "it called ptrace"}
+        snapshot.number({}, {})
         return bytes(snapshot.encode())
 
     def audit(self, selection: bytes, junit: bytes) -> bytes:
@@ -190,6 +253,8 @@ class Parsers:
             ),
             "rules": Target(self.rules, [RULES]),
             "snapshot": Target(self.snapshot, [self.snapshot_seed()]),
+            "recorded": Target(self.snapshot, [self.recorded_seed()]),
+            "trace": Target(self.trace, [TRACE % calls for calls in TRACED_CALLS]),
             "junit": Target(lambda data: self.audit(selection, data), [JUNIT]),
             "selection": Target(lambda data: self.audit(data, JUNIT), [selection]),
             "ledger": Target(

@@ -48,6 +48,7 @@ class Call(NamedTuple):
     argv: Sequence[str]
     status: int = 0
     stdin: str = CHANGE
+    recording: str = ""  # the directory whose run.sh is run afterwards, as a user would
 
 
 def call(line: str, status: int = 0, stdin: str = CHANGE) -> Call:
@@ -82,6 +83,10 @@ def calls(tool: Path) -> Iterator[Call]:
     yield call(f"{audit} --baseline junit.xml --selected-run junit.xml --ledger ledger")
     yield call(f"analyze {tree} --base snapshot --explain")
     yield call(f"analyze {tree} --base snapshot --before-build --format targets")
+    yield call(f"record {tree} --output recording")._replace(recording="recording")
+    yield call(f"snapshot {tree} --recording recording --output recorded")
+    yield call(f"analyze {tree} --base recorded --explain")
+    yield call(f"doctor {tree} --base recorded")
     yield call(f"analyze {tree} --history ledger --shard 1/2")
     yield call(f"analyze {tree}", 10, stdin="unknown.txt\n")
     yield call(f"analyze {tree} --ctest-info missing.json", 11)
@@ -96,11 +101,18 @@ def unwatched(tool: Path, planned: Sequence[Call]) -> Iterator[str]:
         yield f"diff2test {command}: never run; add it to ci/proofs/no_spawn.py"
 
 
+def trace_tests(recording: Path, *options: str) -> None:
+    """Run the script that `record` wrote. Without a trace, little of a recording is read."""
+    done = run("sh", recording / "run.sh", *options, check=False)
+    if not (recording / "trace").exists():
+        raise Failure(f"{recording}/run.sh left no trace; this needs strace\n{done.stderr}")
+
+
 def violations(project: Project, planned: Sequence[Call]) -> Iterator[str]:
     """Make each call under the hook, in a project that `Project.copy_of` laid out."""
     scratch = project.source_dir.parent
     project.ctest(junit=scratch / "junit.xml")
-    for argv, status, stdin in planned:
+    for argv, status, stdin, recording in planned:
         guarded = (sys.executable, "-I", "-S", "-c", GUARD, str(project.tool))
         done = run(*guarded, *argv, cwd=scratch, stdin=stdin, check=False)
         line, last = shlex.join(["diff2test", *argv]), done.stderr.strip().rpartition("\n")[2]
@@ -108,6 +120,8 @@ def violations(project: Project, planned: Sequence[Call]) -> Iterator[str]:
             yield f"{line}: raised the audit event {last}"
         elif done.returncode != status:
             yield f"{line}: exited {done.returncode}, not {status}: {last}"
+        elif recording:
+            trace_tests(scratch / recording)
 
 
 def main() -> int:

@@ -3,6 +3,7 @@
 - Packages: the wheel and the sdist are built from two clean copies of the checkout, which differ
   in directory, file times, umask, time zone and hash seed.
 - Hash seeds: selections and the snapshot of fixtures/basic are the same under 20 seeds.
+  So are a recording's note and script, the snapshot of one trace, and what is said against it.
 - Order: every format is the same after shuffling the changed paths, the catalogue, the File API
   reply, the depfiles and the statements of build.ninja.
 """
@@ -27,7 +28,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from backend import NOT_SOURCE
 from cmake_project import BASIC, GENERATORS, REPOSITORY, TOOL, Failure, Project, run, run_script
-from proofs.no_spawn import choices
+from proofs.no_spawn import choices, trace_tests
 
 SEEDS, SHUFFLES = 20, 3
 REPORTS = ("human", "json", "markdown")
@@ -37,6 +38,14 @@ CHANGES = {
     0: ("include/alpha.hpp", "include/features_shared.hpp", "src/beta.cpp", "src/alpha.cpp"),
     10: ("CMakeLists.txt", "include/alpha.hpp", "unknown/a.txt", "unknown/b.txt", "c.txt"),
 }
+# Tests with something for each table of a recorded snapshot.
+SCRIPTS = """
+add_test(NAME First COMMAND sh -c "cat ${CMAKE_SOURCE_DIR}/include/* >>first.txt")
+add_test(NAME Second COMMAND sh -c "ls ${CMAKE_SOURCE_DIR}/include >second.txt")
+add_test(NAME Reader COMMAND cat first.txt second.txt)
+add_test(NAME Failing COMMAND false)
+add_test(NAME AlsoFailing COMMAND false)
+"""
 UNORDERED_MEMBERS = {"tests", "properties", "dependencies", "inputs", "objects"}
 
 Outputs = dict[str, object]  # what was produced, by its description
@@ -96,6 +105,34 @@ def seed_differences(project: Project) -> Iterator[str]:
     expected = outputs_with_seed(project, 0)
     for seed in range(1, SEEDS):
         yield from differences(expected, outputs_with_seed(project, seed), f"with hash seed {seed}")
+
+
+def recorded_outputs(project: Project, seed: int) -> Outputs:
+    seeded, top = replace(project, env={"PYTHONHASHSEED": str(seed)}), project.source_dir.parent
+    snapshot, added = top / "recorded", [project.source_dir / "include" / name for name in "abc"]
+    seeded.diff2test("record", "--output", top / "again", check=True)
+    outputs: Outputs = {path.name: path.read_bytes() for path in (top / "again").iterdir()}
+    options = ("--recording", top / "recording", "--output", snapshot)
+    report = seeded.diff2test("snapshot", *options, check=True).stderr
+    outputs.update({"the recorded snapshot": snapshot.read_bytes(), "its report": report})
+    base = ("--base", snapshot, "--format", "json")
+    outputs["doctor"] = seeded.diff2test("doctor", *base, check=True).stdout
+    for path in added:
+        path.touch()
+    changed = "".join(f"include/{path.name}\n" for path in added)
+    answer = seeded.diff2test("analyze", *base, "--explain", stdin=changed, check=True)
+    for path in added:
+        path.unlink()
+    return {**outputs, "analyze": answer.stdout}
+
+
+def recording_differences(project: Project) -> Iterator[str]:
+    recording = project.source_dir.parent / "recording"
+    project.diff2test("record", "--output", recording, check=True)
+    trace_tests(recording)
+    expected = recorded_outputs(project, 0)
+    for seed in range(1, SEEDS):
+        yield from differences(expected, recorded_outputs(project, seed), f"with hash seed {seed}")
 
 
 def shuffled(items: Sequence[Any], order: Random) -> list[Any]:
@@ -172,6 +209,11 @@ def comparisons(scratch: Path) -> Iterator[tuple[str, Iterator[str]]]:
         project.set_up()
         yield f"{SEEDS} hash seeds under {generator}", seed_differences(project)
         yield f"{SHUFFLES} shuffles under {generator}", order_differences(project)
+    project = Project.copy_of(BASIC, scratch / "scripts", tool=tool)
+    with (project.source_dir / "CMakeLists.txt").open("a", encoding="utf-8") as script:
+        script.write(SCRIPTS)
+    project.set_up()
+    yield f"{SEEDS} hash seeds with a recording", recording_differences(project)
 
 
 def main() -> int:

@@ -251,6 +251,12 @@ class OnARealBuild(Scratch):
         found = next(reproduce.seed_differences(self.with_planted(code)))
         self.assertEqual(found, "the snapshot differs with hash seed 1")
 
+    def test_a_recorded_snapshot_in_the_order_of_a_set(self):
+        need("strace")
+        code = "if '--recording' in sys.argv: sys.argv += ['--label', str(set('abcdefghij'))]"
+        found = next(reproduce.recording_differences(self.with_planted(code)))
+        self.assertRegex(found, "^(analyze|the recorded snapshot) differs with hash seed 1$")
+
     def test_output_in_the_order_of_the_catalogue(self):
         names = f"re.findall(r'\"(\\w+Test)\"', open({str(self.project.catalogue)!r}).read())"
         project = self.with_planted(f"if 'names' in sys.argv: print({names})")
