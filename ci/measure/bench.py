@@ -4,6 +4,7 @@
     ci/measure/bench.py --trees DIR                          # every row
     ci/measure/bench.py --trees DIR --rows ninja-small json  # only these
     ci/measure/bench.py --rows real --real SOURCE BUILD library/aes.c
+    ci/measure/bench.py --rows trace --trace-size 1000       # logs of 100 MB and of 1 GB
 
 Commands run in turn on the same tree, every answer is checked, and each figure is a median.
 diff2test runs as installed: a compiled module in a clean environment of this Python. The trees
@@ -17,6 +18,7 @@ import argparse
 import json
 import os
 import platform
+import re
 import shlex
 import shutil
 import sys
@@ -30,12 +32,14 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from cmake_project import BASIC, TOOL, Failure, Project, run, run_script
 from measure.bench_timing import Command, Cost, in_turn, install
+from measure.bench_trace import Log, record_suite
 
 MAKE_TREE = Path(__file__).resolve().with_name("make_tree.py")
 PEERS = Path(__file__).resolve().with_name("bench_peers.py")
 HEADER = """\
 | Measurement | diff2test | Peer | Ratio | Must | Aim | Result |
 |---|--:|--:|--:|--:|--:|---|"""
+TRACE_MUST, TRACE_AIM = 20, 25  # megabytes for a second of CPU
 MANY_TESTS = """\
 cmake_minimum_required(VERSION 3.20)
 project(many C)
@@ -291,6 +295,28 @@ def start_up(bench: Bench) -> Iterator[Row]:
     yield Row("The fixture, installed, against a bare interpreter", module, bare)
 
 
+def trace(bench: Bench) -> Iterator[Row]:
+    """A longer log only repeats the same tests, so it must give the same snapshot."""
+    project, recording = record_suite(bench.scratch / "traced", bench.tool)
+    tree, output = Tree(project.source_dir, project.build_dir), bench.scratch / "traced.snapshot"
+    argv = bench.product("snapshot", tree, "--recording", recording, "--output", output)
+    report = run(*argv).stderr
+    if not re.search(r"observed (\d+) of \1 tests", report):
+        raise Failure(f"not every test was observed\n{report}")
+    expected, log, costs = output.read_bytes(), Log(recording / "trace"), []
+    sizes = sorted({100, bench.options.trace_size})
+    for size in sizes if len(sizes) > 1 else [25, 100]:
+        megabytes = log.lengthen(size * 10**6) / 10**6
+        (cost,) = bench.measure(Command(argv, lambda _: output.read_bytes() == expected))
+        limit = Cost(megabytes / TRACE_MUST, 0)
+        costs.append((round(megabytes), cost))
+        title = f"A trace of {megabytes:,.0f} MB, at {megabytes / cost.seconds:.1f} MB/s of CPU"
+        yield Row(f"{title}, against {TRACE_MUST} MB/s", cost, limit, 1, TRACE_MUST / TRACE_AIM)
+    (small, before), (large, after) = costs
+    title = f"Peak memory for a trace of {large:,} MB against one of {small:,} MB"
+    yield Row(title, after, before, 1.25, 1.1, of_memory=True)
+
+
 def real(bench: Bench) -> Iterator[Row]:
     """No answer is known, so it must be a subset, not empty, and the same in each round."""
     for source, build, changed in bench.options.real:
@@ -320,6 +346,7 @@ ROWS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "explain": explain,
     "many-tests": many_tests,
     "start-up": start_up,
+    "trace": trace,
     "real": real,
 }
 
@@ -341,6 +368,7 @@ def parse_options() -> argparse.Namespace:
     add("--rounds", type=positive, metavar="N", help="default: 3, and 9 on small trees")
     add("--units", nargs=2, type=positive, default=[2000, 20000], metavar=sizes)
     add("--tests", type=positive, default=50000, metavar="N", help="for many-tests")
+    add("--trace-size", type=positive, default=100, metavar="MB", help="for trace, beside 100")
     add("--tool", type=Path, default=TOOL, metavar="FILE", help="the diff2test.py to measure")
     options = parser.parse_args()
     if "real" in (options.rows or ()) and not options.real:

@@ -32,7 +32,7 @@ class Cost:
     mebibytes: float  # the peak of the largest of them
 
     def __str__(self) -> str:
-        return f"{self.seconds:.3f} s, {self.mebibytes:.0f} MiB"
+        return f"{self.seconds:.3f} s" + (f", {self.mebibytes:.0f} MiB" if self.mebibytes else "")
 
 
 @dataclass(frozen=True)
