@@ -96,6 +96,8 @@ STEP = "<step>"  # a custom command, named after its first output
 BELOW = "<below>"  # everything in a directory
 DEFINITION = "<definition>"  # the flags, command or properties of another node
 LISTING = "<listing>"  # the names in a directory
+ROOM = "<room>"  # whether a file can be written at a path
+BYTES = "<bytes>"  # a program or a library as data, with its debug information
 OBSERVED = "<observed>"  # what tests were seen to find at another node
 TEST = "<test>"
 SETUP, CLEANUP = "<setup>", "<cleanup>"  # the tests that do so for one fixture
@@ -1481,7 +1483,7 @@ TRACE_STRING = re.compile(r'"([^"\\]*(?:\\.[^"\\]*)*)"')
 TRACE_PATH = re.compile(
     rf"(?:(AT_FDCWD|\d+)(?:<([^<>]*)>(?:\(deleted\))?)?, )?{TRACE_STRING.pattern}"
 )
-TRACE_ADDRESS = re.compile(r'", 0x[0-9a-f]+(?<!\\", 0x............)')  # varies from run to run
+TRACE_ADDRESS = re.compile(r'", 0x(?<!\\", 0x)[0-9a-f]+')  # varies from run to run
 TRACE_ESCAPE = re.compile(r"\\(?:([0-3]?[0-7]{1,2})|x([0-9a-f]{2})|(.))")
 TRACE_STRING_BYTES = 4096  # strace cuts an argument there, and also their number
 MAX_TRACE_LINE = 1 << 26
@@ -1514,11 +1516,14 @@ def parse_trace(pieces: Iterable[bytes]) -> Iterator[tuple[str, Call]]:
                 head, (opening, is_resumed, tail) = started.pop(pid), text.partition(" resumed>")
                 if is_resumed and opening.lstrip().startswith("<... "):
                     text = head + tail
-                else:
-                    yield pid, calls[head + ") = ?"]
+                elif (call := calls[head + ") = ?"]) is not NO_CALL:
+                    yield pid, call
             call = calls[text]
-            if call is not NO_CALL:
-                yield pid, call
+            if call is NO_CALL:
+                continue
+            if call.kind is Kind.UNKNOWN and call.detail[1:]:  # That thread's `execve` ends here.
+                started.pop(call.detail[1], None)
+            yield pid, call
     if rest or started:
         raise InputError("the trace is cut off")
 
@@ -2413,9 +2418,9 @@ class ScriptReads:
         for command, arguments in calls:
             if command in ("if", "foreach", "while"):
                 self.branches += 1
-            elif command == "set" and self.branches and arguments:
-                if (values := scopes[-1].get(arguments[0])) is not None:  # It may grow.
-                    scopes[-1][arguments[0]] = [*values, self.UNKNOWN]
+            variable = arguments[0] if command == "set" and arguments else None
+            if self.branches and variable and variable in scopes[-1]:
+                scopes[-1][variable] = [*scopes[-1][variable], self.UNKNOWN]  # It may grow.
             words = [self.expand(word, scopes[-1].get) for word in cmake_values(arguments, lookup)]
             if command in ("function", "macro") and words:
                 name = words[0][0].lower()
@@ -3548,7 +3553,7 @@ class Snapshot:
         self.suppliers: dict[str, frozenset[str]] = {}  # by test, those whose output it used
         self.unobserved: dict[str, str] = {}  # by test, why it has no observation
         self.states: dict[str, str] = {}  # of each observed node, before the tests ran
-        self.leftovers: dict[str, str] = {}  # and after, if the tests wrote it
+        self.leftovers: dict[str, str] = {}  # and after, of each file that the tests made
         self.nodes: list[str] = []
         self.reads: dict[str, list[int]] = {}  # by target, what its compilations read
         self.edges: dict[str, list[int]] = {}  # by node, the sources that no rule declares
@@ -4874,7 +4879,13 @@ class Placer:
 # every listing that it made is the same in the built tree. How the tree was made does not matter.
 
 ABSENT, DIRECTORY, SPECIAL, LINK_TO = "absent", "directory", "special", "link:"
+FREE = "free"  # nothing or a plain file, either of which a test can write over
 UNREADABLE = "unreadable"  # the one state that equals no other, nor itself
+
+
+def subject_of(node: str) -> str:
+    """The file or the directory that an observation is about."""
+    return name_of(node) if node.startswith((LISTING, ROOM, BYTES)) else node
 
 
 class States:
@@ -4882,20 +4893,24 @@ class States:
 
     def __init__(self, project: Project, build: Build, litter: Container[str]) -> None:
         self.project, self.build, self.files = project, build, project.files
-        self.litter = litter  # what the tests write, which no listing shows
+        self.litter = litter  # what the tests make, which no listing shows
         self.of: Memo[str, str] = Memo(self.read)
 
     def read(self, node: str) -> str:
         if node.startswith(LISTING):
             return self.read_listing(name_of(node))
-        files, path = self.files, self.files.roots.path(node)
+        files, path = self.files, self.files.roots.path(subject_of(node))
         info = files.disk.status(path, follow=False)
+        if node.startswith(ROOM) and (not info or stat.S_ISREG(info.st_mode)):
+            return FREE
         if not info:
             return ABSENT
         if stat.S_ISLNK(info.st_mode):
             return LINK_TO + files.roots.portable(files.disk.link_text(path))
         if not stat.S_ISREG(info.st_mode):
             return DIRECTORY if stat.S_ISDIR(info.st_mode) else SPECIAL
+        if node.startswith(BYTES):
+            return files.product_digests[name_of(node)] or UNREADABLE
         if in_build(node):
             return self.build.digest_of(node) or UNREADABLE
         text = files.source_digests[node] or files.content_digest(node)
@@ -4943,14 +4958,16 @@ class Observed(NamedTuple):
     guessed: set[str]  # the tests that may be skipped, but not on their observations alone
 
 
-def check_observations(project: Project, build: Build, suite: Suite) -> tuple[Observed, Findings]:
+def check_observations(
+    project: Project, build: Build, suite: Suite, listed: Collection[str]
+) -> tuple[Observed, Findings]:
     """Find the observations that no longer hold. Each is one more start for the walk."""
     found, base = Findings("check_observations"), project.base
     if not (base and base.observations):
         return Observed(set(), set(suite.nodes)), found
     runnable = {launch.test.node for launch in suite.launches}
     guessed = (runnable & base.definitions.keys()) - base.failed - set(suite.observed)
-    judge, users = ObservationJudge(project, build, base), defaultdict(list)
+    judge, users = ObservationJudge(project, build, base, listed), defaultdict(list)
     for user in base.observations.keys() & {*runnable, SETTINGS}:
         users[base.observations[user]].append(user)
     read = set[str]().union(*users)
@@ -4967,12 +4984,24 @@ def check_observations(project: Project, build: Build, suite: Suite) -> tuple[Ob
                 found.rest(user, [] if is_optional(build, node) else build.with_maker(node))
             for node in nodes & pending:  # Only the graph can tell, as it does with no recording.
                 guessed.add(user)
-                for source in build.with_maker(node):
+                for source in build.with_maker(subject_of(node)):
                     found.link(source, user, "used at the base", guess=True)
     for test in (test for test in suite.tests if test.node in suite.observed and test.command):
         if not judge.was_run(test):
             found.differences[test.node] = f"CTest now finds {test.command[0]}"
+    for user, supplier in suppliers_out_of_order(suite, base):
+        found.differences[user] = f"used the output of {name_of(supplier)}, which may run later"
     return Observed(read, guessed - {SETTINGS}), found
+
+
+def suppliers_out_of_order(suite: Suite, base: Snapshot) -> Iterator[tuple[str, str]]:
+    """Each (test, test whose output it used) where nothing makes CTest run the second one first."""
+    places = {test.node: place for place, test in enumerate(suite.tests)}
+    declared = list_tests(suite.tests).needs if base.suppliers else {}
+    for user in sorted(base.suppliers.keys() & places.keys()):
+        later = {node for node in base.suppliers[user] if places.get(node, 0) > places[user]}
+        if unordered := later and later - closure([user], declared):
+            yield user, min(unordered)
 
 
 def is_optional(build: Build, node: str) -> bool:
@@ -4985,9 +5014,15 @@ def is_optional(build: Build, node: str) -> bool:
 class ObservationJudge:
     """Holds what the tests found at the base against what is there now."""
 
-    def __init__(self, project: Project, build: Build, base: Snapshot) -> None:
+    def __init__(
+        self, project: Project, build: Build, base: Snapshot, listed: Collection[str]
+    ) -> None:
         self.project, self.build, self.base = project, build, base
-        self.states = States(project, build, base.litter)
+        # What the change or a build rule brings is no litter, whatever it is called or looks like.
+        litter = base.leftovers.keys() - listed - build.makers.keys()
+        self.leftovers = {node: base.leftovers[node] for node in litter}
+        self.states = States(project, build, litter)
+        self.new_entries = {LISTING + parent(n) for n in listed if n not in base.sources}
 
     @cached_property
     def is_partial(self) -> bool:
@@ -5005,33 +5040,36 @@ class ObservationJudge:
     def is_pending(self, node: str) -> bool:
         """Whether the built tree cannot show if a file is the same as in the base."""
         build, before_build = self.build, self.project.options.before_build
-        if not in_build(node.removeprefix(LISTING)) and node not in build.makers:
+        file = subject_of(node)
+        if not in_build(file) and file not in build.makers:
             return False
         if before_build:
             return node not in self.base.configured
-        if owner := build.owners.get(node):
+        if owner := build.owners.get(file):
             is_elsewhere = self.base.roots_digest != self.project.roots.digest  # It may hold paths.
             if owner.node in self.not_rebuilt or (is_elsewhere and self.difference(node)):
                 return True
         is_missing = self.states.of[node] == ABSENT != self.base.states[node]
         if node.startswith(LISTING):
             is_missing = bool(self.difference(node))
-        return is_missing and (node in build.makers or self.is_partial)
+        return is_missing and (file in build.makers or self.is_partial)
 
     def difference(self, node: str) -> str:
         """How a test would notice that a node has changed, if it has."""
         old, new = self.base.states[node], self.states.of[node]
-        if new == old != UNREADABLE:
-            return ""
-        if new == self.base.leftovers.get(node) != UNREADABLE:
+        is_same = new == old or new == self.leftovers.get(node)
+        if is_same and new != UNREADABLE and node not in self.new_entries:
             return ""
         if node.startswith(LISTING):
             return f"listed {name_of(node)}, whose entries differ"
+        if node.startswith(ROOM):
+            return f"wrote {name_of(node)}, where something else is now"
         if old == ABSENT:
             return f"looked for {node}, which now exists"
         verb = "ran" if self.build.kind_of(node) == "EXECUTABLE" else "read"
         ends = {ABSENT: "has gone", UNREADABLE: "cannot be read"}
-        return f"{'used' if old == DIRECTORY else verb} {node}, which {ends.get(new, 'differs')}"
+        verb = "used" if old == DIRECTORY else verb
+        return f"{verb} {subject_of(node)}, which {ends.get(new, 'differs')}"
 
     def was_run(self, test: Test) -> bool:
         """Whether the program that CTest finds for a test now is one that was seen at the base."""
@@ -6070,7 +6108,7 @@ def gather(project: Project, plan: Plan, paths: list[str], *read: Findings) -> E
     build, built = check_build(project, plan)
     suite, tested = resolve_tests(project, build)
     change, placed = place_change(project, build, paths)
-    observed, held = check_observations(project, build, suite)
+    observed, held = check_observations(project, build, suite, change.listed)
     finder = Finder(project, build, change.files)
     outputs, written = infer_outputs(build, finder)
     uses, named = find_mentions(project, build, suite, outputs, finder, bool(observed.guessed))
@@ -6772,9 +6810,11 @@ class Activity:
         # The real paths that it found as the build had left them: there, not there, or unsure.
         self.found: dict[str, bool | None] = {}
         self.listed: set[str] = set()
-        self.opened: set[str] = set()
+        self.overwritten: set[str] = set()  # with no regard for what was there
+        self.opened: dict[str, bool] = {}  # each with whether it was always as the loader opens
         self.suppliers: set[Activity] = set()  # whose output it read
         self.servers: set[Activity] = set()  # to which it connected
+        self.clients: set[Activity] = set()  # which may have left something with it
         self.problem = ""  # why this may not be all
         self.runs = self.processes = 0
 
@@ -6800,6 +6840,8 @@ class Tracer:
         self.processes: dict[str, Process] = {}
         self.early: dict[str, list[Call]] = {}  # of children whose parent's fork has not returned
         self.writers: dict[str, set[Activity]] = {}  # by path, whose work its content is
+        self.fillers: defaultdict[str, set[Activity]] = defaultdict(set)  # the same, by directory
+        self.twins: dict[str, set[str]] = {}  # the names of a file with hard links
         self.links: dict[str, str] = {}  # those that the tests have made
         self.moved: dict[str, str] = {}  # a new name, and the old one that it leads below
         self.listeners: defaultdict[str, set[Activity]] = defaultdict(set)
@@ -6837,7 +6879,7 @@ class Tracer:
         elif kind is Kind.EXECUTE:
             self.execute(process, call)
         elif kind is Kind.LIST:
-            process.activity.listed.add(self.look(process, call.paths[0], ""))
+            self.list_directory(process, call.paths[0])
         elif kind is Kind.ENTER:
             place = self.look(process, call.paths[0], call.outcome)
             process.directory[0] = process.directory[0] if call.outcome else place
@@ -6902,6 +6944,9 @@ class Tracer:
             servers = self.listeners[":0"]
         running = {server for server in servers if server.processes}
         activity.servers |= running
+        for server in running:
+            activity.suppliers |= server.clients
+            server.clients.add(activity)
         if not running and address not in SERVICE_SOCKETS:
             activity.problem = "it connected to a server that no test started"
 
@@ -6915,7 +6960,7 @@ class Tracer:
         return self.routes[path, follow]
 
     def find_route(self, key: tuple[str, bool]) -> list[str]:
-        """Each link on the way to a path, each directory that `..` leaves, and the real path."""
+        """Each link or new name on the way, each directory that `..` leaves, and the real path."""
         path, follow = key
         route: list[str] = []
         here, parts = "", path.split("/")[::-1]
@@ -6930,8 +6975,11 @@ class Tracer:
                     route.append(there)
                     parts += target.split("/")[::-1]
                     here = "" if target.startswith("/") else here
+                elif there in self.moved and any(parts):
+                    route.append(there)
+                    here = self.moved[there]
                 else:
-                    here = self.moved.get(there, there) if any(parts) else there
+                    here = there
         return [*route, here or "/"]
 
     def target_of(self, path: str) -> str:
@@ -6946,6 +6994,11 @@ class Tracer:
             self.depend(process.activity, step, None)
         self.depend(process.activity, real, IS_THERE.get(outcome))
         return real
+
+    def list_directory(self, process: Process, path: str) -> None:
+        real = self.look(process, f"{path}/.", "")
+        process.activity.listed.add(real)
+        process.activity.suppliers |= self.fillers.get(real, set())
 
     def depend(self, activity: Activity, path: str, is_there: bool | None) -> None:
         writers = self.writers.get(path)
@@ -6963,6 +7016,9 @@ class Tracer:
             self.depend(process.activity, step, None)
         if is_incidental(real):
             return real
+        self.fillers[parent(real)].add(process.activity)
+        for twin in self.twins.get(real, ()):
+            self.writers.setdefault(twin, {self.unwritten}).add(process.activity)
         if keeps_content:
             writers = self.writers.setdefault(real, {self.unwritten})
             writers.add(process.activity)
@@ -6979,6 +7035,15 @@ class Tracer:
         if real not in self.writers:
             process.activity.found.setdefault(real, False)
 
+    def expect_room(self, process: Process, path: str) -> None:
+        real = self.route(process, path, True)[-1]
+        if real not in self.writers and parent(real) not in self.writers:
+            process.activity.overwritten.add(real)
+
+    def fail_to_write(self, process: Process, path: str, outcome: str, follow: bool) -> None:
+        real = self.look(process, path, outcome, follow)
+        self.depend(process.activity, parent(real), None)
+
     def relink(self, path: str, link: str, origin: str) -> None:
         for table, value in (self.links, link), (self.moved, origin):
             table.pop(path, None)
@@ -6991,18 +7056,27 @@ class Tracer:
         follow = "O_NOFOLLOW" not in flags
         is_new = "O_CREAT" in flags and ("O_TRUNC" in flags or "O_EXCL" in flags)
         is_written = ("O_RDONLY" not in flags or "O_CREAT" in flags) and "O_TMPFILE" not in flags
-        if not is_written or outcome not in ("", "?"):
-            real = self.look(process, path, outcome, follow)
-            for opened in call.detail:  # The kernel knows best where the path led.
-                process.activity.opened.add(opened)
-                if opened != real and not self.moved and "O_TMPFILE" not in flags:
-                    self.depend(process.activity, opened, None)
+        if not is_written:
+            self.open_to_read(process, call, follow)
+            return
+        if outcome not in ("", "?"):
+            self.fail_to_write(process, path, outcome, follow)
             return
         if outcome or not (is_new or "O_WRONLY" in flags):
             self.look(process, path, "?", follow)
         elif "O_EXCL" in flags:
             self.expect_free(process, path)
+        else:
+            self.expect_room(process, path)
         self.write(process, path, bool(outcome) or not is_new, follow)
+
+    def open_to_read(self, process: Process, call: Call, follow: bool) -> None:
+        opened = process.activity.opened
+        real = self.look(process, call.paths[0], call.outcome, follow)
+        for path in call.detail:  # The kernel knows best where it led.
+            opened[path] = opened.get(path, True) and "O_CLOEXEC" in call.flags
+            if path != real and "O_TMPFILE" not in call.flags:
+                self.look(process, path, "?", follow=False)
 
     def change_tree(self, process: Process, call: Call) -> None:
         kind, first, last = call.kind, call.paths[0], call.paths[-1]
@@ -7014,7 +7088,9 @@ class Tracer:
         elif call.outcome:
             paths = [last] if kind is Kind.SYMLINK else call.paths  # A link's text is no path yet.
             for path in paths:
-                self.look(process, path, "?", follow=kind is Kind.MODIFY)
+                self.fail_to_write(process, path, "?", follow=kind is Kind.MODIFY)
+            if call.outcome == "ENOTEMPTY":
+                self.list_directory(process, last)
         elif kind is Kind.MODIFY:
             self.write(process, first, keeps_content=True, follow="NOFOLLOW" not in call.flags)
         elif kind is Kind.SYMLINK:
@@ -7024,7 +7100,8 @@ class Tracer:
             self.give_new_name(process, call)
         else:
             if kind is Kind.REMOVE:
-                self.look(process, first, "", follow=False)
+                # If it was a directory, then it was empty.
+                process.activity.listed.add(self.look(process, first, "", follow=False))
             else:
                 self.expect_free(process, first)
             self.write(process, first, keeps_content=False)
@@ -7036,7 +7113,13 @@ class Tracer:
             process.activity.problem = "it exchanged two files"
         if call.kind is Kind.RENAME:
             self.write(process, call.paths[0], keeps_content=False)
+            self.expect_room(process, call.paths[1])
+        else:
+            self.expect_free(process, call.paths[1])
         new = self.write(process, call.paths[1], keeps_content=False)
+        if call.kind is Kind.LINK or old in self.twins:
+            self.twins[new] = self.twins.setdefault(old, {old})
+            self.twins[new].add(new)
         if not is_incidental(new):
             self.relink(new, link, origin)
 
@@ -7096,6 +7179,8 @@ export LSAN_OPTIONS="${LSAN_OPTIONS:-}:detect_leaks=0"
 
 def clear_recording(disk: Disk, directory: str) -> None:
     """Leave only an empty note, which marks the directory as no part of the project."""
+    if "\\" in directory:
+        raise InputError(f"CTest reads a backslash in {directory} as a slash; choose another name")
     if disk.status(directory):
         names = disk.entries(directory).keys()
         if names and RECORDING_NOTE not in names:
@@ -7227,7 +7312,7 @@ def add_observations(
         others = set().union(*(part.suppliers | part.servers for part in parts))
         if suppliers := {test for other in others for test in owners.get(other, ())} - {node}:
             snapshot.suppliers[node] = frozenset(suppliers)
-        required = [required_files(past, test) for test in tests.get(node, ())]
+        required = [preparation(tracer, test) for test in tests.get(node, ())]
         try:
             if node not in snapshot.unobserved:
                 snapshot.observations[node] = past.observation([*parts, *required])
@@ -7281,13 +7366,12 @@ def settings_activity(past: Past, tracer: Tracer, tests: Container[Activity]) ->
     return activity
 
 
-def required_files(past: Past, test: Test) -> Activity:
-    """CTest looks for these on the test's behalf."""
+def preparation(tracer: Tracer, test: Test) -> Activity:
+    """CTest enters a test's directory, and looks for its required files, on its behalf."""
     activity = Activity()
-    for path in test.values("REQUIRED_FILES"):
-        node = past.project.roots.node(path, test.directory)
-        for name in [node, *past.files.spellings(node)]:
-            activity.found[past.roots.path(name)] = None
+    process = Process(activity, [test.directory])
+    for path in [".", *test.values("REQUIRED_FILES")]:
+        activity.found.update(dict.fromkeys(tracer.route(process, path, follow=True)))
     return activity
 
 
@@ -7305,7 +7389,7 @@ class Past:
     ) -> None:
         self.project, self.build, self.recording = project, build, recording
         self.files, self.roots, self.note = project.files, recording.roots, recording.note
-        self.written, self.now = written, States(project, build, written)
+        self.written, self.now = written, States(project, build, written - self.note.states.keys())
         self.states: Memo[str, str | None] = Memo(self.find_state)  # None where it does not count
 
     def is_touched(self, node: str) -> bool:
@@ -7330,19 +7414,28 @@ class Past:
         """The nodes that some processes depended on. Raise if those may not be all."""
         nodes, problems = set(), {activity.problem for activity in activities}
         for activity in activities:
-            listed = {LISTING + self.roots.nodes[path]: None for path in activity.listed}
-            found = {self.roots.nodes[path]: there for path, there in activity.found.items()}
-            for node, was_there in {**found, **listed}.items():
+            for node, was_there in self.nodes_found(activity).items():
                 if not (state := self.states[node]):
                     continue
                 nodes.add(node)
                 if state == UNREADABLE or was_there == (state == ABSENT):
-                    problems.add(f"it is not known what it found at {node.removeprefix(LISTING)}")
+                    problems.add(f"it is not known what it found at {subject_of(node)}")
                 elif "/.git/" in f"/{node}" and state != ABSENT:
                     problems.add("it read below .git, which differs for each commit")
         if any(problems):
             raise InputError(min(filter(None, problems)))
         return frozenset(nodes)
+
+    def nodes_found(self, activity: Activity) -> dict[str, bool | None]:
+        nodes = self.roots.nodes
+        found = {nodes[path]: was_there for path, was_there in activity.found.items()}
+        found.update((LISTING + nodes[path], None) for path in activity.listed)
+        found.update((ROOM + nodes[path], None) for path in activity.overwritten)
+        for path, may_be_loaded in activity.opened.items():
+            kind = self.build.kind_of(nodes[path])
+            if kind and not (may_be_loaded and kind in ("SHARED_LIBRARY", "MODULE_LIBRARY")):
+                found[BYTES + nodes[path]] = None
+        return found
 
     @cached_property
     def started(self) -> int:
@@ -7357,8 +7450,15 @@ class Past:
     def find_state(self, node: str) -> str | None:
         if node.startswith(LISTING):
             return self.find_listing(name_of(node))
+        if node.startswith(ROOM):
+            return FREE if self.states[name_of(node)] else None
+        if node.startswith(BYTES):
+            return None if self.is_touched(name_of(node)) else self.now.of[node]
         path, noted = self.project.roots.path(node), self.note.states.get(node)
-        if node in self.surroundings or is_incidental(path) or MACHINE_FILES.fullmatch(node):
+        is_sample = noted and in_checkout(node) and "__pycache__" not in node
+        if is_incidental(path) and not is_sample:
+            return None
+        if node in self.surroundings or MACHINE_FILES.fullmatch(node):
             return None
         is_scratch = node.startswith(SCRATCH_PLACES)
         if self.is_touched(node):
@@ -7381,7 +7481,7 @@ class Past:
         if directory in (".", BUILD) or self.note.states.get(directory) == DIRECTORY:
             children = self.noted_children.get(directory, ())
             kinds = {node: kind_of_state(self.note.states[node]) for node in children}
-            return listing_digest(kinds, self.written)
+            return listing_digest(kinds, ())
         if self.is_touched(directory) or not (self.states[directory] or in_checkout(directory)):
             return None
         return self.now.of[LISTING + directory]
@@ -7399,9 +7499,8 @@ class Past:
         snapshot.bare_directories -= self.written - self.note.states.keys()
         kept = (n for n in self.written if not n.startswith(SCRATCH_PLACES))
         snapshot.litter = {n for n in kept if n in self.note.states or self.now.of[n] != ABSENT}
-        for node in snapshot.litter & snapshot.states.keys():
-            if in_build(node) or snapshot.states[node] == ABSENT:
-                snapshot.leftovers[node] = self.now.of[node]
+        for node in snapshot.litter - self.note.states.keys():
+            snapshot.leftovers[node] = self.now.of[node] if node in snapshot.states else UNREADABLE
 
 
 # == 31. Taking a snapshot =========================================================================

@@ -68,6 +68,10 @@ class Text(unittest.TestCase):
             [("7", Kind.ENTER, ("..",)), ("7", Kind.EXIT, ())],
         )
 
+    def test_a_name_that_looks_like_an_address_is_not_shortened(self):
+        call = one(r'access("a\", 0x7ffe1b8ffc60", F_OK) = 0')
+        self.assertEqual(call.paths, ('a", 0x7ffe1b8ffc60',))
+
 
 class Calls(unittest.TestCase):
     def test_kinds_paths_and_outcomes(self):

@@ -196,6 +196,12 @@ class Snapshots(RecordingCase):
         self.assertIn("holds other files", done.err)
         self.assertEqual((done.code, (project.root / "tests/run.sh").read_text()), (65, "mine"))
 
+    def test_record_refuses_a_name_that_ctest_would_take_for_another(self):
+        project = self.recorded().make()
+        done = project.ask("record", "--output", project.top / "a\\b")
+        self.assertIn("backslash", done.err)
+        self.assertEqual((done.code, list(project.top.glob("a*b"))), (65, []))
+
     def test_it_holds_no_argument_or_environment_value(self):
         script = """
             add_test(NAME Login COMMAND Bystander --password=hunter2-argument)
@@ -390,3 +396,15 @@ class Selection(RecordingCase):
         project = self.recorded(READERS + script).make().observe()
         (project.root / "README").unlink()
         self.assert_runs(project, "README", "One")
+
+    def test_a_new_file_in_a_directory_that_a_test_renames_and_lists(self):
+        script = 'script(Moves "mv tests aside; cat aside/*; mv aside tests")'
+        project = self.recorded(script).make().observe()
+        self.assert_runs(project.write({"tests/new.expected": ""}), "tests/new.expected", "Moves")
+
+    def test_execve_from_a_thread_spoils_that_test_alone(self):
+        code = "import os, threading as t\nt.Thread(target=os.execlp, args=['true'] * 2).start()\n"
+        script = f'script(Threads "{sys.executable} -I -S t.py")'
+        project = self.recorded(READERS + script, {"t.py": code}).make()
+        project.start().run_tests()
+        self.assertIn("observed 3 of 4 tests", project.finish().err)

@@ -341,7 +341,8 @@ class Run:
 
     @cached_property
     def check_observations(self):
-        return Stage(*d.check_observations(self.project, self.build, self.resolve_tests.value))
+        suite, listed = self.resolve_tests.value, self.place_change.value.listed
+        return Stage(*d.check_observations(self.project, self.build, suite, listed))
 
     @cached_property
     def finder(self):

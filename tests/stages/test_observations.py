@@ -5,7 +5,7 @@ import unittest
 from stages.by_hand import LINKED, Tree, elf, guesses, outcome
 
 # isort: split
-from diff2test import LISTING, OBSERVED, SETTINGS
+from diff2test import LISTING, OBSERVED, SETTINGS, UNREADABLE
 
 A, B, SCRIPT = "<test>A", "<test>B", "<test>Script"
 LIBRARY = "/usr/lib/libz.so"
@@ -90,9 +90,18 @@ class Observations(unittest.TestCase):
         self.assertEqual(self.differences(), ["listed data, whose entries differ"])
 
     def test_a_listing_leaves_out_litter_and_pycache(self):
-        self.base = self.tree.recorded(self.seen, litter={"data/out.log"})
+        self.base.leftovers["data/out.log"] = UNREADABLE
         self.tree.write("data/out.log").write("data/__pycache__/m.pyc")
         self.assertEqual(self.differences(), [])
+
+    def test_litter_that_the_change_commits_is_litter_no_more(self):
+        left = self.tree.write("local.ini", "left").recorded(self.seen).states["local.ini"]
+        self.base.leftovers.update({"local.ini": left, "data/out.log": UNREADABLE})
+        self.tree.write("data/out.log")
+        found = self.tree.run("local.ini", "data/out.log", base=self.base).check_observations.found
+        self.assertEqual(
+            sorted(found.differences), [OBSERVED + LISTING + "data", OBSERVED + "local.ini"]
+        )
 
     def test_what_the_tests_left_is_no_difference_but_other_content_is(self):
         left = self.tree.write("local.ini", "left").recorded(self.seen).states["local.ini"]

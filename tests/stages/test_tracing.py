@@ -233,8 +233,9 @@ class Links(TracingCase):
         self.assert_finds({"l": True, "old/a": True, "new": None, "new/a": True}, *calls)
 
     def test_the_source_of_a_hard_link_or_a_rename_is_read(self):
-        for verb in ("link", "rename"):
-            self.assert_finds({"a": True}, f'{verb}("a", "h") = 0', openat("h"), 'unlink("h") = 0')
+        calls = openat("h"), 'unlink("h") = 0'
+        self.assert_finds({"a": True}, 'rename("a", "h") = 0', *calls)
+        self.assert_finds({"a": True, "h": False}, 'link("a", "h") = 0', *calls)
 
     def test_a_renamed_link_still_leads_to_its_target(self):
         self.tree.write("l", link="a")
@@ -243,6 +244,10 @@ class Links(TracingCase):
     def test_a_file_in_a_renamed_directory_is_read_by_its_old_name(self):
         calls = 'rename("d", "e") = 0', 'rename("e", "f") = 0', openat("f/a")
         self.assert_finds({"d": True, "d/a": True}, *calls)
+
+    def test_a_renamed_directory_is_listed_by_its_old_name(self):
+        listing = f"getdents64(4<{CHECKOUT}/e>, 0x15f71aa0 /* 2 entries */, 32768) = 48"
+        self.assertIn(f"{CHECKOUT}/d", self.activity('rename("d", "e") = 0', listing).listed)
 
 
 class Writes(TracingCase):
@@ -361,3 +366,19 @@ class Incomplete(TracingCase):
             for size in range(len(log)):
                 with self.assertRaises(InputError, msg=log[:size][-200:]):
                     self.tree.trace(log[:size])
+
+    def test_execve_from_a_thread(self):
+        for end in ("<pid changed to 20 ...>", "<unfinished ...>"):
+            with self.subTest(end):
+                calls = (
+                    f"{THREAD} = 21",
+                    by(21, f'execve("/bin/cat", ["cat"], 0x7ffd6154cce0 /* 45 vars */ {end}'),
+                    "+++ superseded by execve in pid 21 +++",
+                    "<... execve resumed>)             = -1 (errno 18446744073709551595)",
+                )
+                spoilt, sound = self.activities(run_of("A", *calls), run_of("B"))
+                self.assertEqual((spoilt.problem, sound.problem), ("a thread called execve", ""))
+
+    def test_a_call_without_a_path_that_never_returns(self):
+        stuck = by(21, "wait4(-1,  <unfinished ...>", "+++ killed by SIGKILL +++")
+        self.assert_finds({}, "vfork() = 21", stuck)
