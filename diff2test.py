@@ -556,8 +556,11 @@ JSON_ESCAPES = dict(zip('"\\/bfnrt', '"\\/\b\f\n\r\t'))
 JSON_WORDS = {"true": True, "false": False, "null": None}
 
 
-def parse_json(data: bytes) -> Any:
-    """Parse strict RFC 8259 JSON: UTF-8 only, no duplicate key, no unpaired surrogate."""
+def parse_json(data: bytes, read_only: bool = False) -> Any:
+    """Parse strict RFC 8259 JSON: UTF-8 only, no duplicate key, no unpaired surrogate.
+
+    A result that is `read_only` may share objects with other results, and must not be changed.
+    """
     if len(data) > MAX_TEXT_BYTES:
         raise InputError(f"the JSON is larger than the limit of {MAX_TEXT_BYTES} bytes")
     try:
@@ -566,7 +569,7 @@ def parse_json(data: bytes) -> Any:
         valid = data[: error.start].decode("utf-8")
         raise json_error(valid, len(valid), "invalid UTF-8") from None
     try:
-        return parse_cmake_layout(text)
+        return parse_cmake_layout(text, read_only)
     except (ValueError, LookupError):
         return parse_json_text(text)
 
@@ -678,7 +681,7 @@ def parse_json_escape(text: str, at: int) -> tuple[str, int]:
 # The fast path. CMake and CTest indent their JSON in one way, so a container can be cut at the
 # separators that its depth predicts, and the same small pieces recur all over a reply. It is
 # right because each piece must parse alone and the separators are JSON's own: a wrong cut can
-# only fail, and on any failure the parser above decides. Callers get copies of what is remembered.
+# only fail, and on any failure the parser above decides.
 
 
 def parse_json_scalar(text: str) -> Any:
@@ -707,8 +710,8 @@ class Layout(dict[str, dict[str, "Any"]]):
     A body is an object less its `{"` and `}`.
     """
 
-    def __init__(self, line: str, indent: str) -> None:
-        self.line, self.indent = line, indent
+    def __init__(self, line: str, indent: str, read_only: bool) -> None:
+        self.line, self.indent, self.read_only = line, indent, read_only
         inner, outer = line + indent, line[: -len(indent)]
         self.object_open, self.object_close = f'{{{inner}"', f"{line}}}"
         self.array_open, self.array_close = f"[{inner}", f"{line}]"
@@ -721,7 +724,7 @@ class Layout(dict[str, dict[str, "Any"]]):
     def deeper(self) -> Layout:
         if len(self.line) > 24:
             raise ValueError
-        return Layout(self.line + self.indent, self.indent)
+        return Layout(self.line + self.indent, self.indent, self.read_only)
 
     def parse(self, text: str) -> Any:
         if text.startswith(self.object_open) and text.endswith(self.object_close):
@@ -731,7 +734,8 @@ class Layout(dict[str, dict[str, "Any"]]):
             items = text[len(inner.first_object) : -len(inner.last_object)]
             bodies = items.split(inner.next_object)
             try:
-                return list(map(dict.copy, map(inner.__getitem__, bodies)))
+                rows = map(inner.__getitem__, bodies)
+                return list(rows if self.read_only else map(dict.copy, rows))
             except ValueError:
                 return list(map(inner.parse_body, bodies))
         if text.startswith(self.array_open) and text.endswith(self.array_close):
@@ -766,7 +770,7 @@ class Layout(dict[str, dict[str, "Any"]]):
         return result
 
 
-JSON_LAYOUTS: Memo[str, Layout] = Memo(lambda indent: Layout("\n", indent))
+JSON_LAYOUTS: Memo[tuple[str, bool], Layout] = Memo(lambda key: Layout("\n", *key))
 
 
 def forget_json() -> None:
@@ -774,10 +778,10 @@ def forget_json() -> None:
         memo.clear()
 
 
-def parse_cmake_layout(text: str) -> Any:
-    if len(JSON_SCALARS) + len(JSON_MEMBERS) > 20_000:
+def parse_cmake_layout(text: str, read_only: bool = False) -> Any:
+    if len(JSON_SCALARS) + len(JSON_MEMBERS) > 60_000:
         forget_json()
-    layout = JSON_LAYOUTS["\t" if text.startswith("{\n\t") else "  "]
+    layout = JSON_LAYOUTS["\t" if text.startswith("{\n\t") else "  ", read_only]
     return layout.parse(text.removesuffix("\n"))
 
 
@@ -2011,6 +2015,13 @@ class Files:
         real = self.real_directories[directory]
         return node if real == directory else self.roots.node(basename(node), self.roots.path(real))
 
+    def through_links(self, nodes: set[str]) -> set[str]:
+        """Those that are symbolic links, or lie below one."""
+        places = {node.rpartition("/")[0] or "." for node in nodes}
+        linked = tuple(f"{place}/" for place in places if self.real_directories[place] != place)
+        found = set(filter(self.is_link, nodes - self.times.keys())) | (nodes & self.links)
+        return found.union(node for node in nodes if node.startswith(linked)) if linked else found
+
     def spellings(self, node: str) -> list[str]:
         """The other names of a file: each step from it along symbolic links to the real one."""
         found: list[str] = []
@@ -2254,9 +2265,8 @@ class Model:
     @property
     def title(self) -> str:
         """The project, its generator and its configuration."""
-        return ", ".join(
-            filter(None, [*list(self.projects)[:1], self.generator, self.configuration])
-        )
+        parts = [*list(self.projects)[:1], self.generator, self.configuration]
+        return ", ".join(filter(None, parts))
 
     @cached_property
     def dependents(self) -> dict[str, list[str]]:
@@ -2268,7 +2278,7 @@ class Model:
 
     def reply(self, name: str, read: Callable[[Any], V]) -> V:
         path = join(parent(self.index), name)
-        return self.disk.parse(path, lambda data: read(parse_json(data)), MAX_TEXT_BYTES)
+        return self.disk.parse(path, lambda d: read(parse_json(d, read_only=True)), MAX_TEXT_BYTES)
 
     def find_index(self, options: Options) -> str:
         if options.cmake_index:
@@ -2805,11 +2815,7 @@ class MakePlan(Plan):
 
     def read_rule(self, directory: str, name: str, inputs: list[str], recipe: str) -> BuildRule:
         nodes = self.roots.nodes
-        real = [
-            nodes[n]
-            for n in inputs
-            if not (n.endswith(self.BOOKKEEPING) and parent(n) == directory)
-        ]
+        real = [nodes[n] for n in inputs if n.removeprefix(directory) not in self.BOOKKEEPING]
         rule = BuildRule(COMMAND, [nodes[name]], real)
         if (flags := f"{directory}/flags.make") in inputs[:1]:
             rule.kind, rule.settings = COMPILE, nodes[flags]
@@ -4303,10 +4309,9 @@ class BuildChecker:
             problem = f"the build leaves {target.name} out, so nothing records what it reads"
             return self.found.doubt(target.node, Reason.NEVER_BUILT, problem)
         self.unbuilt.add(SOURCES + target.name)
-        numbers = self.base.reads.get(SOURCES + target.name, ())
-        read = [self.base.nodes[number] for number in numbers]
+        table, ids = self.base.nodes, self.base.reads.get(SOURCES + target.name, ())
         for unit in units:
-            if not self.has_record(unit) or self.has_unrecorded_include(unit, read):
+            if not self.has_record(unit) or self.has_unrecorded_include(unit, table, ids):
                 self.doubt_source(unit.node, unit.source, target)
         return None
 
@@ -4338,16 +4343,18 @@ class BuildChecker:
         if built == NEVER:
             problem = f"{self.roots.path(unit.node)} is missing, so {unit.source} is not compiled"
             raise Unusable(Reason.BUILD_STALE, f"{problem} for {unit.target.name}")
-        if len(rule.inputs) > 1 or rule.settings:
-            declared = filter(self.files.exists, [*rule.inputs, rule.settings or unit.source])
-            check_newer(self.files, unit.node, list(declared))
-        if not self.has_record(unit):
+        has_record = self.has_record(unit)
+        for node in [*rule.inputs, rule.settings]:  # `check_records` dates a recorded source.
+            is_left = node == unit.source and has_record
+            if node and not is_left and self.times[node] > built and self.files.exists(node):
+                check_newer(self.files, unit.node, [node])
+        if not has_record:
             return self.doubt_source(unit.node, unit.source, unit.target)
         unit.ids, moment, unit.record = self.plan.record(rule, unit.target.directory)
         if not (unit.ids and unit.ids[0] < len(table) and table[unit.ids[0]] == unit.source):
             self.check_unusual_record(unit, rule)
         unit.time = max(min(moment, built), 1)
-        if self.has_unrecorded_include(unit, (table[n] for n in unit.ids if n < len(table))):
+        if self.has_unrecorded_include(unit, table, unit.ids):
             self.doubt_source(unit.node, unit.source, unit.target)
         return None
 
@@ -4375,12 +4382,13 @@ class BuildChecker:
     def has_no_include(self, source: str) -> bool:
         return not re.search(rb"#[ \t]*include", self.files.read(source))
 
-    def has_unrecorded_include(self, unit: Unit, read: Iterable[str]) -> bool:
+    def has_unrecorded_include(self, unit: Unit, table: Sequence[str], ids: Iterable[int]) -> bool:
         """Whether an assembler source, or a file that it read, pulls in a file by a directive."""
         if not unit.target.languages[unit.source].startswith("ASM"):
             return False
         if not self.files.exists(unit.source):  # It is still to be generated.
             return True
+        read = (table[number] for number in ids if number < len(table))
         nodes = [n for n in {unit.source, *read} if not is_absolute(n) and self.files.exists(n)]
         return any(re.search(UNRECORDED_INCLUDE, self.files.read(node)) for node in sorted(nodes))
 
@@ -4462,9 +4470,8 @@ class BuildChecker:
         if rule.depfile and (has_run or not self.base):
             directory = step.owner.directory if step.owner else self.roots.build
             for source in self.plan.recorded_inputs(rule, directory):
-                if not (
-                    step.is_autogen and source in self.model.inputs and is_cmake_script(source)
-                ):
+                is_script = source in self.model.inputs and is_cmake_script(source)
+                if not (step.is_autogen and is_script):
                     step.needs.append(source)
                     self.found.link(source, step.node, "named in its DEPFILE")
         elif rule.depfile and self.base and output not in self.base.products:
@@ -5892,13 +5899,10 @@ class MentionLinker:
     def link_aliases(self, nodes: set[str]) -> dict[str, list[str]]:
         """A file that is read through a symbolic link changes when what it leads to does."""
         files, aliases = self.files, {}
-        places = {node: node.rpartition("/")[0] or "." for node in nodes}
-        linked = {place for place in set(places.values()) if files.real_directories[place] != place}
-        for node, place in places.items():
-            if place in linked or files.is_link(node):
-                aliases[node] = files.spellings(node)
-                for real in aliases[node]:
-                    self.found.link(real, node, "through a symbolic link")
+        for node in files.through_links(nodes):
+            aliases[node] = files.spellings(node)
+            for real in aliases[node]:
+                self.found.link(real, node, "through a symbolic link")
         return aliases
 
 
@@ -8242,9 +8246,8 @@ def command_record(console: Console, arguments: argparse.Namespace) -> int:
     clear_recording(console, directory)
     start_recording(sound_evidence(console, options_of(arguments)), directory)
     console.finish()
-    warn(
-        f"now run the tests with `sh {shell_quote(arguments.output + '/run.sh')} [CTEST OPTION...]`"
-    )
+    script = shell_quote(f"{arguments.output}/run.sh")
+    warn(f"now run the tests with `sh {script} [CTEST OPTION...]`")
     return 0
 
 
@@ -8370,18 +8373,10 @@ def prepare_options(add: Callable[..., object]) -> None:
 
 
 COMMANDS = {
-    "prepare": (
-        command_prepare,
-        prepare_options,
-        "write the File API queries; run it before cmake",
-    ),
+    "prepare": (command_prepare, prepare_options, "write the File API queries, before cmake runs"),
     "analyze": (command_analyze, analyze_options, "changed paths in, tests out"),
     "doctor": (command_doctor, doctor_options, "what stops narrowing here, and the cure"),
-    "record": (
-        command_record,
-        record_options,
-        "write a script that runs the tests, and records what they use",
-    ),
+    "record": (command_record, record_options, "write a script that records what tests use"),
     "snapshot": (command_snapshot, snapshot_options, "describe a built base commit"),
     "audit": (command_audit, audit_options, "hold a saved selection against a full run"),
     "history": (command_history, history_options, "total a ledger of audits"),
@@ -8418,7 +8413,8 @@ def remove_old_output(argv: list[str]) -> None:
     """An older answer must not outlive a run that fails, even one that fails on its usage."""
     if argv[:1] != ["analyze"] or "-h" in argv or "--help" in argv:
         return
-    words = [piece for word in argv for piece in word.split("=", word.startswith("--"))]
+    split = (word.split("=", 1) if word.startswith("--") else [word] for word in argv)
+    words = [piece for pieces in split for piece in pieces]
     pairs, disk = list(zip(words, words[1:])), Disk()
     inputs = r"--(changed-files|base|history|rules|ctest-info|dep-list|cmake-index)"
     for path in (value for flag, value in pairs if flag == "--output" and value[:1] != "-"):
