@@ -3100,6 +3100,11 @@ class Test:
     def values(self, key: str) -> list[str]:
         return strings(self.properties, key) if key in self.properties else []
 
+    def rank(self) -> float:
+        """CTest starts with the tests that are said to cost the most."""
+        cost = self.properties.get("COST")
+        return -cost if isinstance(cost, (int, float)) else 0
+
     @property
     def is_disabled(self) -> bool:
         return str(self.properties.get("DISABLED")).upper() in ("1", "ON", "TRUE", "YES", "Y")
@@ -3435,6 +3440,24 @@ def prerequisites(tests: list[Test]) -> Iterator[tuple[str, str, str]]:
                     yield CLEANUP + fixture, test.node, ""
 
 
+def run_order(tests: list[Test]) -> dict[str, int]:
+    """The turn of each test, when CTest runs them one by one."""
+    places, earlier = {test.node: place for place, test in enumerate(tests)}, defaultdict(list)
+    for node, other, how in prerequisites(tests):
+        if how:
+            earlier[node].append((places.get(other, -1), other))
+    turns: dict[str, int] = {}
+    seen, stack = set(), [(test.node, False) for test in sorted(tests, key=Test.rank)[::-1]]
+    while stack:
+        node, is_ready = stack.pop()
+        if is_ready:
+            turns[node] = len(turns)
+        elif node not in seen:
+            seen.add(node)
+            stack += [(node, True), *((other, False) for _, other in sorted(earlier[node])[::-1])]
+    return turns
+
+
 # == 13. Rules =====================================================================================
 
 
@@ -3531,11 +3554,8 @@ class Snapshot:
     TABLES = ("sources", "products", "definitions")  # each has one text for a node
     SETS = ("failed", "accounted", "configured", "made", "plug_ins", "system_headers")
     # Older files lack these keys, and older readers pass over them. Empty is always the safe value.
-    OPTIONAL_TABLES = ("states", "leftovers", "unobserved")
-    RELATIONS = (
-        "observations",
-        "suppliers",
-    )  # each has a set for a node, and equal sets are shared
+    OPTIONAL_TABLES = ("states", "leftovers", "unobserved", "turns")
+    RELATIONS = ("observations", "suppliers", "sharers")  # a set for a node; equal ones are shared
     OPTIONAL_SETS = ("litter", "bare_directories", "cannot_load", "cannot_start")
 
     def __init__(self) -> None:
@@ -3557,6 +3577,8 @@ class Snapshot:
         self.cannot_start: set[str] = set()  # or to start a program
         self.observations: dict[str, frozenset[str]] = {}  # by test, the nodes that it depends on
         self.suppliers: dict[str, frozenset[str]] = {}  # by test, those whose output it used
+        self.sharers: dict[str, frozenset[str]] = {}  # by a file that tests write, all who use it
+        self.turns: dict[str, str] = {}  # for each of those, a text that sorts in CTest's order
         self.unobserved: dict[str, str] = {}  # by test, why it has no observation
         self.states: dict[str, str] = {}  # of each observed node, before the tests ran
         self.leftovers: dict[str, str] = {}  # and after, of each file that the tests made
@@ -4934,8 +4956,15 @@ class States:
     def is_report(self, node: str) -> bool:
         if node in self.project.own_files or node == f"{BUILD}/Testing":
             return True
-        may_be_one = node.endswith((".xml", ".json", ".jsonl", ".snapshot", ".md"))
-        return may_be_one and self.files.is_file(node) and self.files.source_digests[node] is None
+        files, suffixes = self.files, (".xml", ".json", ".jsonl", ".snapshot", ".md")
+        if not (node.endswith(suffixes) and files.is_file(node)):
+            return False
+        is_sample = parent(node) not in (".", BUILD) and files.was_written(node, 0, self.built)
+        return not is_sample and files.source_digests[node] is None
+
+    @cached_property
+    def built(self) -> int:
+        return self.build.plan.last_build()
 
     @cached_property
     def children(self) -> dict[str, list[str]]:
@@ -4996,19 +5025,18 @@ def check_observations(
     for test in (test for test in suite.tests if test.node in suite.observed and test.command):
         if not judge.was_run(test):
             found.differences[test.node] = f"CTest now finds {test.command[0]}"
-    for user, supplier in suppliers_out_of_order(suite, base):
-        found.differences[user] = f"used the output of {name_of(supplier)}, which may run later"
+    for node, file in reordered_tests(suite, base):
+        found.differences[node] = f"shares {file} with tests that now run in another order"
     return Observed(read, guessed - {SETTINGS}), found
 
 
-def suppliers_out_of_order(suite: Suite, base: Snapshot) -> Iterator[tuple[str, str]]:
-    """Each (test, test whose output it used) where nothing makes CTest run the second one first."""
-    places = {test.node: place for place, test in enumerate(suite.tests)}
-    declared = list_tests(suite.tests).needs if base.suppliers else {}
-    for user in sorted(base.suppliers.keys() & places.keys()):
-        later = {node for node in base.suppliers[user] if places.get(node, 0) > places[user]}
-        if unordered := later and later - closure([user], declared):
-            yield user, min(unordered)
+def reordered_tests(suite: Suite, base: Snapshot) -> Iterator[tuple[str, str]]:
+    """Each (test, file) where the tests that use a written file no longer take the same turns."""
+    turns = run_order(suite.tests) if base.sharers else {}
+    for file, sharers in sorted(base.sharers.items()):
+        tests = sorted(sharers & turns.keys(), key=turns.__getitem__)
+        if tests != sorted(tests, key=lambda test: base.turns.get(test, "")):
+            yield from ((test, file) for test in tests)
 
 
 def is_optional(build: Build, node: str) -> bool:
@@ -5016,6 +5044,12 @@ def is_optional(build: Build, node: str) -> bool:
     step = build.step_for(node)
     owner = build.owners.get(node) or (step.owner if step else None)
     return not build.files.exists(node) and not build.plan.is_default(owner)
+
+
+def has_run_tests(project: Project) -> bool:
+    """CTest notes the cost of each test that it runs. With none, it writes only `---`."""
+    info = project.files.disk.status(f"{project.roots.build}/Testing/Temporary/CTestCostData.txt")
+    return bool(info and info.st_size > len("---\r\n"))
 
 
 class ObservationJudge:
@@ -5027,6 +5061,8 @@ class ObservationJudge:
         self.project, self.build, self.base = project, build, base
         # What the change or a build rule brings is no litter, whatever it is called or looks like.
         litter = base.leftovers.keys() - listed - build.makers.keys()
+        if not has_run_tests(project):
+            litter = {node for node in litter if not in_build(node)}
         self.leftovers = {node: base.leftovers[node] for node in litter}
         self.states = States(project, build, litter)
         self.new_entries = {LISTING + parent(n) for n in listed if n not in base.sources}
@@ -5061,10 +5097,17 @@ class ObservationJudge:
             is_missing = bool(self.difference(node))
         return is_missing and (file in build.makers or self.is_partial)
 
+    def is_leftover(self, node: str) -> bool:
+        """Whether a file is as the tests left it, or a directory holds nothing but their litter."""
+        state = self.states.of[node]
+        if state != self.leftovers.get(node):
+            return False
+        return state != DIRECTORY or self.states.of[LISTING + node] == listing_digest({}, ())
+
     def difference(self, node: str) -> str:
         """How a test would notice that a node has changed, if it has."""
         old, new = self.base.states[node], self.states.of[node]
-        is_same = new == old or new == self.leftovers.get(node)
+        is_same = new == old or self.is_leftover(node)
         if is_same and new != UNREADABLE and node not in self.new_entries:
             return ""
         if node.startswith(LISTING):
@@ -6803,6 +6846,7 @@ def reason_json(doubt: Doubt, project: Project | None = None) -> dict[str, str]:
 
 KERNEL_PLACES = ("/proc/", "/sys/", "/dev/")
 SERVICE_SOCKETS = ("/run/nscd/socket", "/dev/log", "/run/systemd/journal/dev-log")
+COUNTERS = ".gcda"  # gcov's
 IS_THERE = {"": True, "ENOENT": False}  # by the outcome of a call
 EPHEMERAL_PORTS = 32768  # from here on, a port may be the kernel's choice, which no line shows
 
@@ -6819,6 +6863,7 @@ class Activity:
         self.suppliers: set[Activity] = set()  # whose output it read
         self.servers: set[Activity] = set()  # to which it connected
         self.clients: set[Activity] = set()  # which may have left something with it
+        self.shared: set[str] = set()  # what it wrote, or used after some test had
         self.problem = ""  # why this may not be all
         self.runs = self.processes = 0
 
@@ -6844,7 +6889,7 @@ class Tracer:
         self.processes: dict[str, Process] = {}
         self.early: dict[str, list[Call]] = {}  # of children whose parent's fork has not returned
         self.writers: dict[str, set[Activity]] = {}  # by path, whose work its content is
-        self.fillers: defaultdict[str, set[Activity]] = defaultdict(set)  # the same, by directory
+        self.fillers: defaultdict[str, set[Activity]] = defaultdict(set)  # of directories, counters
         self.twins: dict[str, set[str]] = {}  # the names of a file with hard links
         self.links: dict[str, str] = {}  # those that the tests have made
         self.moved: dict[str, str] = {}  # a new name, and the old one that it leads below
@@ -6948,6 +6993,7 @@ class Tracer:
             servers = self.listeners[":0"]
         running = {server for server in servers if server.processes}
         activity.servers |= running
+        activity.shared.add(address)
         for server in running:
             activity.suppliers |= server.clients
             server.clients.add(activity)
@@ -7000,9 +7046,12 @@ class Tracer:
         return real
 
     def list_directory(self, process: Process, path: str) -> None:
-        real = self.look(process, f"{path}/.", "")
-        process.activity.listed.add(real)
-        process.activity.suppliers |= self.fillers.get(real, set())
+        self.note_listing(process.activity, self.look(process, f"{path}/.", ""))
+
+    def note_listing(self, activity: Activity, real: str) -> None:
+        activity.listed.add(real)
+        if not is_incidental(real):
+            activity.suppliers.update(self.fillers.get(real, ()))
 
     def depend(self, activity: Activity, path: str, is_there: bool | None) -> None:
         writers = self.writers.get(path)
@@ -7010,7 +7059,8 @@ class Tracer:
             if activity.found.get(path) is None:
                 activity.found[path] = is_there
         else:
-            activity.suppliers |= writers
+            activity.suppliers.update(writers, *(writer.clients for writer in writers))
+            activity.shared.add(path)
             if self.unwritten in writers:
                 activity.found.setdefault(path, None)
 
@@ -7019,7 +7069,10 @@ class Tracer:
         for step in [*steps, parent(real)]:
             self.depend(process.activity, step, None)
         if is_incidental(real):
+            if real.endswith(COUNTERS):
+                self.fillers[real].add(process.activity)
             return real
+        process.activity.shared.add(real)
         self.fillers[parent(real)].add(process.activity)
         for twin in self.twins.get(real, ()):
             self.writers.setdefault(twin, {self.unwritten}).add(process.activity)
@@ -7077,6 +7130,8 @@ class Tracer:
     def open_to_read(self, process: Process, call: Call, follow: bool) -> None:
         opened = process.activity.opened
         real = self.look(process, call.paths[0], call.outcome, follow)
+        if real.endswith(COUNTERS):  # It reports on coverage, where others only add to it.
+            process.activity.suppliers |= self.fillers[real]
         for path in call.detail:  # The kernel knows best where it led.
             opened[path] = opened.get(path, True) and "O_CLOEXEC" in call.flags
             if path != real and "O_TMPFILE" not in call.flags:
@@ -7104,8 +7159,8 @@ class Tracer:
             self.give_new_name(process, call)
         else:
             if kind is Kind.REMOVE:
-                # If it was a directory, then it was empty.
-                process.activity.listed.add(self.look(process, first, "", follow=False))
+                real = self.look(process, first, "", follow=False)
+                self.note_listing(process.activity, real)  # If it was a directory, it was empty.
             else:
                 self.expect_free(process, first)
             self.write(process, first, keeps_content=False)
@@ -7132,7 +7187,7 @@ def is_incidental(path: str) -> bool:
     """Whether a path is the kernel's, or a cache or a counter that unrelated tests all share."""
     if path.startswith(KERNEL_PLACES) and not path.startswith("/dev/shm/"):
         return True
-    return "/__pycache__" in path or path.endswith(".gcda")
+    return "/__pycache__" in path or path.endswith(COUNTERS)
 
 
 # == 30. Recording =================================================================================
@@ -7292,15 +7347,23 @@ def add_recording(snapshot: Snapshot, evidence: Evidence, recording: Recording) 
         elif snapshot.definitions.get(node) != recording.note.definitions.get(node):
             snapshot.unobserved[node] = "it was defined otherwise when it was recorded"
     if tracer:
-        add_observations(snapshot, past, tracer, tests)
+        activities = match_activities(past, tracer, tests)
+        add_observations(snapshot, past, tracer, tests, activities)
+        add_sharers(snapshot, recording.roots, tracer, activities)
+        turns = run_order(evidence.suite.tests)
+        sharers = set().union(*snapshot.sharers.values())
+        snapshot.turns = {test: f"{turns[test]:07}" for test in sharers}
         past.leave_out_litter(snapshot)
     snapshot.failed |= snapshot.unobserved.keys()
 
 
 def add_observations(
-    snapshot: Snapshot, past: Past, tracer: Tracer, tests: dict[str, list[Test]]
+    snapshot: Snapshot,
+    past: Past,
+    tracer: Tracer,
+    tests: dict[str, list[Test]],
+    activities: dict[str, list[Activity]],
 ) -> None:
-    activities = match_activities(past, tracer, tests)
     owners = defaultdict(list)
     for node, own in activities.items():
         for activity in own:
@@ -7329,6 +7392,23 @@ def add_observations(
         snapshot.observations.pop(node, None)
     for node in set().union(*snapshot.observations.values()):
         snapshot.states[node] = past.states[node] or UNREADABLE
+
+
+def add_sharers(
+    snapshot: Snapshot, roots: Roots, tracer: Tracer, activities: dict[str, list[Activity]]
+) -> None:
+    """Store each group of tests that use a file or a directory which one of them changes."""
+    users: defaultdict[str, set[str]] = defaultdict(set)
+    listed = {path for own in activities.values() for activity in own for path in activity.listed}
+    for test, own in activities.items():
+        for activity in own:
+            changed = activity.found.keys() & tracer.writers.keys()
+            filled = listed.intersection(map(parent, activity.shared))
+            watched = activity.listed & tracer.fillers.keys()
+            for path in activity.shared.union(changed, filled, watched):
+                users[path].add(test)
+    groups = {frozenset(users[path]): path for path in sorted(users) if len(users[path]) > 1}
+    snapshot.sharers = {roots.node(path): tests for tests, path in groups.items()}
 
 
 def match_activities(
