@@ -52,9 +52,11 @@ JSON_FILES = ["ctest-info.json"] + [
 ESSENTIAL = [
     *JSON_FILES,
     *("build.ninja", "CMakeFiles/rules.ninja", ".ninja_deps"),
-    *("*/TargetDirectories.txt", "*/*.dir/DependInfo.cmake", "*/*.dir/build.make", "*/*.dir/*.d"),
+    *("*/*.dir/DependInfo.cmake", "*/*.dir/build.make", "*/*.dir/*.d"),
 ]
+MAKE_TARGETS = "*/TargetDirectories.txt"  # Ninja's build has one too, which nothing reads.
 OTHER = [
+    MAKE_TARGETS,
     "CTestTestfile.cmake",
     "CMakeCache.txt",
     ".ninja_log",
@@ -173,7 +175,8 @@ class Sweep(unittest.TestCase):
                 self.assertEqual(self.assert_safe(self.modes[1]).code, 10)
 
     def test_what_is_no_ordinary_file_is_refused_by_name(self):
-        firsts = [sorted(self.project.build.glob(pattern))[:1] for pattern in ESSENTIAL]
+        patterns = ESSENTIAL + ([MAKE_TARGETS] if self.generator == MAKE else [])
+        firsts = [sorted(self.project.build.glob(pattern))[:1] for pattern in patterns]
         cases = [(path, options) for paths in firsts for path in paths for options in self.modes]
         for path, options in [*cases, (self.project.snapshot, self.modes[1])]:
             for make, problem in [

@@ -335,6 +335,6 @@ class File(ProjectCase):
         results, base = top / "run.xml", top / "snapshot"
         self.basic.ctest("-E", "AlphaTest", "--output-junit", results)
         done = self.basic.ask("snapshot", "--junit", results, "--output", base)
-        self.assertIn("1 test did not pass, and will always run: AlphaTest", done.err)
+        self.assertIn("AlphaTest will always run: it did not pass", done.err)
         answer = self.assert_selects(self.basic, "src/core.cpp", "AlphaTest", "--base", base)
         self.assertEqual([reason["code"] for reason in answer["reasons"]], ["FAILED_AT_BASE"])
