@@ -5,7 +5,7 @@ import unittest
 from stages.by_hand import LINKED, Tree, elf, guesses, outcome
 
 # isort: split
-from diff2test import LISTING, OBSERVED, SETTINGS, UNREADABLE
+from diff2test import LISTING, OBSERVED, ROOM, SETTINGS, UNREADABLE, run_order
 
 A, B, SCRIPT = "<test>A", "<test>B", "<test>Script"
 LIBRARY = "/usr/lib/libz.so"
@@ -116,6 +116,35 @@ class Observations(unittest.TestCase):
         self.assert_skips("B", "README")
         self.tree.write(LIBRARY).write("t.sh", "new")
         self.assert_skips("B", "t.sh")
+
+    def test_tests_that_share_a_file_run_when_their_turns_change(self):
+        self.base.sharers["out"] = frozenset([A, SCRIPT, "<test>Removed"])
+        self.base.turns = {A: "0", "<test>Removed": "1", SCRIPT: "2"}
+        self.assertEqual(self.differences(), [])
+        self.tree.tests[0].properties["DEPENDS"] = ["Script"]
+        self.assertEqual(sorted(self.checked().found.differences), [A, SCRIPT])
+
+    def test_turns_follow_cost_then_the_catalogue_with_prerequisites_first(self):
+        properties = {
+            "a": {"DEPENDS": ["c", "b"]},
+            "b": {"FIXTURES_REQUIRED": ["f"]},
+            "c": {},
+            "setup": {"FIXTURES_SETUP": ["f"]},
+            "costly": {"COST": 2.5},
+        }
+        tree = Tree()
+        for name, values in properties.items():
+            tree.test(name, **values)
+        turns = run_order(tree.tests)
+        order = [node[len("<test>") :] for node in turns if node.startswith("<test>")]
+        self.assertEqual(order, ["costly", "setup", "b", "c", "a"])
+
+    def test_a_file_may_be_written_over_but_a_directory_may_not(self):
+        self.base = self.tree.recorded({**self.seen, A: ["<build>/A", ROOM + "out"]})
+        self.tree.write("out", "anything")
+        self.assertEqual(self.differences(), [])
+        self.tree.alter("out", is_directory=True)
+        self.assertEqual(self.differences(), ["wrote out, where something else is now"])
 
     def test_what_ctest_read_reaches_every_test(self):
         self.base = self.tree.recorded({**self.seen, SETTINGS: ["README"]})
