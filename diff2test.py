@@ -7097,9 +7097,10 @@ class Tracer:
         if real not in self.writers and parent(real) not in self.writers:
             process.activity.overwritten.add(real)
 
-    def fail_to_write(self, process: Process, path: str, outcome: str, follow: bool) -> None:
-        real = self.look(process, path, outcome, follow)
-        self.depend(process.activity, parent(real), None)
+    def fail_to_make(self, process: Process, path: str, outcome: str) -> None:
+        """It might have succeeded, had the directory been there."""
+        if outcome in ("ENOENT", "ENOTDIR"):
+            self.depend(process.activity, parent(self.route(process, path, False)[-1]), None)
 
     def relink(self, path: str, link: str, origin: str) -> None:
         for table, value in (self.links, link), (self.moved, origin):
@@ -7117,7 +7118,9 @@ class Tracer:
             self.open_to_read(process, call, follow)
             return
         if outcome not in ("", "?"):
-            self.fail_to_write(process, path, outcome, follow)
+            self.look(process, path, outcome, follow)
+            if "O_CREAT" in flags:
+                self.fail_to_make(process, path, outcome)
             return
         if outcome or not (is_new or "O_WRONLY" in flags):
             self.look(process, path, "?", follow)
@@ -7147,7 +7150,9 @@ class Tracer:
         elif call.outcome:
             paths = [last] if kind is Kind.SYMLINK else call.paths  # A link's text is no path yet.
             for path in paths:
-                self.fail_to_write(process, path, "?", follow=kind is Kind.MODIFY)
+                self.look(process, path, "?", follow=kind is Kind.MODIFY)
+            if kind not in (Kind.REMOVE, Kind.MODIFY):
+                self.fail_to_make(process, last, call.outcome)
             if call.outcome == "ENOTEMPTY":
                 self.list_directory(process, last)
         elif kind is Kind.MODIFY:
