@@ -2467,12 +2467,19 @@ class ScriptReads:
             uses = [("copied", path + end) for path in paths for end in ends]
         elif re.match("READ|STRINGS|COPY_FILE|MD5|SHA", verb):
             uses = [("read", path) for word in words[1:2] for path in word]
-        elif "COMMAND" in (verb, *rest):
+        elif "COMMAND" in (verb, *rest) and not self.only_links([verb, *rest]):
             directory = dict(zip([verb, *rest], rest)).get("WORKING_DIRECTORY", directory)
             given = [rest[i] for i in range(len(rest)) if rest[i - 1] != "WORKING_DIRECTORY"]
             paths = [path for word in given for path in (word, *re.split("[\\s'\"|;=<>]", word))]
             uses = [("given", path) for path in dict.fromkeys(paths) if "*" not in path]
         self.uses += [(how, path, directory, script) for how, path in uses]
+
+    @staticmethod
+    def only_links(words: list[str]) -> bool:
+        """Making a symbolic link reads nothing. What is then read through it is found by itself."""
+        command = " ".join(words[words.index("COMMAND") + 1 :][:3])
+        is_link = re.match(r"ln -[fn]*s[fn]* |.* -E create_symlink$", command)
+        return bool(is_link) and words.count("COMMAND") == 1
 
     def read_call(self, command: str, words: list[list[str]], scope: dict[str, list[str]]) -> None:
         first, *rest = (value for word in words for value in word)
@@ -2487,9 +2494,7 @@ class ScriptReads:
         elif command == "string" and len(words) > 2:
             self.read_string(first, words[1:], scope)
         elif command == "foreach":
-            lists = [
-                value for name in rest[2:] for value in self.expand(self.later(name), scope.get)
-            ]
+            lists = [v for name in rest[2:] for v in self.expand(self.later(name), scope.get)]
             self.assign(scope, first, lists if rest[:2] == ["IN", "LISTS"] else rest)
         elif command == "get_filename_component" and len(words) > 2:
             part = self.COMPONENTS.get(words[2][0], str)
@@ -2570,6 +2575,8 @@ class ScriptReads:
         files, maybe = self.model.files, "maybe read"
         _, mark, tail = ["", "", *re.split("([\0\3])", path)][-3:]
         node = "" if mark else self.model.roots.node(path)
+        if in_build(node):
+            node = next(filter(in_checkout, files.spellings(node)), node)
         if node and not in_checkout(node):
             return
         if how == "given" and node not in ("", ".") and files.is_directory(node):
@@ -2583,9 +2590,7 @@ class ScriptReads:
         if node:
             for name in [node, *files.spellings(node)]:
                 yield name, maybe if how == "given" else how
-            if "*" not in node and not files.exists(
-                node
-            ):  # The script may have worked it out otherwise.
+            if "*" not in node and not files.exists(node):  # It may be worked out otherwise.
                 yield from ((glob, maybe) for glob in endings(basename(node)))
         elif mark == self.ANYTHING:
             yield "*" + basename(tail), maybe
