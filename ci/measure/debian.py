@@ -84,6 +84,7 @@ class Package:
     spare: Sequence[str] = ()  # code that no test runs, where a mutant would only cost time
     rules: Callable[[Path], str] | None = None
     claims: Sequence[Callable[[Bench], Claim]] = ()
+    header_mode: str = WITH  # in which the comment must select nothing
 
 
 @dataclass
@@ -240,17 +241,17 @@ def tests_naming(project: Project, path: str) -> set[str]:
     return {test["name"] for test in tests if spellings.intersection(test.get("command", []))}
 
 
-def header_comment(bench: Bench, path: str) -> Claim:
+def header_comment(bench: Bench, path: str, mode: str) -> Claim:
     """A comment in a public header selects only tests that always run or that name the file."""
     end = len(read(bench.project.source_dir / path))
-    always = bench.ask(WITH, "", "--allow-empty").selected
+    always = bench.ask(mode, "", "--allow-empty").selected
     if not bench.plant(Mutant("header", path, "a comment", end, "/* A comment. */\n")):
         raise Failure(f"the build fails with a comment at the end of {path}")
-    answer = bench.ask(WITH, f"{path}\n")
+    answer = bench.ask(mode, f"{path}\n")
     allowed = always | tests_naming(bench.project, path)
     holds = not answer.fell_back and answer.selected <= allowed < set(bench.baseline)
     note = f" ({len(allowed)} always run or name it)"
-    return Claim(holds, f"a comment in {path}, with a snapshot, {summary(answer)}{note}")
+    return Claim(holds, f"a comment in {path}, {mode}, {summary(answer)}{note}")
 
 
 PACKAGES = (
@@ -304,6 +305,7 @@ PACKAGES = (
             *(f"tests/suites/test_suite_{suite}.*" for suite in MBEDTLS_SKIPPED.split()),
         ),
         claims=(one_function_file, wrong_vector),
+        header_mode=RECORDED,  # Its generator is given a directory whose texts name the headers.
     ),
 )
 
@@ -336,7 +338,8 @@ def built(
 
 def check_claims(package: Package, bench: Bench) -> Iterator[Claim]:
     """The comment goes last, as taking it out again would rebuild much of the tree."""
-    comment: Callable[[Bench], Claim] = partial(header_comment, path=package.header)
+    comment: Callable[[Bench], Claim]
+    comment = partial(header_comment, path=package.header, mode=package.header_mode)
     for check in (*package.claims, comment):
         bench.restore()
         claim = check(bench)
