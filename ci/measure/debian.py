@@ -338,9 +338,9 @@ def built(
 
 def check_claims(package: Package, bench: Bench) -> Iterator[Claim]:
     """The comment goes last, as taking it out again would rebuild much of the tree."""
-    comment: Callable[[Bench], Claim]
     comment = partial(header_comment, path=package.header, mode=package.header_mode)
-    for check in (*package.claims, comment):
+    checks: list[Callable[[Bench], Claim]] = [*package.claims, comment]
+    for check in checks:
         bench.restore()
         claim = check(bench)
         text = f"{package.name}, {bench.project.generator}: {claim.text}"
