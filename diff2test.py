@@ -5820,8 +5820,9 @@ class MentionLinker:
             written = [*step.rule.outputs, *(n for n in outputs if step.node in outputs[n])]
             if any(map(build.is_compiled, written)):
                 inputs -= whole
-                for file in filter(self.finder.is_file, written):
-                    self.link(file, label, whole)
+                for file in written:  # A rule that always runs has an output that never exists.
+                    if build.is_compiled(file) or file in build.base_products:
+                        self.link(file, label, whole)
         self.link(step.node, label, inputs)
 
     def link_file(self, node: str, user: str, label: str, is_guess: bool) -> None:
