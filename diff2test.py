@@ -172,6 +172,15 @@ class Reason(Enum):
     FAILED_AT_BASE = 0, "Make the test run and pass on the base, then record a new snapshot."
     RISKY_HISTORY = 0, "Mend the test; it is skipped again once the ledger shows it steady."
     UNLISTABLE_NAME = 0, "Rename the test without control characters."
+    # Why a whole program or library counts as changed, and not only some of its functions.
+    LINK_TIME_CODE = 0, "Turn link-time optimisation off in the builds that tests run in."
+    FLAGS_MISSING = 0, "Configure as `diff2test prepare --functions` says, and keep its flags."
+    CODE_UNREADABLE = 0, "Build 64-bit ELF objects with gcc or clang, for x86-64 or AArch64."
+    LINK_CHANGED = 0, "Nothing to mend: functions count again once the base has this link."
+    LINK_OPAQUE = 0, "Keep that to the builds that ship, and out of those that tests run in."
+    STARTUP_CHANGED = 0, "Set such things up on first use, and not before `main`."
+    NOT_RECORDED = 0, "Link dynamically, keep symbols, and let child processes keep LD_PRELOAD."
+    BUILDS_DIFFER = 0, "Configure both builds with the same options, and record again."
 
     def __init__(self, status: int, remedy: str) -> None:
         self.status, self.remedy = Status(status), remedy
@@ -1145,7 +1154,10 @@ def parse_elf_sections(read: Reader, size: int) -> Elf:
     entry = struct.Struct(f"{order}II4{word}II2{word}")
     fields = list(header.unpack_from(head))
     table, (entry_size, count, names_index) = fields.pop(6), fields[-3:]
-    entries = read(table, count * entry.size) if table < size else b""
+    if 0 < table <= size - entry.size:  # The first entry holds what is too large for the header.
+        first = entry.unpack(read(table, entry.size))
+        count, names_index = count or first[5], first[6] if names_index == 0xFFFF else names_index
+    entries = read(table, min(count * entry.size, size)) if table < size else b""
     if entry_size != entry.size or names_index >= count or len(entries) != count * entry_size:
         raise InputError("its ELF section table is missing or truncated")
     rows = list(entry.iter_unpack(entries))
@@ -1639,7 +1651,405 @@ def parse_socket_call(kind: Kind, arguments: str, outcome: str) -> Call:
     return Call(kind, detail=(f":{port[1]}" if port and is_local else "elsewhere",))
 
 
-# == 8. Graph ======================================================================================
+# == 8. Object syntax ==============================================================================
+
+# An object that is compiled with a section for each function and variable is a graph: its sections
+# are the nodes, here called atoms, and its relocations the edges. Only 64-bit ELF is read.
+
+RELOCATION_KINDS = {62: {*range(46)}, 183: {0, *range(256, 574)}}  # for x86-64, and for AArch64
+SYMBOLS, RELOCATIONS, BARE_RELOCATIONS, DYNAMIC_SYMBOLS, WIDE_INDEXES = 2, 4, 9, 11, 18  # sections
+WRITABLE, EXECUTABLE, MERGED, STRINGS, GROUPED = 1, 4, 0x10, 0x20, 0x200  # their flags
+FUNCTION, SECTION, SOURCE_FILE, RESOLVER = 2, 3, 4, 10  # kinds of symbol
+LOCAL, WEAK = 0, 2  # their bindings
+UNDEFINED, ABSOLUTE, COMMON = (
+    0,
+    -0xFFF1,
+    -0xFFF2,
+)  # what stands for their section, if they have none
+CODE, VARIABLE, CONSTANT, ROOT, REGISTRAR = "code", "variable", "constant", "root", "registrar"
+USUAL_SECTION = re.compile(rb"\.(?:text|l?rodata|[lt]?data|[lt]?bss|gcc_except_table)(?:\.|$)")
+PASSIVE_SECTIONS = (b".eh_frame", b".sframe", b".note.gnu.property")
+ENTRY_HOOK = b"__cyg_profile_func_enter"
+
+
+class Symbol(NamedTuple):
+    name: bytes
+    kind: int
+    binding: int
+    visibility: int
+    section: int
+    value: int
+    size: int
+
+
+def parse_symbols(read: Reader, elf: Elf, kind: int = SYMBOLS) -> list[Symbol]:
+    """The full table of symbols or the loader's, which is empty if the file lacks it."""
+    import struct
+
+    if elf.header[0][4:6] != b"\2\1" or elf.header[2] not in RELOCATION_KINDS:
+        raise InputError("it is for a machine other than x86-64 and AArch64")
+    tables = {section.kind: section for section in elf.sections}
+    if kind not in tables:
+        return []
+    try:
+        table, wide, symbols = tables[kind], tables.get(WIDE_INDEXES), []
+        names = read(elf.sections[table.link].start, elf.sections[table.link].size)
+        indexes = struct.unpack(f"<{wide.size // 4}I", read(wide.start, wide.size)) if wide else ()
+        rows = struct.iter_unpack("<IBBHQQ", read(table.start, table.size))
+        for number, (at, info, other, index, value, size) in enumerate(rows):
+            if index >= 0xFF00:
+                index = indexes[number] if index == 0xFFFF else -index
+            name = names[at : names.index(b"\0", at)]
+            symbols.append(Symbol(name, info & 15, info >> 4, other, index, value, size))
+    except (struct.error, IndexError, ValueError, OverflowError):
+        raise InputError("its table of symbols is corrupt") from None
+    return symbols
+
+
+def unversioned(name: bytes) -> bytes:
+    return name.partition(b"@")[0]
+
+
+def origin_of(name: bytes) -> bytes:
+    """The function from which a compiler made `f.cold`, `f.part.0` or `f.isra.0`."""
+    return unversioned(name).partition(b".")[0]
+
+
+def reader_of(data: bytes) -> Reader:
+    return lambda start, size: data[start : start + size]
+
+
+def parse_archive(data: bytes) -> Iterator[bytes]:
+    """The content of each member of a static library."""
+    at = len(b"!<arch>\n")
+    while at < len(data):
+        size = data[at + 48 : at + 58].strip()
+        if not size.isdigit():
+            raise InputError("the archive is thin or corrupt")
+        yield data[at + 60 : at + 60 + int(size)]
+        at += 60 + int(size) + int(size) % 2
+
+
+class Atom:
+    """A function, a variable or a constant. Without section flags it may be many of them."""
+
+    __slots__ = (
+        *("name", "role", "is_copy", "is_pooled", "runs_early", "digest", "exports", "functions"),
+        *("parts", "names", "texts", "touched"),
+    )
+
+    def __init__(self, name: bytes, role: str, digest: bytes = b"") -> None:
+        self.name, self.role, self.digest = name, role, digest
+        self.is_copy = False  # whether the linker may keep another object's in its place
+        self.is_pooled = False  # whether it is all the functions of its object
+        self.runs_early = False  # whether it is an initialiser, a constructor or a destructor
+        self.exports: Sequence[bytes] = ()  # the global names that it defines
+        self.functions: Sequence[bytes] = ()  # those of the source whose code it holds
+        self.parts: list[Atom] = []  # what it refers to within its object
+        self.names: list[bytes] = []  # and by a global name
+        self.texts: list[bytes] = []  # and the string literals
+        self.touched: Sequence[Atom] = ()  # the data and the test cases that a registrar sets up
+
+
+class ObjectFile:
+    """The tables of one relocatable object."""
+
+    def __init__(self, data: bytes) -> None:
+        if data.startswith((b"BC\xc0\xde", b"\xde\xc0\x17\x0b")) or b".gnu.lto_.opts\0" in data:
+            raise Unusable(Reason.LINK_TIME_CODE, "it is made for link-time optimisation")
+        self.data, self.elf = data, parse_elf_sections(reader_of(data), len(data))
+        self.sections, self.symbols = self.elf.sections, parse_symbols(reader_of(data), self.elf)
+        kinds = {section.kind for section in self.sections}
+        if self.elf.header[1] != 1 or BARE_RELOCATIONS in kinds or kinds & {20, 0x40000014}:
+            raise InputError("it is no object, or has relocations in a form that we do not read")
+        self.tables = {s.info: s for s in self.sections if s.kind == RELOCATIONS}
+        if len(self.tables) != sum(
+            s.kind == RELOCATIONS and not s.size % 24 for s in self.sections
+        ):
+            raise InputError("its tables of relocations are corrupt")
+
+    def content(self, section: Section) -> bytes:
+        if section.kind == NO_BITS:
+            return b"%d" % section.size
+        return self.data[section.start : section.start + section.size]
+
+    def relocations(self, index: int) -> list[tuple[int, int, int, int]]:
+        """Each (offset, kind, symbol, addend) that applies to a section."""
+        import struct
+
+        table = self.tables.get(index)
+        return list(struct.iter_unpack("<QIIq", self.content(table))) if table else []
+
+    def frames(self, index: int) -> Iterator[tuple[bytes, list[tuple[int, int, int, int]]]]:
+        """How to unwind each function, with its relocations; the first is to that function.
+
+        A record has a length, and then 0 if it is a header, or else how far back its header is.
+        """
+        data, relocations = (
+            self.content(self.sections[index]),
+            sorted(self.relocations(index))[::-1],
+        )
+        headers, at = {}, 0
+        while length := int.from_bytes(data[at : at + 4], "little"):
+            back, end, own = int.from_bytes(data[at + 4 : at + 8], "little"), at + 4 + length, []
+            while relocations and relocations[-1][0] < end:
+                offset, kind, symbol, addend = relocations.pop()
+                own.append((offset - at, kind, symbol, addend))
+            body = data[at + 8 : end].rstrip(b"\0")  # The padding depends on where it lies.
+            if not back:
+                headers[at] = body, own
+            elif own and at + 4 - back in headers:
+                header, shared = headers[at + 4 - back]
+                yield header + body, own + shared
+            else:
+                raise InputError("its unwinding tables are corrupt")
+            at = end
+
+
+def role_of(section: Section, symbols: list[Symbol]) -> str:
+    """A root is what the loader uses, or what may be found by the name of its section."""
+    if not USUAL_SECTION.match(section.name) or any(s.kind == RESOLVER for s in symbols):
+        return ROOT
+    if section.flags & EXECUTABLE:
+        return CODE
+    is_fixed = not section.flags & WRITABLE or section.name.startswith(b".data.rel.ro")
+    return CONSTANT if is_fixed else VARIABLE
+
+
+class ObjectReader:
+    """The work in progress of `parse_object`.
+
+    An atom's digest covers its bytes and names what they refer to. A literal has no name that
+    lasts, so it is taken by content into whatever refers to it.
+    """
+
+    NUMBERED = re.compile(rb"\.\d+$|(?<=^_GLOBAL__sub_I)_.*")  # the part of a name that wanders
+
+    def __init__(self, file: ObjectFile, portable: Callable[[bytes], bytes]) -> None:
+        self.file, self.symbols, self.portable = file, file.symbols, portable
+        self.atoms: dict[int, Atom] = {}  # by section, as are the next four
+        self.defined: defaultdict[int, list[Symbol]] = defaultdict(list)
+        self.literals: set[int] = set()
+        self.pools: dict[int, bytes] = {}  # of strings or numbers, which the linker merges
+        self.frames: defaultdict[int, list[Any]] = defaultdict(list)
+        self.namesakes: defaultdict[bytes, int] = defaultdict(int)
+
+    def read(self) -> list[Atom]:
+        for symbol in self.symbols:
+            is_label = symbol.binding == LOCAL and symbol.name[:2] in (b"", b".L", b"$x", b"$d")
+            if not (is_label or symbol.kind in (SECTION, SOURCE_FILE)):
+                self.defined[symbol.section].append(symbol)
+        for index, section in enumerate(self.file.sections):
+            if section.name == b".eh_frame":
+                for frame in self.file.frames(index):
+                    self.frames[self.symbols[frame[1][0][2]].section].append(frame)
+            elif section.flags & ALLOCATED and section.name not in PASSIVE_SECTIONS:
+                self.add(index, section, self.defined.get(index, []))
+        for index in self.atoms:
+            self.describe(index, 0)
+        atoms = [atom for index, atom in self.atoms.items() if index not in self.literals]
+        for symbol in self.defined[ABSOLUTE] + self.defined[COMMON]:
+            atoms.append(Atom(symbol.name, VARIABLE, repr(symbol).encode()))
+            atoms[-1].exports = [unversioned(symbol.name)] if symbol.binding != LOCAL else ()
+        return atoms
+
+    def add(self, index: int, section: Section, symbols: list[Symbol]) -> None:
+        exports = sorted(symbol.name for symbol in symbols if symbol.binding != LOCAL)
+        if section.flags & MERGED and section.entry_size and not exports:
+            self.pools[index] = self.file.content(section)
+            return
+        role = role_of(section, symbols)
+        name = exports[0] if exports else min((s.name for s in symbols), default=section.name)
+        if not exports:
+            name, is_numbered = self.NUMBERED.subn(b"", name)
+            is_unnamed = not symbols or (is_numbered and len(symbols) == 1)
+            if is_unnamed and (role == CONSTANT or not section.size):
+                self.literals.add(index)
+            elif rank := self.namesakes[name]:
+                self.namesakes[name], name = rank + 1, b"%b.%d" % (name, rank)
+            else:
+                self.namesakes[name] = 1
+        atom = self.atoms[index] = Atom(name, role)
+        atom.exports, atom.is_copy = list(map(unversioned, exports)), bool(section.flags & GROUPED)
+        if role == CODE:
+            atom.functions = [origin_of(symbol.name) for symbol in symbols]
+            starts = {symbol.value for symbol in symbols if symbol.kind == FUNCTION}
+            atom.is_pooled = section.name == b".text" and len(starts) > 1
+
+    def describe(self, index: int, depth: int) -> Atom:
+        import hashlib
+
+        atom, section = self.atoms[index], self.file.sections[index]
+        if atom.digest:
+            return atom
+        if depth > MAX_DEPTH:
+            raise InputError("its unnamed constants refer to each other without end")
+        exported = [(s[:4], s[5:]) for s in self.defined.get(index, ()) if s.binding != LOCAL]
+        place = section.name if atom.role == ROOT else b""
+        pieces = [repr((place, section.flags, section.alignment, sorted(exported))).encode()]
+        own = self.file.content(section), self.file.relocations(index)
+        for content, relocations in [own, *self.frames.get(index, ())]:
+            pieces.append(content)
+            for offset, kind, number, addend in relocations:
+                if kind not in RELOCATION_KINDS[self.file.elf.header[2]]:
+                    raise InputError(f"it has a relocation of the unknown kind {kind}")
+                symbol = self.symbols[number]
+                if symbol.binding == LOCAL:
+                    target, addend = self.refer(atom, symbol, addend, depth)
+                else:
+                    target = symbol.name
+                    atom.names.append(unversioned(target))
+                pieces.append(b"%d %d %d %b" % (offset, kind, addend, target))
+        atom.digest = hashlib.sha256(b"\0".join(pieces)).digest()
+        return atom
+
+    def refer(self, atom: Atom, symbol: Symbol, addend: int, depth: int) -> tuple[bytes, int]:
+        """Note a reference within the object. The result says to what, and how far into it."""
+        index, offset = symbol.section, symbol.value + addend
+        if index in self.pools:
+            start = offset if symbol.kind == SECTION else symbol.value  # as linkers take it
+            first, piece = self.piece(index, start)
+            atom.texts.append(piece)
+            return b'"' + piece, offset - first
+        if index in self.literals:
+            literal = self.describe(index, depth + 1)
+            atom.parts += (part for part in literal.parts if part is not atom)
+            atom.names += literal.names
+            atom.texts += literal.texts
+            return literal.digest, offset
+        if index in (UNDEFINED, ABSOLUTE):
+            return b"", offset
+        if index not in self.atoms:
+            raise InputError("it refers to a section that we do not read")
+        if self.atoms[index] is not atom:
+            atom.parts.append(self.atoms[index])
+        return b"+" + self.atoms[index].name, offset
+
+    def piece(self, index: int, at: int) -> tuple[int, bytes]:
+        """The string or the number at an offset of a pool, and where it starts."""
+        section, pool = self.file.sections[index], self.pools[index]
+        if not 0 <= at < len(pool):
+            raise InputError("it refers to the outside of a pool of literals")
+        size, start = section.entry_size, at - at % section.entry_size
+        if not section.flags & STRINGS:
+            return start, pool[start : start + size]
+        if size > 1:  # Wide strings are rare enough to be taken all together.
+            return 0, pool
+        start = pool.rfind(b"\0", 0, at) + 1
+        return start, self.portable(pool[start : pool.index(b"\0", at)])
+
+
+class ObjectCode(NamedTuple):
+    atoms: list[Atom]
+    imports: dict[bytes, bool]  # the names that it leaves undefined, each with whether it is weak
+    is_by_gcc: bool
+
+
+def parse_object(data: bytes, portable: Callable[[bytes], bytes] = bytes) -> ObjectCode:
+    """`portable` takes the paths of this tree out of a string."""
+    file = ObjectFile(data)
+    try:
+        atoms = ObjectReader(file, portable).read()
+    except InputError:
+        raise
+    except (IndexError, ValueError):
+        raise InputError("it names a symbol or a string that it does not have") from None
+    seal_copies(atoms)
+    undefined = (symbol for symbol in file.symbols[1:] if symbol.section == UNDEFINED)
+    imports = {unversioned(symbol.name): symbol.binding == WEAK for symbol in undefined}
+    comments = (file.content(section) for section in file.sections if section.name == b".comment")
+    return ObjectCode(atoms, imports, b"GCC" in b"".join(comments))
+
+
+def seal_copies(atoms: list[Atom]) -> None:
+    """Two objects' copies can stand in for each other only if what they bring along is the same."""
+    parts = {atom: atom.parts for atom in atoms if atom.parts}
+    sealed = {}
+    for atom in parts:
+        if atom.is_copy and atom.exports:
+            brought = closure(atom.parts, parts)
+            atom.is_copy = all(part.role != VARIABLE for part in brought)
+            sealed[atom] = digest([atom.digest, *sorted(part.digest for part in brought)]).encode()
+    for atom, text in sealed.items():
+        atom.digest = text
+
+
+def parse_hooks(data: bytes) -> tuple[list[Symbol], set[Symbol]]:
+    """The symbols of an instrumented object, and the functions among them that call the hook."""
+    file = ObjectFile(data)
+    hooks = {number for number, symbol in enumerate(file.symbols) if symbol.name == ENTRY_HOOK}
+    calls: Memo[int, list[int]] = Memo(
+        lambda index: [offset for offset, _, to, _ in file.relocations(index) if to in hooks]
+    )
+    return file.symbols, {
+        symbol
+        for symbol in file.symbols
+        if symbol.kind == FUNCTION
+        and any(0 <= offset - symbol.value < symbol.size for offset in calls[symbol.section])
+    }
+
+
+# C++ names, as the Itanium ABI mangles them.
+
+MANGLED_START = re.compile(r"_Z(T[VISTWH]|GV|T[hv][n\d_]+_(?=N))?(Z*)L?(N[rVK]*[RO]?)?")
+MANGLED_TOKEN = re.compile(r"B?(\d{1,5})|[SAT][\dA-Z]*?_|L[a-z]n?[\da-f]*E|[CDSU].|.", re.DOTALL)
+MANGLED_OPENERS = frozenset("I N F J X L Z Dt DT Ul".split())
+SPECIAL_NAMES = {"TV": "the vtable of ", "TI": "the type of ", "TS": "the type name of "}
+STANDARD_NAMES = {"St": "std", "Sa": "std allocator", "Ss": "std string", "So": "std ostream"}
+OPERATORS = {
+    **dict(zip("nw na dl da cv".split(), (" new", " new[]", " delete", " delete[]", " cast"))),
+    **dict(
+        zip(
+            "cl ix aS eq ne lt gt le ge ss ls rs".split(),
+            "() [] = == != < > <= >= <=> << >>".split(),
+        )
+    ),
+    **dict(zip("pl mi ml dv pL mI pp mm de pt nt".split(), "+ - * / += -= ++ -- * -> !".split())),
+}
+
+
+@cache
+def readable_name(symbol: bytes) -> str:
+    """The scope and the name, without templates' arguments and parameters; or else the symbol."""
+    text = origin_of(symbol).decode("latin-1")
+    start = MANGLED_START.match(text)
+    parts = scopes_of(text, start.end(), bool(start[3])) if start else []
+    if not (start and parts):
+        return decode(re.sub(rb"(\.(?:cold|part|isra|constprop|\d+))+$", b"", symbol))
+    name = "::".join(parts).replace("_GLOBAL__N_1::", "").replace("::__cxx11", "")
+    role = SPECIAL_NAMES.get(start[1], "a helper of " if start[1] else "")
+    return ("a part of " if start[2] else role) + decode(name.encode("latin-1"))
+
+
+def scopes_of(text: str, at: int, is_nested: bool) -> list[str]:
+    parts: list[str] = []
+    opened: list[str] = []  # within the arguments of a template
+    while token := MANGLED_TOKEN.match(text, at):
+        word, at = token[0], token.end()
+        if token[1] and not (opened[-1:] == ["L"] and text.startswith("E", at)):  # or it is a value
+            at += int(token[1])
+        if word == "E" and not opened:
+            return parts
+        if word == "E":
+            opened.pop()
+        elif word in MANGLED_OPENERS and (opened or word != "L"):
+            opened.append(word)
+        elif opened or word[0] in "BL":
+            continue
+        elif token[1]:
+            parts.append(text[token.end() : at])
+        elif word[0] in "CD" and parts:
+            parts.append(parts[-1] if word[0] == "C" else "~" + parts[-1])
+        elif word.islower():
+            return [*parts, "operator" + OPERATORS.get(text[at - 1 : at + 1], "")]
+        else:
+            parts += STANDARD_NAMES.get(word, "?").split()
+        if not is_nested and parts != ["std"]:
+            return parts
+    return []
+
+
+# == 9. Graph ======================================================================================
 
 
 class Edge(NamedTuple):
@@ -1752,7 +2162,7 @@ class Graph(NamedTuple):
         return closure(nodes, self.inputs, self.rests, self.guesses if guesses else {})
 
 
-# == 9. Disk =======================================================================================
+# == 10. Disk ======================================================================================
 
 NEVER = 1 << 80  # the time of a file that is missing: newer than any record of it
 BYTE_ORDER = sys.byteorder
@@ -2128,7 +2538,7 @@ class Files:
             return ""
 
 
-# == 10. Model =====================================================================================
+# == 11. Model =====================================================================================
 
 SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".pl", ".rb", ".cmake", ".ps1", ".bat", ".cmd")
 INDEX_NAME = r"(?:index|error)-.*\.json$"
@@ -2603,7 +3013,7 @@ def endings(path: str) -> tuple[str, str]:
     return path, f"*/{path}"
 
 
-# == 11. Plan ======================================================================================
+# == 12. Plan ======================================================================================
 
 COMPILE, LINK, COMMAND, OTHER = "compile", "link", "command", "other"
 
@@ -2617,6 +3027,7 @@ class BuildRule:
     style = ""  # of a compilation's record: "gcc", "msvc", "scanned" by CMake, or none
     settings = ""  # the node that Make touches when the flags change
     definition = ""  # a digest of the command; kept only when there is a snapshot to compare
+    linkage = ""  # the same for a link, less its objects
 
     def __init__(self, kind: str, outputs: list[str], inputs: list[str]) -> None:
         self.kind, self.outputs, self.inputs = kind, outputs, inputs
@@ -2780,6 +3191,7 @@ class MakePlan(Plan):
     """Unix Makefiles: a build.make and a DependInfo.cmake for each target."""
 
     BOOKKEEPING = ("/flags.make", "/compiler_depend.ts", "/build.make", "/link.txt")
+    OBJECT = re.compile(r""" +(?:"[^"]*\.dir/[^"]*\.o"|[^\s"]*\.dir/\S*\.o)(?=\s)""")
     NOISE = re.compile(r"cmake_(?:echo_color|link_script|symlink_|clean_target)|touch_nocreate|^$")
 
     def __init__(self, model: Model, with_digests: bool) -> None:
@@ -2812,6 +3224,9 @@ class MakePlan(Plan):
                 if self.with_digests:
                     lines = recipe.split("\n\t")[-1:] if rule.kind == COMPILE else rule.commands
                     rule.definition = self.define(settings[rule.settings], *lines, *rule.inputs)
+                if self.with_digests and rule.kind == LINK:
+                    script = decode(self.files.read(rule.settings))
+                    rule.linkage = self.define(self.OBJECT.sub("", script), *rule.commands)
                 if first := self.first_name(rule, recipe):
                     self.add_aliases(first, rule.outputs)
                 else:
@@ -2967,6 +3382,7 @@ class NinjaPlan(Plan):
         rule.style = style
         if self.with_digests:
             rule.definition = self.define(recipe, bindings, *rule.inputs)
+            rule.linkage = self.define(recipe, bindings) if kind == LINK else ""
         if kind == COMPILE:
             return self.add(rule)
         rule.outputs = list(dict.fromkeys(rule.outputs))
@@ -3074,7 +3490,7 @@ class NinjaPlan(Plan):
         return min(self.files.times[self.roots.nodes[".ninja_log"]], NEVER - 1)
 
 
-# == 12. Catalogue =================================================================================
+# == 13. Catalogue =================================================================================
 
 TEST_FILE = "CTestTestfile.cmake"
 PLACEHOLDER = re.compile(r"(.+)_NOT_BUILT(?:-\w+)?")  # stands for tests that a build will discover
@@ -3463,7 +3879,7 @@ def run_order(tests: list[Test]) -> dict[str, int]:
     return turns
 
 
-# == 13. Rules =====================================================================================
+# == 14. Rules =====================================================================================
 
 
 class UserRules:
@@ -3542,10 +3958,118 @@ def globs_cover(globs: list[str], path: str) -> bool:
     return False
 
 
-# == 14. Snapshot ==================================================================================
+# == 15. Snapshot ==================================================================================
 
 SNAPSHOT_VERSION = 1
 SNAPSHOT_START = b'{"diff2test_snapshot": '
+
+
+KEY_LENGTH = 12  # hexadecimal digits, of a name's digest and of an atom's
+# The kinds of row: a name within one object; a global one; one that several objects may define;
+# a root; a registrar; and a name that something outside the objects defines or uses.
+PRIVATE, GLOBAL, COPY, STARTING, REGISTERING, OUTSIDE = "PGCSRO"
+EVERY_TEST = -1  # as a set of tests, which is a number with a bit for each
+
+
+class Row(NamedTuple):
+    key: str
+    kind: str
+    digest: str
+    tests: int = 0  # the position of a set
+
+
+class Linked(NamedTuple):
+    """A program or a shared library, as it was at the base."""
+
+    tests: int  # those for which only its functions count
+    spared: int  # those of them that pick one of its cases
+    members: dict[str, int]  # its objects in order, each with how many of its names are left out
+    facts: dict[str, str]  # as a `Link` has them
+    remarks: list[tuple[str, str]]  # the code and the message of why other tests use it whole
+
+    def doubts(self, artifact: str) -> list[Doubt]:
+        reasons = Reason.__members__  # A later release may know more of them.
+        found = [(reasons.get(code, Reason.NOT_RECORDED), text) for code, text in self.remarks]
+        return [Doubt(artifact, reason, f"{artifact}: {text}") for reason, text in found]
+
+
+class CodeIndex:
+    """Which tests can come upon each function and variable. Rows stay text until they are needed.
+
+    An object is the digest of its file and then its rows, such as `KEYG7.DIGEST` for a global
+    name with the seventh set. A set is in hexadecimal, where `0(12)` stands for twelve zeros.
+    """
+
+    ROW = re.compile(rf" ([0-9a-f]{{{KEY_LENGTH}}})([A-Z])(\d{{1,9}})\.(\w*)")
+
+    def __init__(self, tests: list[str]) -> None:
+        self.tests = tests
+        self.set_texts: list[str] = []
+        self.objects: dict[str, str] = {}
+        self.artifacts: dict[str, Linked] = {}
+        self.numbers: dict[int, int] = {}
+        self.sets: Memo[int, int] = Memo(self.read_set)
+        self.rows: Memo[str, list[Row]] = Memo(lambda n: self.parse_rows(self.objects.get(n, "")))
+
+    def number(self, tests: int) -> int:
+        if tests not in self.numbers:
+            self.numbers[tests] = len(self.set_texts)
+            text = re.sub("0{6,}|f{6,}", lambda run: f"{run[0][0]}({len(run[0])})", f"{tests:x}")
+            self.set_texts.append(text)
+        return self.numbers[tests]
+
+    def read_set(self, number: int) -> int:
+        try:
+            text = re.sub(r"(.)\((\d{1,6})\)", lambda m: m[1] * int(m[2]), self.set_texts[number])
+            return int(text, 16) & (1 << len(self.tests)) - 1
+        except (ValueError, IndexError):
+            raise Unusable(Reason.SNAPSHOT_UNUSABLE, "a set of tests in it is corrupt") from None
+
+    def names_of(self, tests: int) -> list[str]:
+        return [self.tests[bit.start()] for bit in re.finditer("1", f"{tests:b}"[::-1])]
+
+    def add_object(self, node: str, file_digest: str, rows: list[Row]) -> None:
+        texts = (f" {row.key}{row.kind}{row.tests}.{row.digest}" for row in rows)
+        self.objects[node] = file_digest + "".join(texts)
+
+    def parse_rows(self, text: str) -> list[Row]:
+        return [Row(key, kind, text, int(at)) for key, kind, at, text in self.ROW.findall(text)]
+
+    @cached_property
+    def by_key(self) -> dict[str, list[str]]:
+        return group_by(lambda word: word[:KEY_LENGTH], " ".join(self.objects.values()).split())
+
+    def rows_with(self, key: str) -> list[Row]:
+        return self.parse_rows(" ".join(["", *self.by_key.get(key, ())]))
+
+    def encode(self) -> dict[str, Any]:
+        places, artifacts = {node: place for place, node in enumerate(self.objects)}, {}
+        for node, (tests, spared, members, facts, remarks) in sorted(self.artifacts.items()):
+            artifacts[node] = {
+                "tests": [self.number(tests), self.number(spared)],
+                "members": " ".join(f"{places[n]}:{count}" for n, count in members.items()),
+                "facts": facts,
+                "remarks": dict(remarks),
+            }
+        sets = " ".join(self.set_texts)
+        return {"tests": self.tests, "artifacts": artifacts, "objects": self.objects, "sets": sets}
+
+
+def parse_code_index(document: Any) -> CodeIndex:
+    index = CodeIndex(strings(document, "tests"))
+    index.set_texts, index.objects = (
+        member(document, "sets", str).split(),
+        member(document, "objects", dict),
+    )
+    each(list(index.objects.values()), str, "objects")
+    nodes = list(index.objects)
+    for node, row in member(document, "artifacts", dict).items():
+        tests, spared = map(index.read_set, each(member(row, "tests", list), int, "tests"))
+        pairs = (word.split(":") for word in member(row, "members", str).split())
+        members = {nodes[int(place)]: int(count) for place, count in pairs}
+        remarks = [(code, str(text)) for code, text in member(row, "remarks", dict).items()]
+        index.artifacts[node] = Linked(tests, spared, members, member(row, "facts", dict), remarks)
+    return index
 
 
 class Snapshot:
@@ -3587,6 +4111,7 @@ class Snapshot:
         self.unobserved: dict[str, str] = {}  # by test, why it has no observation
         self.states: dict[str, str] = {}  # of each observed node, before the tests ran
         self.leftovers: dict[str, str] = {}  # and after, of each file that the tests made
+        self.code: CodeIndex | None = None  # if functions were recorded
         self.nodes: list[str] = []
         self.reads: dict[str, list[int]] = {}  # by target, what its compilations read
         self.edges: dict[str, list[int]] = {}  # by node, the sources that no rule declares
@@ -3622,6 +4147,8 @@ class Snapshot:
             if not document[key]:
                 del document[key]
         document.update(discovered=dict(sorted(self.discovered.items())), nodes=self.nodes)
+        if self.code:
+            document["functions"] = self.code.encode()
         lines = (f'"{key}": {write_json(value)}' for key, value in document.items())
         body = encode(",\n".join(lines) + "}\n")
         head = encode(f'{SNAPSHOT_VERSION}, "digest": "{digest([body])}",\n')
@@ -3662,12 +4189,14 @@ def parse_snapshot(data: bytes) -> Snapshot:
         for key in ("reads", "edges"):
             lists = [list(map(int, row.split(" "))) for row in strings(document, key)]
             setattr(snapshot, key, {nodes[row[0]]: row[1:] for row in lists if nodes[max(row)]})
+        if "functions" in document:
+            snapshot.code = parse_code_index(document["functions"])
     except (ValueError, IndexError):
         raise InputError("a table in it is corrupt") from None
     return snapshot
 
 
-# == 15. Audit =====================================================================================
+# == 16. Audit =====================================================================================
 
 PASSED, FAILED, UNSTARTED, SKIPPED = "passed", "failed", "unstarted", "skipped"
 LEDGER_VERSION = 1
@@ -3949,7 +4478,7 @@ def shard_members(
     return mine
 
 
-# == 16. Project ===================================================================================
+# == 17. Project ===================================================================================
 
 
 class Project(NamedTuple):
@@ -4021,7 +4550,7 @@ def read_catalogue(
     return catalogue
 
 
-# == 17. Build =====================================================================================
+# == 18. Build =====================================================================================
 
 C_FAMILY = ("C", "CXX", "OBJC", "OBJCXX", "CUDA", "HIP")
 HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".ipp", ".tcc", ".cuh")
@@ -4563,7 +5092,7 @@ def check_records(build: Build) -> Findings:
     return found
 
 
-# == 18. Suite =====================================================================================
+# == 19. Suite =====================================================================================
 
 
 class Launch(NamedTuple):
@@ -4784,7 +5313,7 @@ def doubt_never_skipped(project: Project, suite: Suite, found: Findings) -> None
             found.doubt(node, reason, f"{name_of(node)} {problem}")
 
 
-# == 19. Change ====================================================================================
+# == 20. Change ====================================================================================
 
 
 def source_digests(project: Project, build: Build, outside: Iterable[str]) -> dict[str, str]:
@@ -4907,7 +5436,583 @@ class Placer:
         return len(with_suffix) > 1 or any(map(self.files.exists, readings))
 
 
-# == 20. Observations ==============================================================================
+# == 21. Registration ==============================================================================
+
+# A new test case changes code that every case of its program runs. Such code is a registrar if it
+# refers to nothing but its own object's data, the functions of cases, and the names listed here.
+# A changed registrar spares a test that picks one case by its exact name, and uses none of those.
+
+REGISTERING_CALLS = {
+    "testing::internal::MakeAndRegisterTestInfo": "gtest",
+    "testing::UnitTest::parameterized_test_registry": "gtest",
+    "doctest::detail::regTest": "doctest",
+    "doctest::detail::setTestSuite": "doctest",
+    "Catch::AutoReg::AutoReg": "catch",
+}
+STREAM_SET_UP = frozenset(
+    "std::ios_base::Init::Init std::ios_base::Init::~Init __cxa_atexit __dso_handle".split()
+)
+DOCTEST_DECORATORS = (
+    *("skip", "timeout", "description", "test_suite"),
+    *("may_fail", "should_fail", "expected_failures", "no_breaks", "no_output"),
+)
+HARMLESS_NAMES = STREAM_SET_UP.union(
+    REGISTERING_CALLS,
+    ("operator new", "operator delete", "the vtable of testing::internal::TestFactoryImpl"),
+    ("the vtable of testing::internal::TestMetaFactory", "the vtable of Catch::AutoReg"),
+    ("the vtable of Catch::TestInvokerAsMethod", "the vtable of Catch::TestInvokerFixture"),
+    (f"doctest::{name}::{name}" for name in DOCTEST_DECORATORS),
+    """
+    _Unwind_Resume __gxx_personality_v0 DW.ref.__gxx_personality_v0 __clang_call_terminate
+    __stack_chk_fail __stack_chk_guard __cxa_guard_acquire __cxa_guard_release __cxa_guard_abort
+    __cxa_begin_catch __cxa_end_catch __cxa_rethrow std::nothrow
+    _GLOBAL_OFFSET_TABLE_ __libc_single_threaded memcpy memmove memset memcmp bcmp strlen strcmp
+    std::allocator::allocator std::allocator::~allocator std::__new_allocator::~__new_allocator
+    std::basic_string::basic_string std::basic_string::~basic_string std::basic_string::compare
+    std::basic_string::_M_construct std::basic_string::_M_create std::basic_string::_M_dispose
+    std::__throw_logic_error std::__throw_length_error std::__throw_bad_alloc std::__throw_bad_cast
+    std::cerr std::operator<< std::__ostream_insert std::ostream::operator<< std::basic_ios::clear
+    testing::UnitTest::GetInstance testing::internal::GetTestTypeId testing::internal::GetTypeId
+    testing::internal::TypeIdHelper::dummy_ testing::internal::IsTrue
+    testing::internal::CodeLocation::CodeLocation testing::internal::CodeLocation::~CodeLocation
+    testing::internal::GTestLog::GTestLog testing::internal::GTestLog::~GTestLog
+    testing::internal::SuiteApiResolver::GetSetUpCaseOrSuite
+    testing::internal::SuiteApiResolver::GetTearDownCaseOrSuite
+    testing::internal::TestFactoryImpl::TestFactoryImpl
+    testing::internal::TestMetaFactory::TestMetaFactory
+    testing::internal::ParameterizedTestSuiteRegistry::GetTestSuitePatternHolder
+    testing::internal::ParameterizedTestSuiteInfo::AddTestPattern
+    testing::internal::ParameterizedTestSuiteInfo::AddTestSuiteInstantiation
+    doctest::detail::TestCase::TestCase doctest::detail::TestCase::~TestCase
+    doctest::detail::TestCase::operator* doctest::detail::TestSuite::operator*
+    doctest::detail::TestSuite::TestSuite doctest::detail::consume doctest::String::String
+    doctest::String::~String doctest_detail_test_suite_ns::getCurrentTestSuite
+    Catch::AutoReg::~AutoReg Catch::makeTestInvoker Catch::NameAndTags::NameAndTags
+    Catch::SourceLineInfo::SourceLineInfo Catch::StringRef::StringRef
+    Catch::Detail::unique_ptr::~unique_ptr
+    testing::internal::ParameterizedTestSuiteInfo::TestInfo::~TestInfo
+    """.split(),
+)
+# These are harmless only for the types in which GoogleTest keeps its parameterised cases.
+HARMLESS_CONTAINERS = ("std::vector::_M_realloc_insert", "the vtable of std::_Sp_counted_ptr")
+INITIALISER = re.compile(
+    rb"_GLOBAL__sub_I|_Z41__static_initialization_and_destruction_0|__cxx_global_var_init"
+    rb"|_ZN.*(?:_Test13AddToRegistry|_test_suite_nsL19getCurrentTestSuite)Ev"
+)
+CASE_FUNCTION = re.compile(
+    r"(?:.*::)?(?:(\w+)_Test::TestBody"
+    r"|_*(?:DOCTEST_ANON_FUNC|C_A_T_C_H_+T_E_S_T|CATCH2_INTERNAL_TEST)_+\d+(?:::test)?)"
+)
+SUITE_FUNCTION = re.compile(r".*::(?:SetUp|TearDown)Test(?:Suite|Case)")
+GENERATOR = re.compile(r"(?:.*::)?gtest_\w+_EvalGenerat(?:or|eName)_")  # runs in every test
+DRIVER_TABLE = b"cmakeGeneratedFunctionMapEntries"
+DRIVER_ENTRY = re.compile(rb'  \{\n    "(.*)",\n    (\w+)\n  \},\n')
+DRIVER_DECLARATION = re.compile(rb"(?m)^(?:extern )?int \w+\(int, char ?\* ?\[\]\);\n")
+
+
+def is_harmless(symbol: bytes) -> bool:
+    if readable_name(symbol) in HARMLESS_CONTAINERS:
+        return b"N7testing8internal26ParameterizedTestSuiteInfo" in symbol
+    return readable_name(symbol) in HARMLESS_NAMES
+
+
+class Startup(NamedTuple):
+    """What the roots of one object lead to."""
+
+    code: list[Atom]  # they and the initialisers
+    data: list[Atom]  # the object's own that those refer to
+    others: dict[bytes, Atom | None]  # all else that either refers to, with any atom of the object
+
+
+def find_startup(atoms: list[Atom]) -> Startup:
+    own = {name: atom for atom in atoms for name in atom.exports}
+    startup = Startup([atom for atom in atoms if atom.role == ROOT], [], {})
+    pending, seen = list(startup.code), set(startup.code)
+    for atom in pending:
+        named = [(name, own.get(name)) for name in atom.names]
+        for name, target in [*named, *((part.name, part) for part in atom.parts)]:
+            is_data = target is not None and target.role in (VARIABLE, CONSTANT)
+            is_followed = INITIALISER.match(name) or is_data
+            if not (target and is_followed) or is_harmless(name):
+                startup.others[name] = target
+            elif target not in seen:
+                seen.add(target)
+                pending.append(target)
+                (startup.data if is_data else startup.code).append(target)
+    return startup
+
+
+def with_registrar(atoms: list[Atom]) -> list[Atom]:
+    """The atoms of an object, with one for each of its cases, and its registrar as one."""
+    startup = find_startup(atoms)
+    names = {name: readable_name(name) for name in startup.others}
+    frameworks = {REGISTERING_CALLS[name] for name in names.values() if name in REGISTERING_CALLS}
+    cases = [atom for name, atom in startup.others.items() if CASE_FUNCTION.fullmatch(names[name])]
+    suites = sorted(name for name in names if SUITE_FUNCTION.fullmatch(names[name]))
+    generators = [Atom(name, ROOT, name) for name in names if GENERATOR.fullmatch(names[name])]
+    strange = {names[name] for name in names if not is_harmless(name)}
+    patterns = CASE_FUNCTION, SUITE_FUNCTION, GENERATOR
+    is_plain = all(any(pattern.fullmatch(name) for pattern in patterns) for name in strange)
+    is_plain &= all(atom.name.startswith(b".init_array") for atom in atoms if atom.role == ROOT)
+    registrar = Atom(b"<registrar>", REGISTRAR)
+    registrar.digest = digest(atom.digest for atom in startup.code + startup.data).encode()
+    registrar.names = list(startup.others)
+    registrar.parts = list(filter(None, startup.others.values()))
+    registrar.touched = [*(a for a in startup.data if a.role == VARIABLE), *filter(None, cases)]
+    listed = google_cases(atoms, suites, registrar.digest) if "gtest" in frameworks else []
+    for framework in sorted(frameworks - {"gtest"}):
+        listed += named_cases(framework, [text for atom in startup.code for text in atom.texts])
+    dropped = set(startup.code)
+    rest = [atom for atom in atoms if atom not in dropped]
+    if is_plain and frameworks and None not in cases:
+        return [*rest, *listed, *generators, registrar]
+    only_streams = is_plain and STREAM_SET_UP.issuperset(names.values())
+    if only_streams and [atom.name for atom in startup.data] == [b"_ZStL8__ioinit"]:
+        return rest  # Every source that includes <iostream> has this.
+    called = [part for atom in atoms if atom.role == ROOT for part in atom.parts]
+    for atom in startup.code + called:
+        atom.runs_early = atom.role == CODE
+    return [*atoms, *listed]
+
+
+def case_atom(name: bytes, facts: Iterable[bytes], is_copy: bool = False) -> Atom:
+    """An atom for a name that a command may pick. As a copy, it may go without harm."""
+    atom = Atom(name, CONSTANT, digest(facts).encode())
+    atom.exports, atom.is_copy = [name], is_copy
+    return atom
+
+
+def google_cases(atoms: list[Atom], suite_functions: list[bytes], order: bytes) -> list[Atom]:
+    """GoogleTest fails a case whose fixture is not that of the first case in its suite.
+
+    A case is a class `Suite_Name_Test`, so the suite may end at any underscore.
+    """
+    bases, cases = {}, []
+    fixtures: defaultdict[bytes, set[bytes]] = defaultdict(set)
+    for atom in atoms:
+        if atom.name.startswith(b"_ZTI") and b"_Test" in atom.name:
+            targets = [*atom.names, *(part.name for part in atom.parts)]
+            bases[readable_name(atom.name)] = b" ".join(n for n in targets if n[:4] == b"_ZTI")
+    for atom in (atom for atom in atoms if b"8TestBodyEv" in atom.name):
+        if (case := CASE_FUNCTION.fullmatch(readable_name(atom.name))) and case[1]:
+            name = encode(case[1])
+            fixture = bases.get("the type of " + case[0].rpartition("::")[0], name)
+            cases.append(name)
+            for end in re.finditer(b"_", name):
+                fixtures[name[: end.start()]].add(fixture)
+    found = [case_atom(b"gtest:" + name, ()) for name in sorted(set(cases))]
+    for suite, used in fixtures.items():
+        facts = [*sorted(used), *suite_functions, order if len(used) > 1 else b""]
+        found.append(case_atom(b"suite:" + suite, facts, is_copy=True))
+    return found
+
+
+def named_cases(framework: str, texts: list[bytes]) -> list[Atom]:
+    """Any string may name a case. Catch2 refuses to run at all if two cases have one name."""
+    counts: defaultdict[bytes, int] = defaultdict(int)
+    for text in texts:
+        if text[:1] not in b"[" and not is_code(decode(text)):
+            counts[text.lower()] += 1
+    found = []
+    for text, count in counts.items():
+        found.append(case_atom(b"%b:%b" % (encode(framework), text), [b"%d" % count]))
+        if framework == "catch":
+            found.append(case_atom(b"unique:" + text, [b"%d" % count], is_copy=True))
+    return found
+
+
+def as_driver(build: Build, unit: Unit, atoms: list[Atom]) -> list[Atom]:
+    """The driver of `create_test_sourcelist` is the same if it differs only in its table."""
+    files, source = build.files, build.files.read(unit.source)
+    entries, read = DRIVER_ENTRY.findall(source), {build.records.table[n] for n in unit.ids}
+    facts = [build.makers[unit.node].definition]
+    facts += (files.product_digests[node] for node in sorted(read - {unit.source}))
+    facts.append(
+        files.roots.portable(decode(DRIVER_DECLARATION.sub(b"", DRIVER_ENTRY.sub(b"", source))))
+    )
+    for atom in atoms:
+        atom.digest = digest(map(encode, facts)).encode()
+    functions = defaultdict(list)
+    for name, function in entries:
+        functions[name.lower()].append(function)
+    cases = [case_atom(b"driver:" + name, functions[name]) for name in functions]
+    return [*atoms, *cases, Atom(b"<registrar>", REGISTRAR, repr(entries).encode())]
+
+
+def picked_names(arguments: Sequence[str]) -> dict[bytes, bool]:
+    """The atoms that stand for the case that a command line picks, if it picks one by its name.
+
+    Each comes with whether it matters to all tests, as a clash in a parameterised suite does.
+    """
+    passive = r"--gtest_(?:also_run_disabled_tests|(?:output|color|brief|repeat)=.*)"
+    words = [encode(word) for word in arguments if not re.fullmatch(passive, word)]
+    line = b"\0".join(words)
+    if match := re.fullmatch(rb"--gtest_filter=(?:\w+/)?(\w+)\.(\w+)(/\w+)?", line):
+        return {b"gtest:%b_%b" % (match[1], match[2]): False, b"suite:" + match[1]: bool(match[3])}
+    if match := re.fullmatch(rb"-(?:-test-case|tc)=((?:[^*?,\\\0]|\\,)+)", line):
+        return {b"doctest:" + match[1].replace(b"\\", b"").lower(): False}
+    names = [b"driver:" + word.lower() for word in words[:1] if word[:1] not in b"-0123456789"]
+    if re.fullmatch(rb'(?![-~]|exclude:)(?:[^*,["~\\\0]|\\[^*\0])+', line):
+        names.append(b"catch:" + re.sub(rb"\\(.)", rb"\1", line).lower())
+    return dict.fromkeys(names, False)
+
+
+# == 22. Links =====================================================================================
+
+
+def read_code(build: Build, node: str) -> ObjectCode:
+    roots, unit = build.files.roots, build.units[node]
+    try:
+        code = parse_object(
+            build.files.read(node), lambda text: encode(roots.portable(decode(text)))
+        )
+    except InputError as error:
+        reason = error.reason if isinstance(error, Unusable) else Reason.CODE_UNREADABLE
+        raise Unusable(reason, f"the object of {unit.source} cannot be compared: {error}") from None
+    atoms = with_registrar(code.atoms)
+    if in_build(unit.source) and any(DRIVER_TABLE in atom.name for atom in atoms):
+        atoms = as_driver(build, unit, atoms)
+    return code._replace(atoms=atoms)
+
+
+def read_symbols(files: Files, node: str, kind: int = SYMBOLS) -> list[Symbol]:
+    def scanner(read: Reader, size: int) -> list[Symbol]:
+        return parse_symbols(read, parse_elf_sections(read, size), kind)
+
+    return files.disk.scan(files.roots.path(node), scanner)
+
+
+def compiler_settings(files: Files) -> dict[str, str]:
+    """What CMake found out about the compiler: the one for C, or else the one for C++."""
+    versions = [n for n in files.disk.entries(f"{files.roots.build}/CMakeFiles") if n[0].isdigit()]
+    found: dict[str, str] = {}
+    for version in sorted(versions, key=lambda name: files.times[f"{BUILD}/CMakeFiles/{name}"]):
+        for language in ("CXX", "C"):
+            if files.is_file(node := f"{BUILD}/CMakeFiles/{version}/CMake{language}Compiler.cmake"):
+                found.update(re.findall(r'set\(CMAKE_CX*_(\w+) "(.*)"\)', decode(files.read(node))))
+    return found
+
+
+def library_files(name: str) -> list[str]:
+    """What the linker looks for when it is given `-l` and the name."""
+    if name.startswith(":"):
+        return [name[1:]]
+    return [f"lib{name}{suffix}" for suffix in (".so", ".a", ".dylib", ".dll.a")]
+
+
+class Link(NamedTuple):
+    """What goes into a program or a shared library."""
+
+    members: list[str]  # the objects that the build compiles, in order
+    archived: set[str]  # those of them that the linker takes only if they are needed
+    foreign: list[str]  # its other files
+    words: str  # of the command
+    is_checked: bool  # whether a linker has shown that the loader will find all its imports
+    facts: dict[str, str]  # a digest of all but the members, each under a name for a message
+
+
+class Links:
+    """Works out the links of one build."""
+
+    OUTPUT_OPTION = re.compile(r"-(?:Map|-dependency-file)[=, ]\S+")
+    SHARED_OBJECT = re.compile(r"\.so[.\d]*$")
+
+    def __init__(self, build: Build) -> None:
+        self.build, self.files, self.roots = build, build.files, build.files.roots
+        self.keys: Memo[bytes, str] = Memo(short_digest)
+
+    @cached_property
+    def system_directories(self) -> list[str]:
+        return cmake_list(compiler_settings(self.files).get("IMPLICIT_LINK_DIRECTORIES", ""))
+
+    @cached_property
+    def checked_targets(self) -> set[str]:
+        targets = self.build.model.targets
+        linked = {n: {*t.dependencies} - {*t.order_only_dependencies} for n, t in targets.items()}
+        programs = [target for target in targets.values() if target.kind == "EXECUTABLE"]
+        lax = "allow-shlib-undefined|unresolved-symbols"
+        return closure((t.node for t in programs if not re.search(lax, str(t.link_flags))), linked)
+
+    def describe(self, artifact: str) -> Link:
+        build, target = self.build, self.build.owners[artifact]
+        words = self.OUTPUT_OPTION.sub("", " ".join(target.link_flags))
+        direct, archived = self.inputs_of(artifact) + self.named_files(target, words), []
+        for archive in dict.fromkeys(
+            node for node in direct if build.kind_of(node) == "STATIC_LIBRARY"
+        ):
+            archived += self.inputs_of(archive)
+        members = list(dict.fromkeys(node for node in direct + archived if node in build.units))
+        others = set(direct + archived).difference(members, build.owners)
+        foreign = sorted(node for node in others if not self.SHARED_OBJECT.search(node))
+        facts = {node: self.files.product_digests[node] for node in foreign}
+        facts["the link command"] = build.makers[artifact].linkage
+        try:
+            names = self.files.disk.scan(self.roots.path(artifact), dynamic_names)
+        except InputError:
+            names = b""
+        needed = (name for name in names.split(b"\0") if self.SHARED_OBJECT.search(decode(name)))
+        facts["the list of needed libraries"] = digest(
+            map(encode, map(self.roots.portable, map(decode, needed)))
+        )
+        is_checked = target.node in self.checked_targets
+        if not is_checked:
+            facts["the list of imports"] = digest(sorted(self.imports_of(artifact)))
+        return Link(members, set(archived) - set(direct), foreign, words, is_checked, facts)
+
+    def inputs_of(self, artifact: str) -> list[str]:
+        rule = self.build.makers[artifact]
+        step = self.build.steps.get(STEP + rule.outputs[0])
+        for command in "&&".join(step.commands if step else ()).split("&&"):
+            is_given = any(basename(word) == basename(artifact) for word in shell_words(command))
+            if is_given and not re.search(r" -E (?:copy\w*|echo|\w*symlink\w*) ", command):
+                problem = f"a command that follows the link may alter {artifact}"
+                raise Unusable(Reason.LINK_OPAQUE, problem)
+        return self.build.plan.resolve(rule.inputs)
+
+    def named_files(self, target: Target, words: str) -> list[str]:
+        """The scripts and archives that options name, wherever the linker might look for them."""
+        pieces = [piece for word in shell_words(words) for piece in word.split(",")]
+        searched = [join(target.directory, word[2:]) for word in pieces if word.startswith("-L")]
+        paths = {path for word in pieces for path in self.roots.named_in(word)}
+        places = [target.directory, self.roots.build, *searched]
+        nodes = {self.roots.node(path, place) for path in paths for place in places}
+        for name in (word[2:] for word in pieces if word.startswith("-l")):
+            places = searched + self.system_directories
+            nodes.update(self.roots.node(f, place) for f in library_files(name) for place in places)
+        return sorted(filter(self.files.is_file, nodes))
+
+    def imports_of(self, artifact: str) -> set[bytes]:
+        symbols = read_symbols(self.files, artifact, DYNAMIC_SYMBOLS)
+        return {symbol.name for symbol in symbols if symbol.section == UNDEFINED}
+
+    def defined_keys(self, artifact: str) -> set[str]:
+        """By these, a member of an archive shows whether the linker has taken it."""
+        if not (symbols := read_symbols(self.files, artifact)):
+            raise Unusable(Reason.LINK_OPAQUE, f"{artifact} is stripped of its symbols")
+        return {self.keys[unversioned(s.name)] for s in symbols if s.section != UNDEFINED}
+
+
+def short_digest(data: bytes) -> str:
+    return digest([data])[:KEY_LENGTH]
+
+
+def rows_of(node: str, atoms: list[Atom]) -> Iterator[tuple[Atom, bytes, Row]]:
+    """A row for each global name, and for each atom without one.
+
+    Equal bytes in two objects may mean different things, so only a copy's digest is not salted.
+    """
+    for atom in atoms:
+        is_portable = atom.is_copy and atom.exports and b":" not in atom.name
+        text = short_digest(atom.digest if is_portable else atom.digest + encode(node))
+        for name in atom.exports:
+            yield atom, name, Row(short_digest(name), COPY if atom.is_copy else GLOBAL, text)
+        if atom.role in (ROOT, REGISTRAR):
+            kind = STARTING if atom.role == ROOT else REGISTERING
+            yield atom, atom.name, Row(short_digest(b"+" + atom.name), kind, text)
+        elif not atom.exports:
+            yield atom, atom.name, Row(short_digest(atom.name), PRIVATE, text)
+
+
+def exported_keys(rows: Iterable[Row]) -> set[str]:
+    return {row.key for row in rows if row.kind in (GLOBAL, COPY)}
+
+
+# == 23. Functions =================================================================================
+
+# Compare the old and the new run of a test at their first difference. Up to there, it entered only
+# functions that were recorded. So it ran changed code in one of them; or it used changed data or
+# unrecorded code, to which one of them leads by relocations; or the loader used something changed.
+# The snapshot holds, for each atom, the tests that can have come upon it in any of these ways.
+
+
+class Cause(NamedTuple):
+    """A difference in one object, and the tests that would notice."""
+
+    text: str
+    tests: int
+    function: str = ""  # if that is what differs
+    is_registrar: bool = False  # if so, any test that does not pick one case would notice too
+    remark: tuple[Reason, str] | None = None
+
+
+STARTUP_CAUSE = Cause(
+    "ran the start-up code of \0, which changed",
+    EVERY_TEST,
+    remark=(Reason.STARTUP_CHANGED, "changes what runs before `main`, beyond registering cases"),
+)
+
+
+class Functions(NamedTuple):
+    """What the objects say about the programs and libraries that differ from the base."""
+
+    judged: dict[str, set[str]]  # by artifact, the tests for which only its functions count
+    changed: dict[tuple[str, str], int]  # by function and source, how many tests it reaches
+    remarks: list[Doubt]  # why more is selected than by function
+
+
+def compare_functions(project: Project, build: Build) -> tuple[Functions, Findings]:
+    """Find the functions and data that differ from the base. Each is a start for the walk."""
+    found, functions = Findings("compare_functions"), Functions({}, {}, [])
+    base, files = project.base, project.files
+    if not (base and base.code) or project.options.before_build:
+        return functions, found
+    comparer = CodeComparer(build, base.code, base.roots_digest == project.roots.digest)
+    reached: defaultdict[tuple[str, str], int] = defaultdict(int)
+    for artifact, old in base.code.artifacts.items():
+        is_there = build.kind_of(artifact) in LINKED and files.is_file(artifact)
+        if not is_there or files.artifact_digests[artifact] == base.states.get(artifact):
+            continue
+        functions.remarks.extend(old.doubts(artifact))
+        remarks = []
+        try:
+            causes = comparer.compare(artifact, old) if old.tests else []
+        except InputError as error:
+            reason = error.reason if isinstance(error, Unusable) else Reason.CODE_UNREADABLE
+            causes, remarks = [], [(reason, str(error))]
+        else:
+            functions.judged[artifact] = set(base.code.names_of(old.tests))
+        unexplained = old.tests
+        for node, cause in causes:
+            source = build.units[node].source if node in build.units else node
+            tests = old.tests & (cause.tests | ~old.spared if cause.is_registrar else cause.tests)
+            if cause.function:
+                reached[cause.function, source] |= tests
+            if tests and cause.remark:
+                remarks.append((cause.remark[0], f"{source} {cause.remark[1]}"))
+            if tests & unexplained:
+                text = cause.text.replace("\0", source)
+                found.differences[OBSERVED + text] = text
+                found.declare(OBSERVED + text, [node])
+                for test in base.code.names_of(tests & unexplained):
+                    found.declare(test, [OBSERVED + text])
+                unexplained &= ~tests
+        for reason, problem in remarks:
+            functions.remarks.append(Doubt(artifact, reason, f"{artifact}: {problem}"))
+    functions.changed.update((key, bin(tests).count("1")) for key, tests in reached.items())
+    return functions, found
+
+
+class CodeComparer:
+    """Holds the objects of a build against the rows of the base."""
+
+    def __init__(self, build: Build, index: CodeIndex, is_same_place: bool) -> None:
+        self.build, self.index, self.is_same_place = build, index, is_same_place
+        self.links = Links(build)
+        self.new_rows: Memo[str, list[tuple[Atom, bytes, Row]]] = Memo(self.read_rows)
+        self.differs: Memo[str, bool] = Memo(self.is_different)
+        self.causes: Memo[str, list[Cause]] = Memo(self.compare_object)
+        self.exports: Memo[str, set[str]] = Memo(lambda node: exported_keys(self.rows_now(node)))
+
+    def is_different(self, node: str) -> bool:
+        old = self.index.objects.get(node, "").partition(" ")[0]
+        return not old or self.build.files.content_digest(node) != old
+
+    def read_rows(self, node: str) -> list[tuple[Atom, bytes, Row]]:
+        return list(rows_of(node, read_code(self.build, node).atoms))
+
+    def rows_now(self, node: str) -> list[Row]:
+        return (
+            [row for *_, row in self.new_rows[node]]
+            if self.differs[node]
+            else self.index.rows[node]
+        )
+
+    def compare(self, artifact: str, old: Linked) -> list[tuple[str, Cause]]:
+        """Each (object, cause). Raise if the objects do not tell all that differs."""
+        link = self.links.describe(artifact)
+        facts = link.facts.keys() | old.facts.keys()
+        if changed := sorted(key for key in facts if link.facts.get(key) != old.facts.get(key)):
+            raise Unusable(Reason.LINK_CHANGED, f"{changed[0]} changed")
+        kept = old.members.keys() & link.members
+        if [n for n in old.members if n in kept] != [n for n in link.members if n in kept]:
+            raise Unusable(Reason.LINK_CHANGED, "the order of its objects changed")
+        has_same_members = self.is_same_place and list(old.members) == link.members
+        if has_same_members and not any(map(self.differs.__getitem__, link.members)):
+            raise Unusable(Reason.LINK_CHANGED, "it differs, although its objects do not")
+        defined = self.links.defined_keys(artifact) if link.archived else set()
+        causes = []
+        for node in link.members:
+            causes += [(node, cause) for cause in self.causes[node]]
+            absent = len(self.exports[node] - defined) if node in link.archived else 0
+            if absent != old.members.get(node, NEVER):
+                causes.append((node, self.came_or_went(self.rows_now(node))))
+        for node in (node for node in old.members if node not in kept):
+            causes += [(node, self.lose(row)) for row in self.index.rows[node]]
+        return sorted(causes, key=lambda pair: not pair[1].function)
+
+    def compare_object(self, node: str) -> list[Cause]:
+        if not self.differs[node]:
+            return []
+        old = defaultdict(list)
+        for row in self.index.rows[node]:
+            old[row.key].append(row)
+        before = {(row.key, row.digest) for row in self.index.rows[node]}
+        after = {(row.key, row.digest) for row in self.rows_now(node)}
+        fresh = {key for key, _ in after - before}
+        causes = [self.gain(*entry, old) for entry in self.new_rows[node] if entry[2].key in fresh]
+        gone = {key for key, _ in before - after} - fresh
+        return causes + [self.lose(row) for row in self.index.rows[node] if row.key in gone]
+
+    def gain(self, atom: Atom, name: bytes, row: Row, old: Mapping[str, list[Row]]) -> Cause:
+        """Who notices a row that is new, or that is not as it was."""
+        before, shown = old.get(row.key, []), readable_name(name)
+        tests = self.reach(before) | self.displaced(row)
+        if row.kind == STARTING or atom.runs_early:
+            return STARTUP_CAUSE
+        if row.kind == REGISTERING:
+            for used in (name for other in atom.touched for name in other.exports or [other.name]):
+                tests |= self.reach(
+                    old.get(short_digest(used), []) + self.copies(short_digest(used))
+                )
+            return Cause("may depend on how \0 registers its cases, which changed", tests, "", True)
+        if atom.role != CODE:
+            what = f"the test cases of {shown.partition(':')[2]}" if b":" in name else shown
+            return Cause(f"used {what} (\0), which {'changed' if before else 'is new'}", tests)
+        remark = None
+        if atom.is_pooled:
+            remark = Reason.FLAGS_MISSING, "is compiled without -ffunction-sections"
+        text = f"entered {shown} (\0), which changed"
+        if not before:
+            text = f"used {shown}, which \0 now defines"
+        is_listed = not atom.is_pooled and (
+            before or not (atom.is_copy or CASE_FUNCTION.fullmatch(shown))
+        )
+        return Cause(text, tests, shown if is_listed else "", remark=remark)
+
+    def lose(self, row: Row) -> Cause:
+        """Who notices that a row has gone. Whatever named a private one has changed as well."""
+        if row.kind == STARTING:
+            return STARTUP_CAUSE
+        is_missed = row.kind != PRIVATE and (row.kind != COPY or self.displaced(row))
+        tests = self.reach([row]) if is_missed else 0
+        return Cause("used code or data that has gone from \0", tests, "", row.kind == REGISTERING)
+
+    def came_or_went(self, rows: list[Row]) -> Cause:
+        """Who notices that an object joins a link, or leaves it."""
+        tests, kinds = 0, {row.kind for row in rows}
+        for row in rows:
+            tests |= self.displaced(row)
+        text = "ran or loaded code that the linker now takes from \0, or no longer does"
+        return STARTUP_CAUSE if STARTING in kinds else Cause(text, tests, "", REGISTERING in kinds)
+
+    def displaced(self, row: Row) -> int:
+        """The tests that used another definition of a global name, or asked for it in vain."""
+        if row.kind not in (GLOBAL, COPY):
+            return 0
+        others = [other for other in self.copies(row.key) if other.digest != row.digest]
+        return self.reach(other for other in others if row.kind == GLOBAL or other.kind != OUTSIDE)
+
+    def copies(self, key: str) -> list[Row]:
+        return [row for row in self.index.rows_with(key) if row.kind != PRIVATE]
+
+    def reach(self, rows: Iterable[Row]) -> int:
+        tests = 0
+        for row in rows:
+            tests |= self.index.sets[row.tests]
+        return tests
+
+
+# == 24. Observations ==============================================================================
 
 # A test that passed repeats its run if every file that it read, every absence that it probed and
 # every listing that it made is the same in the built tree. How the tree was made does not matter.
@@ -5000,9 +6105,16 @@ class Observed(NamedTuple):
 
 
 def check_observations(
-    project: Project, build: Build, suite: Suite, listed: Collection[str]
+    project: Project,
+    build: Build,
+    suite: Suite,
+    listed: Collection[str],
+    judged: Mapping[str, Container[str]],
 ) -> tuple[Observed, Findings]:
-    """Find the observations that no longer hold. Each is one more start for the walk."""
+    """Find the observations that no longer hold. Each is one more start for the walk.
+
+    `judged` has, by artifact, the tests that its functions select in place of its bytes.
+    """
     found, base = Findings("check_observations"), project.base
     if not (base and base.observations):
         return Observed(set(), set(suite.nodes)), found
@@ -5018,12 +6130,14 @@ def check_observations(
             found.differences[OBSERVED + node] = difference
             found.declare(OBSERVED + node, [node])
     differing, products = set(map(name_of, found.differences)), read & build.makers.keys()
+    judged = {node: judged[node] for node in judged if not judge.may_be_outdated(node)}
     for nodes, group in users.items():
         for user in group:
-            found.declare(user, [OBSERVED + node for node in nodes & differing])
+            whole = nodes.difference(n for n in nodes & judged.keys() if user in judged[n])
+            found.declare(user, [OBSERVED + node for node in whole & differing])
             for node in nodes & products:
                 found.rest(user, [] if is_optional(build, node) else build.with_maker(node))
-            for node in nodes & pending:  # Only the graph can tell, as it does with no recording.
+            for node in whole & pending:  # Only the graph can tell, as it does with no recording.
                 guessed.add(user)
                 for source in build.with_maker(subject_of(node)):
                     found.link(source, user, "used at the base", guess=True)
@@ -5085,6 +6199,9 @@ class ObservationJudge:
         targets = filter(None, (target_not_rebuilt(build, node) for node in changed))
         return closure((target.node for target in targets), build.model.dependents)
 
+    def may_be_outdated(self, artifact: str) -> bool:
+        return self.build.owners[artifact].node in self.not_rebuilt
+
     def is_pending(self, node: str) -> bool:
         """Whether the built tree cannot show if a file is the same as in the base."""
         build, before_build = self.build, self.project.options.before_build
@@ -5093,9 +6210,9 @@ class ObservationJudge:
             return False
         if before_build:
             return node not in self.base.configured
-        if owner := build.owners.get(file):
+        if file in build.owners:
             is_elsewhere = self.base.roots_digest != self.project.roots.digest  # It may hold paths.
-            if owner.node in self.not_rebuilt or (is_elsewhere and self.difference(node)):
+            if self.may_be_outdated(file) or (is_elsewhere and self.difference(node)):
                 return True
         is_missing = self.states.of[node] == ABSENT != self.base.states[node]
         if node.startswith(LISTING):
@@ -5139,7 +6256,7 @@ class ObservationJudge:
         return Memo(self.build.files.disk.real)
 
 
-# == 21. Names =====================================================================================
+# == 25. Names =====================================================================================
 
 # Without a recording, what a test uses when it runs is guessed from the names in every text that
 # it is known to use: its command, its environment, the definitions and string literals of its
@@ -5506,7 +6623,7 @@ def loadable_libraries(build: Build) -> list[Target]:
     return shared + [target for target in targets if target.kind == "MODULE_LIBRARY"]
 
 
-# == 22. Outputs ===================================================================================
+# == 26. Outputs ===================================================================================
 
 LIBRARY_SUFFIX = r"\.(?:a|o|lib|dylib|so[.\d]*)$"
 Outputs = dict[str, set[str]]  # for each file that no rule declares, the steps that may write it
@@ -5602,7 +6719,7 @@ def named_outputs(build: Build, finder: Finder, step: Step, start: int) -> Itera
             yield node
 
 
-# == 23. Mentions ==================================================================================
+# == 27. Mentions ==================================================================================
 
 
 class Uses(NamedTuple):
@@ -5713,13 +6830,6 @@ def mentions_by_targets(build: Build, finder: Finder) -> Iterator[tuple[str, str
             for file in library_files(name):
                 nodes = libraries.get(file, []) + [roots.node(file, d) for d in searched]
                 yield node, f"linked as -l{name}", [Mention(library, NAME) for library in nodes]
-
-
-def library_files(name: str) -> list[str]:
-    """What the linker looks for when it is given `-l` and the name."""
-    if name.startswith(":"):
-        return [name[1:]]
-    return [f"lib{name}{suffix}" for suffix in (".so", ".a", ".dylib", ".dll.a")]
 
 
 def mentions_by_sources(
@@ -5959,7 +7069,7 @@ def glob_node(glob: str, covers: str) -> str:
     return BELOW + glob.removeprefix("*/") + (" (data)" if covers == DATA else "")
 
 
-# == 24. Base ======================================================================================
+# == 28. Base ======================================================================================
 
 
 MAKES_DIRECTORY = rb"(?i)make_directory|mkdir"
@@ -6126,7 +7236,7 @@ def link_new_headers(
                 found.link(node, sources, "it may hide a system header", guess=True)
 
 
-# == 25. Evidence ==================================================================================
+# == 29. Evidence ==================================================================================
 
 STAGES = (
     "read_project",
@@ -6134,6 +7244,7 @@ STAGES = (
     "check_build",
     "resolve_tests",
     "place_change",
+    "compare_functions",
     "check_observations",
     "infer_outputs",
     "find_mentions",
@@ -6149,6 +7260,7 @@ class Evidence(NamedTuple):
     build: Build
     suite: Suite
     change: Change
+    functions: Functions
     observed: Observed
     outputs: Outputs
     uses: Uses
@@ -6161,15 +7273,16 @@ def gather(project: Project, plan: Plan, paths: list[str], *read: Findings) -> E
     build, built = check_build(project, plan)
     suite, tested = resolve_tests(project, build)
     change, placed = place_change(project, build, paths)
-    observed, held = check_observations(project, build, suite, change.listed)
+    functions, entered = compare_functions(project, build)
+    observed, held = check_observations(project, build, suite, change.listed, functions.judged)
     finder = Finder(project, build, change.files)
     outputs, written = infer_outputs(build, finder)
     uses, named = find_mentions(project, build, suite, outputs, finder, bool(observed.guessed))
     diff, compared = compare(project, build, suite, change, uses)
     fresh = check_records(build)  # Last only for speed: reading the sources has told their times.
-    findings = [*read, built, tested, placed, held, written, named, compared, fresh]
+    findings = [*read, built, tested, placed, entered, held, written, named, compared, fresh]
     graph = assemble(build, suite, change.files, *findings)
-    return Evidence(project, build, suite, change, observed, outputs, uses, diff, graph)
+    return Evidence(project, build, suite, change, functions, observed, outputs, uses, diff, graph)
 
 
 def assemble(build: Build | None, suite: Suite, changed: set[str], *findings: Findings) -> Graph:
@@ -6250,7 +7363,7 @@ def damage_in(evidence: Evidence) -> list[Doubt]:
     return [doubt for doubt in doubts if doubt.node == SUITE or doubt.node in needed]
 
 
-# == 26. Accounts ==================================================================================
+# == 30. Accounts ==================================================================================
 
 # Files that CMake writes for compilers, packagers and itself, and that no test opens unannounced.
 NOT_TEST_DATA = (
@@ -6472,7 +7585,7 @@ class Accounts:
                 yield Doubt(SUITE, Reason.NO_KNOWN_USER, problem, remedy)
 
 
-# == 27. Verdict ===================================================================================
+# == 31. Verdict ===================================================================================
 
 
 class Analysis(NamedTuple):
@@ -6632,7 +7745,8 @@ def decide(analysis: Analysis) -> Verdict:
     if project.ledger and project.ledger.runs:
         selected.sort(key=project.ledger.risk)
     status = Status.FULL_SUITE_SELECTED if damage else Status.SUBSET_SELECTED
-    reasons = damage or blind_spots(analysis)
+    remarks = analysis.evidence.functions.remarks if analysis.evidence else []
+    reasons = damage or [*blind_spots(analysis), *remarks]
     return Verdict(analysis, walks, status, reasons, selected, skipped=skipped)
 
 
@@ -6660,7 +7774,7 @@ def analyze(changed: bytes | Iterable[str], root: str = ".", **options: Any) -> 
     return run_analysis(Disk(), settings, lambda: tidy_paths(map(str, changed)))
 
 
-# == 28. Explanation ===============================================================================
+# == 32. Explanation ===============================================================================
 
 
 class Explanation:
@@ -6781,7 +7895,11 @@ class Explanation:
             elif target and not node.startswith(SOURCES):
                 targets[target] = min(depths[node], targets.get(target, NEVER))
         nearest = sorted((distance, name) for name, distance in targets.items())
+        changed = sorted(self.evidence.functions.changed.items()) if self.evidence else []
+        functions = [{"name": n, "source": s, "tests": count} for (n, s), count in changed]
         return {
+            "functions": functions,
+            "functions_not_entered": [row for row in functions if not row["tests"]],
             "units": [{"source": s, "target": t, "distance": d} for d, t, s in sorted(units)],
             "targets": [{"name": name, "distance": distance} for distance, name in nearest],
         }
@@ -6848,13 +7966,24 @@ def reason_json(doubt: Doubt, project: Project | None = None) -> dict[str, str]:
     return {"code": doubt.code, "message": doubt.message, "remedy": remedy}
 
 
-# == 29. Tracing ===================================================================================
+# == 33. Tracing ===================================================================================
 
 KERNEL_PLACES = ("/proc/", "/sys/", "/dev/")
 SERVICE_SOCKETS = ("/run/nscd/socket", "/dev/log", "/run/systemd/journal/dev-log")
 COUNTERS = ".gcda"  # gcov's
+MARKS = "diff2test-marks"  # the directory of a recording that holds the recorder and its files
+IN_MARKS = f"/{MARKS}/"
 IS_THERE = {"": True, "ENOENT": False}  # by the outcome of a call
 EPHEMERAL_PORTS = 32768  # from here on, a port may be the kernel's choice, which no line shows
+
+
+class Image:
+    """One program from its `execve` on, with its forks, as the recorder of functions sees it."""
+
+    def __init__(self, program: str = "", arguments: Sequence[str] = ()) -> None:
+        self.loads, self.arguments = [program], arguments  # and each file opened as a library is
+        self.marks: list[str] = []  # the recorder's files; one that is missing means "not all"
+        self.names: set[str] = set()  # that were given to dlsym
 
 
 class Activity:
@@ -6870,16 +7999,18 @@ class Activity:
         self.servers: set[Activity] = set()  # to which it connected
         self.clients: set[Activity] = set()  # which may have left something with it
         self.shared: set[str] = set()  # what it wrote, or used after some test had
+        self.images: list[Image] = []
         self.problem = ""  # why this may not be all
         self.runs = self.processes = 0
 
 
 class Process:
-    __slots__ = ("activity", "directory", "is_new")
+    __slots__ = ("activity", "directory", "image", "is_new")
 
     def __init__(self, activity: Activity, directory: list[str], is_new: bool = False) -> None:
         self.activity, self.is_new = activity, is_new  # new: CTest's child, before its `execve`
         self.directory = directory  # of one item, as threads share it
+        self.image: Image | None = None  # only if functions are recorded
 
 
 class Tracer:
@@ -6888,8 +8019,8 @@ class Tracer:
     `link_at` tells where a symbolic link led before the tests ran, or gives "" for anything else.
     """
 
-    def __init__(self, disk: Disk, link_at: Callable[[str], str]) -> None:
-        self.disk, self.link_at = disk, Memo(link_at)
+    def __init__(self, disk: Disk, link_at: Callable[[str], str], has_marks: bool = False) -> None:
+        self.disk, self.link_at, self.has_marks = disk, Memo(link_at), has_marks
         self.ctest, self.unwritten = Activity(), Activity()  # the second stands for the build
         self.commands: dict[tuple[str, ...], Activity] = {}  # by directory and arguments
         self.processes: dict[str, Process] = {}
@@ -6925,6 +8056,10 @@ class Tracer:
             process.directory[0] = call.directory
         if kind is Kind.LOOK or kind is Kind.LOOK_AT_LINK:
             self.look(process, call.paths[0], call.outcome, kind is Kind.LOOK)
+        elif (
+            kind is Kind.OPEN and self.has_marks and IN_MARKS in "".join(call.detail or call.paths)
+        ):
+            self.hear_recorder(process.image or Image(), call)
         elif kind is Kind.OPEN:
             self.open_file(process, call)
         elif kind is Kind.FORK:
@@ -6957,6 +8092,7 @@ class Tracer:
         directory = parent.directory if "CLONE_FS" in call.flags else list(parent.directory)
         child = call.detail[0]
         self.processes[child] = Process(activity, directory, is_test)
+        self.processes[child].image = parent.image
         activity.processes += 1
         for early in self.early.pop(child, ()):
             self.apply(child, early)
@@ -6975,8 +8111,19 @@ class Tracer:
             if interpreter is None and not call.outcome:
                 process.activity.problem = "it ran a file that has gone, perhaps a script"
             if not interpreter:
-                return
+                break
             path = interpreter
+        if self.has_marks and outcome in ("", "?"):
+            process.image = Image(real, call.detail)
+            process.activity.images.append(process.image)
+
+    def hear_recorder(self, image: Image, call: Call) -> None:
+        """It opens `m` and a number for marks, `?` and a name, or `!` when it has lost track."""
+        name = call.paths[0].partition(IN_MARKS)[2]
+        if name.startswith("?"):
+            image.names.add(name[1:])
+        elif name.startswith(("m", "!")) and call.outcome != "EEXIST":
+            image.marks.append(name)
 
     def read_interpreter(self, path: str) -> str | None:
         try:
@@ -7143,6 +8290,8 @@ class Tracer:
             process.activity.suppliers |= self.fillers[real]
         for path in call.detail:  # The kernel knows best where it led.
             opened[path] = opened.get(path, True) and "O_CLOEXEC" in call.flags
+            if process.image and "O_CLOEXEC" in call.flags:
+                process.image.loads.append(path)
             if path != real and "O_TMPFILE" not in call.flags:
                 self.look(process, path, "?", follow=False)
 
@@ -7201,12 +8350,223 @@ def is_incidental(path: str) -> bool:
     return "/__pycache__" in path or path.endswith(COUNTERS)
 
 
-# == 30. Recording =================================================================================
+# == 34. Recorder ==================================================================================
+
+# The initial cache names one script twice over, since a project or a preset may have its own use
+# for either hook. It leaves CMAKE_PROJECT_INCLUDE and every variable of flags alone.
+INITIAL_CACHE = """\
+# Written by `diff2test prepare`, for `cmake -C`.
+foreach(hook PROJECT_INCLUDE_BEFORE USER_MAKE_RULES_OVERRIDE_C USER_MAKE_RULES_OVERRIDE_CXX)
+  set(CMAKE_${hook} "${CMAKE_CURRENT_LIST_DIR}/flags.cmake" CACHE FILEPATH "Flags for diff2test")
+endforeach()
+"""
+FLAGS_SCRIPT = """\
+# Written by `diff2test prepare`. Gives each function and variable a section of its own.
+get_property(diff2test_is_trial GLOBAL PROPERTY IN_TRY_COMPILE)
+if(diff2test_is_trial)
+  return()
+endif()
+include_guard(GLOBAL)
+function(diff2test_add_flags compilers condition)
+  foreach(language C CXX)
+    string(REPLACE LANG ${language} holds "${condition}")
+    foreach(flag ${ARGN})
+      add_compile_options("$<$<AND:$<COMPILE_LANG_AND_ID:${language},${compilers}>,${holds}>:${flag}>")
+    endforeach()
+  endforeach()
+endfunction()
+diff2test_add_flags(GNU,Clang 1 -ffunction-sections -fdata-sections)
+# These keep literals and equal functions apart. Selection is coarser without them, and as safe.
+diff2test_add_flags(GNU "$<NOT:$<BOOL:$<TARGET_PROPERTY:LANG_CLANG_TIDY>>>"
+  -fmerge-constants -fno-ipa-icf)
+"""
+INSTRUMENT_LINES = """\
+# Every function tells when it is entered. Warnings are for the ordinary build to give.
+diff2test_add_flags(GNU,Clang 1 -O0 -fno-inline -w)
+diff2test_add_flags(GNU 1 -finstrument-functions)
+diff2test_add_flags(Clang 1 -finstrument-functions-after-inlining)
+"""
+BLOCK_BYTES = 16  # of code, for each mark; an instrumented function is longer
+RECORDER = r"""
+/* Preloaded into every process of a recorded run. For each module of the BUILD that a process
+   maps, it makes a file in MARKS: that line of /proc/self/maps, then a bit for each 16 bytes.
+   The file is shared memory, so it survives fork, exec and a kill. The trace tells whose it is.
+   Only system calls are used, since the program may have replaced any function of libc. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#if defined __x86_64__
+#define LIBC "GLIBC_2.2.5"
+#elif defined __aarch64__
+#define LIBC "GLIBC_2.17"
+#endif
+#define MOST 1024
+typedef unsigned long word;
+static struct module { word start, end; unsigned char *marks; } modules[MOST];
+static unsigned count, serial, is_lost;
+static __thread int is_busy __attribute__((tls_model("initial-exec")));
+
+static long open_in_marks(char kind, const char *name, int flags) {
+  char path[sizeof MARKS + 2048];
+  unsigned long at = 0;
+  for (; MARKS[at]; at++) path[at] = MARKS[at];
+  for (path[at++] = kind; *name && at < sizeof path - 1;) path[at++] = *name++;
+  path[at] = 0;
+  return syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, 0666);
+}
+
+static struct module *module_at(word address) {
+  for (unsigned i = 0; i < count && i < MOST; i++)
+    if (address < __atomic_load_n(&modules[i].end, __ATOMIC_ACQUIRE) && address >= modules[i].start)
+      return &modules[i];
+  return 0;
+}
+
+static void add_module(word start, word end, const char *line, long length) {
+  long file, size = length + (end - start) / 128 + 1, memory = -1;
+  unsigned slot = __atomic_fetch_add(&count, 1, __ATOMIC_RELAXED);
+  do {
+    char name[17] = "";
+    word number = syscall(SYS_getpid) << 32 | __atomic_add_fetch(&serial, 1, __ATOMIC_RELAXED);
+    for (int i = 0; i < 16; i++) name[i] = 'a' + (number >> 4 * i & 15);
+    file = open_in_marks('m', name, O_RDWR | O_CREAT | O_EXCL);
+  } while (file < 0 && errno == EEXIST);
+  if (syscall(SYS_write, file, line, length) == length && !syscall(SYS_ftruncate, file, size))
+    memory = syscall(SYS_mmap, 0L, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0L);
+  syscall(SYS_close, file);
+  if (memory == -1 || slot >= MOST) return;
+  modules[slot].start = start, modules[slot].marks = (unsigned char *)memory + length;
+  __atomic_store_n(&modules[slot].end, end, __ATOMIC_RELEASE);
+}
+
+static void consider(const char *line, long length, word address) {
+  word range[2] = {0, 0};
+  const char *at = line, *build = BUILD;
+  for (int i = 0; i < 2; i++, at++)
+    for (; *at > '-'; at++) range[i] = 16 * range[i] + (*at > '9' ? *at - 'a' + 10 : *at - '0');
+  if (at[2] != 'x' || module_at(range[0])) return;
+  while (*at != '/' && *at != '\n') at++;
+  while (*build && *build == *at) build++, at++;
+  if (address ? range[0] <= address && address < range[1] : !*build)
+    add_module(range[0], range[1], line, length);
+}
+
+/* Add the module at an address; or with none, all those of the build. */
+static struct module *scan(word address) {
+  char chunk[256], line[1024];
+  int saved = errno;
+  if (!is_busy++) {
+    long maps = syscall(SYS_openat, AT_FDCWD, "/proc/self/maps", O_CLOEXEC), size, length = 0;
+    while ((size = syscall(SYS_read, maps, chunk, sizeof chunk)) > 0)
+      for (long i = 0; i < size; i++) {
+        line[length] = chunk[i], length += length < 1023;
+        if (chunk[i] == '\n') line[length - 1] = '\n', consider(line, length, address), length = 0;
+      }
+    syscall(SYS_close, maps);
+  }
+  if (address && !module_at(address)) is_lost = 1, open_in_marks('!', "", O_RDONLY);
+  is_busy--, errno = saved;
+  return module_at(address);
+}
+
+static void mark(word address) {
+  struct module *module = module_at(address);
+  if (!module && (is_lost || !(module = scan(address)))) return;
+  word block = (address - module->start) / 16;
+  unsigned char *byte = module->marks + block / 8, bit = 1 << block % 8;
+  if (!(*byte & bit)) __atomic_fetch_or(byte, bit, __ATOMIC_RELAXED);
+}
+
+/* The function may have been inlined, and its address may be that of another module's copy. */
+void __cyg_profile_func_enter(void *function, void *caller) {
+  mark((word)__builtin_return_address(0) - 16);
+  if (function) mark((word)function);
+}
+
+/* The trace gets each name that is looked up. The last call must be a jump, as it is at -O2,
+   because dlsym acts for the module to which it returns. */
+__attribute__((noinline)) static void *note_name(const char *name) {
+  int saved = errno;
+  open_in_marks('?', name, O_RDONLY), errno = saved;
+  return dlvsym(RTLD_NEXT, "dlsym", LIBC);
+}
+void *dlsym(void *handle, const char *name) {
+  return ((void *(*)(void *, const char *))note_name(name))(handle, name);
+}
+
+/* Another module may come to lie where this one was. */
+int dlclose(void *handle) {
+  int result = ((int (*)(void *))dlvsym(RTLD_NEXT, "dlclose", LIBC))(handle), saved = errno;
+  for (unsigned i = 0; i < count && i < MOST; i++)
+    if (syscall(SYS_msync, modules[i].start, 1L, MS_ASYNC)) modules[i].end = 0;
+  return errno = saved, result;
+}
+
+const char *__asan_default_options(void) { return "verify_asan_link_order=0"; }
+__attribute__((constructor)) static void start(void) { scan(0); }
+"""
+RECORDER_LINES = """
+# Build the recorder of functions. A preloaded path can hold neither a space nor a colon.
+recorder=$here/{marks}/recorder.so
+rm -rf "$here/{marks}" && mkdir "$here/{marks}"
+if {compiler} -x c -std=gnu99 -O2 -fno-builtin -fPIC -shared -o "$recorder" "$here/recorder.c" \\
+    -Werror=implicit-function-declaration -Wl,--as-needed -ldl; then
+    case $recorder in *[\\ :]*) exec 9<"$recorder" && recorder=/proc/$$/fd/9 ;; esac
+fi
+if [ -f "$recorder" ] && [ -z "$(LD_PRELOAD=$recorder sh -c : 2>&1)" ]; then
+    set -- -E "LD_PRELOAD=$recorder${{LD_PRELOAD:+ $LD_PRELOAD}}" "$@"
+else
+    echo 'diff2test: the recorder cannot be built or loaded here, so only files are recorded' >&2
+fi
+"""
+
+
+def prepare_flags(disk: Disk, build: str, is_instrumented: bool) -> None:
+    """A script that is written again would make CMake run again."""
+    flags = FLAGS_SCRIPT + INSTRUMENT_LINES if is_instrumented else FLAGS_SCRIPT
+    for name, text in ("init.cmake", INITIAL_CACHE), ("flags.cmake", flags):
+        path = f"{build}/diff2test/{name}"
+        if not (disk.status(path) and disk.read(path) == encode(text)):
+            disk.write(path, encode(text))
+
+
+def is_instrumented(build: Build) -> bool:
+    """Whether its functions call a hook, which the project leaves to the recorder."""
+    targets = build.model.targets.values()
+    if not any("-finstrument-functions" in flag for target in targets for flag in target.flags):
+        return False
+    for node in (target.artifacts[0] for target in targets if target.kind in LINKED):
+        try:
+            symbols = read_symbols(build.files, node)
+        except InputError:
+            continue
+        if any(symbol.name == ENTRY_HOOK and symbol.section != UNDEFINED for symbol in symbols):
+            return False
+    return True
+
+
+def write_recorder(build: Build, directory: str) -> str:
+    """Write the recorder's source, and return the lines of run.sh that build it."""
+    files, lines = build.files, []
+    for name, path in ("MARKS", f"{directory}/{MARKS}/"), ("BUILD", f"{files.roots.build}/"):
+        escaped = re.sub(rb"[^\w/. -]", lambda match: b"\\%03o" % match[0][0], encode(path))
+        lines.append(f'#define {name} "{decode(escaped)}"\n')
+    files.disk.write(f"{directory}/recorder.c", encode("".join(lines) + RECORDER))
+    settings = compiler_settings(files)
+    words = [settings.get("COMPILER", "cc"), *shell_words(settings.get("COMPILER_ARG1", ""))]
+    return RECORDER_LINES.format(marks=MARKS, compiler=" ".join(map(shell_quote, words)))
+
+
+# == 35. Recording =================================================================================
 
 TRACED_CALLS = (
     "%file,%process,fchdir,?getdents,getdents64,connect,bind,?io_uring_setup,ptrace,unshare,setns"
 )
-RECORDING_FILES = ("run.sh", "junit.xml", "trace", "untraced")  # beside the note
+RECORDING_FILES = ("run.sh", "junit.xml", "trace", "untraced", "recorder.c")  # beside the note
 SCRATCH_PLACES = ("/tmp/", "/var/tmp/", "/dev/shm/", "/run/")
 MACHINE_FILES = re.compile(
     r"/etc/(?:hosts|hostname|host\.conf|resolv\.conf|machine-id|mtab|ld\.so\.cache"
@@ -7228,7 +8588,7 @@ if ! strace $options -e "$calls" -o /dev/null true; then
     : >"$here/untraced"
     exec "$@"
 fi
-{sanitizer}
+{sanitizer}{recorder}
 # strace waits for any process that a test leaves behind. End those soon after ctest has ended.
 ( (
     exec </dev/null >/dev/null 2>&1
@@ -7242,7 +8602,7 @@ exec strace $options -e "$calls" -o "$here/trace" "$@"
 SANITIZER_LINES = """
 echo 'diff2test: LeakSanitizer cannot run under strace, so this run has detect_leaks=0;' \\
     'run the tests again without it to check for leaks' >&2
-export ASAN_OPTIONS="${ASAN_OPTIONS:-}:detect_leaks=0"
+export ASAN_OPTIONS="${ASAN_OPTIONS:-}:detect_leaks=0:verify_asan_link_order=0"
 export LSAN_OPTIONS="${LSAN_OPTIONS:-}:detect_leaks=0"
 """
 
@@ -7281,6 +8641,7 @@ def start_recording(evidence: Evidence, directory: str) -> None:
         string_bytes=TRACE_STRING_BYTES,
         calls=TRACED_CALLS,
         sanitizer=SANITIZER_LINES if checks_leaks else "",
+        recorder=write_recorder(build, directory) if is_instrumented(build) else "",
     )
     disk.write(f"{directory}/{RECORDING_NOTE}", note.encode())
     disk.write(f"{directory}/run.sh", encode(script))
@@ -7337,14 +8698,16 @@ def follow_trace(disk: Disk, recording: Recording) -> Tracer:
     def follow(read: Reader, size: int) -> None:
         tracer.follow(parse_trace(chunks(read, 0, size)))
 
-    tracer = Tracer(disk, link_at)
+    tracer = Tracer(disk, link_at, bool(disk.status(f"{recording.directory}/recorder.c")))
     disk.scan(f"{recording.directory}/trace", follow)
     return tracer
 
 
-def add_recording(snapshot: Snapshot, evidence: Evidence, recording: Recording) -> None:
-    """Store what each test was seen to use, or why it was not seen."""
-    tracer, tests = recording.tracer, defaultdict(list)
+def add_recording(
+    snapshot: Snapshot, evidence: Evidence, recording: Recording
+) -> dict[str, list[Image]]:
+    """Store what each test was seen to use, or why it was not seen. The result is what each ran."""
+    tracer, tests, images = recording.tracer, defaultdict(list), {}
     written = set(map(recording.roots.node, tracer.writers if tracer else ()))
     past = Past(evidence.project, evidence.build, recording, written)
     past.check_sources(snapshot)
@@ -7359,13 +8722,14 @@ def add_recording(snapshot: Snapshot, evidence: Evidence, recording: Recording) 
             snapshot.unobserved[node] = "it was defined otherwise when it was recorded"
     if tracer:
         activities = match_activities(past, tracer, tests)
-        add_observations(snapshot, past, tracer, tests, activities)
+        images = add_observations(snapshot, past, tracer, tests, activities)
         add_sharers(snapshot, recording.roots, tracer, activities)
         turns = run_order(evidence.suite.tests)
         sharers = set().union(*snapshot.sharers.values())
         snapshot.turns = {test: f"{turns[test]:07}" for test in sharers}
         past.leave_out_litter(snapshot)
     snapshot.failed |= snapshot.unobserved.keys()
+    return images
 
 
 def add_observations(
@@ -7374,8 +8738,8 @@ def add_observations(
     tracer: Tracer,
     tests: dict[str, list[Test]],
     activities: dict[str, list[Activity]],
-) -> None:
-    owners = defaultdict(list)
+) -> dict[str, list[Image]]:
+    owners, images = defaultdict(list), {}
     for node, own in activities.items():
         for activity in own:
             owners[activity].append(node)
@@ -7387,6 +8751,8 @@ def add_observations(
     settings = settings_activity(past, tracer, owners)
     for node, own in {**activities, SETTINGS: [settings]}.items():
         parts = closure(own, helpers)
+        if node in tests and tracer.has_marks:
+            images[node] = [image for part in parts for image in part.images]
         others = set().union(*(part.suppliers | part.servers for part in parts))
         if suppliers := {test for other in others for test in owners.get(other, ())} - {node}:
             snapshot.suppliers[node] = frozenset(suppliers)
@@ -7403,6 +8769,7 @@ def add_observations(
         snapshot.observations.pop(node, None)
     for node in set().union(*snapshot.observations.values()):
         snapshot.states[node] = past.states[node] or UNREADABLE
+    return images
 
 
 def add_sharers(
@@ -7598,7 +8965,478 @@ class Past:
             snapshot.leftovers[node] = self.now.of[node] if node in snapshot.states else UNREADABLE
 
 
-# == 31. Taking a snapshot =========================================================================
+# == 36. Entries ===================================================================================
+
+# The recording is of a second, instrumented build, its twin. Only names tie the two together.
+
+HARMLESS_FLAG = re.compile(
+    r"-O\w*|-g.*|-w|-W(?![lpa],).*|-finstrument-functions.*"
+    r"|-f(?:no-)?(?:function-sections|data-sections|inline|merge-constants|ipa-icf)"
+)
+
+
+def read_twin(project: Project, recording: Recording) -> Build:
+    options = Options(**{**vars(project.options), "build": recording.roots.build, "base": ""})
+    options.ctest_info = options.cmake_reply = options.cmake_index = options.dep_list = ""
+    twin, read = read_project(project.files.disk, options)
+    if not twin.plan:
+        raise InputError(read.doubts[0].message)
+    return check_build(twin, twin.plan)[0]
+
+
+def target_reads(build: Build, links: Container[str], damaged: set[str]) -> dict[str, set[str]]:
+    """For each target that is soundly built, the project's files that its compilations read."""
+    ids: dict[str, set[int]] = {
+        SOURCES + target.name: set()
+        for target in build.model.targets.values()
+        if damaged.isdisjoint([target.node, *target.artifacts])
+    }
+    for unit in build.records.units:
+        ids.get(SOURCES + unit.target.name, set()).update(unit.ids)
+    table = build.records.table
+    ours = {n for n in build.records.ids if not is_absolute(table[n]) or table[n] in links}
+    return {node: {table[number] for number in found & ours} for node, found in ids.items()}
+
+
+def recipes_of(build: Build) -> dict[str, dict[str, object]]:
+    """By target, all that decides what its code does, apart from the content of the sources."""
+    files, reads = build.files, target_reads(build, (), set())
+    recipes = {}
+    for node, target in build.model.targets.items():
+        read = sorted(reads[SOURCES + target.name].difference(build.units))
+        recipe: dict[str, object] = {"sources and headers": read}
+        for name, texts in ("flags", target.flags), ("link options", target.link_flags):
+            words = (word for text in texts for word in shell_words(files.roots.portable(text)))
+            recipe[name] = {word for word in words if not HARMLESS_FLAG.fullmatch(word)}
+        recipe["definitions"] = set(map(files.roots.portable, target.definitions))
+        recipe.update((n, files.product_digests[n]) for n in read if in_build(n))
+        recipes[node] = recipe
+    return recipes
+
+
+def function_keys(symbols: list[Symbol]) -> Iterator[tuple[Symbol, bytes]]:
+    """Each function, with its name; before that of a static one comes its source's base name."""
+    source = b""
+    for symbol in symbols:
+        if symbol.kind == SOURCE_FILE:
+            source = symbol.name + b"/"
+        elif symbol.kind == FUNCTION and symbol.section != UNDEFINED:
+            yield symbol, (source if symbol.binding == LOCAL else b"") + origin_of(symbol.name)
+
+
+def parse_marks(data: bytes) -> tuple[str, int]:
+    """The path of a module, and a bit for each block of that file."""
+    header = re.match(rb"\S+ \S+ ([0-9a-f]{1,8}) \S+ \S+ +(/.*)\n", data)
+    if not header:
+        raise InputError("it is not a file of marks")
+    marks = int.from_bytes(data[header.end() :], "little")
+    return decode(header[2]), marks << int(header[1], 16) // BLOCK_BYTES
+
+
+class Entries:
+    """What the recorder saw. Every value is a set of tests."""
+
+    def __init__(self, build: Build, recording: Recording, count: int) -> None:
+        self.build, self.recording, self.everyone = build, recording, (1 << count) - 1
+        self.loaded: defaultdict[str, int] = defaultdict(int)  # by file, beside code of the project
+        self.unrecorded: defaultdict[str, int] = defaultdict(int)  # by artifact
+        self.asked: defaultdict[bytes, int] = defaultdict(int)  # by a name given to dlsym
+        self.blocks: defaultdict[str, defaultdict[int, int]] = defaultdict(lambda: defaultdict(int))
+        self.last_marks: dict[str, int] = {}
+        self.functions: defaultdict[bytes, int] = defaultdict(int)  # by `function_keys`
+
+    def add_test(self, test: int, images: Iterable[Image]) -> None:
+        """Tests must come in the order of their bits."""
+        marks: defaultdict[str, int] = defaultdict(int)
+        for image in images:
+            loads = list(map(self.recording.roots.nodes.__getitem__, image.loads))
+            artifacts = [node for node in loads if self.build.kind_of(node) in LINKED]
+            for node, blocks in self.read_marks(image):
+                marks[node] |= blocks
+                if node in artifacts:
+                    artifacts.remove(node)
+            for node in artifacts:
+                self.unrecorded[node] |= test
+            if not self.build.owners.keys().isdisjoint(loads):
+                for node in loads:
+                    self.loaded[node] |= test
+                for name in image.names:
+                    self.asked[encode(name)] |= test
+        for node in marks.keys() & self.build.owners.keys():
+            self.add_marks(node, test, marks[node])
+
+    def read_marks(self, image: Image) -> list[tuple[str, int]]:
+        """Each (module, blocks), or none if those may not be all."""
+        disk, recording = self.build.files.disk, self.recording
+        try:
+            found = [
+                disk.parse(f"{recording.directory}/{MARKS}/{n}", parse_marks) for n in image.marks
+            ]
+        except InputError:
+            return []
+        if not (any(blocks for _, blocks in found) and all(disk.status(path) for path, _ in found)):
+            return []
+        return [(recording.roots.nodes[path], blocks) for path, blocks in found]
+
+    def add_marks(self, artifact: str, test: int, marks: int) -> None:
+        """Tests have most marks in common, so each only flips those that differ from the last's.
+
+        That holds for all later tests too, which is too much only where they never loaded it.
+        """
+        flipped, blocks = marks ^ self.last_marks.get(artifact, 0), self.blocks[artifact]
+        self.last_marks[artifact], from_here = marks, self.everyone & -test
+        data = flipped.to_bytes(flipped.bit_length() // 8 + 1, "little")
+        for match in re.finditer(rb"[^\0]", data):
+            for bit in BITS_OF_BYTE[match[0][0]]:
+                blocks[8 * match.start() + bit] ^= from_here
+
+    def name_blocks(self, twin: Build, artifact: str) -> None:
+        """A block belongs to the function that holds its last byte."""
+        import bisect
+
+        data = twin.files.read(artifact)
+        elf = parse_elf_sections(reader_of(data), len(data))
+        keys: defaultdict[int, list[bytes]] = defaultdict(list)  # by where they start in the file
+        ends: dict[int, int] = {}
+        for symbol, key in function_keys(parse_symbols(reader_of(data), elf)):
+            if 0 < symbol.section < len(elf.sections):
+                section = elf.sections[symbol.section]
+                start = symbol.value - section.address + section.start
+                keys[start] += key, origin_of(symbol.name)
+                ends[start] = max(start + symbol.size, ends.get(start, 0))
+        ends.update((s.start, s.start + s.size) for s in elf.sections if s.name.startswith(b".plt"))
+        starts, entered = sorted(ends), dict.fromkeys(ends, 0)
+        for block, tests in self.blocks[artifact].items():
+            last, tests = (block + 1) * BLOCK_BYTES - 1, tests & self.loaded[artifact]
+            at = bisect.bisect(starts, last) - 1
+            if at >= 0 and last < ends[starts[at]]:
+                entered[starts[at]] |= tests
+            else:
+                self.unrecorded[artifact] |= tests
+        for start, names in keys.items():
+            for name in names:
+                self.functions[name] |= entered[start]
+
+
+BITS_OF_BYTE: Memo[int, list[int]] = Memo(lambda byte: [n for n in range(8) if byte >> n & 1])
+
+
+# == 37. Reach =====================================================================================
+
+
+class Member(NamedTuple):
+    """An object of the ordinary build, and what its twin shows."""
+
+    code: ObjectCode
+    hooked: dict[bytes, bytes]  # by the name of a function that tells of its entry, its key
+    unhooked: set[bytes]  # the global functions that do not
+    unseen: set[bytes]  # the names that it uses and its twin does not
+    may_fold: bool  # whether the compiler may have put one of its functions in another's place
+
+
+def read_member(build: Build, twin: Build, node: str) -> Member:
+    code, unit = read_code(build, node), build.units[node]
+    if b"dlvsym" in code.imports:
+        raise Unusable(Reason.NOT_RECORDED, f"{unit.source} calls dlvsym, which is not recorded")
+    symbols, calling = twin.files.disk.parse(twin.files.roots.path(node), parse_hooks)
+    functions = list(function_keys(symbols))
+    hooked = {origin_of(symbol.name): key for symbol, key in functions if symbol in calling}
+    unhooked = {key for symbol, key in functions if symbol.binding != LOCAL} - hooked.keys()
+    unseen = code.imports.keys() - {unversioned(symbol.name) for symbol in symbols}
+    flags = " ".join(unit.target.flags)
+    is_folding = "-fipa-icf" in flags or (
+        re.search("-O[2-9szf]", flags) and "-fno-ipa-icf" not in flags
+    )
+    return Member(code, hooked, unhooked, unseen, code.is_by_gcc and bool(is_folding))
+
+
+def foreign_names(files: Files, node: str) -> set[bytes]:
+    """The global names that an input of the linker defines or uses, where no rule compiles it."""
+    data = files.read(node)
+    if not data.startswith((b"!<", b"\x7fELF")):  # a script, a list of names or of options
+        if b"SECTIONS" in data:
+            raise Unusable(Reason.LINK_OPAQUE, f"the script {node} lays out the sections")
+        return set(re.findall(rb"[\w.$]+", data)) if b"=" in data else set()
+    members = parse_archive(data) if data.startswith(b"!<") else [data]
+    try:
+        objects = [
+            ObjectFile(member) for member in members if member.startswith((b"\x7fELF", b"BC"))
+        ]
+    except InputError as error:
+        raise Unusable(Reason.LINK_OPAQUE, f"{node} cannot be read: {error}") from None
+    return set().union(*(global_names(file.symbols) for file in objects))
+
+
+def global_names(symbols: Iterable[Symbol]) -> set[bytes]:
+    return {unversioned(symbol.name) for symbol in symbols if symbol.binding != LOCAL}
+
+
+def spread_tests(
+    reach: dict[Any, int], edges: Callable[[Any], Iterable[Any]], room: Mapping[Any, int]
+) -> None:
+    """Let each node's tests flow along the edges, as far as each node has room for them."""
+    frontier = set(reach)
+    while frontier:
+        sources, frontier = frontier, set()
+        for source in sources:
+            tests = reach[source]
+            for target in edges(source):
+                old = reach.get(target, 0)
+                if (new := old | tests & room.get(target, EVERY_TEST)) != old:
+                    reach[target] = new
+                    frontier.add(target)
+
+
+def index_code(
+    snapshot: Snapshot, evidence: Evidence, recording: Recording, images: dict[str, list[Image]]
+) -> CodeIndex:
+    """For each atom of the ordinary build, work out which tests can have come upon it."""
+    build, index = evidence.build, CodeIndex(sorted(snapshot.observations.keys() & images.keys()))
+    entries = Entries(build, recording, len(index.tests))
+    users: defaultdict[str, int] = defaultdict(int)
+    linked = {node for node, owner in build.owners.items() if owner.kind in LINKED}
+    artifacts = {build.makers[node].outputs[0] for node in linked & build.makers.keys()}
+    for place, test in enumerate(index.tests):
+        entries.add_test(1 << place, images[test])
+        for artifact in artifacts & snapshot.observations[test]:
+            users[artifact] |= 1 << place
+    indexer = Indexer(evidence, recording, entries, index)
+    remarks = {artifact: indexer.add_artifact(artifact) for artifact in sorted(users)}
+    indexer.settle_tests()
+    indexer.name_outsiders()
+    spared = indexer.pick_cases(images)
+    indexer.store_rows(indexer.find_reach())
+    for artifact, remark in remarks.items():
+        tests = indexer.judged.get(artifact, 0)
+        if not remark and (others := users[artifact] & ~tests):
+            names = some(map(name_of, index.names_of(others)))
+            remark = [(Reason.NOT_RECORDED.name, f"what {names} entered in it is not known")]
+        members, facts = indexer.describe(artifact) if tests else ({}, {})
+        index.artifacts[artifact] = Linked(tests, tests & spared[artifact], members, facts, remark)
+    return index
+
+
+class Indexer:
+    """The work in progress of `index_code`. Every number is a set of tests."""
+
+    def __init__(
+        self, evidence: Evidence, recording: Recording, entries: Entries, index: CodeIndex
+    ) -> None:
+        self.evidence, self.recording, self.entries, self.index = (
+            evidence,
+            recording,
+            entries,
+            index,
+        )
+        self.build, self.files = evidence.build, evidence.build.files
+        self.linker = Links(self.build)
+        self.links: dict[str, Link] = {}  # of the artifacts that can be judged by function
+        self.judged: dict[str, int] = {}  # by those
+        self.misled = 0  # whose recorded run is not known to be the one of the ordinary build
+        self.members: Memo[str, Member] = Memo(lambda n: read_member(self.build, self.twin, n))
+        self.foreign: Memo[str, set[bytes]] = Memo(partial(foreign_names, self.files))
+        self.defined: dict[str, set[str]] = {}  # by an artifact that takes from archives
+        self.masks: defaultdict[str, int] = defaultdict(int)  # by object, who may have loaded it
+        self.outside: defaultdict[bytes, int] = defaultdict(int)  # by a name that others may use
+        self.needed: set[bytes] = set()  # the names that one object or artifact wants of another
+
+    @cached_property
+    def twin(self) -> Build:
+        return read_twin(self.evidence.project, self.recording)
+
+    @cached_property
+    def mismatches(self) -> dict[str, str]:
+        """By target, in what the two builds differ."""
+        others = recipes_of(self.twin)
+        found: dict[str, str] = {}
+        for node, recipe in recipes_of(self.build).items():
+            for key in (key for key in recipe if recipe[key] != others.get(node, {}).get(key)):
+                found.setdefault(node, key)
+        return found
+
+    def add_artifact(self, artifact: str) -> list[tuple[str, str]]:
+        """The result says why only the whole of it can count, if that is so."""
+        try:
+            self.check_twin(artifact)
+        except InputError as error:
+            self.misled |= self.entries.loaded[artifact]
+            return [(Reason.BUILDS_DIFFER.name, str(error))]
+        try:
+            link = self.linker.describe(artifact)
+            for node in link.members:
+                self.members[node]
+            for node in link.foreign:
+                self.foreign[node]
+            self.defined[artifact] = self.linker.defined_keys(artifact) if link.archived else set()
+            self.entries.name_blocks(self.twin, artifact)
+        except InputError as error:
+            reason = error.reason if isinstance(error, Unusable) else Reason.CODE_UNREADABLE
+            return [(reason.name, str(error))]
+        self.links[artifact] = link
+        return []
+
+    def check_twin(self, artifact: str) -> None:
+        build, twin = self.build, self.recording.roots.build
+        if self.twin.files.artifact_digests[artifact] != self.recording.note.states.get(artifact):
+            raise InputError(f"it has changed in {twin} since it was recorded")
+        inputs = {node: rule.inputs for node, rule in build.makers.items() if rule.kind == LINK}
+        parts = closure([artifact], inputs)
+        targets = {build.owners[node] for node in parts & build.owners.keys()}
+        for name in sorted(target.name for target in targets if target.node in self.mismatches):
+            raise InputError(f"{name} differs in its {self.mismatches[TARGET + name]} from {twin}")
+
+    def settle_tests(self) -> None:
+        entries = self.entries
+        for artifact, link in self.links.items():
+            tests = entries.loaded[artifact] & ~entries.unrecorded[artifact] & ~self.misled
+            self.judged[artifact] = tests
+            for node in link.members if tests else ():
+                self.masks[node] |= tests
+
+    def note_outside(self, names: Iterable[bytes], tests: int) -> None:
+        for name in names if tests else ():
+            self.outside[name] |= tests
+
+    def name_outsiders(self) -> None:
+        """Note each name that code or a tool may use, where no relocation of ours shows that."""
+        atoms = (atom for node in self.masks for atom in self.members[node].code.atoms)
+        ours = {name for atom in atoms for name in atom.exports}
+        reserved = (name for name in ours if name.startswith((b"__", b"_start")))
+        self.note_outside([b"main", *reserved], self.entries.everyone)  # The runtime knows these.
+        for name, tests in self.entries.asked.items():
+            self.outside[name] |= tests
+        for node, tests in self.entries.loaded.items():
+            if tests := tests & ~self.judged.get(node, 0):
+                self.note_loaded(node, tests)
+        for artifact, link in self.links.items():
+            names = global_names(read_symbols(self.files, artifact)) - ours
+            for word in re.findall(r"(?:[\s,=]|-[ue])([\w$]+)", " " + link.words):
+                names.update(map(encode, (word, f"__wrap_{word}")))
+            names.update(*(self.foreign[node] for node in link.foreign))
+            if not link.is_checked:
+                names |= self.linker.imports_of(artifact)
+            self.note_outside(names, self.judged[artifact])
+        for node, tests in self.masks.items():
+            imports = self.members[node].code.imports
+            self.needed.update(imports)
+            self.note_outside((n for n in imports if imports[n] or n not in ours), tests)
+
+    def note_loaded(self, node: str, tests: int) -> None:
+        try:
+            symbols = read_symbols(self.files, node, DYNAMIC_SYMBOLS)
+        except InputError:  # It was opened as the loader opens, but is no code.
+            return
+        self.note_outside(global_names(symbols), tests)
+        if node in self.build.owners:
+            self.needed.update(symbol.name for symbol in symbols if symbol.section == UNDEFINED)
+
+    def pick_cases(self, images: dict[str, list[Image]]) -> defaultdict[str, int]:
+        """By program, the tests that start it once, for one case that it is known to have."""
+        once = twice = 0
+        for name, tests in self.entries.functions.items():
+            if name.startswith(b"_ZN") and name.endswith(b"_Test8TestBodyEv"):
+                once, twice = once | tests, twice | once & tests
+        places = {test: place for place, test in enumerate(self.index.tests)}
+        spared: defaultdict[str, int] = defaultdict(int)
+        unspared = twice
+        names_in: Memo[str, set[bytes]] = Memo(self.exports_of)
+        for test, program, *_ in self.evidence.suite.launches:
+            if test.node not in places:
+                continue
+            bit, artifact = 1 << places[test.node], program.artifacts[0] if program else ""
+            artifact = self.build.makers[artifact].outputs[0] if artifact else ""
+            runs = [
+                i for i in images[test.node] if self.recording.roots.nodes[i.loads[0]] == artifact
+            ]
+            picked = picked_names(runs[0].arguments[1:]) if len(runs) == 1 else {}
+            for name, is_everyones in picked.items():
+                self.outside[name] |= self.entries.everyone if is_everyones else bit
+            if artifact in self.links and any(
+                n in names_in[artifact] for n in picked if n[:6] != b"suite:"
+            ):
+                spared[artifact] |= bit
+            else:
+                unspared |= bit
+        return defaultdict(int, {artifact: tests & ~unspared for artifact, tests in spared.items()})
+
+    def exports_of(self, artifact: str) -> set[bytes]:
+        members = (self.members[node] for node in self.links[artifact].members)
+        return {name for member in members for atom in member.code.atoms for name in atom.exports}
+
+    def find_reach(self) -> dict[Any, int]:
+        """Tests flow from atoms to the atoms and names that those refer to, and from a name to all
+        that define it. A function that is recorded has no room for them: it has those that entered.
+        """
+        reach: dict[Any, int] = {}
+        room: dict[Any, int] = {}
+        loaders: dict[Any, int] = {}
+        definers: defaultdict[bytes, list[Atom]] = defaultdict(list)
+        unhooked = set().union(*(self.members[node].unhooked for node in self.masks))
+        for node, mask in self.masks.items():
+            for atom in self.members[node].code.atoms:
+                reach[atom], room[atom] = self.seed(atom, self.members[node], unhooked, mask)
+                loaders[atom] = mask
+                for name in atom.exports:
+                    definers[name].append(atom)
+        open_names = {name for name in definers if any(map(room.__getitem__, definers[name]))}
+
+        def edges(names: set[bytes], node: Atom | bytes) -> Iterable[Atom | bytes]:
+            if isinstance(node, bytes):
+                return definers[node]
+            return [*node.parts, *names.intersection(node.names)]
+
+        spread_tests(reach, partial(edges, open_names), room)
+        unseen: defaultdict[Any, int] = defaultdict(int)  # The twin shows nothing of these calls.
+        for member in map(self.members.__getitem__, self.masks):
+            for atom in member.code.atoms if member.unseen else ():
+                for name in member.unseen.intersection(atom.names):
+                    unseen[name] |= reach[atom]
+        spread_tests(unseen, partial(edges, set(definers)), loaders)
+        return {atom: reach[atom] | unseen.get(atom, 0) for atom in loaders}
+
+    def seed(self, atom: Atom, member: Member, unhooked: set[bytes], mask: int) -> tuple[int, int]:
+        """The tests that are known to come upon an atom, and those that may by way of others."""
+        if atom.role in (ROOT, REGISTRAR) or atom.name.startswith(b"unique:"):
+            return mask, mask
+        functions, outside = self.entries.functions, self.outside
+        tests, room = 0, 0 if atom.functions and not member.may_fold else mask
+        for name in atom.functions:
+            key = member.hooked.get(name, b"")
+            tests |= functions.get(key or name, 0)
+            if key not in functions or key in unhooked:
+                room = mask
+            room |= outside.get(key, 0)  # In the twin, an outside copy may have run in its place.
+        if not (atom.is_copy and atom.functions):
+            for name in atom.exports:
+                tests |= outside.get(name, 0)
+        return tests & mask, room & mask
+
+    def store_rows(self, reach: dict[Any, int]) -> None:
+        index = self.index
+        for node in sorted(self.masks):
+            rows = []
+            for atom, name, row in rows_of(node, self.members[node].code.atoms):
+                tests = 0 if row.kind == REGISTERING else reach[atom]
+                for other in atom.touched:
+                    tests |= reach[other]
+                kind = GLOBAL if row.kind == COPY and name in self.needed else row.kind
+                rows.append(row._replace(kind=kind, tests=index.number(tests)))
+            index.add_object(node, self.files.content_digest(node), rows)
+        outside = sorted(self.outside.items())
+        rows = [
+            Row(short_digest(name), OUTSIDE, "", index.number(tests)) for name, tests in outside
+        ]
+        index.add_object("", "", rows)
+
+    def describe(self, artifact: str) -> tuple[dict[str, int], dict[str, str]]:
+        link, members = self.links[artifact], {}
+        for node in link.members:
+            rows = self.index.rows[node] if node in link.archived else ()
+            members[node] = len(exported_keys(rows) - self.defined[artifact])
+        return members, link.facts
+
+
+# == 38. Taking a snapshot =========================================================================
 
 
 def sound_evidence(disk: Disk, options: Options) -> Evidence:
@@ -7632,8 +9470,8 @@ def take_snapshot(
     damaged = set(graph.reach(unsound))
     record_sources(snapshot, evidence, accounts)
     record_products(snapshot, evidence, damaged)
-    if recording:
-        add_recording(snapshot, evidence, recording)
+    if recording and (images := add_recording(snapshot, evidence, recording)):
+        snapshot.code = index_code(snapshot, evidence, recording, images)
     edges = defaultdict(set)
     for source, node in graph.labels:
         edges[node].add(source)
@@ -7673,20 +9511,6 @@ def record_products(snapshot: Snapshot, evidence: Evidence, damaged: set[str]) -
     snapshot.cannot_start = {target.node for target in linked if not abilities.can_start(target)}
 
 
-def target_reads(build: Build, links: Container[str], damaged: set[str]) -> dict[str, set[str]]:
-    """For each target that is soundly built, the project's files that its compilations read."""
-    ids: dict[str, set[int]] = {
-        SOURCES + target.name: set()
-        for target in build.model.targets.values()
-        if damaged.isdisjoint([target.node, *target.artifacts])
-    }
-    for unit in build.records.units:
-        ids.get(SOURCES + unit.target.name, set()).update(unit.ids)
-    table = build.records.table
-    ours = {n for n in build.records.ids if not is_absolute(table[n]) or table[n] in links}
-    return {node: {table[number] for number in found & ours} for node, found in ids.items()}
-
-
 def discovered_tests(project: Project, build: Build) -> dict[str, list[str]]:
     """The tests that each program was found to hold."""
     found = defaultdict(list)
@@ -7699,7 +9523,7 @@ def discovered_tests(project: Project, build: Build) -> dict[str, list[str]]:
     return {node: sorted(rows) for node, rows in found.items()}
 
 
-# == 32. Doctor ====================================================================================
+# == 39. Doctor ====================================================================================
 
 SECTION_FLAGS = ("-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections")
 PROSE = (
@@ -7869,7 +9693,7 @@ def starter_rules(evidence: Evidence, forcing: list[dict[str, Any]]) -> str:
     return "".join(printable(line) + "\n" for line in lines)
 
 
-# == 33. Render ====================================================================================
+# == 40. Render ====================================================================================
 
 REGEX_BUDGET = 60_000  # of the 65,535 bytes that CTest's compiled pattern may take
 REGEX_SPECIAL = re.compile(r"[][^$.()?+*\\|]")
@@ -7906,6 +9730,16 @@ def reason_lines(reasons: list[dict[str, str]], most: int = 10) -> list[str]:
 def render_fallback(verdict: Verdict) -> str:
     reasons = [reason_json(doubt, verdict._analysis.project) for doubt in verdict.reasons]
     return lines_of([f"diff2test: {verdict.status}: {headline(verdict)}", *reason_lines(reasons)])
+
+
+def render_code_index(index: CodeIndex) -> str:
+    judged = 0
+    rows: list[dict[str, str]] = []
+    for artifact, linked in index.artifacts.items():
+        judged |= linked.tests
+        rows += map(reason_json, linked.doubts(artifact))
+    summary = f"diff2test: recorded the functions of {plural(len(index.names_of(judged)), 'test')}"
+    return lines_of([summary, *reason_lines(sorted(rows, key=lambda row: row["code"]))])
 
 
 def render_human(verdict: Verdict, explain: bool) -> str:
@@ -8149,7 +9983,7 @@ def render_history(report: dict[str, Any]) -> str:
     return lines_of(lines + section("Torn lines, passed over", report["torn_lines"]))
 
 
-# == 34. Command line ==============================================================================
+# == 41. Command line ==============================================================================
 
 USAGE_ERROR, INPUT_ERROR, INTERNAL_ERROR = 64, 65, 70
 FORMATS = ("human", "names", "exclude", "exclude-regex", "targets", "json", "markdown")
@@ -8256,7 +10090,13 @@ def options_of(arguments: argparse.Namespace) -> Options:
 def command_prepare(console: Console, arguments: argparse.Namespace) -> int:
     for name in ("codemodel-v2", "cmakeFiles-v1"):
         console.write(f"{arguments.build}/.cmake/api/v1/query/{name}", b"")
-    steps = ["Prepared BUILD. Next:", "  cmake -S . -B BUILD", "  cmake --build BUILD"]
+    configure = "  cmake -S . -B BUILD"
+    if arguments.functions and arguments.instrument:
+        raise UsageError("--instrument includes --functions, and is for a second build; give one")
+    if arguments.functions or arguments.instrument:
+        prepare_flags(console, arguments.build, arguments.instrument)
+        configure += " -C BUILD/diff2test/init.cmake"
+    steps = ["Prepared BUILD. Next:", configure, "  cmake --build BUILD"]
     text = lines_of([*steps, "  " + EXPORT.strip("`")])
     console.deliver(text.replace("BUILD", printable(shell_quote(arguments.build))))
     return 0
@@ -8326,6 +10166,8 @@ def command_snapshot(console: Console, arguments: argparse.Namespace) -> int:
         tests = plural(len({launch.test.node for launch in evidence.suite.launches}), "test")
         why = "" if recording.tracer or recording.problem else ", as strace could not trace them"
         warn(f"observed {len(snapshot.observations.keys() - {SETTINGS})} of {tests}{why}")
+    if snapshot.code:
+        write_stream(sys.stderr, render_code_index(snapshot.code))
     groups = group_by(lambda n: snapshot.unobserved.get(n, "it did not pass"), snapshot.failed)
     for why, nodes in sorted(groups.items(), key=lambda pair: (-len(pair[1]), pair[0]))[:10]:
         warn(f"{some(sorted(map(name_of, nodes)))} will always run: {why}")
@@ -8461,6 +10303,8 @@ def history_options(add: Callable[..., object]) -> None:
 
 def prepare_options(add: Callable[..., object]) -> None:
     add("build", nargs="?", default="build", metavar="BUILD", help="default: build")
+    add("--functions", action="store_true", help="add the flags for selecting by function")
+    add("--instrument", action="store_true", help="those, and more for the build that is recorded")
 
 
 COMMANDS = {

@@ -18,7 +18,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parent.parent
@@ -88,6 +88,7 @@ class Project:
     cmake_options: Sequence[str] = ()
     env: Mapping[str, str] = field(default_factory=dict)  # added to every command's environment
     tool: Path = TOOL
+    prepare_option: str = ""  # "--functions" or "--instrument"
 
     @classmethod
     def copy_of(
@@ -115,9 +116,18 @@ class Project:
 
     def configure(self) -> None:
         """Run `diff2test prepare`, then CMake."""
-        run(sys.executable, self.tool, "prepare", self.build_dir, env=self.env)
-        where = ("-S", self.source_dir, "-B", self.build_dir)
-        run("cmake", *where, "-G", self.generator, *self.cmake_options, env=self.env)
+        options = ["-S", str(self.source_dir), "-B", str(self.build_dir), "-G", self.generator]
+        prepare = ["prepare", str(self.build_dir)]
+        if self.prepare_option:
+            prepare.append(self.prepare_option)
+            options += ["-C", f"{self.build_dir}/diff2test/init.cmake"]
+        run(sys.executable, self.tool, *prepare, env=self.env)
+        run("cmake", *options, *self.cmake_options, env=self.env)
+
+    def twin(self) -> Project:
+        """The same sources, with a second build in which functions can be recorded."""
+        build_dir = self.build_dir.with_name(f"{self.build_dir.name}-instrumented")
+        return replace(self, build_dir=build_dir, prepare_option="--instrument")
 
     def build(self, *targets: str, jobs: int = 0, check: bool = True) -> bool:
         """Build `targets`, or everything, and say whether that worked."""

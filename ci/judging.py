@@ -12,6 +12,7 @@ from cmake_project import Failure, Project
 from litter import Sweeper
 
 WITHOUT, WITH, RECORDED = "without a snapshot", "with a snapshot", "with a recording"
+FUNCTIONS = "by function"
 
 
 @dataclass(frozen=True)
@@ -69,14 +70,15 @@ class Judge:
     project: Project
     ctest_options: Sequence[str]
     rules: Path | None = None  # never used with a recording
+    ignored: Sequence[str] = ()  # globs, used in every mode
     sweeper: Sweeper = field(init=False)
 
     def __post_init__(self) -> None:
         self.sweeper = Sweeper(self.project.source_dir, self.project.build_dir)
 
     def snapshot(self, mode: str) -> Path:
-        name = "recorded.snapshot" if mode == RECORDED else "base.snapshot"
-        return self.project.build_dir.parent / name
+        name = {RECORDED: "recorded", FUNCTIONS: "functions"}.get(mode, "base")
+        return self.project.build_dir.parent / f"{name}.snapshot"
 
     def no_rules(self) -> tuple[str | Path, ...]:
         """An empty file, which also displaces the project's own `.diff2test`."""
@@ -95,18 +97,23 @@ class Judge:
         """
         self.snapshot(mode).unlink(missing_ok=True)
         options += ("--output", self.snapshot(mode))
-        if mode != RECORDED:
+        if mode == WITH:
             return self.project.diff2test("snapshot", *options, check=True).stderr.splitlines()
-        recording = self.project.build_dir.parent / "recording"
-        self.project.diff2test("record", "--output", recording, *self.no_rules(), check=True)
-        with self.sweeper.sweeping():  # only after the snapshot, which in CI sees the litter too
-            self.project.run_recorded(recording, *self.ctest_options)
+        recording, recorded = self.project.build_dir.parent / "recording", self.project
+        if mode == FUNCTIONS:
+            recorded = self.project.twin()
+            recorded.set_up()
+        recorded.diff2test("record", "--output", recording, *self.no_rules(), check=True)
+        sweeper = Sweeper(recorded.source_dir, recorded.build_dir)
+        with sweeper.sweeping():  # only after the snapshot, which in CI sees the litter too
+            recorded.run_recorded(recording, *self.ctest_options)
             options += ("--recording", recording, *self.no_rules())
             return self.project.diff2test("snapshot", *options, check=True).stderr.splitlines()
 
     def ask(self, mode: str, changes: str, tests: Collection[str], *options: str | Path) -> Answer:
         """Which of `tests` diff2test selects for a list of changed paths."""
-        if mode == RECORDED:
+        options += tuple(f"--ignore={glob}" for glob in self.ignored)
+        if mode in (RECORDED, FUNCTIONS):
             options += self.no_rules()
         elif self.rules:
             options += ("--rules", self.rules)

@@ -10,7 +10,8 @@ the text of the sources, and the truth comes from CTest; diff2test is only asked
 
 The faults are in compiled files, in the shell, Python and CMake scripts that tests' commands name,
 and in whatever --input names. With --record, the clean build's tests also run under strace, and
-each mutant is judged from that recording with no rules at all.
+each mutant is judged from that recording with no rules at all. --functions does the same with a
+second, instrumented build, and adds the section flags to the first.
 
 Needs GCC or Clang, and CTest 3.21 or later. Exits 1 on an escape, or with too few mutants.
 """
@@ -29,7 +30,17 @@ from statistics import mean
 
 from cmake_project import GENERATORS, TOOL, Failure, Project, run_script
 from faults import SOURCE_SUFFIXES, Mutant, draw_mutants, files_below, read
-from judging import RECORDED, WITH, WITHOUT, Answer, Judge, Outcome, ctest_options, failures
+from judging import (
+    FUNCTIONS,
+    RECORDED,
+    WITH,
+    WITHOUT,
+    Answer,
+    Judge,
+    Outcome,
+    ctest_options,
+    failures,
+)
 
 
 @dataclass
@@ -71,6 +82,7 @@ class Bench:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # the mutants crash by design
         options = [*self.project.cmake_options, "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"]
         self.project.cmake_options = options
+        self.project.prepare_option = "--functions" if FUNCTIONS in self.modes else ""
         self.project.set_up()
         self.baseline = self._judge.run_tests()
         failing = failures(self.baseline)
@@ -80,8 +92,8 @@ class Bench:
         progress(f"{self.project.generator}: {len(self.baseline)} tests{note}")
         if WITH in self.modes:
             self._judge.take_snapshot(WITH)
-        if RECORDED in self.modes:
-            progress("\n".join(self._judge.take_snapshot(RECORDED)))
+        for mode in (mode for mode in self.modes if mode in (RECORDED, FUNCTIONS)):
+            progress("\n".join(self._judge.take_snapshot(mode)))
 
     def plant(self, mutant: Mutant) -> bool:
         """Swap the last mutant for this one in a single rebuild, and say whether it built."""
@@ -219,10 +231,16 @@ def project_parser(description: str | None) -> argparse.ArgumentParser:
     add("-D", dest="defines", action="append", default=[], metavar="NAME=VALUE", help="for CMake")
     add("--rules", type=lambda path: Path(path).resolve(), metavar="FILE", help="a rules file")
     add("--record", action="store_true", help="judge with a recording and no rules as well")
+    add("--functions", action="store_true", help="and by function, from an instrumented build")
     add("--leave-out", metavar="REGEX", help="tests that are neither run nor counted")
     add("--timeout", type=positive, default=60, metavar="SECONDS", help="for a test (default 60)")
     add("--tool", type=lambda path: Path(path).resolve(), default=TOOL, help="the selector")
     return parser
+
+
+def recorded_modes(args: argparse.Namespace) -> list[str]:
+    wanted = {RECORDED: args.record, FUNCTIONS: args.functions}
+    return [mode for mode in wanted if wanted[mode]]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -242,7 +260,7 @@ def main() -> int:
     args = parse_arguments()
     if not (args.source / "CMakeLists.txt").is_file():
         raise Failure(f"{args.source} has no CMakeLists.txt")
-    modes = [WITHOUT, *([WITH] if args.base else []), *([RECORDED] if args.record else [])]
+    modes = [WITHOUT, *([WITH] if args.base else []), *recorded_modes(args)]
     options = [f"-D{define}" for define in args.defines]
     with tempfile.TemporaryDirectory(prefix="mutate-") as scratch:
         project = Project.copy_of(args.source, Path(scratch), args.generator, options, args.tool)

@@ -5,10 +5,11 @@
 
 Each commit on the first-parent line is built and fully tested in a temporary clone; REPO is only
 read, and submodules are not fetched. diff2test is asked from the changed paths alone, with a
-snapshot of the last commit that built, and under --record with a recording of that commit and no
-rules. An escape is a test that was skipped, fails, and did not fail at that commit. A subset is an
-exit status of 0 with at least one test skipped. Time saved is the skipped tests' time less that of
-`analyze`, so it is negative for a very quick suite; recording is a run of its own, and not counted.
+snapshot of the last commit that built, and under --record or --functions with a recording of that
+commit and no rules file. An escape is a test that was skipped, fails, and did not fail at that
+commit. A subset is an exit status of 0 with at least one test skipped. Time saved is the skipped
+tests' time less that of `analyze`, so it is negative for a very quick suite; recording is a run of
+its own, and not counted.
 
 --select-only runs no tests, so escapes and times are withheld. A recording still has to run them,
 on each commit that serves as a base. Needs CTest 3.21 or later. Exits 1 on an escape.
@@ -24,8 +25,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cmake_project import Failure, Project, default_generator, run, run_script
-from judging import RECORDED, WITH, WITHOUT, Judge, ctest_options, failures
-from mutate import positive, progress, project_parser
+from judging import FUNCTIONS, WITH, WITHOUT, Judge, ctest_options, failures
+from mutate import positive, progress, project_parser, recorded_modes
 from replay_report import Step, json_report, markdown_report
 
 DIFF = ("diff", "--name-only", "--no-renames", "--ignore-submodules=none", "-z")
@@ -64,12 +65,13 @@ class Replay:
         self.project = clone(args.repo, scratch, args)
         self.top = scratch / "clone"
         options = [*ctest_options(args.timeout, args.leave_out, args.jobs), *args.ctest_options]
-        self.judge = Judge(self.project, options, args.rules)
-        self.modes = (WITHOUT, WITH, RECORDED) if args.record else (WITHOUT, WITH)
+        self.judge = Judge(self.project, options, args.rules, args.ignore)
+        self.modes = (WITHOUT, WITH, *recorded_modes(args))
+        self.project.prepare_option = "--functions" if FUNCTIONS in self.modes else ""
         self.select_only: bool = args.select_only
         self.base = ""
         self.failing: frozenset[str] = frozenset()
-        self.remarks: list[str] = []  # diff2test's, on recording the base
+        self.remarks: dict[str, list[str]] = {}  # by mode, diff2test's on recording the base
         self.unbuilt: list[str] = []
 
     def steps(self, commits: Sequence[str]) -> Iterator[Step]:
@@ -116,7 +118,7 @@ class Replay:
 
     def make_base(self, commit: str) -> None:
         """A refused snapshot leaves none, so that the next commit falls back as it would in CI."""
-        self.base = commit
+        self.base, self.remarks = commit, {}
         for mode in self.modes[1:]:
             try:
                 remarks = self.judge.take_snapshot(mode, "--label", commit)[1:]
@@ -124,8 +126,8 @@ class Replay:
                 remarks = [str(error)]
             for line in remarks:
                 progress(f"    {line}")
-            if mode == RECORDED:
-                self.remarks = remarks
+            if mode != WITH:
+                self.remarks[mode] = remarks
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -137,6 +139,7 @@ def parse_arguments() -> argparse.Namespace:
     add("-j", dest="jobs", type=positive, default=1, metavar="N", help="tests to run at once")
     example = "for each run of the tests, as in --ctest-options='-LE network'"
     add("--ctest-options", type=shlex.split, default=[], metavar="WORDS", help=example)
+    add("--ignore", action="append", default=[], metavar="GLOB", help="a rule for every mode")
     add("--select-only", action="store_true", help="run no tests, except to record a base")
     add("--format", choices=("markdown", "json"), default="markdown")
     return parser.parse_args()
@@ -147,7 +150,7 @@ def main() -> int:
     if not (args.repo / "CMakeLists.txt").is_file():
         raise Failure(f"{args.repo} has no CMakeLists.txt")
     commits = last_commits(args.repo, args.commits, args.rev)
-    if args.select_only and args.record:
+    if args.select_only and recorded_modes(args):
         progress("--select-only: the tests still run on each base, to record it")
     with tempfile.TemporaryDirectory(prefix="replay-") as scratch:
         replay = Replay(args, Path(scratch).resolve())

@@ -10,10 +10,10 @@ from pathlib import PurePosixPath
 from statistics import mean
 from typing import Any
 
-from judging import RECORDED, WITH, WITHOUT, Answer, Outcome
+from judging import FUNCTIONS, RECORDED, WITH, WITHOUT, Answer, Outcome
 from mutate import markdown_table, side_by_side
 
-KEYS = {WITHOUT: "plain", WITH: "snapshot", RECORDED: "recording"}
+KEYS = {WITHOUT: "plain", WITH: "snapshot", RECORDED: "recording", FUNCTIONS: "functions"}
 CODE_SUFFIXES = ".c .cc .cpp .cxx .c++ .cppm .ixx .h .hh .hpp .hxx .h++ .inl .ipp .tcc .tpp".split()
 
 
@@ -25,7 +25,7 @@ class Step:
     title: str
     tests: set[str]
     base: str
-    remarks: list[str]  # diff2test's, on recording the base
+    remarks: dict[str, list[str]]  # by mode, diff2test's on recording the base
     changed: list[str] = field(default_factory=list)
     answers: dict[str, Answer] = field(default_factory=dict)
     overhead: dict[str, float] = field(default_factory=dict)
@@ -122,7 +122,7 @@ def json_answer(step: Step, mode: str) -> dict[str, object]:
         "reasons": answer.reasons,
         "messages": answer.messages,
         **({} if step.outcomes is None else {"escapes": step.escapes(mode)}),
-        **({"base_remarks": step.remarks} if mode == RECORDED else {}),
+        **({"base_remarks": step.remarks[mode]} if mode in step.remarks else {}),
     }
 
 
