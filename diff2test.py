@@ -296,6 +296,19 @@ def group_by(key: Callable[[str], str], nodes: Iterable[str]) -> dict[str, list[
     return dict(groups)
 
 
+def closure(nodes: Iterable[K], *relations: Mapping[K, Iterable[K]]) -> set[K]:
+    """The nodes, and all that the relations lead to from them."""
+    found = set(nodes)
+    frontier = set(found)
+    while frontier:
+        further: set[K] = set()
+        for relation in relations:
+            further.update(*filter(None, map(relation.get, frontier)))
+        frontier = further - found
+        found |= frontier
+    return found
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
@@ -1823,7 +1836,8 @@ class ObjectReader:
     lasts, so it is taken by content into whatever refers to it.
     """
 
-    NUMBERED = re.compile(rb"\.\d+$|(?<=^_GLOBAL__sub_I)_.*")  # the part of a name that wanders
+    # The part of a local name that depends on what else is in the source.
+    NUMBERED = re.compile(rb"\.\d+$|(?<=^GCC_except_table)\d+|(?<=^_GLOBAL__sub_I)_.*")
 
     def __init__(self, file: ObjectFile, portable: Callable[[bytes], bytes]) -> None:
         self.file, self.symbols, self.portable = file, file.symbols, portable
@@ -2040,6 +2054,8 @@ def scopes_of(text: str, at: int, is_nested: bool) -> list[str]:
             parts.append(text[token.end() : at])
         elif word[0] in "CD" and parts:
             parts.append(parts[-1] if word[0] == "C" else "~" + parts[-1])
+        elif suffix := re.match(r"li(\d{1,3})(.*)", text[at - 1 :]):
+            return [*parts, 'operator""' + suffix[2][: int(suffix[1])]]
         elif word.islower():
             return [*parts, "operator" + OPERATORS.get(text[at - 1 : at + 1], "")]
         else:
@@ -2111,19 +2127,6 @@ def unproven(nodes: Iterable[str], findings: Iterable[Findings]) -> list[Doubt]:
     for found in findings:
         rest.difference_update(found.checked, (doubt.node for doubt in found.doubts))
     return [Doubt(node, Reason.UNPROVEN, f"{node} was never checked") for node in rest]
-
-
-def closure(nodes: Iterable[K], *relations: Mapping[K, Iterable[K]]) -> set[K]:
-    """The nodes, and all that the relations lead to from them."""
-    found = set(nodes)
-    frontier = set(found)
-    while frontier:
-        further: set[K] = set()
-        for relation in relations:
-            further.update(*filter(None, map(relation.get, frontier)))
-        frontier = further - found
-        found |= frontier
-    return found
 
 
 class Graph(NamedTuple):
@@ -3993,11 +3996,16 @@ class Linked(NamedTuple):
         return [Doubt(artifact, reason, f"{artifact}: {text}") for reason, text in found]
 
 
+def write_set(tests: int) -> str:
+    """In hexadecimal, where `0(12)` stands for twelve zeros."""
+    return re.sub("0{6,}|f{6,}", lambda run: f"{run[0][0]}({len(run[0])})", f"{tests:x}")
+
+
 class CodeIndex:
     """Which tests can come upon each function and variable. Rows stay text until they are needed.
 
     An object is the digest of its file and then its rows, such as `KEYG7.DIGEST` for a global
-    name with the seventh set. A set is in hexadecimal, where `0(12)` stands for twelve zeros.
+    name with the set at position 7.
     """
 
     ROW = re.compile(rf" ([0-9a-f]{{{KEY_LENGTH}}})([A-Z])(\d{{1,9}})\.(\w*)")
@@ -4008,22 +4016,22 @@ class CodeIndex:
         self.objects: dict[str, str] = {}
         self.artifacts: dict[str, Linked] = {}
         self.numbers: dict[int, int] = {}
-        self.sets: Memo[int, int] = Memo(self.read_set)
+        self.sets: Memo[int, int] = Memo(
+            lambda n: self.parse_set("".join(self.set_texts[n : n + 1]))
+        )
         self.rows: Memo[str, list[Row]] = Memo(lambda n: self.parse_rows(self.objects.get(n, "")))
 
     def number(self, tests: int) -> int:
         if tests not in self.numbers:
             self.numbers[tests] = len(self.set_texts)
-            text = re.sub("0{6,}|f{6,}", lambda run: f"{run[0][0]}({len(run[0])})", f"{tests:x}")
-            self.set_texts.append(text)
+            self.set_texts.append(write_set(tests))
         return self.numbers[tests]
 
-    def read_set(self, number: int) -> int:
-        try:
-            text = re.sub(r"(.)\((\d{1,6})\)", lambda m: m[1] * int(m[2]), self.set_texts[number])
-            return int(text, 16) & (1 << len(self.tests)) - 1
-        except (ValueError, IndexError):
-            raise Unusable(Reason.SNAPSHOT_UNUSABLE, "a set of tests in it is corrupt") from None
+    def parse_set(self, text: str) -> int:
+        digits = re.sub(r"(.)\((\d{1,6})\)", lambda run: run[1] * int(run[2]), text)
+        if not re.fullmatch("[0-9a-f]+", digits) or int(digits, 16) >> len(self.tests):
+            raise Unusable(Reason.SNAPSHOT_UNUSABLE, "a set of tests in the snapshot is corrupt")
+        return int(digits, 16)
 
     def names_of(self, tests: int) -> list[str]:
         return [self.tests[bit.start()] for bit in re.finditer("1", f"{tests:b}"[::-1])]
@@ -4046,7 +4054,8 @@ class CodeIndex:
         places, artifacts = {node: place for place, node in enumerate(self.objects)}, {}
         for node, (tests, spared, members, facts, remarks) in sorted(self.artifacts.items()):
             artifacts[node] = {
-                "tests": [self.number(tests), self.number(spared)],
+                "tests": write_set(tests),
+                "spared": write_set(spared),
                 "members": " ".join(f"{places[n]}:{count}" for n, count in members.items()),
                 "facts": facts,
                 "remarks": dict(remarks),
@@ -4064,9 +4073,12 @@ def parse_code_index(document: Any) -> CodeIndex:
     each(list(index.objects.values()), str, "objects")
     nodes = list(index.objects)
     for node, row in member(document, "artifacts", dict).items():
-        tests, spared = map(index.read_set, each(member(row, "tests", list), int, "tests"))
-        pairs = (word.split(":") for word in member(row, "members", str).split())
-        members = {nodes[int(place)]: int(count) for place, count in pairs}
+        try:
+            tests, spared = (index.parse_set(member(row, key, str)) for key in ("tests", "spared"))
+            pairs = (word.split(":") for word in member(row, "members", str).split())
+            members = {nodes[int(place)]: int(count) for place, count in pairs}
+        except (ValueError, IndexError):
+            raise InputError(f"its entry for {node} is corrupt") from None
         remarks = [(code, str(text)) for code, text in member(row, "remarks", dict).items()]
         index.artifacts[node] = Linked(tests, spared, members, member(row, "facts", dict), remarks)
     return index
@@ -5489,7 +5501,7 @@ HARMLESS_NAMES = STREAM_SET_UP.union(
     doctest::String::~String doctest_detail_test_suite_ns::getCurrentTestSuite
     Catch::AutoReg::~AutoReg Catch::makeTestInvoker Catch::NameAndTags::NameAndTags
     Catch::SourceLineInfo::SourceLineInfo Catch::StringRef::StringRef
-    Catch::Detail::unique_ptr::~unique_ptr
+    Catch::Detail::unique_ptr::~unique_ptr operator""_catch_sr
     testing::internal::ParameterizedTestSuiteInfo::TestInfo::~TestInfo
     """.split(),
 )
@@ -7867,6 +7879,9 @@ class Explanation:
             reasons.update((n, same) for n in self.verdict.skipped if TEST + n in unstopped)
         observed = [name for name in reasons if TEST + name in self.analysis.suite.observed]
         reasons.update(dict.fromkeys(observed, "nothing that it read has changed"))
+        judged = set[str]().union(*self.evidence.functions.judged.values()) if self.evidence else ()
+        by_function = [name for name in observed if TEST + name in judged]
+        reasons.update(dict.fromkeys(by_function, "no change reaches a function that it entered"))
         reasons.update(dict.fromkeys(self.elsewhere, "in another shard"))
         return reasons
 
@@ -9883,6 +9898,10 @@ def mermaid(details: Explanation) -> list[str]:
     return [*lines, *arrows, "```", ""] if arrows else []
 
 
+def markdown_function(row: dict[str, Any]) -> str:
+    return f"{markdown_code(row['name'])} in {markdown_code(row['source'])}"
+
+
 def markdown_radius(details: Explanation) -> list[str]:
     radius, affected = details.blast_radius, details.walks.affected
     parts = {
@@ -9895,6 +9914,9 @@ def markdown_radius(details: Explanation) -> list[str]:
     for noun, names in parts.items():
         items = markdown_list(map(markdown_code, names), len(names), 5_000)
         lines += [f"**{noun.capitalize()}s**", "", *items] if names else []
+    if functions := radius["functions"]:
+        rows = (f"{markdown_function(row)}: {plural(row['tests'], 'test')}" for row in functions)
+        lines += ["**Changed functions**", "", *markdown_list(rows, len(functions), 5_000)]
     counts = ", ".join(plural(len(names), noun) for noun, names in parts.items())
     return markdown_fold(f"Blast radius: {counts}", lines)
 
@@ -9913,6 +9935,9 @@ def render_markdown(verdict: Verdict) -> str:
         lines += markdown_fold(f"{len(selected)} tests to run", tests)
     elif selected:
         lines += ["**Tests to run**", "", *tests]
+    if untested := details.blast_radius["functions_not_entered"]:
+        lines += ["**Changed functions that no recorded test entered**", ""]
+        lines += markdown_list(map(markdown_function, untested), len(untested), 2_000)
     lines += mermaid(details) if details.is_subset else []
     if details.seconds_saved:
         lines += [f"About {details.seconds_saved:.1f} s saved, by the ledger's times.", ""]

@@ -8,18 +8,20 @@ import os
 import random
 import re
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from cmake_project import Project
+from data_faults import data_edits, virtual_functions, without_comments
 
 # Half of the faults are inside one function of a non-test source, as most real edits are.
 ROTATION = (
     *("function", "input", "script", "function", "test", "function"),
     *("header", "function", "input", "function", "file", "function"),
 )
+DATA_ROTATION = ("constant", "table", "string", "layout", "initialiser", "override")
 SOURCE_SUFFIXES = (".c", ".cc", ".cpp", ".cxx")
 TEMPLATE_SUFFIXES = (".in", ".cmake", ".cmakein")
 
@@ -154,6 +156,22 @@ def code_faults(path: str, text: str, objects: bytes) -> list[Mutant]:
     return [whole, *function_faults("function", path, text, objects)]
 
 
+def faults_in_data(texts: dict[str, str]) -> Iterator[Mutant]:
+    """For the compiled files, by path, less those of the tests."""
+    virtuals = {}
+    for text in texts.values():
+        virtuals.update(virtual_functions(without_comments(text)))
+    for path, text in texts.items():
+        edits = (
+            []
+            if TEST_PATH.search(path)
+            else data_edits(text, path.endswith(SOURCE_SUFFIXES), virtuals)
+        )
+        for kind, offset, new, length in edits:
+            line = text.count("\n", 0, offset) + 1
+            yield Mutant(kind, path, f"{kind} on line {line}", offset, new, length)
+
+
 def object_names(build_dir: Path) -> bytes:
     """Every word in the object files: a cheap way to pass over code that `#if` left out."""
     words: set[bytes] = set()
@@ -171,12 +189,16 @@ def files_in_commands(project: Project) -> set[Path]:
 
 
 def draw_mutants(
-    project: Project, seed: int, inputs: Sequence[str] = (), spare: Sequence[str] = ()
+    project: Project,
+    seed: int,
+    inputs: Sequence[str] = (),
+    spare: Sequence[str] = (),
+    in_data: bool = False,
 ) -> list[Mutant]:
     """Every possible mutant of a built project, shuffled, with the kinds taking turns."""
     rng = random.Random(seed)
     compiled, objects = compiled_files(project), object_names(project.build_dir)
-    named = files_in_commands(project)
+    named, texts = files_in_commands(project), {}
     groups: dict[str, list[Mutant]] = {glob: [] for glob in ("", *inputs)}
     for file in sorted(files_below(project.source_dir)):
         path = file.relative_to(project.source_dir).as_posix()
@@ -185,13 +207,18 @@ def draw_mutants(
         if glob := next((glob for glob in inputs if fnmatchcase(path, glob)), ""):
             groups[glob].append(input_fault(path, read(file), objects, rng))
         elif file in compiled:
-            groups[""] += code_faults(path, read(file), objects)
+            texts[path] = read(file)
+            groups[""] += code_faults(path, texts[path], objects)
         elif file in named:
             groups[""] += script_faults(path, read(file))
+    rotation: Sequence[str] = ROTATION
+    if in_data:  # These get every other turn.
+        groups[""] += faults_in_data(texts)
+        rotation = [kind for pair in zip(ROTATION, DATA_ROTATION * 2) for kind in pair]
     # The globs take turns too, so that one with many files does not crowd out the others.
     shuffled = [rng.sample(group, len(group)) for group in groups.values()]
     rng.shuffle(shuffled)
     found = [mutant for row in itertools.zip_longest(*shuffled) for mutant in row if mutant]
-    pools = {kind: deque(mutant for mutant in found if mutant.kind == kind) for kind in ROTATION}
-    turns = (pools[kind].popleft() for kind in itertools.cycle(ROTATION) if pools[kind])
+    pools = {kind: deque(mutant for mutant in found if mutant.kind == kind) for kind in rotation}
+    turns = (pools[kind].popleft() for kind in itertools.cycle(rotation) if pools[kind])
     return list(itertools.islice(turns, len(found)))

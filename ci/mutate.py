@@ -11,7 +11,8 @@ the text of the sources, and the truth comes from CTest; diff2test is only asked
 The faults are in compiled files, in the shell, Python and CMake scripts that tests' commands name,
 and in whatever --input names. With --record, the clean build's tests also run under strace, and
 each mutant is judged from that recording with no rules at all. --functions does the same with a
-second, instrumented build, and adds the section flags to the first.
+second, instrumented build, and adds the section flags to the first. Every other fault is then in a
+constant, a table, a string, the layout of a struct, an initial value or an override.
 
 Needs GCC or Clang, and CTest 3.21 or later. Exits 1 on an escape, or with too few mutants.
 """
@@ -29,7 +30,7 @@ from pathlib import Path
 from statistics import mean
 
 from cmake_project import GENERATORS, TOOL, Failure, Project, run_script
-from faults import SOURCE_SUFFIXES, Mutant, draw_mutants, files_below, read
+from faults import DATA_ROTATION, SOURCE_SUFFIXES, Mutant, draw_mutants, files_below, read
 from judging import (
     FUNCTIONS,
     RECORDED,
@@ -70,12 +71,14 @@ class Bench:
     rules: Path | None = None
     leave_out: str | None = None
     timeout: float = 60
+    jobs: int = 1
     baseline: dict[str, Outcome] = field(default_factory=dict)
     _originals: dict[str, str] = field(default_factory=dict)
     _judge: Judge = field(init=False)
 
     def __post_init__(self) -> None:
-        self._judge = Judge(self.project, ctest_options(self.timeout, self.leave_out), self.rules)
+        options = ctest_options(self.timeout, self.leave_out, self.jobs)
+        self._judge = Judge(self.project, options, self.rules)
 
     def set_up(self) -> None:
         """Build and test the clean tree, and take the snapshots that the modes need."""
@@ -188,6 +191,7 @@ def figures(trials: Sequence[Trial], mode: str) -> dict[str, str]:
     """The results in one mode. The shares are over the measurable mutants only."""
     measured = [trial for trial in trials if mode in trial.answers]
     in_function = [trial for trial in measured if trial.mutant.kind == "function"]
+    in_data = [trial for trial in measured if trial.mutant.kind in DATA_ROTATION]
     not_code = [trial for trial in measured if trial.mutant.kind in ("input", "script")]
     return {
         "measurable mutants": str(len(measured)),
@@ -198,6 +202,8 @@ def figures(trials: Sequence[Trial], mode: str) -> dict[str, str]:
         "tests selected": percent([trial.share(mode) for trial in measured]),
         "faults in one function": str(len(in_function)),
         "tests selected for those": percent([trial.share(mode) for trial in in_function]),
+        "faults in compiled data or bindings": str(len(in_data)),
+        "tests selected for them": percent([trial.share(mode) for trial in in_data]),
         "faults in data or scripts": str(len(not_code)),
         "tests selected for these": percent([trial.share(mode) for trial in not_code]),
     }
@@ -234,6 +240,7 @@ def project_parser(description: str | None) -> argparse.ArgumentParser:
     add("--functions", action="store_true", help="and by function, from an instrumented build")
     add("--leave-out", metavar="REGEX", help="tests that are neither run nor counted")
     add("--timeout", type=positive, default=60, metavar="SECONDS", help="for a test (default 60)")
+    add("-j", dest="jobs", type=positive, default=1, metavar="N", help="tests to run at once")
     add("--tool", type=lambda path: Path(path).resolve(), default=TOOL, help="the selector")
     return parser
 
@@ -264,9 +271,9 @@ def main() -> int:
     options = [f"-D{define}" for define in args.defines]
     with tempfile.TemporaryDirectory(prefix="mutate-") as scratch:
         project = Project.copy_of(args.source, Path(scratch), args.generator, options, args.tool)
-        bench = Bench(project, modes, args.rules, args.leave_out, args.timeout)
+        bench = Bench(project, modes, args.rules, args.leave_out, args.timeout, args.jobs)
         bench.set_up()
-        mutants = draw_mutants(project, args.seed, args.input, args.spare)
+        mutants = draw_mutants(project, args.seed, args.input, args.spare, args.functions)
         trials = list(bench.trials(mutants, args.mutants))
     columns = {mode: figures(trials, mode) for mode in modes}
     problems = escape_lines(trials)

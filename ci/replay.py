@@ -136,7 +136,6 @@ def parse_arguments() -> argparse.Namespace:
     add("repo", type=Path, metavar="REPO", help="a CMake project in a git checkout")
     add("--commits", type=positive, default=20, metavar="N", help="default 20")
     add("--rev", default="HEAD", metavar="COMMIT", help="the last one to replay (default HEAD)")
-    add("-j", dest="jobs", type=positive, default=1, metavar="N", help="tests to run at once")
     example = "for each run of the tests, as in --ctest-options='-LE network'"
     add("--ctest-options", type=shlex.split, default=[], metavar="WORDS", help=example)
     add("--ignore", action="append", default=[], metavar="GLOB", help="a rule for every mode")

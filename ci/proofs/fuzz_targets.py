@@ -12,6 +12,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from cmake_project import Failure
+from proofs.fuzz_objects import archive, relocatable_object
 
 
 @dataclass(frozen=True)
@@ -131,6 +132,20 @@ SELECTION = {
     "reasons": [{"code": "SCRIPT_TEST"}],
     "shard": {"elsewhere": ["c"]},
 }
+SYMBOLS = [b"_ZNK3kit5ArrayILi3ELNS_4KindE2ESaIT_EE4nameB5cxx11Ev.cold", b"_ZZN1aD0EvENKUlvE_clEv"]
+LINKED = {
+    "tests": "3",
+    "spared": "1",
+    "members": "0:2",
+    "facts": {},
+    "remarks": {"NOT_RECORDED": "a"},
+}
+FUNCTIONS = {
+    "tests": ["<test>a", "<test>b"],
+    "artifacts": {"<build>/t": LINKED},
+    "objects": {"<build>/a.o": "01 0123456789abG1.ba9876543210"},
+    "sets": "3 10(6)2",
+}
 
 
 def elf(bits: int, order: str) -> bytes:
@@ -184,6 +199,12 @@ class Parsers:
 
         self.product.parse_elf(read, len(data))
 
+    def relocatable(self, data: bytes) -> None:
+        for member in self.product.parse_archive(data) if data.startswith(b"!<") else [data]:
+            atoms = self.product.with_registrar(self.product.parse_object(member).atoms)
+            list(self.product.rows_of("a.o", atoms))
+            self.product.parse_hooks(member)
+
     def rules(self, data: bytes) -> None:
         for line in self.product.decode_saved(data).split("\n"):
             for word in filter(None, self.product.shell_words(line, strict=True)):
@@ -229,6 +250,12 @@ class Parsers:
         snapshot.number({}, {})
         return bytes(snapshot.encode())
 
+    def functions(self, data: bytes) -> None:
+        index = self.product.parse_code_index(self.product.parse_json(data))
+        for node in index.objects:
+            for row in index.rows[node]:
+                index.names_of(index.sets[row.tests])
+
     def audit(self, selection: bytes, junit: bytes) -> bytes:
         """The line that an audit adds to the ledger."""
         chosen, full = self.product.Selection(selection), self.product.Results(junit)
@@ -248,6 +275,14 @@ class Parsers:
             "cmake": Target(self.cmake_script, [SCRIPT]),
             "changes": Target(product.parse_changes, CHANGE_LISTS),
             "elf": Target(self.elf, [elf(32, ">"), elf(64, "<")]),
+            "object": Target(
+                self.relocatable, [relocatable_object(), archive(relocatable_object())]
+            ),
+            "symbol": Target(product.readable_name, SYMBOLS),
+            "marks": Target(
+                product.parse_marks, [b"1000-2000 r-xp 00001000 fe:00 7  /b/t\n\1\0\4"]
+            ),
+            "functions": Target(self.functions, [json.dumps(FUNCTIONS).encode()]),
             "export": Target(
                 product.parse_catalogue, [f"noise {{\n{export}".encode(), export.encode("utf-16")]
             ),

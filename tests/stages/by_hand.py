@@ -340,9 +340,13 @@ class Run:
         return Stage(*d.place_change(self.project, self.build, self.paths))
 
     @cached_property
+    def compare_functions(self):
+        return Stage(*d.compare_functions(self.project, self.build))
+
+    @cached_property
     def check_observations(self):
         suite, listed = self.resolve_tests.value, self.place_change.value.listed
-        return Stage(*d.check_observations(self.project, self.build, suite, listed))
+        return Stage(*d.check_observations(self.project, self.build, suite, listed, {}))
 
     @cached_property
     def finder(self):

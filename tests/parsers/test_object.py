@@ -1,0 +1,132 @@
+"""Objects from real compilers, cut into atoms: which of those differ after an edit."""
+
+import struct
+import unittest
+
+from support import call, need, scratch
+
+# isort: split
+from diff2test import InputError, parse_hooks, parse_object, readable_name
+
+SECTIONS = "-ffunction-sections", "-fdata-sections"
+SOURCE = """\
+#include <stdio.h>
+struct One {};
+struct Two {};
+struct Shape { virtual int sides(); virtual int corners(); };
+struct Square : Shape { int sides() override; /* more */ };
+int Square::sides() { return 4; }
+static const int low[] = {1, 2, 303};
+const int *tables[] = {low};
+const char *greeting() { return "hello"; }
+const char *farewell() { return "bye"; }
+double half(double a) { return a * 0.3125; }
+int count() { static int calls = 70; return calls++; }
+void fail();
+int catches() { try { fail(); } catch (const One &) { return 1; } return 0; }
+void throws() { throw Two(); }
+/* end */
+"""
+
+
+class Gcc(unittest.TestCase):
+    compiler = ("g++", "-fmerge-constants")
+    caught_types = "catches"  # the atom that holds them
+
+    def compile(self, text, *flags):
+        need(self.compiler[0])
+        top = scratch(self.addCleanup)
+        (top / "a.cpp").write_text(text)
+        call(*self.compiler, *SECTIONS, "-fPIC", *flags, "-c", "a.cpp", cwd=top)
+        return (top / "a.o").read_bytes()
+
+    def digests(self, text, *flags):
+        atoms = parse_object(self.compile(text, *flags)).atoms
+        return {(readable_name(atom.name), atom.digest) for atom in atoms}
+
+    def test_an_edit_alters_just_its_own_atom(self):
+        edits = {
+            ("hello", "hello there"): "greeting",
+            ("303", "304"): "low",
+            ("0.3125", "0.4375"): "half",
+            ("70", "71"): "a part of count",
+            ("/* more */", "int corners() override;"): "the vtable of Square",
+            ("const One", "const Two"): self.caught_types,
+            ("struct One", 'int first() { return puts("first"); }\nstruct One'): "first",
+        }
+        for level in ("-O0", "-O2"):
+            before = self.digests(SOURCE, level)
+            for (old, new), name in edits.items():
+                with self.subTest(level=level, edit=new):
+                    after = self.digests(SOURCE.replace(old, new, 1), level, "-g")
+                    names = {name for name, _ in after - before if not name.startswith("DW.ref")}
+                    self.assertEqual(names, {name})
+
+    def test_only_a_function_that_calls_the_hook_is_recorded(self):
+        text = "int loud() { return 1; }\n"
+        text += "__attribute__((no_instrument_function)) int quiet() { return 2; }\n"
+        for flag in ("-ffunction-sections", "-fno-function-sections"):
+            _, hooked = parse_hooks(self.compile(text, "-finstrument-functions", flag))
+            self.assertEqual([symbol.name for symbol in hooked], [b"_Z4loudv"])
+
+    def test_an_object_for_link_time_optimisation_is_refused(self):
+        with self.assertRaisesRegex(InputError, "link-time optimisation"):
+            parse_object(self.compile("int one() { return 1; }", "-flto"))
+
+
+class Clang(Gcc):
+    compiler = ("clang++",)
+    caught_types = ".data"
+
+
+class AArch64(Gcc):
+    compiler = ("aarch64-linux-gnu-g++", "-fmerge-constants")
+
+
+class Limits(unittest.TestCase):
+    def assemble(self, text, *flags):
+        need("cc")
+        top = scratch(self.addCleanup)
+        (top / "a.s").write_text(text)
+        call("cc", *flags, "-c", "a.s", cwd=top)
+        return (top / "a.o").read_bytes()
+
+    def test_more_sections_than_the_header_can_count(self):
+        lines = (f'.section .data.v{n},"aw"\nv{n}: .quad v{n - 1}\n' for n in range(1, 33_000))
+        text = "".join(lines) + '.section .data.last,"aw"\n.globl last\nlast: .quad v32999\n'
+        last = parse_object(self.assemble(text)).atoms[-1]
+        self.assertEqual((last.exports, last.parts[0].name), ([b"last"], b"v32999"))
+
+    def test_another_machine_or_relocation_is_refused(self):
+        data = self.assemble(".data\n.quad elsewhere + 0x1122334455\n")
+        with self.assertRaisesRegex(InputError, "a machine other than"):
+            parse_object(data[:18] + struct.pack("<H", 243) + data[20:])
+        kind = data.index(struct.pack("<q", 0x1122334455)) - 8
+        with self.assertRaisesRegex(InputError, "unknown kind 9999"):
+            parse_object(data[:kind] + struct.pack("<I", 9999) + data[kind + 4 :])
+
+    def test_a_section_with_an_unusual_name_is_a_root(self):
+        (atom,) = parse_object(self.assemble('.section plugins,"a"\nentry: .long 1\n')).atoms
+        self.assertEqual((atom.name, atom.role), (b"entry", "root"))
+
+
+class Names(unittest.TestCase):
+    def test_scope_and_name(self):
+        names = {
+            "add": "add",
+            "add.part.0.cold": "add",
+            "_ZL6helperi.isra.0": "helper",
+            "_ZN4YAML4NodeC2ERKS0_": "YAML::Node::Node",
+            "_ZN3kit12_GLOBAL__N_15ShapeD0Ev": "kit::Shape::~Shape",
+            "_ZNK3kit3Box4nameB5cxx11Ev": "kit::Box::name",
+            "_ZNSt6vectorIiSaIiEE9push_backERKi": "std::vector::push_back",
+            "_ZN3kit5ArrayILi3ELNS_4KindE2EE4sizeEv": "kit::Array::size",
+            "_ZN3kitlsERSoRKNS_3BoxE": "kit::operator<<",
+            "_Z6tripleIiET_S0_": "triple",
+            "_ZZN3kit3runEvENKUlvE_clEv": "a part of kit::run",
+            "_ZTVN3kit5ShapeE": "the vtable of kit::Shape",
+            "_ZThn8_N3kit5Shape5sidesEv": "a helper of kit::Shape::sides",
+            "_Z5caféi": "café",
+            "_ZN3kit": "_ZN3kit",
+        }
+        self.assertEqual({symbol: readable_name(symbol.encode()) for symbol in names}, names)

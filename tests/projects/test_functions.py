@@ -1,0 +1,230 @@
+"""Selecting by function: the two builds, the recorder, the reasons and the reports.
+
+Which tests an edit selects is for the scenarios in the groups atoms, functions and registration.
+"""
+
+import json
+import shutil
+
+from projects.test_recording import Recorded
+from support import ProjectCase, call, diff2test, need, run, scratch
+
+KIT = """
+add_library(kit SHARED src/kit.c)
+add_executable(cases cases.c)
+target_link_libraries(cases PRIVATE kit)
+foreach(name add negate)
+  add_test(NAME ${name} COMMAND cases ${name})
+endforeach()
+"""
+FILES = {
+    "src/kit.c": """\
+int add(int a, int b) { return a + b; }
+int negate(int a) { return -a; }
+int unused(void) { return 7; }
+""",
+    "cases.c": """\
+int add(int, int), negate(int);
+int main(int argc, char **argv) { return argv[1][0] == 'a' ? add(1, -1) : negate(0); }
+""",
+}
+
+
+class Twins(Recorded):
+    """An ordinary build, with an instrumented one beside it."""
+
+    flags = "--functions"
+
+    def configure(self, *options):
+        assert run("prepare", self.build, self.flags).code == 0
+        return super().configure("-C", self.build / "diff2test/init.cmake", *options)
+
+    def twin(self):
+        twin = Twins(self.top, self.generator, root=self.root, build=f"{self.build}-twin")
+        twin.flags, twin.recording = "--instrument", self.recording
+        return twin
+
+    def take(self, *options, twin_options=None):
+        """Every step on main. The result is what `snapshot` says."""
+        twin = self.twin().make(*(options if twin_options is None else twin_options))
+        ran = twin.start().run_tests()
+        assert ran.returncode == 0, ran.stdout + ran.stderr
+        done = self.make(*options).finish()
+        assert done.code == 0, done.err
+        return done.err
+
+    def after(self, old, new, *options):
+        self.edit("src/kit.c", old, new).compile().export()
+        return self.analyze("src/kit.c", "--base", self.snapshot, *options)
+
+
+class FunctionsCase(ProjectCase):
+    def twins(self, script="", files=None, languages="C", **where):
+        project = Twins(scratch(self.addCleanup), self.generator, **where)
+        return project.describe(KIT + script, {**FILES, **(files or {})}, languages)
+
+    def assert_whole(self, answer, code, words):
+        self.assertEqual((answer["exit_code"], answer["selected"]), (0, ["add", "negate"]))
+        (reason,) = answer["reasons"]
+        self.assertEqual(reason["code"], code)
+        self.assertIn(words, reason["message"])
+
+
+class Prepare(FunctionsCase):
+    def flags(self, project):
+        commands = json.loads((project.build / "compile_commands.json").read_text())
+        return commands[0]["command"].split()
+
+    def test_the_flags_join_those_of_the_project_and_its_own_hooks_still_run(self):
+        project = self.twins(files={"own.cmake": "add_compile_definitions(OWN_${PROJECT_NAME})"})
+        options = "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", "-DCMAKE_C_FLAGS=-Wall"
+        for hook, word in ("INCLUDE", "-DOWN_demo"), ("INCLUDE_BEFORE", "-DOWN_"):
+            project.configure(*options, f"-DCMAKE_PROJECT_{hook}={project.root}/own.cmake")
+            self.assertLessEqual({word, "-Wall", "-ffunction-sections"}, set(self.flags(project)))
+            self.assertEqual(self.flags(project).count("-fdata-sections"), 1)
+            self.assertNotIn("-finstrument-functions", self.flags(project))
+            project.clean()
+
+    def test_preparing_again_does_not_make_the_model_stale(self):
+        project = self.twins().make()
+        self.assertIn("-C ", run("prepare", project.build, "--functions").out)
+        self.assert_selects(project, "bystander.c", "Bystander")
+
+    def test_one_build_cannot_be_both(self):
+        done = run("prepare", scratch(self.addCleanup), "--functions", "--instrument")
+        self.assertEqual(done.code, 64)
+
+
+class Reports(FunctionsCase):
+    def test_the_function_is_named_and_so_is_one_that_no_test_entered(self):
+        project = self.twins(root="the sources", build="a build", recording='rec: "1"')
+        self.assertIn("recorded the functions of 3 tests\n", project.take())
+        answer = project.edit("src/kit.c", "7", "8").after("a + b", "b + a + 1")
+        self.assertEqual((answer["selected"], answer["reasons"]), (["add"], []))
+        chain = [link["text"] for link in answer["explanations"]["add"]]
+        self.assertEqual(chain[0], "src/kit.c")
+        self.assertEqual(chain[-2], "entered add (src/kit.c), which changed")
+        unused = {"name": "unused", "source": "src/kit.c", "tests": 0}
+        radius = answer["blast_radius"]
+        self.assertEqual(radius["functions"], [{**unused, "name": "add", "tests": 1}, unused])
+        self.assertEqual(radius["functions_not_entered"], [unused])
+        options = "--base", project.snapshot, "--format", "markdown"
+        report = project.ask("analyze", *options, stdin="src/kit.c").out
+        self.assertIn("no recorded test entered**\n\n- `unused` in `src/kit.c`\n", report)
+        self.assertIn("- `add` in `src/kit.c`: 1 test\n", report)
+
+    def test_the_snapshot_is_the_same_for_two_recordings_and_survives_reading(self):
+        project = self.twins()
+        project.take()
+        first = project.snapshot.read_bytes()
+        project.twin().start().run_tests("-j3")
+        self.assertEqual((project.finish().code, project.snapshot.read_bytes()), (0, first))
+        self.assertEqual(project.base.encode(), first)
+
+
+class Fallbacks(FunctionsCase):
+    def test_changes_to_the_link_and_to_start_up(self):
+        project = self.twins()
+        project.take()
+        constructor = "__attribute__((constructor)) void start(void) {}\nint unused"
+        self.assert_whole(project.after("int unused", constructor), "STARTUP_CHANGED", "src/kit.c")
+        project.append("CMakeLists.txt", "target_link_options(kit PRIVATE -Wl,-z,now)")
+        self.assert_whole(project.after(constructor, "int unused"), "LINK_CHANGED", "link command")
+
+    def test_what_the_base_already_shows(self):
+        options = "target_compile_options(kit PRIVATE {})".format
+        post_build = "add_custom_command(TARGET kit POST_BUILD COMMAND touch $<TARGET_FILE:kit>)"
+        cases = [
+            ("LINK_TIME_CODE", "link-time", options("-flto")),
+            ("LINK_OPAQUE", "may alter", post_build),
+            ("NOT_RECORDED", "add, negate", "target_link_options(kit PRIVATE -s)"),
+        ]
+        for code, words, line in cases:
+            with self.subTest(code):
+                project = self.twins(line)
+                self.assertIn(f"{code}: <build>/libkit.so", project.take())
+                self.assert_whole(project.after("a + b", "a - b"), code, words)
+
+    def test_missing_section_flags(self):
+        project = self.twins("target_compile_options(kit PRIVATE -fno-function-sections)")
+        project.take()
+        self.assert_whole(project.after("a + b", "a - b"), "FLAGS_MISSING", "src/kit.c")
+
+    def test_builds_that_do_not_match(self):
+        project = self.twins()
+        project.take("-DCMAKE_C_FLAGS=-DLEVEL=1", twin_options=["-DCMAKE_C_FLAGS=-DLEVEL=2"])
+        self.assert_whole(
+            project.after("a + b", "a - b"), "BUILDS_DIFFER", "kit differs in its flags"
+        )
+
+    def test_a_recorder_that_does_not_compile_leaves_the_files_recorded(self):
+        project = self.twins()
+        twin = project.twin().make().start()
+        (project.recording / "recorder.c").write_text("#error no\n")
+        ran = twin.run_tests()
+        self.assertEqual(ran.returncode, 0)
+        self.assertIn("only files are recorded", ran.stderr)
+        self.assertIn("observed 3 of 3 tests", project.make().finish().err)
+        self.assert_whole(project.after("a + b", "a - b"), "NOT_RECORDED", "add, negate")
+
+    def test_marks_that_are_lost(self):
+        project = self.twins()
+        project.take()
+        shutil.rmtree(project.recording / diff2test.MARKS)
+        project.finish()
+        self.assert_whole(project.after("a + b", "a - b"), "NOT_RECORDED", "add, negate")
+
+
+class Recorder(FunctionsCase):
+    """It changes no test's result, and loses no entry."""
+
+    HOSTILE = """\
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+int add(int, int), negate(int);
+int getpagesize(void) { return ((int (*)(void))dlsym(RTLD_NEXT, "getpagesize"))() + 1; }
+static void *work(void *unused) { return (void *)(long)negate(0); }
+int main(int argc, char **argv) {
+  pthread_t threads[8];
+  errno = 77;
+  if (negate(0) || errno != 77 || getpagesize() % 2 != 1 || dup(0) != dup(0) - 1) return 1;
+  for (int i = 0; i < 8; i++) pthread_create(&threads[i], 0, work, 0);
+  for (int i = 0; i < 8; i++) pthread_join(threads[i], 0);
+  if (argv[1][0] == 'a' && !fork()) add(1, 2), raise(SIGKILL);
+  wait(0);
+  return 0;
+}
+"""
+
+    def test_threads_errno_the_next_definition_and_a_killed_child(self):
+        project = self.twins("target_link_libraries(cases PRIVATE pthread dl)")
+        project.write({"cases.c": self.HOSTILE}).take()
+        self.assertEqual(project.after("a + b", "a - b")["selected"], ["add"])
+
+    def test_under_the_sanitizers_of_each_compiler(self):
+        need("clang")
+        for compiler in ("gcc", "clang"):
+            with self.subTest(compiler):
+                project = self.twins()
+                project.take(f"-DCMAKE_C_COMPILER={compiler}", "-DCMAKE_C_FLAGS=-fsanitize=address")
+                self.assertEqual(
+                    project.after("a + b", "a ^ b")["skipped"], ["Bystander", "negate"]
+                )
+
+    def test_a_project_with_no_c_compiler(self):
+        project = self.twins(languages="CXX")
+        script = (project.root / "CMakeLists.txt").read_text()
+        sources = (
+            "set_source_files_properties(src/kit.c cases.c bystander.c PROPERTIES LANGUAGE CXX)"
+        )
+        project.write({"CMakeLists.txt": f"{script}\n{sources}\n"}).take()
+        self.assertIn("c++", call("cat", project.recording / "run.sh"))
+        answer = project.after("a + b", "a - b")
+        self.assertEqual([row["name"] for row in answer["blast_radius"]["functions"]], ["add"])
+        self.assertEqual(answer["selected"], ["add"])
