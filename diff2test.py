@@ -8945,7 +8945,8 @@ class Past:
         now = self.now.of[node]
         if noted and (in_checkout(node) or self.roots.build == self.project.roots.build):
             return noted if noted == now else UNREADABLE
-        is_newer = now != DIRECTORY and self.files.was_written(node, self.started, NEVER)
+        info = self.files.disk.status(path, follow=False)
+        is_newer = info and now != DIRECTORY and info.st_ctime_ns > self.started
         if is_newer and not in_build(node):
             return None if is_scratch else UNREADABLE
         return now

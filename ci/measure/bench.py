@@ -31,6 +31,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from cmake_project import BASIC, TOOL, Failure, Project, run, run_script
+from measure.bench_functions import change_one_function, megabytes, record_cases
 from measure.bench_timing import Command, Cost, in_turn, install
 from measure.bench_trace import Log, record_suite
 
@@ -39,6 +40,7 @@ PEERS = Path(__file__).resolve().with_name("bench_peers.py")
 HEADER = """\
 | Measurement | diff2test | Peer | Ratio | Must | Aim | Result |
 |---|--:|--:|--:|--:|--:|---|"""
+MEGABYTE = 10**6 / 2**20  # in mebibytes
 TRACE_MUST, TRACE_AIM = 20, 25  # megabytes for a second of CPU
 MANY_TESTS = """\
 cmake_minimum_required(VERSION 3.20)
@@ -306,15 +308,55 @@ def trace(bench: Bench) -> Iterator[Row]:
     expected, log, costs = output.read_bytes(), Log(recording / "trace"), []
     sizes = sorted({100, bench.options.trace_size})
     for size in sizes if len(sizes) > 1 else [25, 100]:
-        megabytes = log.lengthen(size * 10**6) / 10**6
+        length = log.lengthen(size * 10**6) / 10**6
         (cost,) = bench.measure(Command(argv, lambda _: output.read_bytes() == expected))
-        limit = Cost(megabytes / TRACE_MUST, 0)
-        costs.append((round(megabytes), cost))
-        title = f"A trace of {megabytes:,.0f} MB, at {megabytes / cost.seconds:.1f} MB/s of CPU"
+        limit = Cost(length / TRACE_MUST, 0)
+        costs.append((round(length), cost))
+        title = f"A trace of {length:,.0f} MB, at {length / cost.seconds:.1f} MB/s of CPU"
         yield Row(f"{title}, against {TRACE_MUST} MB/s", cost, limit, 1, TRACE_MUST / TRACE_AIM)
     (small, before), (large, after) = costs
     title = f"Peak memory for a trace of {large:,} MB against one of {small:,} MB"
     yield Row(title, after, before, 1.25, 1.1, of_memory=True)
+
+
+def by_function(bench: Bench, cases: int) -> tuple[list[Cost], list[float]]:
+    """The costs of `snapshot`, of `analyze`, and of that against a plain snapshot; and the sizes
+    of the objects, the snapshot and the recording."""
+    top = bench.scratch / f"functions-{cases}"
+    project, recording = record_cases(top, bench.tool, cases)
+    tree, fine, plain = Tree(project.source_dir, project.build_dir), top / "fine", top / "plain"
+    run(*bench.product("snapshot", tree, "--output", plain))
+    argv = bench.product("snapshot", tree, "--recording", recording, "--output", fine)
+    costs = bench.measure(Command(argv, prints([])))
+    files = list(tree.build.rglob("*.o")), [fine], list(recording.rglob("*"))
+    sizes = list(map(megabytes, files))
+    changed, tests = change_one_function(project, cases)
+    narrow = bench.analyze(tree, changed, tests, "--base", fine)
+    wide = bench.analyze(tree, changed, sorted(project.tests()), "--base", plain)
+    costs += bench.measure(narrow, wide, small=True)
+    shutil.rmtree(top)
+    return costs, sizes
+
+
+def functions(bench: Bench) -> Iterator[Row]:
+    cases = bench.options.cases
+    (snapshot, narrow, wide), (objects, stored, recorded) = by_function(bench, cases)
+    title = f"By function, {cases:,} cases in {objects:.0f} MB of objects"
+    yield Row(f"{title}: `analyze` against the same with a plain snapshot", narrow, wide, 2, 1.5)
+    yield Row("Its `snapshot`, in CPU", snapshot, Cost(15, 0), 1, 0.5)
+    yield Row("Its `snapshot`, in memory", snapshot, Cost(0, 500 * MEGABYTE), 1, 0.5, True)
+    for name, size, most in ("snapshot", stored, 5), ("recording", recorded, 200):
+        yield Row(
+            f"The size of its {name}",
+            Cost(0, size * MEGABYTE),
+            Cost(0, most * MEGABYTE),
+            1,
+            0.5,
+            True,
+        )
+    (more_snapshot, more_narrow, _), _ = by_function(bench, 10 * cases)
+    yield Row("10 times the cases: `snapshot`", more_snapshot, snapshot, 12, 10)
+    yield Row("10 times the cases: `analyze`", more_narrow, narrow, 12, 10)
 
 
 def real(bench: Bench) -> Iterator[Row]:
@@ -347,6 +389,7 @@ ROWS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "many-tests": many_tests,
     "start-up": start_up,
     "trace": trace,
+    "functions": functions,
     "real": real,
 }
 
@@ -368,6 +411,7 @@ def parse_options() -> argparse.Namespace:
     add("--rounds", type=positive, metavar="N", help="default: 3, and 9 on small trees")
     add("--units", nargs=2, type=positive, default=[2000, 20000], metavar=sizes)
     add("--tests", type=positive, default=50000, metavar="N", help="for many-tests")
+    add("--cases", type=positive, default=1000, metavar="N", help="for functions")
     add("--trace-size", type=positive, default=100, metavar="MB", help="for trace, beside 100")
     add("--tool", type=Path, default=TOOL, metavar="FILE", help="the diff2test.py to measure")
     options = parser.parse_args()

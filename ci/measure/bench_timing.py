@@ -32,7 +32,8 @@ class Cost:
     mebibytes: float  # the peak of the largest of them
 
     def __str__(self) -> str:
-        return f"{self.seconds:.3f} s" + (f", {self.mebibytes:.0f} MiB" if self.mebibytes else "")
+        parts = [f"{self.seconds:.3f} s"] if self.seconds else []
+        return ", ".join([*parts, f"{self.mebibytes:.1f} MiB"] if self.mebibytes else parts)
 
 
 @dataclass(frozen=True)
