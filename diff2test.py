@@ -172,6 +172,7 @@ class Reason(Enum):
     FAILED_AT_BASE = 0, "Make the test run and pass on the base, then record a new snapshot."
     RISKY_HISTORY = 0, "Mend the test; it is skipped again once the ledger shows it steady."
     UNLISTABLE_NAME = 0, "Rename the test without control characters."
+    OTHER_LEG = 0, "Keep a snapshot for each leg of the matrix, under a cache key of its own."
     # Why a whole program or library counts as changed, and not only some of its functions.
     LINK_TIME_CODE = 0, "Turn link-time optimisation off in the builds that tests run in."
     FLAGS_MISSING = 0, "Configure as `diff2test prepare --functions` says, and keep its flags."
@@ -261,6 +262,7 @@ class Options:
 
     root = "."
     build = ""
+    preset = ""
     repo_root = ""
     cmake_reply = ""
     cmake_index = ""
@@ -274,6 +276,7 @@ class Options:
     allow_empty = False
     base = ""
     before_build = False
+    no_diff = False
     history = ""
     shard: tuple[int, int] | None = None
     own_files: Sequence[str] = ()  # what this run reads or writes that is no part of the project
@@ -287,6 +290,9 @@ class Options:
         for name in ("ignore", "always"):  # One glob may be given without a list.
             globs = getattr(self, name)
             setattr(self, name, [globs] if isinstance(globs, str) else list(map(str, globs)))
+
+    def but(self, **others: Any) -> Options:
+        return Options(**{**vars(self), **others})
 
 
 def group_by(key: Callable[[str], str], nodes: Iterable[str]) -> dict[str, list[str]]:
@@ -2274,6 +2280,12 @@ class Disk:
         except (OSError, ValueError):
             return ""
 
+    def variable(self, name: str) -> str:
+        return os.environ.get(name, "")
+
+    def system_name(self) -> str:
+        return "Windows" if os.name == "nt" else os.uname().sysname
+
     def absolute(self, path: str) -> str:
         return os.path.abspath(path).replace(os.sep, "/")
 
@@ -2461,6 +2473,18 @@ class Files:
         Version control, recordings, other builds and CMake's own directories are passed over.
         """
         return self.listings[directory]
+
+    def children(self, directory: str) -> dict[str, str]:
+        """The same for what is right in it. One that cannot be listed is empty."""
+        try:
+            entries = self.disk.entries(self.roots.path(directory))
+        except InputError:
+            return {}
+        return {f"{directory}/{name}": entries[name] for name in entries.keys() - self.NOT_SOURCE}
+
+    def is_executable(self, node: str) -> bool:
+        info = self.disk.status(self.roots.path(node), follow=False)
+        return bool(info and stat.S_ISREG(info.st_mode) and info.st_mode & stat.S_IXUSR)
 
     def files_below(self, directory: str) -> list[str]:
         return [node for node, kind in self.below(directory).items() if kind in ("file", "link")]
@@ -3961,7 +3985,172 @@ def globs_cover(globs: list[str], path: str) -> bool:
     return False
 
 
-# == 15. Snapshot ==================================================================================
+# == 15. Presets ===================================================================================
+
+PRESET_FILES = ("CMakePresets.json", "CMakeUserPresets.json")
+PRESET_MACRO = re.compile(r"\$(env|penv|vendor|)\{([^}]*)\}")
+# What a test preset says about which tests run, and how, as the options of ctest that say it.
+PRESET_OPTIONS = {
+    "filter.include.name": "-R",
+    "filter.include.label": "-L",
+    "filter.exclude.name": "-E",
+    "filter.exclude.label": "-LE",
+    "filter.exclude.fixtures.any": "-FA",
+    "filter.exclude.fixtures.setup": "-FS",
+    "filter.exclude.fixtures.cleanup": "-FC",
+    "execution.jobs": "-j",
+    "execution.timeout": "--timeout",
+    "execution.resourceSpecFile": "--resource-spec-file",
+}
+
+
+class Preset(NamedTuple):
+    """A test preset with its configure preset, or the latter alone."""
+
+    configure_name: str = ""
+    test_name: str = ""
+    build: str = ""
+    configuration: str = ""
+    ctest_options: Mapping[str, str] = {}
+    build_environment: Mapping[str, str] = {}
+    test_environment: Mapping[str, str] = {}
+    picks_by_number: bool = False
+    needs_a_test: bool = False  # whether it fails if no test is left
+
+
+def flattened(value: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested members under dotted names, since a preset inherits each one by itself."""
+    fields = {}
+    for key, inner in value.items():
+        fields.update(
+            flattened(inner, f"{prefix}{key}.") if type(inner) is dict else {prefix + key: inner}
+        )
+    return fields
+
+
+class Presets:
+    """The presets of one source directory, with the files that those include."""
+
+    def __init__(self, disk: Disk, source: str) -> None:
+        self.disk, self.source = disk, source
+        self.paths: list[str] = []
+        self.found: dict[tuple[str, str], dict[str, Any]] = {}  # by kind and name
+
+    def read_all(self) -> None:
+        for name in PRESET_FILES:
+            if self.disk.status(path := f"{self.source}/{name}"):
+                self.read_file(path)
+
+    def read_file(self, path: str) -> None:
+        if self.disk.real(path) in map(self.disk.real, self.paths):
+            return
+        self.paths.append(path)
+        for name in self.disk.parse(path, partial(self.read_document, path), MAX_TEXT_BYTES):
+            self.read_file(join(parent(path), self.expand(name, {"fileDir": parent(path)})))
+
+    def read_document(self, path: str, data: bytes) -> list[str]:
+        """Until version 12, ${fileDir} belongs to the preset that is used, and not to its text."""
+        text = decode_saved(data)
+        if member(parse_json(encode(text)), "version", int) >= 12:
+            text = text.replace("${fileDir}", write_json(parent(path))[1:-1])
+        document = parse_json(encode(text))
+        for kind in ("configure", "test"):
+            for row in member(document, f"{kind}Presets", list, []):
+                name = member(row, "name", str)
+                self.found[kind, name] = {**flattened(row), "fileDir": parent(path)}
+        return strings(document, "include", [])
+
+    def fields(self, kind: str, name: str, heirs: tuple[str, ...] = ()) -> dict[str, Any]:
+        if (kind, name) not in self.found or name in heirs:
+            raise InputError(f"the {kind} preset {name!r} is not defined, or inherits from itself")
+        own, fields = self.found[kind, name], {}
+        parents = own.get("inherits", [])
+        for other in reversed(parents if type(parents) is list else [parents]):
+            fields.update(self.fields(kind, str(other), (*heirs, name)))
+        return {**fields, **own}
+
+    def expand(self, text: object, fields: dict[str, Any], variables: tuple[str, ...] = ()) -> str:
+        macros = {
+            "sourceDir": self.source,
+            "sourceParentDir": parent(self.source),
+            "sourceDirName": basename(self.source),
+            "presetName": fields.get("name"),
+            "generator": fields.get("generator"),
+            "fileDir": fields["fileDir"],
+            "hostSystemName": self.disk.system_name(),
+            "pathListSep": ";" if self.disk.system_name() == "Windows" else ":",
+            "dollar": "$",
+        }
+
+        def value(match: re.Match[str]) -> str:
+            scope, name = match.groups()
+            own = fields.get(f"environment.{name}") if scope == "env" else None
+            if scope == "vendor" or (own and name in variables) or not (scope or macros.get(name)):
+                raise InputError(f"the macro {match[0]} cannot be resolved")
+            if own is not None:
+                return self.expand(own, fields, (*variables, name))
+            return self.disk.variable(name) if scope else str(macros[name])
+
+        return PRESET_MACRO.sub(value, str(text))
+
+    def environment(self, fields: dict[str, Any]) -> dict[str, str]:
+        keys = (key for key in fields if key.startswith("environment.") and fields[key] is not None)
+        return {key.partition(".")[2]: self.expand(fields[key], fields) for key in sorted(keys)}
+
+    def resolve(self, name: str, build: str) -> Preset:
+        """`build` takes the place of the preset's own directory, unless it is empty."""
+        usable = sorted(key for key, own in self.found.items() if not own.get("hidden"))
+        if all(name != known for _, known in usable):
+            names = some(sorted({known for _, known in usable}), 10) or "none"
+            raise InputError(f"there is no such preset; {self.source} has {names}")
+        test = self.fields("test", name) if ("test", name) in usable else {}
+        configure = self.fields("configure", str(test.get("configurePreset", "")) if test else name)
+        if not (build or configure.get("binaryDir")):
+            raise InputError("it has no binaryDir")
+        if not build:
+            build = join(self.source, self.expand(configure["binaryDir"], configure))
+        inherited = {key: configure[key] for key in configure if key.startswith("environment.")}
+        if not test.get("inheritConfigureEnvironment", True):
+            inherited = {}
+        fields = {"generator": configure.get("generator"), **inherited, **test}
+        used = [key for key in PRESET_OPTIONS if test.get(key)]
+        return Preset(
+            configure_name=configure["name"],
+            test_name=name if test else "",
+            build=build,
+            configuration=str(test.get("configuration", "")),
+            ctest_options={PRESET_OPTIONS[key]: self.expand(test[key], fields) for key in used},
+            build_environment=self.environment(configure),
+            test_environment=self.environment(fields if test else configure),
+            picks_by_number=any(key.startswith("filter.include.index") for key in test),
+            needs_a_test=test.get("execution.noTestsAction") == "error",
+        )
+
+
+def read_preset(disk: Disk, options: Options) -> Preset:
+    if not options.preset:
+        return Preset(build=options.build, configuration=options.configuration)
+    presets = Presets(disk, disk.absolute(options.root))
+    try:
+        presets.read_all()
+        preset = presets.resolve(options.preset, options.build)
+    except InputError as error:
+        cure = "Mend that, or name the build directory with --build."
+        raise InputError(f"--preset {options.preset}: {error}. {cure}") from None
+    return preset._replace(configuration=options.configuration or preset.configuration)
+
+
+def preset_files(disk: Disk, source: str) -> list[str]:
+    """As far as they can be read. What comes after a fault is out of CMake's reach too."""
+    from contextlib import suppress
+
+    presets = Presets(disk, source)
+    with suppress(InputError):
+        presets.read_all()
+    return presets.paths
+
+
+# == 16. Snapshot ==================================================================================
 
 SNAPSHOT_VERSION = 1
 SNAPSHOT_START = b'{"diff2test_snapshot": '
@@ -4097,12 +4286,13 @@ class Snapshot:
     # Older files lack these keys, and older readers pass over them. Empty is always the safe value.
     OPTIONAL_TABLES = ("states", "leftovers", "unobserved", "turns")
     RELATIONS = ("observations", "suppliers", "sharers")  # a set for a node; equal ones are shared
-    OPTIONAL_SETS = ("litter", "bare_directories", "cannot_load", "cannot_start")
+    OPTIONAL_SETS = ("litter", "bare_directories", "cannot_load", "cannot_start", "executables")
 
     def __init__(self) -> None:
         self.label = ""
         self.project = ""  # its name, generator and configuration
         self.roots_digest = ""
+        self.leg = ""  # its compiler and its flags, for a message; older files lack it
         self.sources: dict[str, str] = {}  # every file of the checkout
         self.products: dict[str, str] = {}  # artifacts, and other files in the build
         self.definitions: dict[str, str] = {}
@@ -4116,6 +4306,7 @@ class Snapshot:
         self.bare_directories: set[str] = set()  # in the build, and perhaps made for the tests
         self.cannot_load: set[str] = set()  # the targets that have no means to load code
         self.cannot_start: set[str] = set()  # or to start a program
+        self.executables: set[str] = set()  # the sources that have that bit
         self.observations: dict[str, frozenset[str]] = {}  # by test, the nodes that it depends on
         self.suppliers: dict[str, frozenset[str]] = {}  # by test, those whose output it used
         self.sharers: dict[str, frozenset[str]] = {}  # by a file that tests write, all who use it
@@ -4159,6 +4350,8 @@ class Snapshot:
             if not document[key]:
                 del document[key]
         document.update(discovered=dict(sorted(self.discovered.items())), nodes=self.nodes)
+        if self.leg:
+            document["leg"] = self.leg
         if self.code:
             document["functions"] = self.code.encode()
         lines = (f'"{key}": {write_json(value)}' for key, value in document.items())
@@ -4181,7 +4374,10 @@ def parse_snapshot(data: bytes) -> Snapshot:
     nodes = snapshot.nodes = strings(document, "nodes")
     for key, name in Snapshot.TEXTS.items():
         setattr(snapshot, name, member(document, key, str))
-    discovered = member(document, "discovered", dict)
+    snapshot.leg, discovered = (
+        member(document, "leg", str, ""),
+        member(document, "discovered", dict),
+    )
     snapshot.discovered = {target: strings(discovered, target) for target in discovered}
 
     def named(numbers: str) -> frozenset[str]:
@@ -4208,7 +4404,7 @@ def parse_snapshot(data: bytes) -> Snapshot:
     return snapshot
 
 
-# == 16. Audit =====================================================================================
+# == 17. Audit =====================================================================================
 
 PASSED, FAILED, UNSTARTED, SKIPPED = "passed", "failed", "unstarted", "skipped"
 LEDGER_VERSION = 1
@@ -4490,7 +4686,7 @@ def shard_members(
     return mine
 
 
-# == 17. Project ===================================================================================
+# == 18. Project ===================================================================================
 
 
 class Project(NamedTuple):
@@ -4505,6 +4701,7 @@ class Project(NamedTuple):
     base: Snapshot | None
     ledger: Ledger | None
     own_files: set[str]  # what this run reads or writes that is no part of the project
+    preset: Preset = Preset()
 
     @property
     def roots(self) -> Roots:
@@ -4515,7 +4712,8 @@ def read_project(
     disk: Disk, options: Options, with_digests: bool = False
 ) -> tuple[Project, Findings]:
     found, rules = Findings("read_project"), UserRules(disk, options)
-    base = None
+    preset, base = read_preset(disk, options), None
+    options = options.but(build=preset.build, configuration=preset.configuration)
     if options.base:
         reason = Reason.SNAPSHOT_UNUSABLE
         base = found.attempt(
@@ -4524,7 +4722,7 @@ def read_project(
     files = Files(disk, find_roots(disk, options), base.sources if base else None)
     model = found.attempt(SUITE, Reason.MODEL_UNUSABLE, Model, files, options)
     if base and model and base.project != model.title:
-        problem = f"another project or configuration ({base.project}), not ({model.title})"
+        problem = f"another project, leg or configuration ({base.project}), not ({model.title})"
         found.doubt(SUITE, Reason.SNAPSHOT_UNUSABLE, f"{options.base} is of {problem}")
         base = None
     reason = Reason.CATALOGUE_UNUSABLE
@@ -4548,7 +4746,10 @@ def read_project(
         found.warnings.append(f"{options.history} does not exist yet, so there is no history")
     own = [*options.own_files, options.base, options.history, options.ctest_info, options.dep_list]
     own_files = {files.roots.node(disk.real(path)) for path in own if path}
-    return Project(options, files, rules, model, plan, catalogue, base, ledger, own_files), found
+    project = Project(
+        options, files, rules, model, plan, catalogue, base, ledger, own_files, preset
+    )
+    return project, found
 
 
 def read_catalogue(
@@ -4562,7 +4763,7 @@ def read_catalogue(
     return catalogue
 
 
-# == 18. Build =====================================================================================
+# == 19. Build =====================================================================================
 
 C_FAMILY = ("C", "CXX", "OBJC", "OBJCXX", "CUDA", "HIP")
 HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".ipp", ".tcc", ".cuh")
@@ -5104,7 +5305,7 @@ def check_records(build: Build) -> Findings:
     return found
 
 
-# == 19. Suite =====================================================================================
+# == 20. Suite =====================================================================================
 
 
 class Launch(NamedTuple):
@@ -5325,7 +5526,7 @@ def doubt_never_skipped(project: Project, suite: Suite, found: Findings) -> None
             found.doubt(node, reason, f"{name_of(node)} {problem}")
 
 
-# == 20. Change ====================================================================================
+# == 21. Change ====================================================================================
 
 
 def source_digests(project: Project, build: Build, outside: Iterable[str]) -> dict[str, str]:
@@ -5336,11 +5537,36 @@ def source_digests(project: Project, build: Build, outside: Iterable[str]) -> di
             remedy = f"Make it readable, or add `ignore {path_glob(node + '/')}` to .diff2test."
             remedy = "Make it readable." if is_setup_file(f"{node}/*") else remedy
             raise Unusable(Reason.UNKNOWN_PATH, f"cannot list {files.roots.path(node)}", remedy)
-    above = [node for node in outside if node.startswith("../") and files.exists(node)]
+    above = [node for node in outside if node.startswith("../") and files.is_file(node)]
     for node in [*files.files_below("."), *above]:
         if node not in build.makers and node not in project.own_files:
             found[node] = files.source_digests[node]
     return {node: text for node, text in found.items() if text is not None}
+
+
+def files_around(project: Project) -> list[str]:
+    """The files above the checkout that set up the tests, or that a rule names.
+
+    A repository may be huge, so the search ends one directory away from the path to its top,
+    except where a CI definition or a rule's path leads further.
+    """
+    files, roots, rules = project.files, project.roots, project.rules
+    globs = rules.everything + [glob for _, words in rules.of("reads") for glob in words[1:]]
+    stored = [node.count("../") for node in project.base.sources] if project.base else []
+    height = max([*stored, sum(contains(roots.top, d) for d in ancestors(roots.checkout))])
+    found = []
+    for level in range(1, height + 1):
+        for node, kind in files.children("/".join([".."] * level)).items():
+            is_wanted = is_setup_file(f"{node}/a.yml") or is_setup_file(f"{node}/*")
+            if kind != "directory":
+                found.append(node)
+            elif contains(roots.path(node), roots.checkout) or roots.path(node) == roots.build:
+                continue
+            elif is_wanted or any(contains(node, glob) for glob in globs):
+                found += files.files_below(node)
+            else:
+                found += files.children(node)
+    return [node for node in found if is_setup_file(node) or globs_cover(globs, node)]
 
 
 class Change(NamedTuple):
@@ -5355,7 +5581,8 @@ class Change(NamedTuple):
 def place_change(project: Project, build: Build, paths: list[str]) -> tuple[Change, Findings]:
     """Find the files that the changed paths stand for, and those that differ from the base."""
     found, base = Findings("place_change"), project.base or Snapshot()
-    sources = source_digests(project, build, base.sources) if project.base else {}
+    around = files_around(project) if project.options.no_diff else []
+    sources = source_digests(project, build, [*base.sources, *around]) if project.base else {}
     added = sources.keys() - base.sources.keys() - base.products.keys() - base.litter
     edited = {node for node, text in base.sources.items() if sources.get(node) != text}
     edited -= project.own_files | build.makers.keys()
@@ -5365,6 +5592,9 @@ def place_change(project: Project, build: Build, paths: list[str]) -> tuple[Chan
         added |= {node for node in nodes if node.startswith("../") and node not in base.sources}
     edited -= base.litter - sources.keys() - nodes  # A clean checkout lacks what the tests left.
     nodes |= (edited & sources.keys()) - base.litter
+    if project.options.no_diff:  # No list tells what the change brought or took, so all of it did.
+        modes = {n for n in sources if project.files.is_executable(n) != (n in base.executables)}
+        nodes |= (added | edited | modes) - base.litter
     listed = {node: placer.all_names(node) for node in sorted(nodes)}
     for node in filter(placer.is_joined, listed):
         problem = f"{node!r} looks like several paths on one line"
@@ -5448,7 +5678,7 @@ class Placer:
         return len(with_suffix) > 1 or any(map(self.files.exists, readings))
 
 
-# == 21. Registration ==============================================================================
+# == 22. Registration ==============================================================================
 
 # A new test case changes code that every case of its program runs. Such code is a registrar if it
 # refers to nothing but its own object's data, the functions of cases, and the names listed here.
@@ -5669,7 +5899,7 @@ def picked_names(arguments: Sequence[str]) -> dict[bytes, bool]:
     return dict.fromkeys(names, False)
 
 
-# == 22. Links =====================================================================================
+# == 23. Links =====================================================================================
 
 
 def read_code(build: Build, node: str) -> ObjectCode:
@@ -5829,7 +6059,7 @@ def exported_keys(rows: Iterable[Row]) -> set[str]:
     return {row.key for row in rows if row.kind in (GLOBAL, COPY)}
 
 
-# == 23. Functions =================================================================================
+# == 24. Functions =================================================================================
 
 # Compare the old and the new run of a test at their first difference. Up to there, it entered only
 # functions that were recorded. So it ran changed code in one of them; or it used changed data or
@@ -6024,7 +6254,7 @@ class CodeComparer:
         return tests
 
 
-# == 24. Observations ==============================================================================
+# == 25. Observations ==============================================================================
 
 # A test that passed repeats its run if every file that it read, every absence that it probed and
 # every listing that it made is the same in the built tree. How the tree was made does not matter.
@@ -6268,7 +6498,7 @@ class ObservationJudge:
         return Memo(self.build.files.disk.real)
 
 
-# == 25. Names =====================================================================================
+# == 26. Names =====================================================================================
 
 # Without a recording, what a test uses when it runs is guessed from the names in every text that
 # it is known to use: its command, its environment, the definitions and string literals of its
@@ -6635,7 +6865,7 @@ def loadable_libraries(build: Build) -> list[Target]:
     return shared + [target for target in targets if target.kind == "MODULE_LIBRARY"]
 
 
-# == 26. Outputs ===================================================================================
+# == 27. Outputs ===================================================================================
 
 LIBRARY_SUFFIX = r"\.(?:a|o|lib|dylib|so[.\d]*)$"
 Outputs = dict[str, set[str]]  # for each file that no rule declares, the steps that may write it
@@ -6731,7 +6961,7 @@ def named_outputs(build: Build, finder: Finder, step: Step, start: int) -> Itera
             yield node
 
 
-# == 27. Mentions ==================================================================================
+# == 28. Mentions ==================================================================================
 
 
 class Uses(NamedTuple):
@@ -7081,7 +7311,7 @@ def glob_node(glob: str, covers: str) -> str:
     return BELOW + glob.removeprefix("*/") + (" (data)" if covers == DATA else "")
 
 
-# == 28. Base ======================================================================================
+# == 29. Base ======================================================================================
 
 
 MAKES_DIRECTORY = rb"(?i)make_directory|mkdir"
@@ -7156,6 +7386,17 @@ def settings_digest(files: Files, catalogue: Catalogue) -> str:
     if files.is_file(dart := f"{BUILD}/DartConfiguration.tcl"):
         texts += re.findall(r"\nTimeOut:.*", decode(files.read(dart)))
     return digest(map(encode, [*texts, *map(files.roots.portable, catalogue.scripts.variables)]))
+
+
+def leg_of(project: Project) -> str:
+    """What tells one leg of a build matrix from another, as far as words can."""
+    settings, cache = (
+        compiler_settings(project.files),
+        project.files.read(f"{BUILD}/CMakeCache.txt"),
+    )
+    flags = re.findall(r"(?m)^CMAKE_CX*_FLAGS:\w+=(.*)", project.roots.portable(decode(cache)))
+    words = [settings.get("COMPILER_ID", ""), settings.get("COMPILER_VERSION", ""), *flags]
+    return " ".join(dict.fromkeys(filter(None, words)))
 
 
 class Diff(NamedTuple):
@@ -7248,7 +7489,7 @@ def link_new_headers(
                 found.link(node, sources, "it may hide a system header", guess=True)
 
 
-# == 29. Evidence ==================================================================================
+# == 30. Evidence ==================================================================================
 
 STAGES = (
     "read_project",
@@ -7368,6 +7609,25 @@ def spread_change(evidence: Evidence) -> dict[str, str]:
     return graph.reach(graph.changed, graph.differences, stops=stops if diff.old else None)
 
 
+def other_leg(evidence: Evidence) -> list[Doubt]:
+    """A remark if the base has another compiler, or other flags that no change explains."""
+    project, build, base = evidence.project, evidence.build, evidence.project.base
+    if not base:
+        return []
+    leg, name = leg_of(project), project.options.base
+    differing = [n for n in build.definitions if base.definitions.get(n) != build.definitions[n]]
+    compiled = {SOURCES + unit.target.name for unit in build.units.values()}
+    is_explained = evidence.change.added or not evidence.change.files.isdisjoint(build.model.inputs)
+    problem = f"({base.leg}), and this is ({leg})"
+    if base.leg in ("", leg):
+        if is_explained or not compiled or not compiled.issubset(differing):
+            return []
+        problem = "(all its flags differ, and no CMake script does)"
+    return [
+        Doubt(SUITE, Reason.OTHER_LEG, f"{name} is from another leg or other options {problem}")
+    ]
+
+
 def damage_in(evidence: Evidence) -> list[Doubt]:
     """The doubts that force the full suite: those about anything that a test rests on."""
     doubts = [d for d in evidence.graph.doubts if d.status != Status.SUBSET_SELECTED]
@@ -7375,7 +7635,7 @@ def damage_in(evidence: Evidence) -> list[Doubt]:
     return [doubt for doubt in doubts if doubt.node == SUITE or doubt.node in needed]
 
 
-# == 30. Accounts ==================================================================================
+# == 31. Accounts ==================================================================================
 
 # Files that CMake writes for compilers, packagers and itself, and that no test opens unannounced.
 NOT_TEST_DATA = (
@@ -7493,6 +7753,10 @@ class Accounts:
         path, disk = self.project.rules.path, self.files.disk
         return {".diff2test", *map(self.roots.node, (disk.absolute(path), disk.real(path)))}
 
+    @cached_property
+    def preset_nodes(self) -> set[str]:
+        return set(map(self.roots.node, preset_files(self.files.disk, self.build.model.source)))
+
     def fallback_for_setup(self, node: str) -> Doubt | None:
         """Why a file decides how all the tests are run, if it does."""
         path, rules = self.roots.from_checkout(node), self.project.rules
@@ -7500,7 +7764,8 @@ class Accounts:
             return Doubt(SUITE, Reason.RULES_CHANGED, f"{node} changed")
         if globs_cover(rules.everything, path):
             return Doubt(SUITE, Reason.SETUP_CHANGED, f"an `everything` rule covers {node}")
-        if is_setup_file(path) and not globs_cover(rules.ignored, path):
+        is_setup = is_setup_file(path) or node in self.preset_nodes
+        if is_setup and not globs_cover(rules.ignored, path):
             return Doubt(SUITE, Reason.SETUP_CHANGED, f"{node} sets up the tests from outside")
         return None
 
@@ -7597,7 +7862,7 @@ class Accounts:
                 yield Doubt(SUITE, Reason.NO_KNOWN_USER, problem, remedy)
 
 
-# == 31. Verdict ===================================================================================
+# == 32. Verdict ===================================================================================
 
 
 class Analysis(NamedTuple):
@@ -7625,7 +7890,9 @@ def examine(project: Project, paths: list[str], *read: Findings) -> Analysis:
         evidence = gather(project, plan, paths, *read)
         affected = spread_change(evidence)
         rulings = account(evidence, affected)
-        return Analysis(project, paths, evidence, evidence.suite, evidence.graph, affected, rulings)
+        changed = list(evidence.change.listed) if project.options.no_diff else paths
+        suite, graph = evidence.suite, evidence.graph
+        return Analysis(project, changed, evidence, suite, graph, affected, rulings)
 
     failed, reason = Findings("examine"), Reason.BUILD_FILES_UNUSABLE
     if project.plan and (analysis := failed.attempt(SUITE, reason, run_stages, project.plan)):
@@ -7641,6 +7908,8 @@ def read_changes(
     found = Findings("read_changes")
     if options.all:
         found.doubt(SUITE, Reason.ALL_REQUESTED, "--all was given")
+        return [], found
+    if options.no_diff:
         return [], found
     paths = found.attempt(SUITE, Reason.CHANGES_UNREADABLE, read_paths)
     if paths == [] and not options.allow_empty:
@@ -7739,6 +8008,7 @@ class Verdict:
         self.changed, self.warnings = analysis.paths, sorted(set(analysis.graph.warnings))
         unique = {(doubt.code, doubt.message): doubt for doubt in reasons}
         self.reasons = sorted(unique.values(), key=Doubt.order)
+        self.warnings += (d.message for d in self.reasons if d.code == Reason.OTHER_LEG.name)
         self.selected, self.skipped = selected, list(skipped)
 
 
@@ -7757,7 +8027,8 @@ def decide(analysis: Analysis) -> Verdict:
     if project.ledger and project.ledger.runs:
         selected.sort(key=project.ledger.risk)
     status = Status.FULL_SUITE_SELECTED if damage else Status.SUBSET_SELECTED
-    remarks = analysis.evidence.functions.remarks if analysis.evidence else []
+    evidence = analysis.evidence
+    remarks = [*other_leg(evidence), *evidence.functions.remarks] if evidence else []
     reasons = damage or [*blind_spots(analysis), *remarks]
     return Verdict(analysis, walks, status, reasons, selected, skipped=skipped)
 
@@ -7765,6 +8036,9 @@ def decide(analysis: Analysis) -> Verdict:
 def run_analysis(disk: Disk, options: Options, read_paths: Callable[[], list[str]]) -> Verdict:
     project, read = read_project(disk, options)
     paths, listed = read_changes(options, read_paths)
+    if project.preset.picks_by_number:
+        problem = f"the preset {options.preset} picks tests by number, and a skip shifts those"
+        listed.doubt(SUITE, Reason.ALL_REQUESTED, problem, "Filter by name or by label there.")
     return decide(examine(project, paths, read, listed))
 
 
@@ -7777,8 +8051,8 @@ def analyze(changed: bytes | Iterable[str], root: str = ".", **options: Any) -> 
     settings = Options(root=root, **options)
     if isinstance(changed, str):
         raise TypeError("`changed` must be a list of paths, or bytes")
-    if settings.before_build and not settings.base:
-        raise ValueError("before_build needs a base")
+    if (settings.before_build or settings.no_diff) and not settings.base:
+        raise ValueError("before_build and no_diff need a base")
     if settings.shard and not 1 <= settings.shard[0] <= settings.shard[1]:
         raise ValueError("shard must be (I, N), with 1 <= I <= N")
     if isinstance(changed, bytes):
@@ -7786,7 +8060,7 @@ def analyze(changed: bytes | Iterable[str], root: str = ".", **options: Any) -> 
     return run_analysis(Disk(), settings, lambda: tidy_paths(map(str, changed)))
 
 
-# == 32. Explanation ===============================================================================
+# == 33. Explanation ===============================================================================
 
 
 class Explanation:
@@ -7848,6 +8122,44 @@ class Explanation:
                 role, text = self.describe(node)
                 chain.append((role, text + note))
         return chain
+
+    def cause(self, name: str) -> str:
+        """The same in a few words, which many tests may share."""
+        if TEST + name not in self.walks.affected and TEST + name in self.walks.doubted:
+            doubt = self.doubts[self.route(TEST + name)[0]]
+            return (
+                doubt.message.replace(name, "it", 1) if doubt.node == TEST + name else doubt.message
+            )
+        chain = self.chain(name)
+        role, text = next((link for link in chain if link[0] == "observed"), chain[0])
+        if role == "definition of" and text.startswith("registered test"):
+            return "it is new, or defined otherwise"
+        if role in ("needed by", "always runs"):
+            return "another selected test needs it"
+        return {"observed": text, "changed path": f"{text} changed"}.get(role, f"{role} {text}")
+
+    @cached_property
+    def programs(self) -> defaultdict[str, str]:
+        """By a test's name, its program."""
+        launches = self.analysis.suite.launches
+        found = {run.test.name: run.program.name if run.program else "scripts" for run in launches}
+        return defaultdict(lambda: "none", found)
+
+    @cached_property
+    def ignored(self) -> list[dict[str, str]]:
+        """The changed files for which only an `ignore` rule accounts, each with that rule."""
+        if not self.evidence:
+            return []
+        rules, roots, rows = self.project.rules, self.project.roots, []
+        used = (
+            self.graph.feeds.keys() | self.evidence.observed.read | self.evidence.build.model.inputs
+        )
+        for path in map(roots.from_checkout, sorted(self.evidence.change.listed.keys() - used)):
+            if globs_cover(rules.ignored, path):
+                lines = ((where, glob) for where, globs in rules.of("ignore") for glob in globs)
+                where, glob = [line for line in lines if glob_matches(line[1], path)][-1]
+                rows.append({"path": path, "rule": f"ignore {glob}", "where": basename(where)})
+        return rows
 
     def difference(self, node: str) -> str:
         diff = self.evidence.diff if self.evidence else Diff({}, {})
@@ -7981,7 +8293,7 @@ def reason_json(doubt: Doubt, project: Project | None = None) -> dict[str, str]:
     return {"code": doubt.code, "message": doubt.message, "remedy": remedy}
 
 
-# == 33. Tracing ===================================================================================
+# == 34. Tracing ===================================================================================
 
 KERNEL_PLACES = ("/proc/", "/sys/", "/dev/")
 SERVICE_SOCKETS = ("/run/nscd/socket", "/dev/log", "/run/systemd/journal/dev-log")
@@ -8365,7 +8677,7 @@ def is_incidental(path: str) -> bool:
     return "/__pycache__" in path or path.endswith(COUNTERS)
 
 
-# == 34. Recorder ==================================================================================
+# == 35. Recorder ==================================================================================
 
 # The initial cache names one script twice over, since a project or a preset may have its own use
 # for either hook. It leaves CMAKE_PROJECT_INCLUDE and every variable of flags alone.
@@ -8576,7 +8888,7 @@ def write_recorder(build: Build, directory: str) -> str:
     return RECORDER_LINES.format(marks=MARKS, compiler=" ".join(map(shell_quote, words)))
 
 
-# == 35. Recording =================================================================================
+# == 36. Recording =================================================================================
 
 TRACED_CALLS = (
     "%file,%process,fchdir,?getdents,getdents64,connect,bind,?io_uring_setup,ptrace,unshare,setns"
@@ -8593,7 +8905,7 @@ RUN_SCRIPT = """\
 # Usage: sh run.sh [CTEST OPTION...]
 set -u
 here={here}
-set -- {ctest} "$@" --output-junit "$here/junit.xml"
+{exports}set -- {ctest} "$@" --output-junit "$here/junit.xml"
 rm -f "$here/junit.xml" "$here/trace" "$here/untraced"
 options='-f --seccomp-bpf --pidns-translation -q -y -s {string_bytes}'
 calls='trace={calls}'
@@ -8635,6 +8947,22 @@ def clear_recording(disk: Disk, directory: str) -> None:
     disk.write(f"{directory}/{RECORDING_NOTE}", b"")
 
 
+def shell_exports(variables: Mapping[str, str]) -> str:
+    names = filter(str.isidentifier, variables)  # A shell passes no others on.
+    return "".join(f"export {name}={shell_quote(variables[name])}\n" for name in names)
+
+
+def test_environment(project: Project) -> dict[str, str]:
+    """The preset's. Where that names the preset's own build, it means the one that is recorded."""
+    variables = dict(project.preset.test_environment)
+    try:
+        own = read_preset(project.files.disk, project.options.but(build="")).build
+    except InputError:
+        return variables
+    pattern, build = re.compile(rf"{re.escape(own)}(?![\w.-])"), project.roots.build
+    return {name: build.join(pattern.split(value)) for name, value in variables.items()}
+
+
 def start_recording(evidence: Evidence, directory: str) -> None:
     """Note the tree as it is before the tests, and write the script that runs them."""
     project, build, disk = evidence.project, evidence.build, evidence.project.files.disk
@@ -8648,10 +8976,13 @@ def start_recording(evidence: Evidence, directory: str) -> None:
     ctest = [build.model.ctest, "--test-dir", project.roots.build]
     if project.catalogue and project.catalogue.configuration:
         ctest += ["-C", project.catalogue.configuration]
+    for option, value in project.preset.ctest_options.items():
+        ctest += option, value
     flags = {flag for target in build.model.targets.values() for flag in target.link_flags}
     checks_leaks = re.search(r"-fsanitize=\S*(?:address|leak)|-l[al]san", " ".join(flags))
     script = RUN_SCRIPT.format(
         here=shell_quote(directory),
+        exports=shell_exports(test_environment(project)),
         ctest=" ".join(map(shell_quote, ctest)),
         string_bytes=TRACE_STRING_BYTES,
         calls=TRACED_CALLS,
@@ -8669,6 +9000,7 @@ class Recording(NamedTuple):
     note: Snapshot  # the tree before the tests; its label holds the paths of the recorded build
     roots: Roots  # in which both the recorded build and the snapshot's are the build
     passed: set[str]
+    ran: Container[str] = ()
     tracer: Tracer | None = None
     problem: str = ""  # why there is no tracer; "" where tracing was not possible
 
@@ -8686,10 +9018,10 @@ def read_recording(project: Project, directory: str) -> Recording:
     roots = Roots(project.roots.checkout, recorded, project.roots.top)
     for prefix, name in [*project.roots.prefixes, *((path, BUILD) for path in spellings)]:
         roots.add_spelling(prefix, name.rstrip("/") or ".")
-    passed = set()
+    recording = Recording(directory, note, roots, set())
     if "junit.xml" in has:
-        passed = read_results(disk, f"{directory}/junit.xml", may_be_empty=True).having(PASSED)
-    recording = Recording(directory, note, roots, passed)
+        results = read_results(disk, f"{directory}/junit.xml", may_be_empty=True)
+        recording = recording._replace(passed=results.having(PASSED), ran=results.states)
     if "untraced" in has:
         return recording
     if "trace" not in has:
@@ -8719,7 +9051,7 @@ def follow_trace(disk: Disk, recording: Recording) -> Tracer:
 
 
 def add_recording(
-    snapshot: Snapshot, evidence: Evidence, recording: Recording
+    snapshot: Snapshot, evidence: Evidence, recording: Recording, left_out: Container[str]
 ) -> dict[str, list[Image]]:
     """Store what each test was seen to use, or why it was not seen. The result is what each ran."""
     tracer, tests, images = recording.tracer, defaultdict(list), {}
@@ -8727,7 +9059,8 @@ def add_recording(
     past = Past(evidence.project, evidence.build, recording, written)
     past.check_sources(snapshot)
     for launch in evidence.suite.launches:
-        tests[launch.test.node].append(launch.test)
+        if launch.test.node not in left_out:
+            tests[launch.test.node].append(launch.test)
     for node in tests:
         if node in snapshot.failed or name_of(node) not in recording.passed:
             snapshot.unobserved[node] = "it did not pass, or did not run"
@@ -8739,9 +9072,6 @@ def add_recording(
         activities = match_activities(past, tracer, tests)
         images = add_observations(snapshot, past, tracer, tests, activities)
         add_sharers(snapshot, recording.roots, tracer, activities)
-        turns = run_order(evidence.suite.tests)
-        sharers = set().union(*snapshot.sharers.values())
-        snapshot.turns = {test: f"{turns[test]:07}" for test in sharers}
         past.leave_out_litter(snapshot)
     snapshot.failed |= snapshot.unobserved.keys()
     return images
@@ -8981,7 +9311,7 @@ class Past:
             snapshot.leftovers[node] = self.now.of[node] if node in snapshot.states else UNREADABLE
 
 
-# == 36. Entries ===================================================================================
+# == 37. Entries ===================================================================================
 
 # The recording is of a second, instrumented build, its twin. Only names tie the two together.
 
@@ -8992,8 +9322,8 @@ HARMLESS_FLAG = re.compile(
 
 
 def read_twin(project: Project, recording: Recording) -> Build:
-    options = Options(**{**vars(project.options), "build": recording.roots.build, "base": ""})
-    options.ctest_info = options.cmake_reply = options.cmake_index = options.dep_list = ""
+    unset = dict.fromkeys(["base", "ctest_info", "cmake_reply", "cmake_index", "dep_list"], "")
+    options = project.options.but(build=recording.roots.build, **unset)
     twin, read = read_project(project.files.disk, options)
     if not twin.plan:
         raise InputError(read.doubts[0].message)
@@ -9137,7 +9467,7 @@ class Entries:
 BITS_OF_BYTE: Memo[int, list[int]] = Memo(lambda byte: [n for n in range(8) if byte >> n & 1])
 
 
-# == 37. Reach =====================================================================================
+# == 38. Reach =====================================================================================
 
 
 class Member(NamedTuple):
@@ -9150,8 +9480,8 @@ class Member(NamedTuple):
     may_fold: bool  # whether the compiler may have put one of its functions in another's place
 
 
-def read_member(build: Build, twin: Build, node: str) -> Member:
-    code, unit = read_code(build, node), build.units[node]
+def read_member(twin: Build, unit: Unit, code: ObjectCode) -> Member:
+    node = unit.node
     if b"dlvsym" in code.imports:
         raise Unusable(Reason.NOT_RECORDED, f"{unit.source} calls dlvsym, which is not recorded")
     symbols, calling = twin.files.disk.parse(twin.files.roots.path(node), parse_hooks)
@@ -9203,58 +9533,35 @@ def spread_tests(
                     frontier.add(target)
 
 
-def index_code(
-    snapshot: Snapshot, evidence: Evidence, recording: Recording, images: dict[str, list[Image]]
-) -> CodeIndex:
-    """For each atom of the ordinary build, work out which tests can have come upon it."""
-    build, index = evidence.build, CodeIndex(sorted(snapshot.observations.keys() & images.keys()))
-    entries = Entries(build, recording, len(index.tests))
-    users: defaultdict[str, int] = defaultdict(int)
-    linked = {node for node, owner in build.owners.items() if owner.kind in LINKED}
-    artifacts = {build.makers[node].outputs[0] for node in linked & build.makers.keys()}
-    for place, test in enumerate(index.tests):
-        entries.add_test(1 << place, images[test])
-        for artifact in artifacts & snapshot.observations[test]:
-            users[artifact] |= 1 << place
-    indexer = Indexer(evidence, recording, entries, index)
-    remarks = {artifact: indexer.add_artifact(artifact) for artifact in sorted(users)}
-    indexer.settle_tests()
-    indexer.name_outsiders()
-    spared = indexer.pick_cases(images)
-    indexer.store_rows(indexer.find_reach())
-    for artifact, remark in remarks.items():
-        tests = indexer.judged.get(artifact, 0)
-        if not remark and (others := users[artifact] & ~tests):
-            names = some(map(name_of, index.names_of(others)))
-            remark = [(Reason.NOT_RECORDED.name, f"what {names} entered in it is not known")]
-        members, facts = indexer.describe(artifact) if tests else ({}, {})
-        index.artifacts[artifact] = Linked(tests, tests & spared[artifact], members, facts, remark)
-    return index
+class Reach(NamedTuple):
+    """Every value is a set of tests."""
+
+    judged: defaultdict[str, int]  # by artifact, those for which only its functions count
+    spared: defaultdict[str, int]  # and those that pick one of its cases
+    masks: defaultdict[str, int]  # by object, those that are judged by it
+    atoms: defaultdict[Atom, int]  # those that can have come upon each
+    outside: defaultdict[str, int]  # by the key of a name that others define or use
 
 
 class Indexer:
-    """The work in progress of `index_code`. Every number is a set of tests."""
+    """Ties what the recorder saw to the atoms of the ordinary build. Numbers are sets of tests."""
 
-    def __init__(
-        self, evidence: Evidence, recording: Recording, entries: Entries, index: CodeIndex
-    ) -> None:
-        self.evidence, self.recording, self.entries, self.index = (
-            evidence,
-            recording,
-            entries,
-            index,
-        )
+    def __init__(self, evidence: Evidence, recording: Recording, entries: Entries) -> None:
+        self.evidence, self.recording, self.entries = evidence, recording, entries
         self.build, self.files = evidence.build, evidence.build.files
         self.linker = Links(self.build)
         self.links: dict[str, Link] = {}  # of the artifacts that can be judged by function
-        self.judged: dict[str, int] = {}  # by those
+        self.judged: defaultdict[str, int] = defaultdict(int)  # by those
         self.misled = 0  # whose recorded run is not known to be the one of the ordinary build
-        self.members: Memo[str, Member] = Memo(lambda n: read_member(self.build, self.twin, n))
+        self.codes: Memo[str, ObjectCode] = Memo(partial(read_code, self.build))
+        self.members: Memo[str, Member] = Memo(
+            lambda node: read_member(self.twin, self.build.units[node], self.codes[node])
+        )
         self.foreign: Memo[str, set[bytes]] = Memo(partial(foreign_names, self.files))
         self.defined: dict[str, set[str]] = {}  # by an artifact that takes from archives
         self.masks: defaultdict[str, int] = defaultdict(int)  # by object, who may have loaded it
         self.outside: defaultdict[bytes, int] = defaultdict(int)  # by a name that others may use
-        self.needed: set[bytes] = set()  # the names that one object or artifact wants of another
+        self.needed: set[bytes] = set()  # the names that an artifact wants of another
 
     @cached_property
     def twin(self) -> Build:
@@ -9272,19 +9579,22 @@ class Indexer:
 
     def add_artifact(self, artifact: str) -> list[tuple[str, str]]:
         """The result says why only the whole of it can count, if that is so."""
+        is_recorded = self.entries.loaded[artifact]  # If not, its tests are carried over.
         try:
-            self.check_twin(artifact)
+            if is_recorded:
+                self.check_twin(artifact)
         except InputError as error:
             self.misled |= self.entries.loaded[artifact]
             return [(Reason.BUILDS_DIFFER.name, str(error))]
-        try:
+        try:  # Read all that can fail now, while it is still about this one artifact.
             link = self.linker.describe(artifact)
             for node in link.members:
-                self.members[node]
+                (self.members if is_recorded else self.codes)[node]
             for node in link.foreign:
                 self.foreign[node]
             self.defined[artifact] = self.linker.defined_keys(artifact) if link.archived else set()
-            self.entries.name_blocks(self.twin, artifact)
+            if is_recorded:
+                self.entries.name_blocks(self.twin, artifact)
         except InputError as error:
             reason = error.reason if isinstance(error, Unusable) else Reason.CODE_UNREADABLE
             return [(reason.name, str(error))]
@@ -9300,6 +9610,14 @@ class Indexer:
         targets = {build.owners[node] for node in parts & build.owners.keys()}
         for name in sorted(target.name for target in targets if target.node in self.mismatches):
             raise InputError(f"{name} differs in its {self.mismatches[TARGET + name]} from {twin}")
+
+    def run(self, tests: list[str], images: dict[str, list[Image]]) -> Reach:
+        """Once every artifact is added."""
+        self.settle_tests()
+        self.name_outsiders()
+        spared, atoms = self.pick_cases(tests, images), defaultdict(int, self.find_reach())
+        outside = defaultdict(int, {short_digest(n): tests for n, tests in self.outside.items()})
+        return Reach(self.judged, spared, self.masks, atoms, outside)
 
     def settle_tests(self) -> None:
         entries = self.entries
@@ -9334,7 +9652,6 @@ class Indexer:
             self.note_outside(names, self.judged[artifact])
         for node, tests in self.masks.items():
             imports = self.members[node].code.imports
-            self.needed.update(imports)
             self.note_outside((n for n in imports if imports[n] or n not in ours), tests)
 
     def note_loaded(self, node: str, tests: int) -> None:
@@ -9346,13 +9663,13 @@ class Indexer:
         if node in self.build.owners:
             self.needed.update(symbol.name for symbol in symbols if symbol.section == UNDEFINED)
 
-    def pick_cases(self, images: dict[str, list[Image]]) -> defaultdict[str, int]:
+    def pick_cases(self, names: list[str], images: dict[str, list[Image]]) -> defaultdict[str, int]:
         """By program, the tests that start it once, for one case that it is known to have."""
         once = twice = 0
         for name, tests in self.entries.functions.items():
             if name.startswith(b"_ZN") and name.endswith(b"_Test8TestBodyEv"):
                 once, twice = once | tests, twice | once & tests
-        places = {test: place for place, test in enumerate(self.index.tests)}
+        places = {test: place for place, test in enumerate(names) if test in images}
         spared: defaultdict[str, int] = defaultdict(int)
         unspared = twice
         names_in: Memo[str, set[bytes]] = Memo(self.exports_of)
@@ -9376,8 +9693,8 @@ class Indexer:
         return defaultdict(int, {artifact: tests & ~unspared for artifact, tests in spared.items()})
 
     def exports_of(self, artifact: str) -> set[bytes]:
-        members = (self.members[node] for node in self.links[artifact].members)
-        return {name for member in members for atom in member.code.atoms for name in atom.exports}
+        codes = (self.codes[node] for node in self.links[artifact].members)
+        return {name for code in codes for atom in code.atoms for name in atom.exports}
 
     def find_reach(self) -> dict[Any, int]:
         """Tests flow from atoms to the atoms and names that those refer to, and from a name to all
@@ -9427,32 +9744,176 @@ class Indexer:
                 tests |= outside.get(name, 0)
         return tests & mask, room & mask
 
-    def store_rows(self, reach: dict[Any, int]) -> None:
-        index = self.index
-        for node in sorted(self.masks):
-            rows = []
-            for atom, name, row in rows_of(node, self.members[node].code.atoms):
-                tests = 0 if row.kind == REGISTERING else reach[atom]
-                for other in atom.touched:
-                    tests |= reach[other]
-                kind = GLOBAL if row.kind == COPY and name in self.needed else row.kind
-                rows.append(row._replace(kind=kind, tests=index.number(tests)))
-            index.add_object(node, self.files.content_digest(node), rows)
-        outside = sorted(self.outside.items())
-        rows = [
-            Row(short_digest(name), OUTSIDE, "", index.number(tests)) for name, tests in outside
-        ]
-        index.add_object("", "", rows)
 
-    def describe(self, artifact: str) -> tuple[dict[str, int], dict[str, str]]:
-        link, members = self.links[artifact], {}
-        for node in link.members:
-            rows = self.index.rows[node] if node in link.archived else ()
-            members[node] = len(exported_keys(rows) - self.defined[artifact])
-        return members, link.facts
+def store_rows(index: CodeIndex, indexer: Indexer, reach: Reach) -> None:
+    """A copy that something else relies on counts as a global, since it cannot just go."""
+    needed = indexer.needed.union(*(indexer.codes[node].imports for node in reach.masks))
+    for node in sorted(reach.masks):
+        rows = []
+        for atom, name, row in rows_of(node, indexer.codes[node].atoms):
+            tests = 0 if row.kind == REGISTERING else reach.atoms[atom]
+            for other in atom.touched:
+                tests |= reach.atoms[other]
+            kind = GLOBAL if row.kind == COPY and name in needed else row.kind
+            rows.append(row._replace(kind=kind, tests=index.number(tests)))
+        index.add_object(node, indexer.files.content_digest(node), rows)
+    outside = [(key, tests) for key, tests in sorted(reach.outside.items()) if tests]
+    index.add_object("", "", [Row(key, OUTSIDE, "", index.number(tests)) for key, tests in outside])
 
 
-# == 38. Taking a snapshot =========================================================================
+def store_link(index: CodeIndex, indexer: Indexer, artifact: str) -> dict[str, int]:
+    """Its members, each with how many of its names the linker has left out."""
+    link, members = indexer.links[artifact], {}
+    for node in link.members:
+        rows = index.rows[node] if node in link.archived else ()
+        members[node] = len(exported_keys(rows) - indexer.defined[artifact])
+    return members
+
+
+# == 39. Carrying over =============================================================================
+
+# A test that a change does not affect would repeat its run, so its result and its observation hold
+# for the new commit as well. A run of the selected tests is then enough for the next snapshot.
+
+
+class Carried(NamedTuple):
+    """What an older snapshot still proves."""
+
+    old: Snapshot
+    unaffected: set[str]  # tests
+    skipped: set[str]  # those of them that need not have run
+    judged: Collection[str]  # the artifacts that differ, and were compared by function
+
+
+def litter_in_checkout(evidence: Evidence) -> set[str]:
+    """The files that were written after the build and the export, and so by the tests."""
+    project, files = evidence.project, evidence.project.files
+    exported = files.disk.mtime(project.catalogue.path) if project.catalogue else NEVER
+    testing = max(exported, evidence.build.plan.last_build())
+    return {node for node in files.files_below(".") if NEVER > files.times[node] > testing}
+
+
+def judge_against(evidence: Evidence, path: str) -> Verdict:
+    """The selection for this tree against an older snapshot, as it was before the tests ran."""
+    files, options = evidence.project.files, evidence.project.options.but(base=path, no_diff=True)
+    project, read = read_project(files.disk, options)
+    litter = litter_in_checkout(evidence).difference(project.base.sources if project.base else ())
+    project = project._replace(own_files=project.own_files | litter)
+    return decide(examine(project, [], read, Findings("read_changes")))
+
+
+def what_carries(verdict: Verdict) -> Carried:
+    analysis, walks = verdict._analysis, verdict._walks
+    if verdict.exit_code or not (analysis.evidence and analysis.project.base):
+        return Carried(Snapshot(), set(), set(), ())
+    unaffected = analysis.suite.nodes.keys() - walks.affected.keys() - walks.doubted.keys()
+    skipped, judged = unaffected - walks.wanted.keys(), analysis.evidence.functions.judged
+    return Carried(analysis.project.base, unaffected, skipped, judged)
+
+
+def carry_observations(snapshot: Snapshot, evidence: Evidence, carried: Carried) -> None:
+    """Keep the observation of each unaffected test that passed and was not recorded again."""
+    old, build = carried.old, evidence.build
+    kept = (carried.unaffected & old.observations.keys()) - snapshot.observations.keys()
+    kept -= snapshot.failed
+    if not kept:
+        return
+    for test in contested_tests(snapshot, old, kept):
+        snapshot.unobserved[test] = "it was recorded apart from a test that writes what it uses"
+        snapshot.observations.pop(test, None)
+        snapshot.failed.add(test)
+    states = States(evidence.project, build, ())
+    for test in (kept - snapshot.failed) | {SETTINGS}:
+        nodes = old.observations.get(test, frozenset())
+        snapshot.observations[test] = nodes.union(snapshot.observations.get(test, ()))
+        if test in old.suppliers:
+            snapshot.suppliers[test] = old.suppliers[test]
+    for node in set().union(*snapshot.observations.values()) - snapshot.states.keys():
+        is_rebuilt = subject_of(node) in build.owners and states.of[node] != ABSENT
+        snapshot.states[node] = states.of[node] if is_rebuilt else old.states[node]
+    for file, tests in old.sharers.items():
+        snapshot.sharers[file] = tests.union(snapshot.sharers.get(file, ()))
+    litter = old.litter - snapshot.accounted - snapshot.made
+    snapshot.litter |= litter
+    for node in litter & old.leftovers.keys():
+        if snapshot.leftovers.get(node, UNREADABLE) == UNREADABLE:
+            snapshot.leftovers[node] = old.leftovers[node]
+
+
+def contested_tests(snapshot: Snapshot, old: Snapshot, kept: set[str]) -> set[str]:
+    """The tests that now meet at a written file, although no one trace has seen them all."""
+    files = snapshot.litter - old.litter
+    for test, nodes in snapshot.observations.items():
+        fresh = nodes.difference(old.observations.get(test, ()))
+        files |= old.litter.intersection(map(subject_of, fresh))
+        files.update(node for node in old.litter if LISTING + parent(node) in fresh)
+    found: set[str] = set()
+    for file in files:
+        nodes = frozenset([file, ROOM + file, LISTING + parent(file)])
+        before = {test for test in kept if not nodes.isdisjoint(old.observations[test])}
+        now = {test for test, used in snapshot.observations.items() if not nodes.isdisjoint(used)}
+        if before and now - {SETTINGS}:
+            found |= before | now
+    return found - {SETTINGS}
+
+
+def carry_reach(indexer: Indexer, reach: Reach, carried: Carried, tests: int) -> None:
+    """All that such a test came upon is unchanged, so it has the same rows, under the same keys.
+
+    But it runs each changed registrar, and so counts as having entered all that those lead to.
+    """
+    old, masks = carried.old.code or CodeIndex([]), defaultdict[str, int](int)
+    for artifact in indexer.links.keys() & old.artifacts.keys():
+        is_same = indexer.files.artifact_digests[artifact] == carried.old.states.get(artifact)
+        kept = tests & old.artifacts[artifact].tests if is_same or artifact in carried.judged else 0
+        reach.judged[artifact] |= kept
+        reach.spared[artifact] |= kept & old.artifacts[artifact].spared
+        for node in indexer.links[artifact].members if kept else ():
+            masks[node] |= kept
+    shared: defaultdict[str, int] = defaultdict(int)  # by a global name, wherever it was defined
+    for row in (row for node in old.objects for row in old.rows[node]):
+        if row.kind in (GLOBAL, COPY, OUTSIDE):
+            table = reach.outside if row.kind == OUTSIDE else shared
+            table[row.key] |= old.sets[row.tests] & tests
+    early: dict[Any, int] = {}
+    for node, mask in masks.items():
+        reach.masks[node] |= mask
+        before = {row.key: row for row in old.rows[node]}
+        for atom, name, row in rows_of(node, indexer.codes[node].atoms):
+            own = before.get(row.key)
+            found = shared[row.key] if row.kind in (GLOBAL, COPY) else 0
+            found |= mask if name.startswith(b"unique:") else old.sets[own.tests] if own else 0
+            if row.kind != REGISTERING:
+                reach.atoms[atom] |= found & mask
+            elif not own or own.digest != row.digest:
+                early[atom] = mask
+    for atom, found in registrars_reach(indexer, masks, early).items():
+        reach.atoms[atom] |= found
+
+
+def registrars_reach(
+    indexer: Indexer, masks: Mapping[str, int], early: dict[Any, int]
+) -> dict[Any, int]:
+    """Spread the tests of some registrars, short of what runs only for a case that is picked."""
+    definers, room = defaultdict(list), {}
+    for node, mask in masks.items() if early else ():
+        for atom in indexer.codes[node].atoms:
+            room[atom] = mask
+            for name in atom.exports:
+                definers[name].append(atom)
+
+    def edges(atom: Atom) -> Iterator[Atom]:
+        for other in [*atom.parts, *(a for name in atom.names for a in definers.get(name, ()))]:
+            name = readable_name(other.name)
+            is_late = CASE_FUNCTION.fullmatch(name) or SUITE_FUNCTION.fullmatch(name)
+            if not (is_late or name.endswith("::CreateTest")):
+                yield other
+
+    spread_tests(early, edges, room)
+    return early
+
+
+# == 40. Taking a snapshot =========================================================================
 
 
 def sound_evidence(disk: Disk, options: Options) -> Evidence:
@@ -9470,14 +9931,18 @@ def sound_evidence(disk: Disk, options: Options) -> Evidence:
 
 
 def take_snapshot(
-    evidence: Evidence, results: Results | None, recording: Recording | None = None
+    evidence: Evidence,
+    results: Results | None,
+    recording: Recording | None = None,
+    carried: Carried | None = None,
 ) -> Snapshot:
-    project, build, suite, graph = evidence.project, evidence.build, evidence.suite, evidence.graph
+    project, build, graph = evidence.project, evidence.build, evidence.graph
     snapshot, accounts = Snapshot(), Accounts(evidence)
     snapshot.project, snapshot.roots_digest = build.model.title, project.roots.digest
-    if results:  # A test that is absent from them is not known to have passed either.
-        passed = results.having(PASSED)
-        snapshot.failed = {run.test.node for run in suite.launches if run.test.name not in passed}
+    snapshot.leg = leg_of(project)
+    tests = {launch.test.node for launch in evidence.suite.launches}
+    if results or carried:  # A test that is absent from them is not known to have passed either.
+        snapshot.failed = tests - known_to_pass(results, recording, carried)
     snapshot.plug_ins = {target.artifacts[0] for target in accounts.unclaimed_plug_ins()}
     snapshot.system_headers = set(map(basename, build.records.outside))
     snapshot.discovered = discovered_tests(project, build)
@@ -9486,8 +9951,17 @@ def take_snapshot(
     damaged = set(graph.reach(unsound))
     record_sources(snapshot, evidence, accounts)
     record_products(snapshot, evidence, damaged)
-    if recording and (images := add_recording(snapshot, evidence, recording)):
-        snapshot.code = index_code(snapshot, evidence, recording, images)
+    images = {}
+    if recording:  # With an older snapshot, a test may be left out of it.
+        left_out = {n for n in tests - snapshot.failed if name_of(n) not in recording.ran}
+        images = add_recording(snapshot, evidence, recording, left_out if carried else ())
+    images = {test: images[test] for test in images.keys() & snapshot.observations.keys()}
+    if carried:
+        carry_observations(snapshot, evidence, carried)
+    add_turns(snapshot, evidence.suite)
+    if images or (carried and carried.old.code):
+        recording = recording or Recording("", Snapshot(), project.roots, set())
+        snapshot.code = index_code(snapshot, evidence, recording, images, carried)
     edges = defaultdict(set)
     for source, node in graph.labels:
         edges[node].add(source)
@@ -9495,18 +9969,74 @@ def take_snapshot(
     return snapshot
 
 
+def known_to_pass(
+    results: Results | None, recording: Recording | None, carried: Carried | None
+) -> set[str]:
+    """By the ordinary run or, if there is none, the recorded one; or by an older snapshot."""
+    passed = results.having(PASSED) if results else recording.passed if recording else set()
+    ran = {TEST + name for name in (results.states if results else ())}
+    return {TEST + name for name in passed} | (carried.skipped - ran if carried else set())
+
+
+def add_turns(snapshot: Snapshot, suite: Suite) -> None:
+    turns = run_order(suite.tests) if snapshot.sharers else {}
+    sharers = turns.keys() & set().union(*snapshot.sharers.values())
+    snapshot.turns = {test: f"{turns[test]:07}" for test in sharers}
+
+
+def index_code(
+    snapshot: Snapshot,
+    evidence: Evidence,
+    recording: Recording,
+    images: dict[str, list[Image]],
+    carried: Carried | None,
+) -> CodeIndex:
+    """For each atom of the ordinary build, work out which tests can have come upon it."""
+    build, observed = evidence.build, snapshot.observations
+    older = carried.old.code.tests if carried and carried.old.code else []  # They keep their bits.
+    index = CodeIndex([*older, *sorted(images.keys() - older)])
+    entries, kept = Entries(build, recording, len(index.tests)), 0
+    users: defaultdict[str, int] = defaultdict(int)
+    artifacts = {rule.outputs[0] for n, rule in build.makers.items() if build.kind_of(n) in LINKED}
+    for place, test in enumerate(index.tests):
+        if test in images:
+            entries.add_test(1 << place, images[test])
+        elif test in observed:
+            kept |= 1 << place
+        for artifact in artifacts.intersection(observed.get(test, ())):
+            users[artifact] |= 1 << place
+    indexer = Indexer(evidence, recording, entries)
+    remarks = {artifact: indexer.add_artifact(artifact) for artifact in sorted(users)}
+    reach = indexer.run(index.tests, images)
+    if carried and kept:
+        carry_reach(indexer, reach, carried, kept)
+    store_rows(index, indexer, reach)
+    for artifact, remark in remarks.items():
+        tests, linked = reach.judged[artifact], Linked(0, 0, {}, {}, remark)
+        if not remark and (others := users[artifact] & ~tests):
+            names = some(map(name_of, index.names_of(others)))
+            remark.append((Reason.NOT_RECORDED.name, f"what {names} entered in it is not known"))
+        if tests:
+            members, facts = store_link(index, indexer, artifact), indexer.links[artifact].facts
+            linked = Linked(tests, tests & reach.spared[artifact], members, facts, remark)
+        index.artifacts[artifact] = linked
+    return index
+
+
 def record_sources(snapshot: Snapshot, evidence: Evidence, accounts: Accounts) -> None:
     project, build, files = evidence.project, evidence.build, evidence.project.files
     read = [node for node in files.files_below(".") if "read" in dict(accounts.script_uses(node))]
     accounted = accounts.accounted.union(accounts.configure_inputs, read)
     snapshot.accounted = set(filter(in_checkout, accounted))
-    sources = source_digests(project, build, snapshot.accounted)
+    named = evidence.uses.named.union(snapshot.accounted, files_around(project))
+    for directory in evidence.uses.directories:
+        if directory.startswith("../") and basename(directory) != "..":
+            named.update(files.files_below(directory))
+    sources = source_digests(project, build, named)
     generated = {node for node, steps in evidence.outputs.items() if ANY_STEP not in steps}
     snapshot.sources = {node: sources[node] for node in sources.keys() - generated}
-    exported = files.disk.mtime(project.catalogue.path) if project.catalogue else NEVER
-    testing = max(exported, build.plan.last_build())
-    unread = snapshot.sources.keys() - snapshot.accounted
-    snapshot.litter = {node for node in unread if NEVER > files.times[node] > testing}
+    snapshot.executables = set(filter(files.is_executable, snapshot.sources))
+    snapshot.litter = (litter_in_checkout(evidence) & snapshot.sources.keys()) - snapshot.accounted
 
 
 def record_products(snapshot: Snapshot, evidence: Evidence, damaged: set[str]) -> None:
@@ -9539,9 +10069,10 @@ def discovered_tests(project: Project, build: Build) -> dict[str, list[str]]:
     return {node: sorted(rows) for node, rows in found.items()}
 
 
-# == 39. Doctor ====================================================================================
+# == 41. Doctor ====================================================================================
 
-SECTION_FLAGS = ("-ffunction-sections", "-fdata-sections", "-Wl,--gc-sections")
+LEVELS = ("targets", "artifacts", "files", "functions")
+SAMPLE = 41  # sources, from which a typical change is told
 PROSE = (
     *("*.md", "*.rst", "*.adoc", "/doc/", "/docs/"),
     *(".gitignore", ".clang-format", ".clang-tidy", ".editorconfig", "/.mailmap"),
@@ -9566,6 +10097,10 @@ def diagnose(disk: Disk, options: Options) -> dict[str, Any]:
         "status": verdict.status,
         "can_narrow": not problems,
         "tests": len(analysis.suite.nodes) - len(analysis.suite.stand_ins),
+        "level": level_of(project.base),
+        "typical_selection": None if problems else typical_selection(verdict),
+        "limits": limits(evidence) if evidence else [],
+        "next_steps": [] if problems else next_steps(project),
         "reasons": [reason_json(doubt, project) for doubt in problems],
         "always_run": [] if problems else always_running(Explanation(verdict)),
         "not_observed": not_observed(evidence) if evidence else [],
@@ -9576,6 +10111,132 @@ def diagnose(disk: Disk, options: Options) -> dict[str, Any]:
         "warnings": verdict.warnings,
         "starter_rules": starter_rules(evidence, forcing) if evidence else "",
     }
+
+
+def level_of(base: Snapshot | None) -> str:
+    if not (base and base.observations):
+        return "artifacts" if base else "targets"
+    is_judged = base.code and any(linked.tests for linked in base.code.artifacts.values())
+    return "functions" if is_judged else "files"
+
+
+def median(numbers: Iterable[int]) -> int:
+    ordered = sorted(numbers) or [0]
+    return ordered[len(ordered) // 2]
+
+
+def typical_selection(verdict: Verdict) -> int | None:
+    """How many tests an edit to one function would run: the median over a sample of the sources
+    that some test needs, and among those of the libraries' if there are any."""
+    evidence = verdict._analysis.evidence
+    if not evidence:
+        return None
+    needed = evidence.graph.upstream(evidence.suite.nodes, guesses=True)
+    if evidence.suite.observed:
+        needed |= evidence.graph.upstream(evidence.observed.read)
+    units = [unit for node, unit in sorted(evidence.build.units.items()) if node in needed]
+    by_source = group_by(lambda node: evidence.build.units[node].source, (u.node for u in units))
+    shared = [u for u in units if u.target.kind != "EXECUTABLE" or len(by_source[u.source]) > 1]
+    sources = list(dict.fromkeys(unit.source for unit in shared or units))
+    always = {TEST + name for name in verdict.selected}
+    sample = sources[:: len(sources) // SAMPLE + 1]
+    return median(tests_for(evidence, by_source[s], always) for s in sample) if sample else None
+
+
+def tests_for(evidence: Evidence, objects: list[str], always: set[str]) -> int:
+    """How many tests would run if a function changed in these objects of one source."""
+    base, reached = evidence.project.base or Snapshot(), evidence.graph.reach(objects).keys()
+    tests, code = always | (reached & evidence.suite.nodes.keys()), base.code or CodeIndex([])
+    judged = {
+        node: set(code.names_of(code.artifacts[node].tests))
+        for node in reached & code.artifacts.keys()
+    }
+    for test in evidence.suite.observed:
+        if any(test not in judged.get(node, ()) for node in reached & base.observations[test]):
+            tests.add(test)
+    rows = (row for node in objects for row in code.rows[node] if row.kind in (GLOBAL, PRIVATE))
+    entering = [code.names_of(code.sets[row.tests]) for row in rows]
+    return median(len(tests.union(names)) for names in entering or [[]])
+
+
+def limits(evidence: Evidence) -> list[str]:
+    """What keeps selections large, at the level that the build has."""
+    base, targets, launches = (
+        evidence.project.base,
+        evidence.build.model.targets,
+        evidence.suite.launches,
+    )
+    flags = " ".join({flag for t in targets.values() for flag in t.flags + t.link_flags})
+    found, level, total = [], level_of(base), plural(len(launches), "test")
+    dependencies = {node: target.dependencies for node, target in targets.items()}
+    programs = group_by(str, (launch.program.node for launch in launches if launch.program))
+    users: defaultdict[str, int] = defaultdict(int)
+    for program, tests in programs.items():
+        for node in closure([program], dependencies):
+            users[node] += len(tests)
+    for kind, words in ("EXECUTABLE", "share one program"), ("SHARED_LIBRARY", "load one library"):
+        counts = [(count, targets[n].name) for n, count in users.items() if targets[n].kind == kind]
+        count, name = max(counts, default=(0, ""))
+        if level != "functions" and count > max(1, len(launches) / 3):
+            found.append(f"{count} of {total} {words}, {name}: any change to it runs them all")
+    if (scripts := len(evidence.suite.scripts)) and not evidence.suite.observed:
+        found.append(f"{scripts} of {total} are scripts, which always run")
+    if re.search(r"-fsanitize=\S*(?:address|undefined)", flags):
+        found.append("sanitizers tie a source's data together, so a change there selects more")
+    if "-flto" in flags and not (base and base.code):
+        found.append("link-time optimisation leaves no functions to compare; turn it off here")
+    for artifact, linked in base.code.artifacts.items() if base and base.code else ():
+        found += (f"{doubt.message}. {doubt.remedy}" for doubt in linked.doubts(artifact))
+    return found
+
+
+def next_steps(project: Project) -> list[str]:
+    """The commands that take a snapshot for the next level."""
+    options, level = project.options, level_of(project.base)
+    build, root = shell_quote(project.roots.build), shell_quote(project.roots.checkout)
+    twin, rec = (shell_quote(project.roots.build + end) for end in ("-instrumented", "/recording"))
+    given = {"--preset": options.preset, "--configuration": options.configuration}
+    same = "".join(f" {flag} {shell_quote(value)}" for flag, value in given.items() if value)
+    snapshot = f"diff2test snapshot {root} --build {build}{same} --output main.snapshot"
+    if level == "targets":
+        return [snapshot, f"diff2test doctor {root} --build {build}{same} --base main.snapshot"]
+    steps: list[str] = []
+    if level == "files" and project.model:
+        source, chosen = shell_quote(project.model.source), shell_quote(options.configuration)
+        for place, flag in (build, "--functions"), (twin, "--instrument"):
+            configure = f"cmake -S {source} -B {place} -C {place}/diff2test/init.cmake"
+            if options.preset:
+                configure += f" --preset {shell_quote(project.preset.configure_name)}"
+            elif place == twin:
+                configure += f" -G {shell_quote(project.model.generator)}"
+                configure += "".join(f" {shell_quote(word)}" for word in given_options(project))
+            compile_all, export = (
+                f"cmake --build {place}",
+                EXPORT.strip("`").replace("BUILD", place),
+            )
+            if options.configuration:
+                compile_all, export = f"{compile_all} --config {chosen}", f"{export} -C {chosen}"
+            steps += f"diff2test prepare {place} {flag}", configure, compile_all, export
+    recorded = twin if steps else build
+    steps.append(f"diff2test record {root} --build {recorded}{same} --output {rec}")
+    return (
+        []
+        if level == "functions"
+        else [*steps, f"sh {rec}/run.sh", f"{snapshot} --recording {rec}"]
+    )
+
+
+def given_options(project: Project) -> list[str]:
+    """What to give CMake for a second build like this one: the settings in its cache."""
+    cache = decode(project.files.read(f"{BUILD}/CMakeCache.txt"))
+    hidden = set(re.findall(r"(?m)^(.*)-ADVANCED:INTERNAL=1", cache))
+    rows = re.findall(r"(?m)^(\w+):(BOOL|STRING|UNINITIALIZED|FILEPATH)=(.+)", cache)
+    return [
+        f"-D{name}={value}"
+        for name, kind, value in rows
+        if project.roots.build not in value
+        and (name not in hidden or re.fullmatch(r"CMAKE_(?:CX*_COMPILER|\w+_FLAGS)", name))
+    ]
 
 
 def always_running(details: Explanation) -> list[dict[str, str]]:
@@ -9595,12 +10256,13 @@ def forcing_files(evidence: Evidence) -> list[dict[str, Any]]:
     groups, named = defaultdict(list), evidence.uses.named - {"."}
     nodes = sorted(set(project.files.files_below(".")) - project.own_files)
     setup = list(filter(accounts.fallback_for_setup, nodes))
-    is_safe: Memo[str, bool] = Memo(lambda glob: not any(glob_matches(glob, n) for n in setup))
+    kept = [*setup, *filter(is_code, nodes), *filter(is_cmake_script, nodes)]  # from any draft
+    is_safe: Memo[str, bool] = Memo(lambda glob: not any(glob_matches(glob, n) for n in kept))
     for node in nodes:
         doubt = accounts.fallback_for_path([node])
         if doubt and doubt.code == "UNKNOWN_PATH" and evidence.suite.observed:
             continue
-        if doubt and doubt.code == "UNKNOWN_PATH":
+        if doubt and doubt.code == "UNKNOWN_PATH" and not is_code(node):
             places = [f"/{directory}/" for directory in ancestors(node) if directory != "."][::-1]
             if not named.isdisjoint([node, *ancestors(node)]):  # It is worth a rule of its own.
                 places = places[1:] or places
@@ -9672,19 +10334,13 @@ def irreproducible(evidence: Evidence) -> list[str]:
 
 
 def advice(evidence: Evidence) -> list[str]:
-    notes, project, targets = [], evidence.project, evidence.build.model.targets.values()
-    used = " ".join({flag for target in targets for flag in target.flags + target.link_flags})
-    if not project.roots.windows and any(flag.split(",")[-1] not in used for flag in SECTION_FLAGS):
-        notes.append(f"Build with {' '.join(SECTION_FLAGS)}: a snapshot then selects by function.")
-    if "-rdynamic" in used:
-        problem = "-rdynamic keeps every function in a program, so all its tests run for each"
-        notes.append(f"{problem}; if it is not needed, set the policy CMP0065 to NEW.")
+    notes, project = [], evidence.project
     if evidence.change.edited:
         edited = some(sorted(evidence.change.edited))
         notes.append(f"Reproducibility was not checked: the snapshot has other sources ({edited}).")
     elif project.base and project.base.roots_digest != project.roots.digest:
         notes.append("The snapshot was built at another path, which artifacts may hold.")
-    for target in Accounts(evidence).unclaimed_plug_ins():
+    for target in [] if evidence.suite.observed else Accounts(evidence).unclaimed_plug_ins():
         problem = f"No test is known to load {target.name}, so a change to it runs every test"
         notes.append(f"{problem}; name it in add_dependencies, or in a `runs` rule.")
     return notes
@@ -9692,7 +10348,7 @@ def advice(evidence: Evidence) -> list[str]:
 
 def starter_rules(evidence: Evidence, forcing: list[dict[str, Any]]) -> str:
     """Only what is prose by its name is ignored outright. All else is a comment to decide on."""
-    groups = [row["group"] for row in forcing if row["code"] == "UNKNOWN_PATH"]
+    groups = [row["group"] for row in forcing if row["code"] == "UNKNOWN_PATH" and row["group"]]
     lines = ["# Review each line: a wrong rule can skip a test that should run."]
     lines += [f"ignore {group}" for group in PROSE if group in groups]
     if others := [literal_glob(group) for group in groups if group not in PROSE]:
@@ -9702,18 +10358,16 @@ def starter_rules(evidence: Evidence, forcing: list[dict[str, Any]]) -> str:
     scripts = sorted(set(evidence.suite.scripts) if not evidence.suite.observed else ())
     if scripts:
         lines.append("# Name every target that each script uses, beyond those in its command.")
-    for node in scripts:
-        name = name_of(node)
-        same = TARGET + name in evidence.build.model.targets
-        lines.append(f"# runs {literal_glob(name)} {shell_quote(name) if same else 'TARGET...'}")
-    return "".join(printable(line) + "\n" for line in lines)
+    lines += [f"# runs {literal_glob(name_of(node))} TARGET..." for node in scripts]
+    return "".join(printable(line) + "\n" for line in lines) if lines[1:] else ""
 
 
-# == 40. Render ====================================================================================
+# == 42. Render ====================================================================================
 
 REGEX_BUDGET = 60_000  # of the 65,535 bytes that CTest's compiled pattern may take
 REGEX_SPECIAL = re.compile(r"[][^$.()?+*\\|]")
 MARKDOWN_MARKER = "<!-- diff2test -->"
+MARKDOWN_ROWS = 4  # of any one list or table, before it is folded or summed up
 
 
 def lines_of(lines: Iterable[str]) -> str:
@@ -9748,6 +10402,29 @@ def render_fallback(verdict: Verdict) -> str:
     return lines_of([f"diff2test: {verdict.status}: {headline(verdict)}", *reason_lines(reasons)])
 
 
+def render_next_steps(build: str, configure: list[str], configuration: str) -> str:
+    place, chosen = shell_quote(build), shell_quote(configuration) if configuration else ""
+    steps = [
+        " ".join(map(shell_quote, configure)),
+        f"cmake --build {place}" + (chosen and f" --config {chosen}"),
+        EXPORT.strip("`").replace(" --show", f"{chosen and ' -C ' + chosen} --show"),
+    ]
+    steps[2] = steps[2].replace("BUILD", place)
+    return lines_of([f"Prepared {place}. Next:", *(f"  {step}" for step in steps)])
+
+
+def render_shell(preset: Preset) -> str:
+    """Assignments for a script to evaluate."""
+    values = {
+        "build": preset.build,
+        "configure_preset": preset.configure_name,
+        "test_preset": preset.test_name,
+        "preset_configuration": preset.configuration,
+        "build_environment": shell_exports(preset.build_environment),
+    }
+    return "".join(f"{name}={shell_quote(value)}\n" for name, value in values.items())
+
+
 def render_code_index(index: CodeIndex) -> str:
     judged = 0
     rows: list[dict[str, str]] = []
@@ -9758,8 +10435,9 @@ def render_code_index(index: CodeIndex) -> str:
     return lines_of([summary, *reason_lines(sorted(rows, key=lambda row: row["code"]))])
 
 
-def render_human(verdict: Verdict, explain: bool) -> str:
-    details, lines = Explanation(verdict), [f"{verdict.status}: {headline(verdict)}"]
+def render_human(details: Explanation, explain: bool) -> str:
+    verdict = details.verdict
+    lines = [f"{verdict.status}: {headline(verdict)}"]
     for name in verdict.selected:
         chain = details.chain(name) if explain and details.is_subset else []
         lines += [f"  {name}", *(f"    {role}: {text}" for role, text in chain)]
@@ -9780,15 +10458,23 @@ def render_names(names: list[str]) -> str:
     return "".join(f"{printable(name) if UNLISTABLE.search(name) else name}\n" for name in names)
 
 
-def render_exclude_regex(verdict: Verdict, most_bytes: int) -> tuple[str, int]:
-    """The pattern for `ctest -E`, and how many names did not fit. Those tests simply run."""
+def render_exclude_regex(
+    verdict: Verdict, most_bytes: int, others: Sequence[str] = ()
+) -> tuple[str, int]:
+    """The pattern for `ctest -E`, and how many names did not fit. Those tests simply run.
+
+    It begins with the `others`. CTest allows few groups, so if those have any, ours has none.
+    """
+    is_grouped = "(" not in "".join(others)
 
     def cost(name: str) -> int:
         runs = REGEX_SPECIAL.split(name)
-        return 3 + 5 * (len(runs) - 1) + sum(len(encode(run)) + 4 for run in runs if run)
+        anchors = 0 if is_grouped else 6
+        return anchors + 3 + 5 * (len(runs) - 1) + sum(len(encode(run)) + 4 for run in runs if run)
 
     analysis, costs = verdict._analysis, {name: cost(name) for name in verdict.skipped}
-    names, budget = verdict.skipped, min(REGEX_BUDGET, most_bytes)
+    names = verdict.skipped
+    budget = min(REGEX_BUDGET, most_bytes) - sum(12 * len(encode(other)) for other in others)
     if sum(costs.values()) > budget:  # A name costs more there than in the argument.
         # CTest does not bring back a fixture that -E matches, and a test left out may need it.
         needed = set().union(*analysis.suite.needs.values())
@@ -9798,8 +10484,11 @@ def render_exclude_regex(verdict: Verdict, most_bytes: int) -> tuple[str, int]:
             if TEST + name not in needed and costs[name] <= budget:
                 names.append(name)
                 budget -= costs[name]
-    pattern = "|".join(REGEX_SPECIAL.sub(r"\\\g<0>", name) for name in sorted(names))
-    return f"^({pattern})$\n" if names else "", len(verdict.skipped) - len(names)
+    pieces = [REGEX_SPECIAL.sub(r"\\\g<0>", name) for name in sorted(names)]
+    if pieces and is_grouped:
+        pieces = [f"({'|'.join(pieces)})"]
+    pattern = "|".join([*others, *(f"^{piece}$" for piece in pieces)])
+    return pattern and pattern + "\n", len(verdict.skipped) - len(names)
 
 
 def render_document(document: dict[str, Any]) -> str:
@@ -9808,9 +10497,8 @@ def render_document(document: dict[str, Any]) -> str:
     return re.sub("[\udc80-\udcff]", lambda match: "\\" + printable(match[0]), text)
 
 
-def render_json(verdict: Verdict, explain: bool) -> str:
-    details = Explanation(verdict)
-    project = details.project
+def render_json(details: Explanation, explain: bool) -> str:
+    verdict, project = details.verdict, details.project
     document = {
         "schema_version": 1,
         "command": "analyze",
@@ -9826,6 +10514,7 @@ def render_json(verdict: Verdict, explain: bool) -> str:
         "blast_radius": details.blast_radius,
         "stamp": details.stamp,
         "base": {"label": project.base.label} if project.base else None,
+        "ignored": details.ignored,
         "estimated_seconds_saved": details.seconds_saved,
     }
     if shard := project.options.shard:
@@ -9854,6 +10543,11 @@ def markdown_code(text: str) -> str:
     return f"<code>{markdown_text(text, 200)}</code>"
 
 
+def markdown_prose(text: str, most: int = 400) -> str:
+    """GitHub notifies whoever is named after an `@`, except in code."""
+    return markdown_code(text) if "@" in text else markdown_text(text, most)
+
+
 def markdown_list(items: Iterable[str], count: int, room: int) -> list[str]:
     lines = []
     for item in items:
@@ -9873,8 +10567,7 @@ def markdown_fold(title: str, lines: list[str]) -> list[str]:
 def markdown_reason(doubt: Doubt) -> str:
     pieces = enumerate(doubt.remedy.split("`")[:9])
     remedy = "".join(markdown_code(text) if i % 2 else markdown_text(text) for i, text in pieces)
-    show = markdown_code if "@" in doubt.message else markdown_text  # GitHub notifies outside code.
-    return f"`{doubt.code}`: {show(doubt.message)}. {remedy}"
+    return f"`{doubt.code}`: {markdown_prose(doubt.message)}. {remedy}"
 
 
 def mermaid(details: Explanation) -> list[str]:
@@ -9913,35 +10606,85 @@ def markdown_radius(details: Explanation) -> list[str]:
     }
     lines = []
     for noun, names in parts.items():
-        items = markdown_list(map(markdown_code, names), len(names), 5_000)
+        items = markdown_list(map(markdown_code, names), len(names), 4_000)
         lines += [f"**{noun.capitalize()}s**", "", *items] if names else []
     if functions := radius["functions"]:
         rows = (f"{markdown_function(row)}: {plural(row['tests'], 'test')}" for row in functions)
-        lines += ["**Changed functions**", "", *markdown_list(rows, len(functions), 5_000)]
+        lines += ["**Changed functions**", "", *markdown_list(rows, len(functions), 4_000)]
     counts = ", ".join(plural(len(names), noun) for noun, names in parts.items())
     return markdown_fold(f"Blast radius: {counts}", lines)
 
 
-def render_markdown(verdict: Verdict) -> str:
-    """The room given to each part adds up to less than GitHub's 65,536 characters."""
-    details, selected, reasons = Explanation(verdict), verdict.selected, verdict.reasons
-    title = f"diff2test: {headline(verdict)} (<code>{verdict.status}</code>)"
-    lines = [f"{MARKDOWN_MARKER}<h3>{title}</h3>", ""]
-    if reasons:
-        why = "some tests always run" if details.is_subset else "no test can be ruled out"
-        lines += [f"**Why {why}**", ""]
-        lines += markdown_list(map(markdown_reason, reasons), len(reasons), 10_000)
-    tests = markdown_list(map(markdown_code, selected), len(selected), 16_000)
-    if len(selected) > 20:
-        lines += markdown_fold(f"{len(selected)} tests to run", tests)
-    elif selected:
-        lines += ["**Tests to run**", "", *tests]
-    if untested := details.blast_radius["functions_not_entered"]:
-        lines += ["**Changed functions that no recorded test entered**", ""]
-        lines += markdown_list(map(markdown_function, untested), len(untested), 2_000)
-    lines += mermaid(details) if details.is_subset else []
+def markdown_summary(details: Explanation, is_advisory: bool) -> str:
+    base, sentences = details.project.base, []
+    if is_advisory:
+        sentences.append("**Advisory: every test ran.** This is what would have been skipped.")
+    if base:
+        label = base.label[:12] if re.fullmatch("[0-9a-f]{40,}", base.label) else base.label
+        sentences.append(f"The base is {markdown_code(label or details.project.options.base)}.")
     if details.seconds_saved:
-        lines += [f"About {details.seconds_saved:.1f} s saved, by the ledger's times.", ""]
+        verb = "would be saved" if is_advisory else "saved"
+        sentences.append(f"About {details.seconds_saved:.1f} s {verb}, by the ledger's times.")
+    return " ".join(sentences)
+
+
+def markdown_groups(
+    verb: str, reasons: Mapping[str, str], programs: Mapping[str, str]
+) -> list[str]:
+    """The rows of the table for one verb: the commonest reasons, each with its programs."""
+    groups = sorted(
+        group_by(reasons.__getitem__, reasons).items(), key=lambda g: (-len(g[1]), g[0])
+    )
+    rows = []
+    for reason, names in groups[:MARKDOWN_ROWS]:
+        counts = group_by(programs.__getitem__, names)
+        largest = sorted(counts, key=lambda program: (-len(counts[program]), program))
+        cells = [markdown_code(program) for program in largest]
+        if len(cells) > 1:
+            cells = [f"{cell} ({len(counts[program])})" for cell, program in zip(cells, largest)]
+        rows.append(f"| {verb} | {len(names)} | {some(cells)} | {markdown_prose(reason, 160)} |")
+    if rest := groups[MARKDOWN_ROWS:]:
+        count = sum(len(names) for _, names in rest)
+        rows.append(f"| {verb} | {count} | | {plural(len(rest), 'other reason')} |")
+    return rows
+
+
+def markdown_briefly(title: str, items: Sequence[str], room: int) -> list[str]:
+    """A short list in view, or a long one folded."""
+    lines = markdown_list(items, len(items), room)
+    if len(items) > MARKDOWN_ROWS:
+        return markdown_fold(f"{title} ({len(items)})", lines)
+    return [f"**{title}**", "", *lines] if items else []
+
+
+def render_markdown(details: Explanation, is_advisory: bool = False) -> str:
+    """The room given to each part adds up to less than GitHub's 65,536 characters."""
+    verdict, reasons = details.verdict, list(map(markdown_reason, details.verdict.reasons))
+    title = f"diff2test: {headline(verdict)} (<code>{verdict.status}</code>)"
+    lines = [f"{MARKDOWN_MARKER}<h3>{title}</h3>", "", markdown_summary(details, is_advisory), ""]
+    if details.is_subset:
+        causes = {name: details.cause(name) for name in verdict.selected}
+        lines += ["| | Tests | Program | Why |", "|---|--:|---|---|"]
+        lines += markdown_groups("Run", causes, details.programs)
+        lines += [*markdown_groups("Skip", details.skip_reasons, details.programs), ""]
+        lines += markdown_briefly("Why more tests run", reasons, 8_000)
+    else:
+        lines += [
+            "**Why no test can be ruled out**",
+            "",
+            *markdown_list(reasons, len(reasons), 8_000),
+        ]
+    untested = list(map(markdown_function, details.blast_radius["functions_not_entered"]))
+    lines += markdown_briefly("Changed functions that no recorded test entered", untested, 3_000)
+    cells = (map(markdown_code, row.values()) for row in details.ignored)
+    ignored = [f"{path}, by {rule} at {where}" for path, rule, where in cells]
+    lines += markdown_briefly("Ignored", ignored, 3_000)
+    lines += markdown_briefly("Tests to run", list(map(markdown_code, verdict.selected)), 10_000)
+    if skipped := verdict.skipped:
+        names = markdown_list(map(markdown_code, skipped), len(skipped), 8_000)
+        lines += markdown_fold(f"Tests to skip ({len(skipped)})", names)
+    if picture := details.is_subset and mermaid(details):
+        lines += markdown_fold("How the change reaches the tests", picture)
     return "\n".join(lines + markdown_radius(details))
 
 
@@ -9952,9 +10695,16 @@ def section(title: str, items: Sequence[object], most: int = 25) -> list[str]:
 
 
 def render_doctor(report: dict[str, Any]) -> str:
-    state = "can narrow" if report["can_narrow"] else "cannot narrow yet"
-    lines = [f"{report['status']}: this build {state} ({plural(report['tests'], 'test')})"]
-    lines += reason_lines(report["reasons"])
+    total, level = plural(report["tests"], "test"), report["level"]
+    state = f"selects by {level}" if report["can_narrow"] else "cannot skip anything yet"
+    lines = [f"{report['status']}: this build {state} ({total})", *reason_lines(report["reasons"])]
+    if (typical := report["typical_selection"]) is not None:
+        share = f"{typical} of {total} ({typical / report['tests']:.0%})"
+        lines.append(f"  That is level {LEVELS.index(level) + 1} of 4: {', '.join(LEVELS)}.")
+        lines.append(f"  A typical change to one function of one source runs {share}.")
+    lines += section("What limits that", report["limits"])
+    if report["next_steps"]:
+        lines += section(f"To select by {LEVELS[LEVELS.index(level) + 1]}", report["next_steps"])
     always, forcing = report["always_run"], report["full_suite_files"]
     for code in sorted({row["code"] for row in always} - {Reason.NOT_OBSERVED.name}):
         rows = [f"{row['test']}: {row['message']}" for row in always if row["code"] == code]
@@ -9996,6 +10746,15 @@ def render_audit(report: dict[str, Any]) -> str:
     return lines_of(lines + section("Failing in the baseline too", report["already_failed"]))
 
 
+def render_audit_markdown(report: dict[str, Any]) -> str:
+    """A paragraph to put under the selection's."""
+    verdict, _, saved = render_audit(report).splitlines()[:3]
+    lines = [f"**Audit** against the full run: {verdict}. {saved}.", ""]
+    for title, key in ("Skipped, and failing", "escapes"), ("Selected, and not run", "not_run"):
+        lines += markdown_briefly(title, list(map(markdown_code, report[key])), 1_000)
+    return "\n".join(lines) + "\n"
+
+
 def render_history(report: dict[str, Any]) -> str:
     share = f" ({report['subset_share']:.0%})" if report["runs"] else ""
     counts = f"{plural(report['runs'], 'run')}, {plural(report['subsets'], 'subset')}{share}"
@@ -10009,7 +10768,7 @@ def render_history(report: dict[str, Any]) -> str:
     return lines_of(lines + section("Torn lines, passed over", report["torn_lines"]))
 
 
-# == 41. Command line ==============================================================================
+# == 43. Command line ==============================================================================
 
 USAGE_ERROR, INPUT_ERROR, INTERNAL_ERROR = 64, 65, 70
 FORMATS = ("human", "names", "exclude", "exclude-regex", "targets", "json", "markdown")
@@ -10107,6 +10866,7 @@ def options_of(arguments: argparse.Namespace) -> Options:
     if arguments.root and arguments.project_root and arguments.root != arguments.project_root:
         raise UsageError("give the checkout once, as ROOT or as --project-root")
     own = [given.get(key) for key in ("output", "changed_files", "junit")]
+    own += (path for _, path in given.get("write", ()))
     options = Options(**{key: value for key, value in given.items() if hasattr(Options, key)})
     options.root = arguments.root or arguments.project_root or "."
     options.own_files = [path for path in own if path and path != "-"]
@@ -10114,27 +10874,39 @@ def options_of(arguments: argparse.Namespace) -> Options:
 
 
 def command_prepare(console: Console, arguments: argparse.Namespace) -> int:
-    for name in ("codemodel-v2", "cmakeFiles-v1"):
-        console.write(f"{arguments.build}/.cmake/api/v1/query/{name}", b"")
-    configure = "  cmake -S . -B BUILD"
     if arguments.functions and arguments.instrument:
         raise UsageError("--instrument includes --functions, and is for a second build; give one")
+    preset = read_preset(console, Options(build=arguments.build, preset=arguments.preset))
+    build = preset.build or "build"
+    for name in ("codemodel-v2", "cmakeFiles-v1"):
+        console.write(f"{build}/.cmake/api/v1/query/{name}", b"")
+    configure = [
+        "cmake",
+        *(["--preset", preset.configure_name] if arguments.preset else ["-S", "."]),
+    ]
+    configure += "-B", build
     if arguments.functions or arguments.instrument:
-        prepare_flags(console, arguments.build, arguments.instrument)
-        configure += " -C BUILD/diff2test/init.cmake"
-    steps = ["Prepared BUILD. Next:", configure, "  cmake --build BUILD"]
-    text = lines_of([*steps, "  " + EXPORT.strip("`")])
-    console.deliver(text.replace("BUILD", printable(shell_quote(arguments.build))))
+        prepare_flags(console, build, arguments.instrument)
+        configure += "-C", f"{build}/diff2test/init.cmake"
+    if arguments.format == "shell":
+        console.deliver(render_shell(preset._replace(build=console.absolute(build))))
+    else:
+        console.deliver(render_next_steps(build, configure, preset.configuration))
     return 0
 
 
 def check_usage(arguments: argparse.Namespace) -> None:
-    if arguments.format == "names" and (arguments.exit_zero or arguments.before_build):
+    forms = [arguments.format, *(form for form, _ in arguments.write)]
+    if "names" in forms and (arguments.exit_zero or arguments.before_build):
         flag = "--exit-zero" if arguments.exit_zero else "--before-build"
         raise UsageError(f"with {flag}, --format names could leave tests out; use exclude-regex")
-    if arguments.before_build and not arguments.base:
-        raise UsageError("--before-build needs --base, a snapshot of the base commit")
-    if arguments.changed_files == "-" and not arguments.all and sys.stdin and sys.stdin.isatty():
+    if (arguments.before_build or arguments.no_diff) and not arguments.base:
+        flag = "--no-diff" if arguments.no_diff else "--before-build"
+        raise UsageError(f"{flag} needs --base, a snapshot of the base commit")
+    if arguments.no_diff and arguments.changed_files != "-":
+        raise UsageError("--no-diff reads no change list; drop it, or --changed-files")
+    reads_input = arguments.changed_files == "-" and not (arguments.all or arguments.no_diff)
+    if reads_input and sys.stdin and sys.stdin.isatty():
         example = f"`{GIT_DIFF} --merge-base origin/main | diff2test analyze`"
         raise UsageError(f"pipe in the changed paths, as in {example}, or pass --changed-files")
 
@@ -10143,18 +10915,28 @@ def command_analyze(console: Console, arguments: argparse.Namespace) -> int:
     check_usage(arguments)
     options, source = options_of(arguments), arguments.changed_files
     verdict = run_analysis(console, options, lambda: read_change_list(console, source))
-    text = render(verdict, arguments.format, arguments.explain)
+    details = Explanation(verdict)
+    text = render(details, arguments.format, arguments)
+    files = {path: render(details, form, arguments) for form, path in arguments.write}
+    if details.project.preset.needs_a_test and verdict.skipped and not verdict.selected:
+        problem = "no test is selected, which the preset counts as an error"
+        verdict.warnings.append(f"{problem}; give ctest --no-tests=ignore")
     console.finish(verdict.warnings)
     if verdict.exit_code:
         write_stream(sys.stderr, render_fallback(verdict))
+    for path, content in files.items():
+        console.write(path, content.encode("utf-8", "backslashreplace"))
     console.deliver(text)
     return 0 if arguments.exit_zero else verdict.exit_code
 
 
-def render(verdict: Verdict, form: str, explain: bool) -> str:
+def render(details: Explanation, form: str, arguments: argparse.Namespace) -> str:
     """One format. What it cannot say joins the verdict's warnings."""
+    verdict = details.verdict
     if form == "exclude-regex":
-        text, dropped = render_exclude_regex(verdict, 7_000 if os.name == "nt" else 100_000)
+        others = [details.project.preset.ctest_options.get("-E"), *arguments.also_exclude]
+        most_bytes = 7_000 if os.name == "nt" else 100_000
+        text, dropped = render_exclude_regex(verdict, most_bytes, list(filter(None, others)))
         if dropped:
             problem = f"{dropped} skipped names do not fit in one pattern, so those tests will run"
             verdict.warnings.append(f"{problem}; from CTest 3.29, use --format exclude")
@@ -10162,12 +10944,12 @@ def render(verdict: Verdict, form: str, explain: bool) -> str:
     if form == "names" and (odd := some(filter(UNLISTABLE.search, verdict.selected))):
         verdict.warnings.append(f"a list cannot hold {odd} as it is; to run it, use a skip list")
     renderers = {
-        "human": lambda: render_human(verdict, explain),
+        "human": lambda: render_human(details, arguments.explain),
         "names": lambda: render_names(verdict.selected),
         "exclude": lambda: render_names(verdict.skipped),
-        "targets": lambda: lines_of(Explanation(verdict).targets),
-        "json": lambda: render_json(verdict, explain),
-        "markdown": lambda: render_markdown(verdict),
+        "targets": lambda: lines_of(details.targets),
+        "json": lambda: render_json(details, arguments.explain),
+        "markdown": lambda: render_markdown(details, arguments.advisory),
     }
     return renderers[form]()
 
@@ -10180,14 +10962,22 @@ def command_doctor(console: Console, arguments: argparse.Namespace) -> int:
 
 
 def command_snapshot(console: Console, arguments: argparse.Namespace) -> int:
-    results = read_results(console, arguments.junit) if arguments.junit else None
-    evidence, directory = sound_evidence(console, options_of(arguments)), arguments.recording
+    junit, older = arguments.junit, arguments.base
+    results = read_results(console, junit, may_be_empty=bool(older)) if junit else None
+    options = options_of(arguments).but(base="")
+    options.own_files = [*options.own_files, *filter(None, [older])]
+    evidence, directory = sound_evidence(console, options), arguments.recording
     recording = read_recording(evidence.project, directory) if directory else None
-    snapshot = take_snapshot(evidence, results, recording)
+    verdict = judge_against(evidence, older) if older else None
+    carried = what_carries(verdict) if verdict else None
+    snapshot = take_snapshot(evidence, results, recording, carried)
     snapshot.label = arguments.label
     console.write(arguments.output, snapshot.encode())
     console.finish()
     warn(f"recorded {plural(len(snapshot.sources), 'file')} in {arguments.output}")
+    if verdict and carried:
+        why = f": {verdict.reasons[0].message}" if verdict.exit_code else ""
+        warn(f"carried over {plural(len(carried.unaffected - snapshot.failed), 'test')}{why}")
     if recording:
         tests = plural(len({launch.test.node for launch in evidence.suite.launches}), "test")
         why = "" if recording.tracer or recording.problem else ", as strace could not trace them"
@@ -10231,7 +11021,8 @@ def command_audit(console: Console, arguments: argparse.Namespace) -> int:
     report = audit(selection, full, known, partial, arguments.overhead)
     if arguments.ledger:
         append_run(console, arguments.ledger, ledger_line(report, selection, full, partial))
-    console.deliver((render_document if arguments.format == "json" else render_audit)(report))
+    renderers = {"human": render_audit, "json": render_document, "markdown": render_audit_markdown}
+    console.deliver(renderers[arguments.format](report))
     return 1 if report["escapes"] or report["not_run"] else 0
 
 
@@ -10251,6 +11042,13 @@ def shard_option(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
+def write_option(text: str) -> tuple[str, str]:
+    form, _, path = text.partition("=")
+    if form not in FORMATS or not path:
+        raise UsageError(f"--write takes FORMAT=FILE, such as json=selection.json, not {text!r}")
+    return form, path
+
+
 def seconds_option(text: str) -> float:
     if not re.fullmatch(r"[0-9]{1,9}\.?[0-9]*|\.[0-9]+", text):
         raise UsageError(f"--overhead takes seconds, such as 1.5, not {text!r}")
@@ -10261,6 +11059,7 @@ def add_build_options(add: Callable[..., object]) -> None:
     add("root", nargs="?", metavar="ROOT", help="the checkout (default: .)")
     add("--project-root", metavar="DIR", help="the same as ROOT")
     add("--build", "--build-root", metavar="DIR", help="the build tree (default: ROOT/build)")
+    add("--preset", metavar="NAME", help="a test or configure preset, for its build tree")
     add("--configuration", metavar="NAME", help="which one, if the build has several")
     add("--ctest-info", metavar="FILE", help="the saved tests (default: BUILD/ctest-info.json)")
     add("--cmake-reply", metavar="DIR", help="the File API replies (default: under BUILD)")
@@ -10283,11 +11082,22 @@ def analyze_options(add: Callable[..., object]) -> None:
     add_build_options(add)
     add("--changed-files", metavar="FILE", default="-", help="any git output (default: stdin)")
     add_output_options(add, FORMATS)
+    add(
+        "--write",
+        metavar="F=FILE",
+        type=write_option,
+        action="append",
+        default=[],
+        help="one more format",
+    )
+    add("--also-exclude", metavar="REGEX", action="append", default=[], help="joins exclude-regex")
+    add("--advisory", action="store_true", help="let markdown say that every test runs anyway")
     add("--explain", action="store_true", help="show why each test is selected or skipped")
     add("--all", action="store_true", help="select every test")
     add("--allow-empty", action="store_true", help="empty input means that nothing changed")
     add("--exit-zero", action="store_true", help="exit 0 in place of 10 and 11, for `set -e`")
     add("--base", metavar="FILE", help="a snapshot of the base commit")
+    add("--no-diff", action="store_true", help="take the change from --base, and read no list")
     add("--before-build", action="store_true", help="answer from --base and a configured tree")
     add("--history", metavar="LEDGER", help="also select failing and flaky tests, riskiest first")
     add("--shard", metavar="I/N", type=shard_option, help="this machine's share, from 1")
@@ -10309,6 +11119,7 @@ def snapshot_options(add: Callable[..., object]) -> None:
     add("--output", metavar="FILE", required=True, help="where to write the snapshot")
     add("--junit", metavar="XML", help="this commit's results; only what passed is ever skipped")
     add("--recording", metavar="DIR", help="from `record`: what each test used when it ran")
+    add("--base", metavar="FILE", help="an older snapshot; what the change leaves alone is kept")
     add("--label", metavar="TEXT", default="", help="the commit, for a pipeline to diff against")
 
 
@@ -10319,7 +11130,7 @@ def audit_options(add: Callable[..., object]) -> None:
     add("--selected-run", metavar="XML", help="check that this run ran every selected test")
     add("--overhead", metavar="SECONDS", type=seconds_option, default=0, help="what selecting cost")
     add("--ledger", metavar="FILE", help="append this run to a ledger")
-    add_output_options(add)
+    add_output_options(add, ("human", "json", "markdown"))
 
 
 def history_options(add: Callable[..., object]) -> None:
@@ -10328,7 +11139,9 @@ def history_options(add: Callable[..., object]) -> None:
 
 
 def prepare_options(add: Callable[..., object]) -> None:
-    add("build", nargs="?", default="build", metavar="BUILD", help="default: build")
+    add("build", nargs="?", default="", metavar="BUILD", help="default: the preset's, or build")
+    add("--preset", metavar="NAME", default="", help="a test or configure preset")
+    add("--format", choices=("human", "shell"), default="human", metavar="F", help="human, shell")
     add("--functions", action="store_true", help="add the flags for selecting by function")
     add("--instrument", action="store_true", help="those, and more for the build that is recorded")
 
@@ -10378,7 +11191,9 @@ def remove_old_output(argv: list[str]) -> None:
     words = [piece for pieces in split for piece in pieces]
     pairs, disk = list(zip(words, words[1:])), Disk()
     inputs = r"--(changed-files|base|history|rules|ctest-info|dep-list|cmake-index)"
-    for path in (value for flag, value in pairs if flag == "--output" and value[:1] != "-"):
+    outputs = [value for flag, value in pairs if flag == "--output" and value[:1] != "-"]
+    outputs += (value.partition("=")[2] for flag, value in pairs if flag == "--write")
+    for path in filter(None, outputs):
         for flag, value in pairs:
             if re.fullmatch(inputs, flag) and disk.real(value) == disk.real(path):
                 raise UsageError(f"--output would overwrite {value}, which {flag} reads")

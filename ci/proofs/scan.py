@@ -28,7 +28,7 @@ from cmake_project import TOOL, Failure, run_script
 IMPORTS = {
     *("__future__", "argparse", "collections", "difflib", "enum", "fnmatch", "functools", "gc"),
     *("hashlib", "heapq", "os", "re", "stat", "struct", "sys", "time", "traceback"),
-    *("bisect", "collections.abc", "typing", "unicodedata", "xml.parsers"),
+    *("bisect", "collections.abc", "contextlib", "typing", "unicodedata", "xml.parsers"),
 }
 
 DYNAMIC_NAMES = {"__builtins__", "__import__", "__loader__", "breakpoint", "compile", "eval"}
