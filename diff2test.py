@@ -1677,9 +1677,9 @@ def parse_socket_call(kind: Kind, arguments: str, outcome: str) -> Call:
 
 RELOCATION_KINDS = {62: {*range(46)}, 183: {0, *range(256, 574)}}  # for x86-64, and for AArch64
 SYMBOLS, RELOCATIONS, BARE_RELOCATIONS, DYNAMIC_SYMBOLS, WIDE_INDEXES = 2, 4, 9, 11, 18  # sections
-WRITABLE, EXECUTABLE, MERGED, STRINGS, GROUPED = 1, 4, 0x10, 0x20, 0x200  # their flags
+WRITABLE, EXECUTABLE, MERGED, STRINGS, GROUPED, PER_THREAD = 1, 4, 16, 32, 512, 1024  # their flags
 FUNCTION, SECTION, SOURCE_FILE, RESOLVER = 2, 3, 4, 10  # kinds of symbol
-LOCAL, WEAK = 0, 2  # their bindings
+LOCAL, WEAK, UNIQUE = 0, 2, 10  # their bindings
 UNDEFINED, ABSOLUTE, COMMON = (
     0,
     -0xFFF1,
@@ -1749,6 +1749,15 @@ def parse_archive(data: bytes) -> Iterator[bytes]:
         at += 60 + int(size) + int(size) % 2
 
 
+def archive_index(read: Reader, size: int) -> set[bytes]:
+    """The names that a static library defines, or none if the file is something else."""
+    header = re.fullmatch(rb"!<arch>\n/ {15}.{32}(\d+) *`\n(....)", read(0, 72), re.DOTALL)
+    if not header:
+        return set()
+    table = read(72, min(max(int(header[1]) - 4, 0), size))
+    return set(table[4 * int.from_bytes(header[2], "big") :].split(b"\0")) - {b""}
+
+
 class Atom:
     """A function, a variable or a constant. Without section flags it may be many of them."""
 
@@ -1781,10 +1790,11 @@ class ObjectFile:
         kinds = {section.kind for section in self.sections}
         if self.elf.header[1] != 1 or BARE_RELOCATIONS in kinds or kinds & {20, 0x40000014}:
             raise InputError("it is no object, or has relocations in a form that we do not read")
-        self.tables = {s.info: s for s in self.sections if s.kind == RELOCATIONS}
-        if len(self.tables) != sum(
-            s.kind == RELOCATIONS and not s.size % 24 for s in self.sections
-        ):
+        self.compiler = b"".join(self.content(s) for s in self.sections if s.name == b".comment")
+        tables = [section for section in self.sections if section.kind == RELOCATIONS]
+        loaded = {at for at, section in enumerate(self.sections) if section.flags & ALLOCATED}
+        self.tables = {table.info: table for table in tables if table.info in loaded}
+        if len({table.info for table in tables if not table.size % 24}) != len(tables):
             raise InputError("its tables of relocations are corrupt")
 
     def content(self, section: Section) -> bytes:
@@ -1850,7 +1860,7 @@ class ObjectReader:
         self.atoms: dict[int, Atom] = {}  # by section, as are the next four
         self.defined: defaultdict[int, list[Symbol]] = defaultdict(list)
         self.literals: set[int] = set()
-        self.pools: dict[int, bytes] = {}  # of strings or numbers, which the linker merges
+        self.pools: dict[int, bytes] = {}  # of a compiler's strings or numbers, for merging
         self.frames: defaultdict[int, list[Any]] = defaultdict(list)
         self.namesakes: defaultdict[bytes, int] = defaultdict(int)
 
@@ -1875,7 +1885,7 @@ class ObjectReader:
 
     def add(self, index: int, section: Section, symbols: list[Symbol]) -> None:
         exports = sorted(symbol.name for symbol in symbols if symbol.binding != LOCAL)
-        if section.flags & MERGED and section.entry_size and not exports:
+        if section.flags & MERGED and section.entry_size and self.file.compiler and not exports:
             self.pools[index] = self.file.content(section)
             return
         role = role_of(section, symbols)
@@ -1917,8 +1927,9 @@ class ObjectReader:
                 if symbol.binding == LOCAL:
                     target, addend = self.refer(atom, symbol, addend, depth)
                 else:
-                    target = symbol.name
-                    atom.names.append(unversioned(target))
+                    atom.names.append(unversioned(symbol.name))
+                    is_optional = symbol.binding == WEAK and symbol.section == UNDEFINED
+                    target = symbol.name + b"?" if is_optional else symbol.name
                 pieces.append(b"%d %d %d %b" % (offset, kind, addend, target))
         atom.digest = hashlib.sha256(b"\0".join(pieces)).digest()
         return atom
@@ -1977,8 +1988,7 @@ def parse_object(data: bytes, portable: Callable[[bytes], bytes] = bytes) -> Obj
     seal_copies(atoms)
     undefined = (symbol for symbol in file.symbols[1:] if symbol.section == UNDEFINED)
     imports = {unversioned(symbol.name): symbol.binding == WEAK for symbol in undefined}
-    comments = (file.content(section) for section in file.sections if section.name == b".comment")
-    return ObjectCode(atoms, imports, b"GCC" in b"".join(comments))
+    return ObjectCode(atoms, imports, b"GCC" in file.compiler)
 
 
 def seal_copies(atoms: list[Atom]) -> None:
@@ -1994,19 +2004,33 @@ def seal_copies(atoms: list[Atom]) -> None:
         atom.digest = text
 
 
-def parse_hooks(data: bytes) -> tuple[list[Symbol], set[Symbol]]:
-    """The symbols of an instrumented object, and the functions among them that call the hook."""
-    file = ObjectFile(data)
+class TwinCode(NamedTuple):
+    """As much of an instrumented object as is needed."""
+
+    symbols: list[Symbol]
+    hooked: set[Symbol]  # the functions that call the hook
+    uses: dict[bytes, set[bytes]]  # by the origin of a name, those that its section refers to
+
+
+def parse_twin(data: bytes) -> TwinCode:
+    file, names = ObjectFile(data), defaultdict(list)
     hooks = {number for number, symbol in enumerate(file.symbols) if symbol.name == ENTRY_HOOK}
-    calls: Memo[int, list[int]] = Memo(
-        lambda index: [offset for offset, _, to, _ in file.relocations(index) if to in hooks]
-    )
-    return file.symbols, {
-        symbol
-        for symbol in file.symbols
-        if symbol.kind == FUNCTION
-        and any(0 <= offset - symbol.value < symbol.size for offset in calls[symbol.section])
-    }
+    origins = [origin_of(symbol.name) or b"%d" % symbol.section for symbol in file.symbols]
+    for number, symbol in enumerate(file.symbols):
+        names[symbol.section].append(number)
+    twin = TwinCode(file.symbols, set(), defaultdict(set))
+    for index in names.keys() & file.tables.keys():
+        relocations = file.relocations(index)
+        if max((row[2] for row in relocations), default=0) >= len(origins):
+            raise InputError("it names a symbol that it does not have")
+        calls = [offset for offset, _, to, _ in relocations if to in hooks]
+        used = {origins[n] for n in {row[2] for row in relocations}.union(names[index])}
+        for number in names[index]:
+            symbol = file.symbols[number]
+            twin.uses[origins[number]].update(used)
+            if any(0 <= offset - symbol.value < symbol.size for offset in calls):
+                twin.hooked.add(symbol)
+    return twin
 
 
 # C++ names, as the Itanium ABI mangles them.
@@ -4173,11 +4197,13 @@ class Row(NamedTuple):
 class Linked(NamedTuple):
     """A program or a shared library, as it was at the base."""
 
-    tests: int  # those for which only its functions count
-    spared: int  # those of them that pick one of its cases
-    members: dict[str, int]  # its objects in order, each with how many of its names are left out
-    facts: dict[str, str]  # as a `Link` has them
-    remarks: list[tuple[str, str]]  # the code and the message of why other tests use it whole
+    # Its objects in order, each with how many of its names are left out, and how many exported.
+    members: dict[str, tuple[int, int]]
+    facts: dict[str, str]  # a digest of all else about the link, each under a name for a message
+    tests: int = 0  # those for which only its functions count
+    spared: int = 0  # those of them that pick one of its cases
+    unchecked: int = 0  # those that load it into a program that was not linked against it
+    remarks: Sequence[tuple[str, str]] = ()  # each a code and a message, of why others use it whole
 
     def doubts(self, artifact: str) -> list[Doubt]:
         reasons = Reason.__members__  # A later release may know more of them.
@@ -4197,6 +4223,7 @@ class CodeIndex:
     name with the set at position 7.
     """
 
+    LINKED_SETS = ("tests", "spared", "unchecked")
     ROW = re.compile(rf" ([0-9a-f]{{{KEY_LENGTH}}})([A-Z])(\d{{1,9}})\.(\w*)")
 
     def __init__(self, tests: list[str]) -> None:
@@ -4241,13 +4268,13 @@ class CodeIndex:
 
     def encode(self) -> dict[str, Any]:
         places, artifacts = {node: place for place, node in enumerate(self.objects)}, {}
-        for node, (tests, spared, members, facts, remarks) in sorted(self.artifacts.items()):
+        for node, linked in sorted(self.artifacts.items()):
+            members = (f"{places[n]}:{a}:{b}" for n, (a, b) in linked.members.items())
             artifacts[node] = {
-                "tests": write_set(tests),
-                "spared": write_set(spared),
-                "members": " ".join(f"{places[n]}:{count}" for n, count in members.items()),
-                "facts": facts,
-                "remarks": dict(remarks),
+                **{key: write_set(getattr(linked, key)) for key in self.LINKED_SETS},
+                "members": " ".join(members),
+                "facts": linked.facts,
+                "remarks": dict(linked.remarks),
             }
         sets = " ".join(self.set_texts)
         return {"tests": self.tests, "artifacts": artifacts, "objects": self.objects, "sets": sets}
@@ -4263,13 +4290,15 @@ def parse_code_index(document: Any) -> CodeIndex:
     nodes = list(index.objects)
     for node, row in member(document, "artifacts", dict).items():
         try:
-            tests, spared = (index.parse_set(member(row, key, str)) for key in ("tests", "spared"))
-            pairs = (word.split(":") for word in member(row, "members", str).split())
-            members = {nodes[int(place)]: int(count) for place, count in pairs}
+            sets = (index.parse_set(member(row, key, str)) for key in index.LINKED_SETS)
+            tests, spared, unchecked = sets
+            triples = (map(int, word.split(":")) for word in member(row, "members", str).split())
+            members = {nodes[place]: (absent, exported) for place, absent, exported in triples}
         except (ValueError, IndexError):
             raise InputError(f"its entry for {node} is corrupt") from None
+        facts = member(row, "facts", dict)
         remarks = [(code, str(text)) for code, text in member(row, "remarks", dict).items()]
-        index.artifacts[node] = Linked(tests, spared, members, member(row, "facts", dict), remarks)
+        index.artifacts[node] = Linked(members, facts, tests, spared, unchecked, remarks)
     return index
 
 
@@ -5703,6 +5732,7 @@ HARMLESS_NAMES = STREAM_SET_UP.union(
     ("operator new", "operator delete", "the vtable of testing::internal::TestFactoryImpl"),
     ("the vtable of testing::internal::TestMetaFactory", "the vtable of Catch::AutoReg"),
     ("the vtable of Catch::TestInvokerAsMethod", "the vtable of Catch::TestInvokerFixture"),
+    (f"the vtable of __cxxabiv1::__{kind}class_type_info" for kind in ("", "si_", "vmi_")),
     (f"doctest::{name}::{name}" for name in DOCTEST_DECORATORS),
     """
     _Unwind_Resume __gxx_personality_v0 DW.ref.__gxx_personality_v0 __clang_call_terminate
@@ -5713,6 +5743,10 @@ HARMLESS_NAMES = STREAM_SET_UP.union(
     std::basic_string::basic_string std::basic_string::~basic_string std::basic_string::compare
     std::basic_string::_M_construct std::basic_string::_M_create std::basic_string::_M_dispose
     std::__throw_logic_error std::__throw_length_error std::__throw_bad_alloc std::__throw_bad_cast
+    std::__throw_bad_array_new_length std::_Rb_tree_insert_and_rebalance std::_Rb_tree_increment
+    std::_Rb_tree_decrement std::_Hash_bytes std::__detail::_Prime_rehash_policy::_M_need_rehash
+    std::__detail::_Prime_rehash_policy::_M_next_bkt std::__detail::_List_node_base::_M_hook
+    std::basic_string::size std::basic_string::length std::basic_string::data
     std::cerr std::operator<< std::__ostream_insert std::ostream::operator<< std::basic_ios::clear
     testing::UnitTest::GetInstance testing::internal::GetTestTypeId testing::internal::GetTypeId
     testing::internal::TypeIdHelper::dummy_ testing::internal::IsTrue
@@ -5720,6 +5754,8 @@ HARMLESS_NAMES = STREAM_SET_UP.union(
     testing::internal::GTestLog::GTestLog testing::internal::GTestLog::~GTestLog
     testing::internal::SuiteApiResolver::GetSetUpCaseOrSuite
     testing::internal::SuiteApiResolver::GetTearDownCaseOrSuite
+    testing::internal::TypeParameterizedTest::Register testing::internal::GenerateNames
+    testing::internal::GenerateNamesRecursively
     testing::internal::TestFactoryImpl::TestFactoryImpl
     testing::internal::TestMetaFactory::TestMetaFactory
     testing::internal::ParameterizedTestSuiteRegistry::GetTestSuitePatternHolder
@@ -5735,8 +5771,7 @@ HARMLESS_NAMES = STREAM_SET_UP.union(
     testing::internal::ParameterizedTestSuiteInfo::TestInfo::~TestInfo
     """.split(),
 )
-# These are harmless only for the types in which GoogleTest keeps its parameterised cases.
-HARMLESS_CONTAINERS = ("std::vector::_M_realloc_insert", "the vtable of std::_Sp_counted_ptr")
+STANDARD_TEMPLATE = re.compile(rb"_Z(?:N[VK]*)?(?:St|Sa|9__gnu_cxx)|_ZnwmPv$|_ZdlPvS_$")
 INITIALISER = re.compile(
     rb"_GLOBAL__sub_I|_Z41__static_initialization_and_destruction_0|__cxx_global_var_init"
     rb"|_ZN.*(?:_Test13AddToRegistry|_test_suite_nsL19getCurrentTestSuite)Ev"
@@ -5747,15 +5782,17 @@ CASE_FUNCTION = re.compile(
 )
 SUITE_FUNCTION = re.compile(r".*::(?:SetUp|TearDown)Test(?:Suite|Case)")
 GENERATOR = re.compile(r"(?:.*::)?gtest_\w+_EvalGenerat(?:or|eName)_")  # runs in every test
+REGISTRY_CALLS = frozenset(
+    b"_ZNK7testing8UnitTest" + end
+    for end in (b"12GetTestSuiteEi", b"11GetTestCaseEi", b"16total_test_countEv")
+    + (b"22total_test_suite_countEv", b"21total_test_case_countEv")
+)
+RESERVED_TAG = re.compile(
+    rb"\[(?![\w.#]|!(?:hide|throws|shouldfail|mayfail|nonportable|benchmark)])"
+)
 DRIVER_TABLE = b"cmakeGeneratedFunctionMapEntries"
 DRIVER_ENTRY = re.compile(rb'  \{\n    "(.*)",\n    (\w+)\n  \},\n')
 DRIVER_DECLARATION = re.compile(rb"(?m)^(?:extern )?int \w+\(int, char ?\* ?\[\]\);\n")
-
-
-def is_harmless(symbol: bytes) -> bool:
-    if readable_name(symbol) in HARMLESS_CONTAINERS:
-        return b"N7testing8internal26ParameterizedTestSuiteInfo" in symbol
-    return readable_name(symbol) in HARMLESS_NAMES
 
 
 class Startup(NamedTuple):
@@ -5763,24 +5800,34 @@ class Startup(NamedTuple):
 
     code: list[Atom]  # they and the initialisers
     data: list[Atom]  # the object's own that those refer to
+    helpers: list[Atom]  # and its instances of the standard library's templates
     others: dict[bytes, Atom | None]  # all else that either refers to, with any atom of the object
+
+    def group_for(self, atom: Atom) -> list[Atom] | None:
+        """Where an atom belongs, if what it refers to in turn counts as well."""
+        if atom.role in (VARIABLE, CONSTANT):
+            return self.data
+        if INITIALISER.match(atom.name):
+            return self.code
+        return self.helpers if STANDARD_TEMPLATE.match(atom.name) else None
 
 
 def find_startup(atoms: list[Atom]) -> Startup:
     own = {name: atom for atom in atoms for name in atom.exports}
-    startup = Startup([atom for atom in atoms if atom.role == ROOT], [], {})
+    startup = Startup([atom for atom in atoms if atom.role == ROOT], [], [], {})
     pending, seen = list(startup.code), set(startup.code)
     for atom in pending:
         named = [(name, own.get(name)) for name in atom.names]
         for name, target in [*named, *((part.name, part) for part in atom.parts)]:
-            is_data = target is not None and target.role in (VARIABLE, CONSTANT)
-            is_followed = INITIALISER.match(name) or is_data
-            if not (target and is_followed) or is_harmless(name):
+            if not target or readable_name(name) in HARMLESS_NAMES:
                 startup.others[name] = target
             elif target not in seen:
                 seen.add(target)
-                pending.append(target)
-                (startup.data if is_data else startup.code).append(target)
+                if (group := startup.group_for(target)) is not None:
+                    group.append(target)
+                    pending.append(target)
+                else:
+                    startup.others[name] = target
     return startup
 
 
@@ -5792,14 +5839,14 @@ def with_registrar(atoms: list[Atom]) -> list[Atom]:
     cases = [atom for name, atom in startup.others.items() if CASE_FUNCTION.fullmatch(names[name])]
     suites = sorted(name for name in names if SUITE_FUNCTION.fullmatch(names[name]))
     generators = [Atom(name, ROOT, name) for name in names if GENERATOR.fullmatch(names[name])]
-    strange = {names[name] for name in names if not is_harmless(name)}
+    strange = set(names.values()) - HARMLESS_NAMES
     patterns = CASE_FUNCTION, SUITE_FUNCTION, GENERATOR
     is_plain = all(any(pattern.fullmatch(name) for pattern in patterns) for name in strange)
     is_plain &= all(atom.name.startswith(b".init_array") for atom in atoms if atom.role == ROOT)
     registrar = Atom(b"<registrar>", REGISTRAR)
     registrar.digest = digest(atom.digest for atom in startup.code + startup.data).encode()
-    registrar.names = list(startup.others)
-    registrar.parts = list(filter(None, startup.others.values()))
+    registrar.names = [*startup.others, *(n for atom in startup.helpers for n in atom.exports)]
+    registrar.parts = [*filter(None, startup.others.values()), *startup.helpers]
     registrar.touched = [*(a for a in startup.data if a.role == VARIABLE), *filter(None, cases)]
     listed = google_cases(atoms, suites, registrar.digest) if "gtest" in frameworks else []
     for framework in sorted(frameworks - {"gtest"}):
@@ -5829,20 +5876,21 @@ def google_cases(atoms: list[Atom], suite_functions: list[bytes], order: bytes) 
 
     A case is a class `Suite_Name_Test`, so the suite may end at any underscore.
     """
-    bases, cases = {}, []
+    bases = {}
+    cases: defaultdict[bytes, int] = defaultdict(int)
     fixtures: defaultdict[bytes, set[bytes]] = defaultdict(set)
     for atom in atoms:
         if atom.name.startswith(b"_ZTI") and b"_Test" in atom.name:
             targets = [*atom.names, *(part.name for part in atom.parts)]
             bases[readable_name(atom.name)] = b" ".join(n for n in targets if n[:4] == b"_ZTI")
-    for atom in (atom for atom in atoms if b"8TestBodyEv" in atom.name):
+    for atom in (atom for atom in atoms if atom.name.endswith(b"8TestBodyEv")):
         if (case := CASE_FUNCTION.fullmatch(readable_name(atom.name))) and case[1]:
             name = encode(case[1])
             fixture = bases.get("the type of " + case[0].rpartition("::")[0], name)
-            cases.append(name)
+            cases[name] += 1
             for end in re.finditer(b"_", name):
                 fixtures[name[: end.start()]].add(fixture)
-    found = [case_atom(b"gtest:" + name, ()) for name in sorted(set(cases))]
+    found = [case_atom(b"gtest:" + name, [b"%d" % cases[name]]) for name in sorted(cases)]
     for suite, used in fixtures.items():
         facts = [*sorted(used), *suite_functions, order if len(used) > 1 else b""]
         found.append(case_atom(b"suite:" + suite, facts, is_copy=True))
@@ -5850,12 +5898,13 @@ def google_cases(atoms: list[Atom], suite_functions: list[bytes], order: bytes) 
 
 
 def named_cases(framework: str, texts: list[bytes]) -> list[Atom]:
-    """Any string may name a case. Catch2 refuses to run at all if two cases have one name."""
+    """Any string may name a case. Catch2 runs none if two have one name, or a tag is reserved."""
     counts: defaultdict[bytes, int] = defaultdict(int)
     for text in texts:
         if text[:1] not in b"[" and not is_code(decode(text)):
             counts[text.lower()] += 1
-    found = []
+    tags = texts if framework == "catch" else []
+    found = [Atom(text, ROOT, text) for text in tags if RESERVED_TAG.search(text)]
     for text, count in counts.items():
         found.append(case_atom(b"%b:%b" % (encode(framework), text), [b"%d" % count]))
         if framework == "catch":
@@ -5881,6 +5930,12 @@ def as_driver(build: Build, unit: Unit, atoms: list[Atom]) -> list[Atom]:
     return [*atoms, *cases, Atom(b"<registrar>", REGISTRAR, repr(entries).encode())]
 
 
+def reads_registry(atom: Atom) -> bool:
+    """Whether a function of the project asks GoogleTest for its cases, and so sees a new one."""
+    asks = REGISTRY_CALLS.intersection(atom.names)
+    return bool(asks) and "testing::" not in readable_name(atom.name)
+
+
 def picked_names(arguments: Sequence[str]) -> dict[bytes, bool]:
     """The atoms that stand for the case that a command line picks, if it picks one by its name.
 
@@ -5889,7 +5944,7 @@ def picked_names(arguments: Sequence[str]) -> dict[bytes, bool]:
     passive = r"--gtest_(?:also_run_disabled_tests|(?:output|color|brief|repeat)=.*)"
     words = [encode(word) for word in arguments if not re.fullmatch(passive, word)]
     line = b"\0".join(words)
-    if match := re.fullmatch(rb"--gtest_filter=(?:\w+/)?(\w+)\.(\w+)(/\w+)?", line):
+    if match := re.fullmatch(rb"--gtest_filter=(?:\w+/(?=.*/))?(\w+)\.(\w+)(/\w+)?", line):
         return {b"gtest:%b_%b" % (match[1], match[2]): False, b"suite:" + match[1]: bool(match[3])}
     if match := re.fullmatch(rb"-(?:-test-case|tc)=((?:[^*?,\\\0]|\\,)+)", line):
         return {b"doctest:" + match[1].replace(b"\\", b"").lower(): False}
@@ -5949,8 +6004,9 @@ class Link(NamedTuple):
     archived: set[str]  # those of them that the linker takes only if they are needed
     foreign: list[str]  # its other files
     words: str  # of the command
-    is_checked: bool  # whether a linker has shown that the loader will find all its imports
-    facts: dict[str, str]  # a digest of all but the members, each under a name for a message
+
+
+IMPORTS = "the list of imports"
 
 
 class Links:
@@ -5967,39 +6023,16 @@ class Links:
     def system_directories(self) -> list[str]:
         return cmake_list(compiler_settings(self.files).get("IMPLICIT_LINK_DIRECTORIES", ""))
 
-    @cached_property
-    def checked_targets(self) -> set[str]:
-        targets = self.build.model.targets
-        linked = {n: {*t.dependencies} - {*t.order_only_dependencies} for n, t in targets.items()}
-        programs = [target for target in targets.values() if target.kind == "EXECUTABLE"]
-        lax = "allow-shlib-undefined|unresolved-symbols"
-        return closure((t.node for t in programs if not re.search(lax, str(t.link_flags))), linked)
-
     def describe(self, artifact: str) -> Link:
         build, target = self.build, self.build.owners[artifact]
         words = self.OUTPUT_OPTION.sub("", " ".join(target.link_flags))
         direct, archived = self.inputs_of(artifact) + self.named_files(target, words), []
-        for archive in dict.fromkeys(
-            node for node in direct if build.kind_of(node) == "STATIC_LIBRARY"
-        ):
-            archived += self.inputs_of(archive)
+        for node in dict.fromkeys(direct):
+            archived += self.inputs_of(node) if build.kind_of(node) == "STATIC_LIBRARY" else []
         members = list(dict.fromkeys(node for node in direct + archived if node in build.units))
         others = set(direct + archived).difference(members, build.owners)
         foreign = sorted(node for node in others if not self.SHARED_OBJECT.search(node))
-        facts = {node: self.files.product_digests[node] for node in foreign}
-        facts["the link command"] = build.makers[artifact].linkage
-        try:
-            names = self.files.disk.scan(self.roots.path(artifact), dynamic_names)
-        except InputError:
-            names = b""
-        needed = (name for name in names.split(b"\0") if self.SHARED_OBJECT.search(decode(name)))
-        facts["the list of needed libraries"] = digest(
-            map(encode, map(self.roots.portable, map(decode, needed)))
-        )
-        is_checked = target.node in self.checked_targets
-        if not is_checked:
-            facts["the list of imports"] = digest(sorted(self.imports_of(artifact)))
-        return Link(members, set(archived) - set(direct), foreign, words, is_checked, facts)
+        return Link(members, set(archived) - set(direct), foreign, words)
 
     def inputs_of(self, artifact: str) -> list[str]:
         rule = self.build.makers[artifact]
@@ -6023,14 +6056,52 @@ class Links:
             nodes.update(self.roots.node(f, place) for f in library_files(name) for place in places)
         return sorted(filter(self.files.is_file, nodes))
 
-    def imports_of(self, artifact: str) -> set[bytes]:
-        symbols = read_symbols(self.files, artifact, DYNAMIC_SYMBOLS)
-        return {symbol.name for symbol in symbols if symbol.section == UNDEFINED}
+    def outcome(self, artifact: str, link: Link, rows_of: Callable[[str], list[Row]]) -> Linked:
+        """What the linker made of its inputs, as the artifact's own tables show it."""
+        files, data = self.files, self.files.read(artifact)
+        elf = parse_elf_sections(reader_of(data), len(data))
+        symbols = parse_symbols(reader_of(data), elf)
+        dynamic = parse_symbols(reader_of(data), elf, DYNAMIC_SYMBOLS)
+        if not symbols:
+            raise Unusable(Reason.LINK_OPAQUE, "it is stripped of its symbols")
+        defined, exported = map(self.defined_keys, (symbols, dynamic))
+        members, starting = {}, set()
+        for node in link.members:
+            keys = exported_keys(rows_of(node))
+            members[node] = (
+                len(keys - defined) if node in link.archived else 0,
+                len(keys & exported),
+            )
+            if node in link.archived and any(row.kind == STARTING for row in rows_of(node)):
+                starting.add(encode(basename(self.build.units[node].source)))
+        loader = next((s for s in elf.sections if s.name == b".dynstr"), None)
+        names = (
+            decode(data[loader.start : loader.start + loader.size]).split("\0") if loader else []
+        )
+        facts = {
+            "the link command": self.build.makers[artifact].linkage,
+            "the list of needed libraries": list(filter(self.SHARED_OBJECT.search, names)),
+            "the order of initialisers": [s.name for s in symbols if s.name in starting],
+            "the size of thread-local data": [s.size for s in elf.sections if s.flags & PER_THREAD],
+        }
+        if (
+            self.build.kind_of(artifact) != "EXECUTABLE"
+        ):  # A versioned import was found in a library.
+            wanted = (
+                s for s in symbols if s.section == UNDEFINED and s.binding not in (LOCAL, WEAK)
+            )
+            facts[IMPORTS] = sorted(symbol.name for symbol in wanted if b"@" not in symbol.name)
+            facts["whether it can be unloaded"] = [any(s.binding == UNIQUE for s in dynamic)]
+        for node in link.foreign:
+            offered = files.disk.scan(self.roots.path(node), archive_index)
+            taken = (
+                s.name for s in symbols if s.name in offered and s.binding not in (WEAK, UNIQUE)
+            )
+            facts[f"what it takes from {node}"] = [files.product_digests[node], *sorted(taken)]
+        digests = {key: short_digest(encode(self.roots.portable(str(facts[key])))) for key in facts}
+        return Linked(members, digests)
 
-    def defined_keys(self, artifact: str) -> set[str]:
-        """By these, a member of an archive shows whether the linker has taken it."""
-        if not (symbols := read_symbols(self.files, artifact)):
-            raise Unusable(Reason.LINK_OPAQUE, f"{artifact} is stripped of its symbols")
+    def defined_keys(self, symbols: list[Symbol]) -> set[str]:
         return {self.keys[unversioned(s.name)] for s in symbols if s.section != UNDEFINED}
 
 
@@ -6067,6 +6138,12 @@ def exported_keys(rows: Iterable[Row]) -> set[str]:
 # The snapshot holds, for each atom, the tests that can have come upon it in any of these ways.
 
 
+# A new copy of one of these is taken to equal the one in the library that it comes with.
+LIBRARY_NAME = re.compile(
+    rb"_Z(?:T[VIS]|GV|Z)?N?[VK]*(?:S[tabsiod]|9__gnu_cxx|7testing|5Catch|7doctest|nw|dl)|DW\.|__"
+)
+
+
 class Cause(NamedTuple):
     """A difference in one object, and the tests that would notice."""
 
@@ -6081,6 +6158,13 @@ STARTUP_CAUSE = Cause(
     "ran the start-up code of \0, which changed",
     EVERY_TEST,
     remark=(Reason.STARTUP_CHANGED, "changes what runs before `main`, beyond registering cases"),
+)
+
+
+IMPORTS_CAUSE = Cause(
+    "loaded \0, which now asks the loader for other names",
+    0,
+    remark=(Reason.LINK_CHANGED, "has other imports, which may keep it from being loaded"),
 )
 
 
@@ -6143,7 +6227,7 @@ class CodeComparer:
         self.new_rows: Memo[str, list[tuple[Atom, bytes, Row]]] = Memo(self.read_rows)
         self.differs: Memo[str, bool] = Memo(self.is_different)
         self.causes: Memo[str, list[Cause]] = Memo(self.compare_object)
-        self.exports: Memo[str, set[str]] = Memo(lambda node: exported_keys(self.rows_now(node)))
+        self.rows_now: Memo[str, list[Row]] = Memo(self.current_rows)
 
     def is_different(self, node: str) -> bool:
         old = self.index.objects.get(node, "").partition(" ")[0]
@@ -6152,7 +6236,7 @@ class CodeComparer:
     def read_rows(self, node: str) -> list[tuple[Atom, bytes, Row]]:
         return list(rows_of(node, read_code(self.build, node).atoms))
 
-    def rows_now(self, node: str) -> list[Row]:
+    def current_rows(self, node: str) -> list[Row]:
         return (
             [row for *_, row in self.new_rows[node]]
             if self.differs[node]
@@ -6162,25 +6246,39 @@ class CodeComparer:
     def compare(self, artifact: str, old: Linked) -> list[tuple[str, Cause]]:
         """Each (object, cause). Raise if the objects do not tell all that differs."""
         link = self.links.describe(artifact)
-        facts = link.facts.keys() | old.facts.keys()
-        if changed := sorted(key for key in facts if link.facts.get(key) != old.facts.get(key)):
-            raise Unusable(Reason.LINK_CHANGED, f"{changed[0]} changed")
+        new = self.links.outcome(artifact, link, self.rows_now.__getitem__)
+        changed = {
+            key for key in {*new.facts, *old.facts} if new.facts.get(key) != old.facts.get(key)
+        }
+        if changed - {IMPORTS}:
+            raise Unusable(Reason.LINK_CHANGED, f"{min(changed - {IMPORTS})} changed")
         kept = old.members.keys() & link.members
         if [n for n in old.members if n in kept] != [n for n in link.members if n in kept]:
             raise Unusable(Reason.LINK_CHANGED, "the order of its objects changed")
         has_same_members = self.is_same_place and list(old.members) == link.members
         if has_same_members and not any(map(self.differs.__getitem__, link.members)):
             raise Unusable(Reason.LINK_CHANGED, "it differs, although its objects do not")
-        defined = self.links.defined_keys(artifact) if link.archived else set()
-        causes = []
-        for node in link.members:
+        causes = [(artifact, IMPORTS_CAUSE._replace(tests=old.unchecked))] if changed else []
+        for node, (absent, exported) in new.members.items():
             causes += [(node, cause) for cause in self.causes[node]]
-            absent = len(self.exports[node] - defined) if node in link.archived else 0
-            if absent != old.members.get(node, NEVER):
-                causes.append((node, self.came_or_went(self.rows_now(node))))
+            if node not in kept or absent != old.members[node][0]:
+                causes.append((node, self.came_or_went(artifact, node)))
+            elif exported != old.members[node][1] and not self.differs[node]:
+                tests = self.reach(row for row in self.rows_now[node] if row.kind == GLOBAL)
+                causes.append((node, Cause("used \0, which now exports other names", tests)))
         for node in (node for node in old.members if node not in kept):
             causes += [(node, self.lose(row)) for row in self.index.rows[node]]
+        causes += self.contests(link)
         return sorted(causes, key=lambda pair: not pair[1].function)
+
+    def contests(self, link: Link) -> Iterator[tuple[str, Cause]]:
+        """If two members of archives define one name, any change may make the linker switch."""
+        first: dict[str, str] = {}
+        for node in filter(link.archived.__contains__, link.members):
+            keys = (row.key for row in self.rows_now[node] if row.kind == GLOBAL)
+            shared = [key for key in keys if first.setdefault(key, node) != node]
+            if tests := self.reach(row for key in shared for row in self.copies(key)):
+                yield node, Cause("used a name that both \0 and another source define", tests)
 
     def compare_object(self, node: str) -> list[Cause]:
         if not self.differs[node]:
@@ -6189,7 +6287,7 @@ class CodeComparer:
         for row in self.index.rows[node]:
             old[row.key].append(row)
         before = {(row.key, row.digest) for row in self.index.rows[node]}
-        after = {(row.key, row.digest) for row in self.rows_now(node)}
+        after = {(row.key, row.digest) for row in self.rows_now[node]}
         fresh = {key for key, _ in after - before}
         causes = [self.gain(*entry, old) for entry in self.new_rows[node] if entry[2].key in fresh]
         gone = {key for key, _ in before - after} - fresh
@@ -6201,6 +6299,9 @@ class CodeComparer:
         tests = self.reach(before) | self.displaced(row)
         if row.kind == STARTING or atom.runs_early:
             return STARTUP_CAUSE
+        if row.kind == COPY and not LIBRARY_NAME.match(name):  # It may displace another version.
+            copies = self.copies(row.key)
+            tests |= self.reach(copies) if all(other.kind == OUTSIDE for other in copies) else 0
         if row.kind == REGISTERING:
             for used in (name for other in atom.touched for name in other.exports or [other.name]):
                 tests |= self.reach(
@@ -6229,9 +6330,13 @@ class CodeComparer:
         tests = self.reach([row]) if is_missed else 0
         return Cause("used code or data that has gone from \0", tests, "", row.kind == REGISTERING)
 
-    def came_or_went(self, rows: list[Row]) -> Cause:
-        """Who notices that an object joins a link, or leaves it."""
-        tests, kinds = 0, {row.kind for row in rows}
+    def came_or_went(self, artifact: str, node: str) -> Cause:
+        """Who notices that an object joins a link or leaves it. Another may hold it as well."""
+        rows, tests = self.rows_now[node], 0
+        for other, linked in self.index.artifacts.items():
+            if other != artifact and node in linked.members:
+                tests |= linked.tests
+        tests, kinds = tests and tests & self.reach(self.index.rows[node]), {r.kind for r in rows}
         for row in rows:
             tests |= self.displaced(row)
         text = "ran or loaded code that the linker now takes from \0, or no longer does"
@@ -8718,32 +8823,43 @@ RECORDER = r"""
 /* Preloaded into every process of a recorded run. For each module of the BUILD that a process
    maps, it makes a file in MARKS: that line of /proc/self/maps, then a bit for each 16 bytes.
    The file is shared memory, so it survives fork, exec and a kill. The trace tells whose it is.
-   Only system calls are used, since the program may have replaced any function of libc. */
+   It calls the kernel directly, since the program may have replaced any function of libc. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
-#include <unistd.h>
-#if defined __x86_64__
-#define LIBC "GLIBC_2.2.5"
-#elif defined __aarch64__
-#define LIBC "GLIBC_2.17"
-#endif
 #define MOST 1024
 typedef unsigned long word;
 static struct module { word start, end; unsigned char *marks; } modules[MOST];
 static unsigned count, serial, is_lost;
-static __thread int is_busy __attribute__((tls_model("initial-exec")));
+
+static long call(long number, long a, long b, long c, long d, long e) {
+#if defined __x86_64__
+#define LIBC "GLIBC_2.2.5"
+  register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = 0;
+  __asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                   : "rcx", "r11", "memory");
+  return number;
+#elif defined __aarch64__
+#define LIBC "GLIBC_2.17"
+  register long x0 __asm__("x0") = a, x1 __asm__("x1") = b, x2 __asm__("x2") = c,
+      x3 __asm__("x3") = d, x4 __asm__("x4") = e, x5 __asm__("x5") = 0, x8 __asm__("x8") = number;
+  __asm__ volatile("svc 0" : "+r"(x0) : "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5), "r"(x8)
+                   : "memory");
+  return x0;
+#endif
+}
 
 static long open_in_marks(char kind, const char *name, int flags) {
   char path[sizeof MARKS + 2048];
-  unsigned long at = 0;
+  word at = 0;
   for (; MARKS[at]; at++) path[at] = MARKS[at];
   for (path[at++] = kind; *name && at < sizeof path - 1;) path[at++] = *name++;
   path[at] = 0;
-  return syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, 0666);
+  return call(SYS_openat, AT_FDCWD, (long)path, flags | O_CLOEXEC, 0666, 0);
 }
 
 static struct module *module_at(word address) {
@@ -8755,17 +8871,19 @@ static struct module *module_at(word address) {
 
 static void add_module(word start, word end, const char *line, long length) {
   long file, size = length + (end - start) / 128 + 1, memory = -1;
-  unsigned slot = __atomic_fetch_add(&count, 1, __ATOMIC_RELAXED);
+  word limit[2], slot = __atomic_fetch_add(&count, 1, __ATOMIC_RELAXED);
+  if (call(SYS_prlimit64, 0, RLIMIT_FSIZE, 0, (long)limit, 0) || limit[0] < size) return;
   do {
     char name[17] = "";
-    word number = syscall(SYS_getpid) << 32 | __atomic_add_fetch(&serial, 1, __ATOMIC_RELAXED);
+    word number = call(SYS_getpid, 0, 0, 0, 0, 0) << 32 | ++serial;
     for (int i = 0; i < 16; i++) name[i] = 'a' + (number >> 4 * i & 15);
     file = open_in_marks('m', name, O_RDWR | O_CREAT | O_EXCL);
-  } while (file < 0 && errno == EEXIST);
-  if (syscall(SYS_write, file, line, length) == length && !syscall(SYS_ftruncate, file, size))
-    memory = syscall(SYS_mmap, 0L, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0L);
-  syscall(SYS_close, file);
-  if (memory == -1 || slot >= MOST) return;
+  } while (file == -EEXIST);
+  if (call(SYS_write, file, (long)line, length, 0, 0) == length)
+    if (!call(SYS_ftruncate, file, size, 0, 0, 0))
+      memory = call(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, file);
+  call(SYS_close, file, 0, 0, 0, 0);
+  if (memory < 0 || slot >= MOST) return;
   modules[slot].start = start, modules[slot].marks = (unsigned char *)memory + length;
   __atomic_store_n(&modules[slot].end, end, __ATOMIC_RELEASE);
 }
@@ -8785,18 +8903,14 @@ static void consider(const char *line, long length, word address) {
 /* Add the module at an address; or with none, all those of the build. */
 static struct module *scan(word address) {
   char chunk[256], line[1024];
-  int saved = errno;
-  if (!is_busy++) {
-    long maps = syscall(SYS_openat, AT_FDCWD, "/proc/self/maps", O_CLOEXEC), size, length = 0;
-    while ((size = syscall(SYS_read, maps, chunk, sizeof chunk)) > 0)
-      for (long i = 0; i < size; i++) {
-        line[length] = chunk[i], length += length < 1023;
-        if (chunk[i] == '\n') line[length - 1] = '\n', consider(line, length, address), length = 0;
-      }
-    syscall(SYS_close, maps);
-  }
+  long maps = call(SYS_openat, AT_FDCWD, (long)"/proc/self/maps", O_CLOEXEC, 0, 0), length = 0;
+  for (long size; (size = call(SYS_read, maps, (long)chunk, sizeof chunk, 0, 0)) > 0;)
+    for (long i = 0; i < size; i++) {
+      line[length] = chunk[i], length += length < 1023;
+      if (chunk[i] == '\n') line[length - 1] = '\n', consider(line, length, address), length = 0;
+    }
+  call(SYS_close, maps, 0, 0, 0, 0);
   if (address && !module_at(address)) is_lost = 1, open_in_marks('!', "", O_RDONLY);
-  is_busy--, errno = saved;
   return module_at(address);
 }
 
@@ -8817,8 +8931,7 @@ void __cyg_profile_func_enter(void *function, void *caller) {
 /* The trace gets each name that is looked up. The last call must be a jump, as it is at -O2,
    because dlsym acts for the module to which it returns. */
 __attribute__((noinline)) static void *note_name(const char *name) {
-  int saved = errno;
-  open_in_marks('?', name, O_RDONLY), errno = saved;
+  open_in_marks('?', name, O_RDONLY);
   return dlvsym(RTLD_NEXT, "dlsym", LIBC);
 }
 void *dlsym(void *handle, const char *name) {
@@ -8827,10 +8940,10 @@ void *dlsym(void *handle, const char *name) {
 
 /* Another module may come to lie where this one was. */
 int dlclose(void *handle) {
-  int result = ((int (*)(void *))dlvsym(RTLD_NEXT, "dlclose", LIBC))(handle), saved = errno;
+  int result = ((int (*)(void *))dlvsym(RTLD_NEXT, "dlclose", LIBC))(handle);
   for (unsigned i = 0; i < count && i < MOST; i++)
-    if (syscall(SYS_msync, modules[i].start, 1L, MS_ASYNC)) modules[i].end = 0;
-  return errno = saved, result;
+    if (call(SYS_msync, modules[i].start, 1, MS_ASYNC, 0, 0)) modules[i].end = 0;
+  return result;
 }
 
 const char *__asan_default_options(void) { return "verify_asan_link_order=0"; }
@@ -9386,6 +9499,7 @@ class Entries:
         self.build, self.recording, self.everyone = build, recording, (1 << count) - 1
         self.loaded: defaultdict[str, int] = defaultdict(int)  # by file, beside code of the project
         self.unrecorded: defaultdict[str, int] = defaultdict(int)  # by artifact
+        self.hosts: defaultdict[str, defaultdict[str, int]] = defaultdict(lambda: defaultdict(int))
         self.asked: defaultdict[bytes, int] = defaultdict(int)  # by a name given to dlsym
         self.blocks: defaultdict[str, defaultdict[int, int]] = defaultdict(lambda: defaultdict(int))
         self.last_marks: dict[str, int] = {}
@@ -9397,6 +9511,8 @@ class Entries:
         for image in images:
             loads = list(map(self.recording.roots.nodes.__getitem__, image.loads))
             artifacts = [node for node in loads if self.build.kind_of(node) in LINKED]
+            for node in artifacts:
+                self.hosts[node][loads[0]] |= test
             for node, blocks in self.read_marks(image):
                 marks[node] |= blocks
                 if node in artifacts:
@@ -9476,24 +9592,33 @@ class Member(NamedTuple):
     code: ObjectCode
     hooked: dict[bytes, bytes]  # by the name of a function that tells of its entry, its key
     unhooked: set[bytes]  # the global functions that do not
-    unseen: set[bytes]  # the names that it uses and its twin does not
+    uses: dict[bytes, set[bytes]]  # as its twin has them
     may_fold: bool  # whether the compiler may have put one of its functions in another's place
+
+    def unseen_calls(self, atom: Atom, functions: Container[bytes]) -> list[Atom | bytes]:
+        """The functions that an atom refers to, although its twin does not, even indirectly."""
+        called: list[tuple[Atom | bytes, bytes]] = [(n, n) for n in atom.names if n in functions]
+        called += ((part, origin_of(part.name)) for part in atom.parts if part.role == CODE)
+        direct = self.uses.get(atom.functions[0], ()) if atom.functions else ()
+        if not atom.functions or all(name in direct for _, name in called):
+            return []
+        seen = closure(atom.functions, self.uses)
+        return [target for target, name in called if name not in seen]
 
 
 def read_member(twin: Build, unit: Unit, code: ObjectCode) -> Member:
     node = unit.node
     if b"dlvsym" in code.imports:
         raise Unusable(Reason.NOT_RECORDED, f"{unit.source} calls dlvsym, which is not recorded")
-    symbols, calling = twin.files.disk.parse(twin.files.roots.path(node), parse_hooks)
+    symbols, calling, uses = twin.files.disk.parse(twin.files.roots.path(node), parse_twin)
     functions = list(function_keys(symbols))
     hooked = {origin_of(symbol.name): key for symbol, key in functions if symbol in calling}
     unhooked = {key for symbol, key in functions if symbol.binding != LOCAL} - hooked.keys()
-    unseen = code.imports.keys() - {unversioned(symbol.name) for symbol in symbols}
     flags = " ".join(unit.target.flags)
     is_folding = "-fipa-icf" in flags or (
         re.search("-O[2-9szf]", flags) and "-fno-ipa-icf" not in flags
     )
-    return Member(code, hooked, unhooked, unseen, code.is_by_gcc and bool(is_folding))
+    return Member(code, hooked, unhooked, uses, code.is_by_gcc and bool(is_folding))
 
 
 def foreign_names(files: Files, node: str) -> set[bytes]:
@@ -9511,6 +9636,12 @@ def foreign_names(files: Files, node: str) -> set[bytes]:
     except InputError as error:
         raise Unusable(Reason.LINK_OPAQUE, f"{node} cannot be read: {error}") from None
     return set().union(*(global_names(file.symbols) for file in objects))
+
+
+def linked_targets(build: Build, program: str) -> set[str]:
+    targets = build.model.targets.items()
+    linked = {node: {*t.dependencies} - {*t.order_only_dependencies} for node, t in targets}
+    return closure([build.owners[program].node], linked)
 
 
 def global_names(symbols: Iterable[Symbol]) -> set[bytes]:
@@ -9538,6 +9669,7 @@ class Reach(NamedTuple):
 
     judged: defaultdict[str, int]  # by artifact, those for which only its functions count
     spared: defaultdict[str, int]  # and those that pick one of its cases
+    unchecked: defaultdict[str, int]  # and those that need its imports to stay as they are
     masks: defaultdict[str, int]  # by object, those that are judged by it
     atoms: defaultdict[Atom, int]  # those that can have come upon each
     outside: defaultdict[str, int]  # by the key of a name that others define or use
@@ -9551,14 +9683,18 @@ class Indexer:
         self.build, self.files = evidence.build, evidence.build.files
         self.linker = Links(self.build)
         self.links: dict[str, Link] = {}  # of the artifacts that can be judged by function
-        self.judged: defaultdict[str, int] = defaultdict(int)  # by those
+        self.outcomes: dict[str, Linked] = {}  # by those, as is the next
+        self.judged: defaultdict[str, int] = defaultdict(int)
         self.misled = 0  # whose recorded run is not known to be the one of the ordinary build
         self.codes: Memo[str, ObjectCode] = Memo(partial(read_code, self.build))
+        self.rows: Memo[str, list[Row]] = Memo(
+            lambda node: [row for *_, row in rows_of(node, self.codes[node].atoms)]
+        )
         self.members: Memo[str, Member] = Memo(
             lambda node: read_member(self.twin, self.build.units[node], self.codes[node])
         )
+        self.linked_by: Memo[str, set[str]] = Memo(partial(linked_targets, self.build))
         self.foreign: Memo[str, set[bytes]] = Memo(partial(foreign_names, self.files))
-        self.defined: dict[str, set[str]] = {}  # by an artifact that takes from archives
         self.masks: defaultdict[str, int] = defaultdict(int)  # by object, who may have loaded it
         self.outside: defaultdict[bytes, int] = defaultdict(int)  # by a name that others may use
         self.needed: set[bytes] = set()  # the names that an artifact wants of another
@@ -9588,11 +9724,11 @@ class Indexer:
             return [(Reason.BUILDS_DIFFER.name, str(error))]
         try:  # Read all that can fail now, while it is still about this one artifact.
             link = self.linker.describe(artifact)
-            for node in link.members:
-                (self.members if is_recorded else self.codes)[node]
+            for node in link.members if is_recorded else ():
+                self.members[node]
             for node in link.foreign:
                 self.foreign[node]
-            self.defined[artifact] = self.linker.defined_keys(artifact) if link.archived else set()
+            self.outcomes[artifact] = self.linker.outcome(artifact, link, self.rows.__getitem__)
             if is_recorded:
                 self.entries.name_blocks(self.twin, artifact)
         except InputError as error:
@@ -9617,7 +9753,10 @@ class Indexer:
         self.name_outsiders()
         spared, atoms = self.pick_cases(tests, images), defaultdict(int, self.find_reach())
         outside = defaultdict(int, {short_digest(n): tests for n, tests in self.outside.items()})
-        return Reach(self.judged, spared, self.masks, atoms, outside)
+        unchecked = defaultdict(int, {node: self.unchecked(node) for node in self.links})
+        for atom in filter(reads_registry, atoms):
+            spared.update((artifact, spared[artifact] & ~atoms[atom]) for artifact in spared)
+        return Reach(self.judged, spared, unchecked, self.masks, atoms, outside)
 
     def settle_tests(self) -> None:
         entries = self.entries
@@ -9647,12 +9786,23 @@ class Indexer:
             for word in re.findall(r"(?:[\s,=]|-[ue])([\w$]+)", " " + link.words):
                 names.update(map(encode, (word, f"__wrap_{word}")))
             names.update(*(self.foreign[node] for node in link.foreign))
-            if not link.is_checked:
-                names |= self.linker.imports_of(artifact)
             self.note_outside(names, self.judged[artifact])
+            if tests := self.unchecked(artifact):  # The loader must find all that it imports.
+                symbols = read_symbols(self.files, artifact, DYNAMIC_SYMBOLS)
+                self.note_outside((s.name for s in symbols if s.section == UNDEFINED), tests)
         for node, tests in self.masks.items():
             imports = self.members[node].code.imports
             self.note_outside((n for n in imports if imports[n] or n not in ours), tests)
+
+    def unchecked(self, artifact: str) -> int:
+        """The tests that load a library into a program whose link did not check its imports."""
+        tests = 0
+        for program, loaders in self.entries.hosts[artifact].items():
+            owner = self.build.owners.get(program)
+            is_lax = not owner or re.search("shlib-undefined|unresolved-sym", str(owner.link_flags))
+            if is_lax or self.build.owners[artifact].node not in self.linked_by[program]:
+                tests |= loaders
+        return tests
 
     def note_loaded(self, node: str, tests: int) -> None:
         try:
@@ -9720,10 +9870,11 @@ class Indexer:
 
         spread_tests(reach, partial(edges, open_names), room)
         unseen: defaultdict[Any, int] = defaultdict(int)  # The twin shows nothing of these calls.
+        functions = {name for name in definers if definers[name][0].role == CODE}
         for member in map(self.members.__getitem__, self.masks):
-            for atom in member.code.atoms if member.unseen else ():
-                for name in member.unseen.intersection(atom.names):
-                    unseen[name] |= reach[atom]
+            for atom in filter(reach.__getitem__, member.code.atoms):
+                for target in member.unseen_calls(atom, functions):
+                    unseen[target] |= reach[atom]
         spread_tests(unseen, partial(edges, set(definers)), loaders)
         return {atom: reach[atom] | unseen.get(atom, 0) for atom in loaders}
 
@@ -9759,15 +9910,6 @@ def store_rows(index: CodeIndex, indexer: Indexer, reach: Reach) -> None:
         index.add_object(node, indexer.files.content_digest(node), rows)
     outside = [(key, tests) for key, tests in sorted(reach.outside.items()) if tests]
     index.add_object("", "", [Row(key, OUTSIDE, "", index.number(tests)) for key, tests in outside])
-
-
-def store_link(index: CodeIndex, indexer: Indexer, artifact: str) -> dict[str, int]:
-    """Its members, each with how many of its names the linker has left out."""
-    link, members = indexer.links[artifact], {}
-    for node in link.members:
-        rows = index.rows[node] if node in link.archived else ()
-        members[node] = len(exported_keys(rows) - indexer.defined[artifact])
-    return members
 
 
 # == 39. Carrying over =============================================================================
@@ -9868,6 +10010,7 @@ def carry_reach(indexer: Indexer, reach: Reach, carried: Carried, tests: int) ->
         kept = tests & old.artifacts[artifact].tests if is_same or artifact in carried.judged else 0
         reach.judged[artifact] |= kept
         reach.spared[artifact] |= kept & old.artifacts[artifact].spared
+        reach.unchecked[artifact] |= kept & old.artifacts[artifact].unchecked
         for node in indexer.links[artifact].members if kept else ():
             masks[node] |= kept
     shared: defaultdict[str, int] = defaultdict(int)  # by a global name, wherever it was defined
@@ -10012,14 +10155,13 @@ def index_code(
         carry_reach(indexer, reach, carried, kept)
     store_rows(index, indexer, reach)
     for artifact, remark in remarks.items():
-        tests, linked = reach.judged[artifact], Linked(0, 0, {}, {}, remark)
+        tests = reach.judged[artifact]
         if not remark and (others := users[artifact] & ~tests):
             names = some(map(name_of, index.names_of(others)))
             remark.append((Reason.NOT_RECORDED.name, f"what {names} entered in it is not known"))
-        if tests:
-            members, facts = store_link(index, indexer, artifact), indexer.links[artifact].facts
-            linked = Linked(tests, tests & reach.spared[artifact], members, facts, remark)
-        index.artifacts[artifact] = linked
+        members, facts, *_ = indexer.outcomes[artifact] if tests else Linked({}, {})
+        spared, unchecked = tests & reach.spared[artifact], tests & reach.unchecked[artifact]
+        index.artifacts[artifact] = Linked(members, facts, tests, spared, unchecked, remark)
     return index
 
 

@@ -41,6 +41,7 @@ def relocatable_object() -> bytes:
         (b".rela", 4, 0, 8, 1, 24, code),
         (b".rela", 4, 0, 8, 3, 24, relocations((0, 2, 8))),
         (b".rela", 4, 0, 8, 6, 24, relocations((0, 5, 0))),
+        (b".comment", 1, 0x30, 0, 0, 1, b"GCC\0"),
         (b".rela", 4, 0, 8, 7, 24, relocations((24, 2, 0))),
     ]
     names = b"\0".join([b"", *(section[0] for section in sections), b".shstrtab", b""])
@@ -55,4 +56,6 @@ def relocatable_object() -> bytes:
 
 
 def archive(member: bytes) -> bytes:
-    return b"!<arch>\n%-48b%-10d`\n%b" % (b"a.o/", len(member), member)
+    members = (b"/", b"\0\0\0\1\0\0\0\x50add\0"), (b"a.o/", member)
+    rows = (b"%-48b%-10d`\n%b" % (name, len(content), content) for name, content in members)
+    return b"!<arch>\n" + b"".join(rows)

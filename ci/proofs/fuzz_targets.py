@@ -136,7 +136,8 @@ SYMBOLS = [b"_ZNK3kit5ArrayILi3ELNS_4KindE2ESaIT_EE4nameB5cxx11Ev.cold", b"_ZZN1
 LINKED = {
     "tests": "3",
     "spared": "1",
-    "members": "0:2",
+    "unchecked": "0",
+    "members": "0:2:1",
     "facts": {},
     "remarks": {"NOT_RECORDED": "a"},
 }
@@ -200,10 +201,11 @@ class Parsers:
         self.product.parse_elf(read, len(data))
 
     def relocatable(self, data: bytes) -> None:
+        self.product.archive_index(self.product.reader_of(data), len(data))
         for member in self.product.parse_archive(data) if data.startswith(b"!<") else [data]:
             atoms = self.product.with_registrar(self.product.parse_object(member).atoms)
             list(self.product.rows_of("a.o", atoms))
-            self.product.parse_hooks(member)
+            self.product.parse_twin(member)
 
     def rules(self, data: bytes) -> None:
         for line in self.product.decode_saved(data).split("\n"):

@@ -6,7 +6,7 @@ import unittest
 from support import call, need, scratch
 
 # isort: split
-from diff2test import InputError, parse_hooks, parse_object, readable_name
+from diff2test import InputError, parse_object, parse_twin, readable_name
 
 SECTIONS = "-ffunction-sections", "-fdata-sections"
 SOURCE = """\
@@ -66,7 +66,7 @@ class Gcc(unittest.TestCase):
         text = "int loud() { return 1; }\n"
         text += "__attribute__((no_instrument_function)) int quiet() { return 2; }\n"
         for flag in ("-ffunction-sections", "-fno-function-sections"):
-            _, hooked = parse_hooks(self.compile(text, "-finstrument-functions", flag))
+            hooked = parse_twin(self.compile(text, "-finstrument-functions", flag)).hooked
             self.assertEqual([symbol.name for symbol in hooked], [b"_Z4loudv"])
 
     def test_an_object_for_link_time_optimisation_is_refused(self):

@@ -137,7 +137,7 @@ class Fallbacks(FunctionsCase):
         cases = [
             ("LINK_TIME_CODE", "link-time", options("-flto")),
             ("LINK_OPAQUE", "may alter", post_build),
-            ("NOT_RECORDED", "add, negate", "target_link_options(kit PRIVATE -s)"),
+            ("LINK_OPAQUE", "stripped", "target_link_options(kit PRIVATE -s)"),
         ]
         for code, words, line in cases:
             with self.subTest(code):
