@@ -9117,6 +9117,10 @@ class Recording(NamedTuple):
     tracer: Tracer | None = None
     problem: str = ""  # why there is no tracer; "" where tracing was not possible
 
+    @property
+    def written(self) -> set[str]:
+        return set(map(self.roots.node, self.tracer.writers if self.tracer else ()))
+
 
 def read_recording(project: Project, directory: str) -> Recording:
     disk, cure = project.files.disk, "Make it with `diff2test record`, then run its run.sh."
@@ -9168,8 +9172,7 @@ def add_recording(
 ) -> dict[str, list[Image]]:
     """Store what each test was seen to use, or why it was not seen. The result is what each ran."""
     tracer, tests, images = recording.tracer, defaultdict(list), {}
-    written = set(map(recording.roots.node, tracer.writers if tracer else ()))
-    past = Past(evidence.project, evidence.build, recording, written)
+    past = Past(evidence.project, evidence.build, recording, recording.written)
     past.check_sources(snapshot)
     for launch in evidence.suite.launches:
         if launch.test.node not in left_out:
@@ -9953,14 +9956,16 @@ def what_carries(verdict: Verdict) -> Carried:
     return Carried(analysis.project.base, unaffected, skipped, judged)
 
 
-def carry_observations(snapshot: Snapshot, evidence: Evidence, carried: Carried) -> None:
+def carry_observations(
+    snapshot: Snapshot, evidence: Evidence, carried: Carried, written: set[str]
+) -> None:
     """Keep the observation of each unaffected test that passed and was not recorded again."""
     old, build = carried.old, evidence.build
     kept = (carried.unaffected & old.observations.keys()) - snapshot.observations.keys()
     kept -= snapshot.failed
     if not kept:
         return
-    for test in contested_tests(snapshot, old, kept):
+    for test in contested_tests(snapshot, old, kept, written):
         snapshot.unobserved[test] = "it was recorded apart from a test that writes what it uses"
         snapshot.observations.pop(test, None)
         snapshot.failed.add(test)
@@ -9982,13 +9987,16 @@ def carry_observations(snapshot: Snapshot, evidence: Evidence, carried: Carried)
             snapshot.leftovers[node] = old.leftovers[node]
 
 
-def contested_tests(snapshot: Snapshot, old: Snapshot, kept: set[str]) -> set[str]:
+def contested_tests(
+    snapshot: Snapshot, old: Snapshot, kept: set[str], written: set[str]
+) -> set[str]:
     """The tests that now meet at a written file, although no one trace has seen them all."""
-    files = snapshot.litter - old.litter
+    files: set[str] = set()
     for test, nodes in snapshot.observations.items():
         fresh = nodes.difference(old.observations.get(test, ()))
-        files |= old.litter.intersection(map(subject_of, fresh))
-        files.update(node for node in old.litter if LISTING + parent(node) in fresh)
+        files.update(n for n in map(subject_of, fresh) if n in written or n in old.litter)
+        if any(node.startswith(LISTING) for node in fresh):
+            files.update(node for node in old.litter if LISTING + parent(node) in fresh)
     found: set[str] = set()
     for file in files:
         nodes = frozenset([file, ROOM + file, LISTING + parent(file)])
@@ -10100,7 +10108,7 @@ def take_snapshot(
         images = add_recording(snapshot, evidence, recording, left_out if carried else ())
     images = {test: images[test] for test in images.keys() & snapshot.observations.keys()}
     if carried:
-        carry_observations(snapshot, evidence, carried)
+        carry_observations(snapshot, evidence, carried, recording.written if recording else set())
     add_turns(snapshot, evidence.suite)
     if images or (carried and carried.old.code):
         recording = recording or Recording("", Snapshot(), project.roots, set())

@@ -2,33 +2,28 @@
 # Merge requests start in the advisory stage, which runs every test and audits what would have
 # been skipped. To start skipping, set DIFF2TEST_STAGE to skip.
 #
-# The runner needs git, Python 3.9, CMake 3.21 and a compiler. Main's cache must reach merge
-# requests: share the cache between runners, and do not separate it for protected branches.
-# Where it does not arrive, every test runs.
+# The runner needs Python 3.9, CMake 3.21, a compiler and curl, and on main strace. Main hands its
+# snapshot over as a job's artifact, which no other branch can write. Keep main protected, and keep
+# the separate caches for protected branches. If your plan does not let a job's token download
+# artifacts, set DIFF2TEST_TOKEN to one with the scope read_api. With neither, every test runs.
 variables:
   DIFF2TEST_STAGE: advise
+  DIFF2TEST_STATE: .diff2test-state
+  DIFF2TEST_CHANGE: .diff2test-change
+  DIFF2TEST_REPORT: diff2test-report
 
 .diff2test:
   stage: test
+  parallel:
+    matrix: # Each leg has a snapshot of its own.
+      - LEG: [Debug, Release]
   script:
-    # A shallow clone is enough: the script fetches the snapshot's commit.
-    # The flags give selection by function. The policy stops an old project from linking with
-    # -rdynamic, which would defeat them.
-    - >-
-      sh diff2test-ci.sh "$STAGE"
-      -DCMAKE_C_FLAGS="-ffunction-sections -fdata-sections"
-      -DCMAKE_CXX_FLAGS="-ffunction-sections -fdata-sections"
-      -DCMAKE_EXE_LINKER_FLAGS=-Wl,--gc-sections
-      -DCMAKE_POLICY_DEFAULT_CMP0065=NEW
-  cache:
-    key: diff2test
-    paths: [build/diff2test-state]
-    policy: pull
+    - sh diff2test-ci.sh "$STAGE" --config "$LEG" -- -j 4 # or --preset "$LEG"
   artifacts:
     when: always
-    paths: [build/diff2test-report, build/diff2test-state/ledger.jsonl]
+    paths: [diff2test-report, .diff2test-state]
     reports:
-      junit: build/diff2test-report/junit.xml
+      junit: diff2test-report/junit.xml
 
 test-main:
   extends: .diff2test
@@ -36,10 +31,11 @@ test-main:
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   variables:
     STAGE: main
-  resource_group: diff2test # one writer of the ledger at a time
+  resource_group: diff2test-$LEG # one writer of the ledger at a time
   cache:
-    policy: pull-push
-    when: always # the snapshot records the tests that fail, and those are never skipped
+    key: diff2test-main-$LEG
+    paths: [.diff2test-state]
+    when: always # a snapshot records the tests that fail, and those are never skipped
 
 test-merge-request:
   extends: .diff2test
@@ -47,3 +43,16 @@ test-merge-request:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
   variables:
     STAGE: $DIFF2TEST_STAGE
+  before_script:
+    - |
+      token=${DIFF2TEST_TOKEN:+PRIVATE-TOKEN: $DIFF2TEST_TOKEN}
+      latest=$CI_API_V4_URL/projects/$CI_MERGE_REQUEST_PROJECT_ID/jobs/artifacts/$CI_DEFAULT_BRANCH
+      for name in snapshot.json junit.xml ledger.jsonl; do
+        curl --fail --silent --show-error --location --get --create-dirs \
+          --header "${token:-JOB-TOKEN: $CI_JOB_TOKEN}" --data-urlencode "job=test-main: [$LEG]" \
+          --output ".diff2test-state/$name" "$latest/raw/.diff2test-state/$name" || true
+      done
+  cache:
+    key: diff2test-change-$CI_MERGE_REQUEST_IID-$LEG
+    paths: [.diff2test-change]
+    when: always

@@ -57,7 +57,7 @@ class CommandLine(ProjectCase):
         self.basic.ask("analyze", "--format", "json", "--output", top / "s", stdin="src/beta.cpp")
         call("ctest", "--output-junit", top / "j", cwd=self.basic.build)
         for start, argv in {
-            "SUBSET_SELECTED: this build can narrow": ["doctor", self.basic.root],
+            "SUBSET_SELECTED: this build selects by targets": ["doctor", self.basic.root],
             "CLEAN: 0 escapes": [
                 "audit",
                 "--selection",

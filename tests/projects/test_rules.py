@@ -1,8 +1,9 @@
 """The rules file, and `doctor`, which drafts it."""
 
 import re
+import sys
 
-from support import PASSING, Project, ProjectCase, scratch
+from support import PASSING, TOOL, Project, ProjectCase, call, diff2test, need, scratch
 
 
 class Rules(ProjectCase):
@@ -103,12 +104,37 @@ class Doctor(ProjectCase):
                 "/check.sh": ["check.sh"],
             },
         )
-        self.assertIn("--gc-sections", report["advice"][0])
+        self.assertEqual((report["level"], report["advice"]), ("targets", []))
+        self.assertIn("# runs Script TARGET...\n", report["starter_rules"])
         self.assertTrue(project.ask("doctor").out.endswith(report["starter_rules"]))
         self.assertFalse((project.root / ".diff2test").exists())
         project.write({".diff2test": report["starter_rules"]})
         self.assert_selects(project, "README.md", "Script")
         self.assert_falls_back(project, "data/x.txt", "UNKNOWN_PATH")
+
+    def test_it_does_not_offer_to_ignore_sources(self):
+        files = dict.fromkeys(["port/windows.c", "port/notes.txt", "data/x.txt"], "")
+        rules = (
+            self.project("", files).make().ask("doctor", "--format", "json").json["starter_rules"]
+        )
+        self.assertEqual(re.findall("# ignore (.*)", rules), ["/data/", "/port/notes.txt"])
+
+    def test_its_commands_lead_up_the_levels(self):
+        need("strace")
+        script = "add_library(kit SHARED kit.c)\nunit(One one.c)\ntarget_link_libraries(One kit)"
+        files = {
+            "kit.c": "int one(void) { return LEVEL; }",
+            "one.c": "int one(void);\nint main(void) { return one(); }",
+        }
+        project = self.project(script, files).make("-DCMAKE_C_FLAGS=-DLEVEL=0")
+        options, levels = [], []
+        while len(levels) < 4:
+            report = project.ask("doctor", "--format", "json", *options).json
+            levels.append((report["level"], report["typical_selection"]))
+            define = f'diff2test() {{ "{sys.executable}" "{TOOL}" "$@"; }}'
+            call("sh", "-ec", "\n".join([define, *report["next_steps"]]), cwd=project.top)
+            options = ["--base", project.top / "main.snapshot"]
+        self.assertEqual(levels, [(level, 1) for level in diff2test.LEVELS])
 
     def test_it_names_what_does_not_build_reproducibly(self):
         script = """

@@ -1,4 +1,4 @@
-"""The recipes' shell script, run under `sh -e` in clones of a temporary git repository."""
+"""The recipes' shell script, run under `sh -e` as a pipeline would run it."""
 
 import json
 import os
@@ -17,6 +17,7 @@ GIT_ENV = {
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
     "DIFF2TEST": str(TOOL),
+    "CMAKE_BUILD_PARALLEL_LEVEL": "2",
 }
 
 
@@ -28,100 +29,103 @@ def git(directory, *words):
     return done.stdout.strip()
 
 
-def run_stage(checkout, stage, **env):
-    argv = ["sh", "-e", RECIPES / "diff2test-ci.sh", stage]
+def run_stage(checkout, *words, **env):
+    argv = [shutil.which("sh"), "-e", RECIPES / "diff2test-ci.sh", *words]
     return subprocess.run(
         argv, cwd=checkout, env={**GIT_ENV, **env}, capture_output=True, text=True
     )
 
 
-class ScriptTest(unittest.TestCase):
-    """Main is recorded once. Each test starts from a fresh shallow clone of a later commit."""
+def tests_in(junit):
+    return {case.get("name") for case in ElementTree.parse(junit).iter("testcase")}
 
-    @classmethod
-    def setUpClass(cls):
-        need("sh", "git", "python3", "cmake", "ctest", "make", "c++")
-        cls.scratch = scratch(cls.addClassCleanup)
-        cls.origin = cls.scratch / "origin"
-        shutil.copytree(FIXTURES / "basic", cls.origin)
-        git(cls.origin, "init", "--quiet")
-        git(cls.origin, "add", ".")
-        git(cls.origin, "commit", "--message", "Start")
-        cls.base = git(cls.origin, "rev-parse", "HEAD")
-        done = run_stage(cls.origin, "main")
-        assert done.returncode == 0, done.stdout + done.stderr
-        source = cls.origin / "src" / "alpha.cpp"
-        source.write_text(source.read_text().replace("twice(value)", "value * 2"))
-        git(cls.origin, "commit", "--all", "--message", "Change alpha")
 
-    def setUp(self):
-        self.checkout = self.scratch / "checkout"
-        self.report = self.checkout / "build" / "diff2test-report"
-        self.state = self.checkout / "build" / "diff2test-state"
-        git(self.scratch, "clone", "--depth=1", self.origin.as_uri(), self.checkout)
-        self.addCleanup(shutil.rmtree, self.checkout)
-        shutil.copytree(self.origin / "build" / "diff2test-state", self.state)
+class RecipeCase(unittest.TestCase):
+    options = ()
 
-    def assert_runs(self, stage, tests, status=0, **env):
-        done = run_stage(self.checkout, stage, **env)
+    def assert_runs(self, stage, tests, *options, status=0, **env):
+        done = run_stage(self.checkout, stage, *self.options, *options, **env)
         self.assertEqual(done.returncode, status, done.stdout + done.stderr)
-        cases = ElementTree.parse(self.report / "junit.xml").iter("testcase")
-        self.assertEqual({case.get("name") for case in cases}, tests, done.stderr)
+        self.assertEqual(tests_in(self.report / "junit.xml"), set(tests), done.stderr)
         return done
 
     def edit(self, path, old, new):
-        file = self.checkout / path
-        file.write_text(file.read_text().replace(old, new))
+        text = (self.checkout / path).read_text()
+        self.assertIn(old, text)
+        (self.checkout / path).write_text(text.replace(old, new))
 
-    def test_a_shallow_clone_fetches_the_base_and_skips(self):
-        self.assertNotIn(self.base, git(self.checkout, "rev-list", "--all"))
-        self.assert_runs("skip", {"AlphaTest"})
-        self.assertIn("AlphaTest", (self.report / "summary.md").read_text())
-        self.assertEqual(git(self.checkout, "status", "--porcelain"), "?? build/")
-        with self.subTest("a failing test fails the job"):
-            self.edit("include/beta.hpp", "= 2", "= 3")
-            self.assert_runs("skip", {"AlphaTest", "BetaTest"}, status=8)
-        with self.subTest("no change runs nothing, and passes"):
-            git(self.checkout, "checkout", "--force", self.base)
-            self.assert_runs("skip", set(), CTEST_NO_TESTS_ACTION="error")
 
-    def test_the_advisory_stage_runs_everything_and_keeps_a_ledger(self):
+class Script(RecipeCase):
+    """Main is recorded once, with no git and no preset. Each test starts with an edit to alpha."""
+
+    @classmethod
+    def setUpClass(cls):
+        need("sh", "python3", "cmake", "ctest", "make", "c++", "strace")
+        top = scratch(cls.addClassCleanup)
+        cls.checkout, cls.saved = top / "the checkout's", top / "saved"
+        cls.report = cls.checkout / "build" / "diff2test-report"
+        cls.state = cls.checkout / "build" / "diff2test-state"
+        shutil.copytree(FIXTURES / "basic", cls.checkout)
+        done = run_stage(cls.checkout, "main")
+        assert done.returncode == 0, done.stdout + done.stderr
+        shutil.copytree(cls.state, cls.saved)
+
+    def setUp(self):
+        shutil.copytree(
+            FIXTURES / "basic", self.checkout, dirs_exist_ok=True, copy_function=shutil.copy
+        )
+        shutil.copytree(self.saved, self.state, dirs_exist_ok=True)
+        shutil.rmtree(self.checkout / "build" / "diff2test-change", ignore_errors=True)
+        self.edit("src/alpha.cpp", "twice(value)", "value * 2")
+
+    def test_a_failing_test_fails_the_job_and_runs_again_at_the_next_push(self):
+        self.edit("include/beta.hpp", "= 2", "= 3")
+        self.assert_runs("skip", ["AlphaTest", "BetaTest"], status=8)
+        self.assert_runs("skip", ["BetaTest"], status=8)
+
+    def test_with_nothing_to_run_the_job_passes(self):
+        self.edit("src/alpha.cpp", "value * 2", "twice(value)")
+        self.assert_runs("skip", [], "--", "--no-tests=error", CTEST_NO_TESTS_ACTION="error")
+
+    def test_the_advisory_stage_runs_everything_and_says_so(self):
         self.assert_runs("advise", EVERY_TEST)
         selection = json.loads((self.report / "selection.json").read_text())
         self.assertEqual(selection["selected"], ["AlphaTest"])
-        self.assertEqual(len((self.state / "ledger.jsonl").read_text().splitlines()), 1)
-        for name in ("github.yml", "gitlab.yml"):
-            with self.subTest("a workflow names only paths that the script wrote", name=name):
-                paths = re.findall(r"build/[\w./-]+", (RECIPES / name).read_text())
-                self.assertIn("build/diff2test-state", paths)
-                self.assertEqual([p for p in paths if not (self.checkout / p).exists()], [])
-        with self.subTest("the skipping stage takes that ledger"):
-            self.assert_runs("skip", {"AlphaTest"})
+        self.assertEqual(len((self.state / "ledger.jsonl").read_text().splitlines()), 2)
+        summary = (self.report / "summary.md").read_text()
+        self.assertRegex(summary, r"every test ran.*\n\n\*\*Audit\*\* .*: CLEAN: 0 escapes.*\n\n")
 
-    def test_a_failing_main_is_recorded_and_its_failures_are_not_skipped(self):
-        self.edit("include/beta.hpp", "= 2", "= 3")
-        git(self.checkout, "commit", "--all", "--message", "Break beta")
-        self.assert_runs("main", EVERY_TEST, status=8)
-        label = json.loads((self.state / "snapshot.json").read_text())["label"]
-        self.assertEqual(label, git(self.checkout, "rev-parse", "HEAD"))
-        (self.state / "ledger.jsonl").unlink()
-        self.assert_runs("skip", {"BetaTest"}, status=8)
-
-    def test_every_failure_of_the_pipeline_runs_everything(self):
-        snapshot = self.state / "snapshot.json"
-        with self.subTest("the base cannot be fetched, so git diff fails"):
-            git(self.checkout, "remote", "set-url", "origin", str(self.scratch / "gone"))
-            self.assertIn("git diff failed", self.assert_runs("skip", EVERY_TEST).stderr)
-        git(self.checkout, "remote", "set-url", "origin", self.origin.as_uri())
+    def test_every_failure_runs_everything_but_what_the_options_exclude(self):
+        snapshot, exclusion = self.state / "snapshot.json", ("--", "-E", "Co(re)")
+        rest = EVERY_TEST - {"CoreTest"}
+        self.edit("src/core.cpp", "return", "return 0 *  0 +")
         with self.subTest("the tool is missing"):
-            self.assert_runs("skip", EVERY_TEST, DIFF2TEST="missing.py")
+            self.assert_runs("skip", rest, *exclusion, DIFF2TEST="missing.py")
         with self.subTest("the snapshot is cut short"):
             snapshot.write_bytes(snapshot.read_bytes()[:-50])
-            self.assert_runs("skip", EVERY_TEST)
-        snapshot.unlink()
-        for stage in ("skip", "advise"):
-            with self.subTest("the snapshot is missing", stage=stage):
-                self.assertIn("there is no snapshot", self.assert_runs(stage, EVERY_TEST).stderr)
+            self.assert_runs("skip", rest, *exclusion)
+        with self.subTest("the snapshot is missing"):
+            snapshot.unlink()
+            self.assertIn("there is no snapshot", self.assert_runs("skip", EVERY_TEST).stderr)
+
+    def test_a_skip_keeps_the_exclusions_of_the_options(self):
+        self.assert_runs("skip", [], "--", "-E", "^Al(p)ha")
+
+    def test_main_falls_back_a_level_where_it_cannot_record(self):
+        tools = scratch(self.addCleanup)
+        (tools / "strace").symlink_to(shutil.which("false"))
+        done = self.assert_runs("main", EVERY_TEST, PATH=f"{tools}{os.pathsep}{ENV['PATH']}")
+        self.assertIn("only artifacts are compared", done.stderr)
+        self.assertIn("carried over 2 tests", done.stderr)
+        twin = self.checkout / "build-instrumented"
+        shutil.rmtree(twin)
+        twin.mkdir()
+        (twin / "CMakeCache.txt").write_text("spoilt")
+        self.addCleanup(shutil.rmtree, twin)
+        (self.state / "snapshot.json").unlink()
+        done = self.assert_runs("main", EVERY_TEST)
+        self.assertIn("only files are recorded", done.stderr)
+        self.assertIn("observed 3 of 3 tests", done.stderr)
 
     def test_a_failed_build_fails_the_job_and_runs_no_test(self):
         self.edit("src/core.cpp", "return", "retrun")
@@ -132,3 +136,121 @@ class ScriptTest(unittest.TestCase):
         done = run_stage(self.checkout, "deploy")
         self.assertEqual(done.returncode, 64)
         self.assertIn("usage:", done.stderr)
+
+    def test_the_workflows_name_only_what_the_script_knows(self):
+        script = (RECIPES / "diff2test-ci.sh").read_text()
+        for name in ("github.yml", "gitlab.yml"):
+            text = (RECIPES / name).read_text()
+            variables = set(re.findall(r"DIFF2TEST_\w+", text)) - {
+                "DIFF2TEST_STAGE",
+                "DIFF2TEST_TOKEN",
+            }
+            self.assertEqual(len(variables), 3)
+            for word in [*variables, *re.findall(r"\w+\.(?:xml|md|jsonl?)\b", text)]:
+                self.assertIn(word, script)
+
+
+PRESETS = {
+    "version": 4,
+    "include": ["presets/common.json"],
+    "configurePresets": [{"name": "ci", "inherits": "common"}],
+    "testPresets": [
+        {
+            "name": "ci",
+            "configurePreset": "ci",
+            "environment": {"KIT_MODE": "$env{KIT_BASE}-test"},
+            "filter": {"exclude": {"name": "(Net|Slow)work"}},
+            "execution": {"noTestsAction": "error"},
+        }
+    ],
+}
+COMMON = {
+    "name": "common",
+    "hidden": True,
+    "generator": "Ninja",
+    "binaryDir": "${sourceDir}/out/${presetName}",
+    "environment": {"KIT_BASE": "quiet"},
+    "cacheVariables": {"CMAKE_CXX_FLAGS": "-DFROM_PRESET=1"},
+}
+PROJECT = {
+    ".gitignore": "/out/\n/.diff2test-*/\n",
+    "CMakePresets.json": json.dumps(PRESETS),
+    "presets/common.json": json.dumps({"version": 4, "configurePresets": [COMMON]}),
+    "CMakeLists.txt": """\
+cmake_minimum_required(VERSION 3.21)
+project(kit CXX)
+enable_testing()
+find_package(GTest REQUIRED)
+include(GoogleTest)
+add_library(kit SHARED kit.cpp)
+add_executable(unit unit.cpp)
+target_link_libraries(unit PRIVATE kit GTest::gtest_main)
+gtest_discover_tests(unit)
+""",
+    "kit.cpp": """\
+int add(int a, int b) { return a + b; }
+int negate(int a) { return -a; }
+int twice(int a) { return 2 * a * FROM_PRESET; }
+""",
+    "unit.cpp": """\
+#include <gtest/gtest.h>
+int add(int, int), negate(int), twice(int);
+TEST(Kit, Add) { EXPECT_EQ(add(1, 2), 3); }
+TEST(Kit, Negate) { EXPECT_EQ(negate(1), -1); }
+TEST(Kit, Twice) { EXPECT_EQ(twice(2), 4); }
+TEST(Kit, Mode) { EXPECT_STREQ(getenv("KIT_MODE"), "quiet-test"); }
+TEST(Kit, Network) { FAIL(); }
+""",
+}
+
+
+class Pipeline(RecipeCase):
+    """Each job has a fresh shallow clone at one path, and only the caches of the jobs before it."""
+
+    options = "--preset", "ci"
+
+    def setUp(self):
+        need("sh", "git", "cmake", "ninja", "c++", "strace", "/usr/include/gtest/gtest.h")
+        self.top = scratch(self.addCleanup)
+        self.origin, self.checkout = self.top / "origin", self.top / "job"
+        self.report = self.checkout / "out/ci/diff2test-report"
+        for name, text in PROJECT.items():
+            (self.origin / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.origin / name).write_text(text)
+        git(self.origin, "init", "--initial-branch=main")
+        git(self.origin, "add", ".")
+        git(self.origin, "commit", "--message", "Start")
+
+    def push(self, branch, path, old, new):
+        git(self.origin, "checkout", "-B", branch)
+        (self.origin / path).write_text((self.origin / path).read_text().replace(old, new))
+        git(self.origin, "commit", "--all", "--message", "Change")
+
+    def job(self, branch, names):
+        shutil.rmtree(self.checkout, ignore_errors=True)
+        git(self.top, "clone", "--depth=1", "--branch", branch, self.origin.as_uri(), self.checkout)
+        caches = {"DIFF2TEST_STATE": self.top / "state", "DIFF2TEST_CHANGE": self.top / branch}
+        stage, tests = "main" if branch == "main" else "skip", [f"Kit.{n}" for n in names.split()]
+        self.assert_runs(stage, tests, **{key: str(path) for key, path in caches.items()})
+        self.assertEqual(git(self.checkout, "status", "--porcelain"), "")
+
+    def recorded(self):
+        return tests_in(self.checkout / "out/ci/diff2test-trace/junit.xml")
+
+    def test_from_main_through_two_pushes_and_a_merge_to_the_next_change(self):
+        everything = "Add Negate Twice Mode"
+        self.job("main", everything)
+        self.assertEqual(len(self.recorded()), 4)
+        self.push("one", "kit.cpp", "a + b", "b + a + 0 * a - (a > b + 9)")
+        self.job("one", "Add")
+        self.assertIn("entered add &#40;kit.cpp&#41;", (self.report / "summary.md").read_text())
+        self.push("one", "kit.cpp", "int negate", "// The opposite.\nint negate")
+        self.job("one", "")
+        git(self.origin, "checkout", "main")
+        git(self.origin, "merge", "--no-ff", "--message", "Merge", "one")
+        self.job("main", everything)
+        self.assertEqual(self.recorded(), {"Kit.Add"})
+        self.push("two", "kit.cpp", "-a;", "0 - a - (a > 9);")
+        self.job("two", "Negate")
+        self.push("two", "presets/common.json", '"version": 4', '"version":  4')
+        self.job("two", everything)

@@ -1,0 +1,211 @@
+"""What a pipeline leans on: --no-diff, snapshots that carry over, and several formats at once."""
+
+import shutil
+
+from projects.test_functions import FunctionsCase
+from projects.test_recording import RecordingCase
+from support import PASSING, Project, ProjectCase, need, scratch
+
+
+class NoDiff(ProjectCase):
+    """The project lies two levels down in its repository."""
+
+    @classmethod
+    def setUpClass(cls):
+        top = scratch(cls.addClassCleanup)
+        cls.files = {
+            "one.c": PASSING,
+            "run.sh": "#!/bin/sh\n",
+            "../../.git/HEAD": "",
+            "../../.github/workflows/ci.yml": "a",
+            "../../tools/deep/er/env.sh": "a",
+            "../../other/notes.txt": "a",
+            ".diff2test": "everything ../../tools/deep/\n",
+        }
+        cls.tree = Project(top, root="repo/libs/kit").describe("unit(One one.c)", cls.files)
+        cls.tree.make().record()
+        cls.options = "--base", cls.tree.snapshot, "--no-diff"
+
+    def changed(self, path, text):
+        self.addCleanup(self.restore, path)
+        if text is None:
+            (self.tree.root / path).unlink()
+        return self.tree.write({} if text is None else {path: text}).compile().export()
+
+    def restore(self, path):
+        (self.tree.root / path).unlink(missing_ok=True)
+        self.tree.write({path: self.files[path]} if path in self.files else {})
+
+    def test_the_snapshot_tells_what_changed_and_the_input_is_not_read(self):
+        tree = self.changed("one.c", "int unused = 1;\n" + PASSING)
+        self.assertEqual(
+            self.assert_selects(tree, "fatal: x", "One", *self.options)["changed"], ["one.c"]
+        )
+
+    def test_what_else_changes_in_the_repository_selects_nothing(self):
+        self.assert_selects(self.changed("../../other/notes.txt", "b"), "", "", *self.options)
+
+    def test_what_came_went_or_sets_up_the_tests_is_accounted_for(self):
+        cases = [
+            ("new.txt", "a", "UNKNOWN_PATH"),
+            ("run.sh", None, "UNKNOWN_PATH"),
+            ("../../.github/workflows/ci.yml", "b", "SETUP_CHANGED"),
+            ("../../.github/workflows/ci.yml", None, "SETUP_CHANGED"),
+            ("../../.github/workflows/new.yml", "a", "SETUP_CHANGED"),
+            ("../Dockerfile", "a", "SETUP_CHANGED"),
+            ("../../tools/deep/er/env.sh", "b", "SETUP_CHANGED"),
+        ]
+        for path, text, code in cases:
+            with self.subTest(path=path, text=text):
+                self.assert_falls_back(self.changed(path, text), "", code, *self.options)
+            self.doCleanups()
+
+    def test_a_lost_executable_bit_is_a_change(self):
+        tree = self.changed("run.sh", self.files["run.sh"])
+        (tree.root / "run.sh").chmod(0o644)
+        self.assertEqual(tree.analyze("", *self.options)["changed"], ["run.sh"])
+
+    def test_it_needs_a_base(self):
+        self.assertEqual(self.tree.ask("analyze", "--no-diff").code, 64)
+
+
+class Reports(ProjectCase):
+    def test_one_run_writes_several_formats_and_none_outlives_a_failure(self):
+        project = self.project().make()
+        paths = {form: project.top / form for form in ("json", "markdown", "exclude")}
+        options = [f"--write={form}={path}" for form, path in paths.items()]
+        done = project.ask("analyze", "--format", "names", *options, stdin="src/alpha.cpp")
+        self.assertEqual(done.out, "AlphaTest\n")
+        for form, path in paths.items():
+            alone = project.ask("analyze", "--format", form, stdin="src/alpha.cpp").out
+            self.assertEqual(path.read_text(), alone)
+        self.assertEqual(project.ask("analyze", *options, "--write", "pdf=x").code, 64)
+        self.assertEqual([path for path in paths.values() if path.exists()], [])
+
+    def test_five_hundred_tests_of_one_program_fit_on_a_screen(self):
+        script = """
+            add_executable(cases cases.c)
+            foreach(case RANGE 1 500)
+              add_test(NAME case${case} COMMAND cases ${case})
+            endforeach()
+        """
+        files = {"cases.c": PASSING, ".diff2test": "\nignore *.md", "a.md": ""}
+        project = self.project(script, files).make().record("--label", "0123456789" * 4)
+        options = "--base", project.snapshot, "--format", "markdown"
+        project.write({"bystander.c": "int more;\n" + PASSING}).compile()
+        shown = project.ask("analyze", *options, stdin="a.md").out.partition("<details>")[0]
+        self.assertLess(len(shown.splitlines()), 25)
+        for text in (
+            "The base is `012345678901`",
+            "| Run | 1 | `Bystander` | bystander.c changed |",
+            "| Skip | 500 | `cases` | no change reaches it |",
+            "- `a.md`, by <code>ignore &#42;.md</code> at `.diff2test:2`",
+        ):
+            self.assertIn(text, shown)
+        report = project.ask("doctor").out
+        self.assertIn("selects by targets (501 tests)", report)
+        self.assertIn("runs 500 of 501 tests (100%)", report)
+        self.assertIn("500 of 501 tests share one program, cases", report)
+
+    def test_a_snapshot_from_another_leg_is_named(self):
+        project = self.project("unit(One one.c)", {"one.c": PASSING}).make().record()
+        answer = project.make("-DCMAKE_C_FLAGS=-O1").analyze(
+            "", "--base", project.snapshot, "--no-diff"
+        )
+        self.assertEqual([reason["code"] for reason in answer["reasons"]], ["OTHER_LEG"])
+        self.assertRegex(answer["warnings"][0], r"base.snapshot is from another leg.* -O1\)")
+
+
+class Carrying:
+    def carry(self, project, *selected, record=True):
+        """Run just these tests, recorded or not, and let the snapshot replace its base."""
+        pattern, junit = f"^({'|'.join(selected) or 'nothing'})$", project.top / "run.xml"
+        options = ["--base", project.snapshot, "--junit", junit]
+        if record:
+            recorded = project.twin().make() if hasattr(project, "twin") else project
+            recorded.start().run_tests("-R", pattern)
+            options += "--recording", project.recording
+        project.ctest("-R", pattern, "--output-junit", junit)
+        done = project.ask("snapshot", "--output", project.top / "next", *options)
+        self.assertEqual(done.code, 0, done.err)
+        shutil.move(project.top / "next", project.snapshot)
+
+    def assert_next(self, project, names):
+        project.make()
+        return self.assert_selects(project, "", names, "--base", project.snapshot, "--no-diff")
+
+
+class CarryingFiles(Carrying, RecordingCase):
+    def test_an_observation_is_kept_renewed_or_lost(self):
+        project = self.recorded().make().observe()
+        self.assert_next(project.write({"tests/one.expected": "a"}), "One")
+        self.carry(project, "One")
+        self.assert_next(project, "")
+        self.assert_next(project.write({"conf/other.ini": "", "tests/two.expected": "b"}), "Two")
+        self.carry(project, "Two", record=False)
+        self.assertEqual(
+            sorted(project.base.observations), ["<settings>", "<test>Bystander", "<test>One"]
+        )
+        answer = self.assert_next(project.write({"tests/one.expected": "c"}), "One Two")
+        self.assertIn("SCRIPT_TEST", [reason["code"] for reason in answer["reasons"]])
+
+    def test_a_selected_test_that_did_not_run_or_failed_is_not_carried(self):
+        project = self.recorded().make().observe()
+        project.write({"tests/one.expected": "a", "conf/local.ini": ""})
+        self.carry(project, "Two", record=False)
+        self.assertEqual(project.base.failed, {"<test>One", "<test>Two"})
+        self.assert_next(project, "One Two")
+
+    def test_a_test_that_begins_to_write_what_another_reads_is_recorded_with_it(self):
+        script = 'script(Writer "sh write.sh ${B}")\nscript(Reader "cat ${B}/made || true")'
+        project = self.recorded(script, {"write.sh": ""}).make().observe()
+        self.assert_next(project.write({"write.sh": "echo 1 > $1/made"}), "Writer")
+        project.start().run_tests("-R", "Writer")
+        (project.build / "made").unlink()  # as if it had been recorded in another build
+        options = "--recording", project.recording, "--base", project.snapshot
+        project.record(*options)
+        self.assert_next(project, "Reader Writer")
+
+
+class CarryingFunctions(Carrying, FunctionsCase):
+    def test_a_chain_selects_by_function_throughout(self):
+        project = self.twins()
+        project.take()
+        self.assert_next(project.edit("src/kit.c", "-a", "0 - a - (a > 9)"), "negate")
+        self.carry(project, "negate")
+        self.assert_next(project.edit("src/kit.c", "7", "8"), "")
+        self.carry(project, record=False)
+        self.assert_next(project.edit("src/kit.c", "a + b", "a + b + (a > 9)"), "add")
+        self.carry(project, "add")
+        self.assert_next(project.edit("src/kit.c", "0 - a", "0 * a - a - (a > 8)"), "negate")
+        report = project.ask("doctor", "--base", project.snapshot, "--format", "json").json
+        self.assertEqual((report["level"], report["next_steps"]), ("functions", []))
+
+    def test_a_spared_test_counts_as_running_what_a_new_source_registers_with(self):
+        need("/usr/include/gtest/gtest.h")
+        script = """
+            find_package(GTest REQUIRED)
+            include(GoogleTest)
+            file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+            add_executable(unit ${sources})
+            target_link_libraries(unit PRIVATE GTest::gtest_main)
+            gtest_discover_tests(unit)
+        """
+        header = "#include <gtest/gtest.h>\n"
+        project = self.twins(script, {"old.cpp": header + "TEST(Old, One) {}"}, "C CXX")
+        project.take()
+        new = header + "struct New : testing::Test { /* more */ };\nTEST_F(New, One) {}\n"
+        self.assert_next(project.write({"new.cpp": new}), "New.One")
+        self.carry(project, "New.One")
+        changes = {
+            "a global": new + 'static int loud = setenv("LOUD", "1", 1);',
+            "a function that registers": new.replace(
+                "/* more */", "static void SetUpTestSuite() {}"
+            ),
+        }
+        for name, text in changes.items():
+            with self.subTest(name):
+                self.assert_next(project.write({"new.cpp": text}), "New.One Old.One")
+        self.assert_next(
+            project.write({"new.cpp": new.replace("One) {}", "One) { FAIL(); }")}), "New.One"
+        )
