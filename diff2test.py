@@ -23,15 +23,17 @@ It reads files that CMake, CTest and the compiler wrote, and never runs those to
 # only those above it, and only Disk and Command line touch the outside world.
 #
 #   Groundwork    1 Preface, 2 Vocabulary, 3 Paths
-#   Parsers       4 JSON, 5 Build syntax, 6 Change lists, 7 Trace syntax
-#   Foundations   8 Graph, 9 Disk
-#   Readers       10 Model (CMake's File API), 11 Plan (the generator's rules), 12 Catalogue (the
-#                 tests), 13 Rules, 14 Snapshot, 15 Audit (results, the ledger and shards)
-#   Stages        16 Project, 17 Build, 18 Suite, 19 Change, 20 Observations, 21 Names, 22 Outputs,
-#                 23 Mentions, 24 Base; `gather` in 25 Evidence runs them all
-#   The answer    26 Accounts, 27 Verdict, 28 Explanation
-#   The base      29 Tracing, 30 Recording, 31 Taking a snapshot
-#   The outside   32 Doctor, 33 Render, 34 Command line
+#   Parsers       4 JSON, 5 Build syntax, 6 Change lists, 7 Trace syntax, 8 Object syntax
+#   Foundations   9 Graph, 10 Disk
+#   Readers       11 Model (CMake's File API), 12 Plan (the generator's rules), 13 Catalogue (the
+#                 tests), 14 Rules, 15 Presets, 16 Snapshot, 17 Audit (results, ledger and shards)
+#   Stages        18 Project, 19 Build, 20 Suite, 21 Change; by function, 22 Registration, 23 Links
+#                 and 24 Functions; by file, 25 Observations; by guess, 26 Names, 27 Outputs and
+#                 28 Mentions; 29 Base; `gather` in 30 Evidence runs them all
+#   The answer    31 Accounts, 32 Verdict, 33 Explanation
+#   The base      34 Tracing, 35 Recorder, 36 Recording, 37 Entries, 38 Reach, 39 Carrying over,
+#                 40 Taking a snapshot
+#   The outside   41 Doctor, 42 Render, 43 Command line
 
 # == 1. Preface ====================================================================================
 
@@ -1679,7 +1681,7 @@ RELOCATION_KINDS = {62: {*range(46)}, 183: {0, *range(256, 574)}}  # for x86-64,
 SYMBOLS, RELOCATIONS, BARE_RELOCATIONS, DYNAMIC_SYMBOLS, WIDE_INDEXES = 2, 4, 9, 11, 18  # sections
 WRITABLE, EXECUTABLE, MERGED, STRINGS, GROUPED, PER_THREAD = 1, 4, 16, 32, 512, 1024  # their flags
 FUNCTION, SECTION, SOURCE_FILE, RESOLVER = 2, 3, 4, 10  # kinds of symbol
-LOCAL, WEAK, UNIQUE = 0, 2, 10  # their bindings
+LOCAL, STRONG, WEAK, UNIQUE = 0, 1, 2, 10  # their bindings
 UNDEFINED, ABSOLUTE, COMMON = (
     0,
     -0xFFF1,
@@ -1723,6 +1725,21 @@ def parse_symbols(read: Reader, elf: Elf, kind: int = SYMBOLS) -> list[Symbol]:
     except (struct.error, IndexError, ValueError, OverflowError):
         raise InputError("its table of symbols is corrupt") from None
     return symbols
+
+
+def exported_versions(read: Reader, elf: Elf) -> list[tuple[bytes, bytes]]:
+    """Each name that a file exports, with a hash of the name of its version."""
+    tables = {s.name: read(s.start, s.size) for s in elf.sections if s.name.startswith(b".gnu.ver")}
+    numbers, rest, hashes = tables.get(b".gnu.version", b""), tables.get(b".gnu.version_d", b""), {}
+    while rest:  # A record has its number at 4, that hash at 8, and at 16 the way to the next.
+        hashes[rest[4:6]] = rest[8:12]
+        rest = rest[int.from_bytes(rest[16:20], "little") or len(rest) :]
+    found = []
+    for at, symbol in enumerate(parse_symbols(read, elf, DYNAMIC_SYMBOLS)):
+        if symbol.section > UNDEFINED:
+            number = numbers[2 * at : 2 * at + 2]
+            found.append((symbol.name, hashes.get(number, number)))
+    return sorted(found)
 
 
 def unversioned(name: bytes) -> bytes:
@@ -3135,6 +3152,10 @@ class Plan:
         text = re.sub(r"\n  TARGET_(?:COMPILE_)?PDB = .*", "", text)
         return digest([encode(text)])
 
+    def define_link(self, *texts: str) -> str:
+        """The same, less the versions of libraries, which the artifact shows if they matter."""
+        return self.define(re.sub(r"\.so(?:\.\d+)+", ".so", "\n".join(texts)))
+
     def add_aliases(self, rule: BuildRule, names: list[str]) -> None:
         if rule.kind == LINK:
             rule.aliases = [*rule.aliases, *names]
@@ -3277,7 +3298,7 @@ class MakePlan(Plan):
                     rule.definition = self.define(settings[rule.settings], *lines, *rule.inputs)
                 if self.with_digests and rule.kind == LINK:
                     script = decode(self.files.read(rule.settings))
-                    rule.linkage = self.define(self.OBJECT.sub("", script), *rule.commands)
+                    rule.linkage = self.define_link(self.OBJECT.sub("", script), *rule.commands)
                 if first := self.first_name(rule, recipe):
                     self.add_aliases(first, rule.outputs)
                 else:
@@ -3433,7 +3454,7 @@ class NinjaPlan(Plan):
         rule.style = style
         if self.with_digests:
             rule.definition = self.define(recipe, bindings, *rule.inputs)
-            rule.linkage = self.define(recipe, bindings) if kind == LINK else ""
+            rule.linkage = self.define_link(recipe, bindings) if kind == LINK else ""
         if kind == COMPILE:
             return self.add(rule)
         rule.outputs = list(dict.fromkeys(rule.outputs))
@@ -4197,6 +4218,7 @@ class Row(NamedTuple):
 class Linked(NamedTuple):
     """A program or a shared library, as it was at the base."""
 
+    target: str
     # Its objects in order, each with how many of its names are left out, and how many exported.
     members: dict[str, tuple[int, int]]
     facts: dict[str, str]  # a digest of all else about the link, each under a name for a message
@@ -4272,6 +4294,7 @@ class CodeIndex:
             members = (f"{places[n]}:{a}:{b}" for n, (a, b) in linked.members.items())
             artifacts[node] = {
                 **{key: write_set(getattr(linked, key)) for key in self.LINKED_SETS},
+                "target": linked.target,
                 "members": " ".join(members),
                 "facts": linked.facts,
                 "remarks": dict(linked.remarks),
@@ -4296,9 +4319,9 @@ def parse_code_index(document: Any) -> CodeIndex:
             members = {nodes[place]: (absent, exported) for place, absent, exported in triples}
         except (ValueError, IndexError):
             raise InputError(f"its entry for {node} is corrupt") from None
-        facts = member(row, "facts", dict)
+        target, facts = member(row, "target", str), member(row, "facts", dict)
         remarks = [(code, str(text)) for code, text in member(row, "remarks", dict).items()]
-        index.artifacts[node] = Linked(members, facts, tests, spared, unchecked, remarks)
+        index.artifacts[node] = Linked(target, members, facts, tests, spared, unchecked, remarks)
     return index
 
 
@@ -6006,7 +6029,11 @@ class Link(NamedTuple):
     words: str  # of the command
 
 
-IMPORTS = "the list of imports"
+IMPORTS, EXPORTS, VERSION_SCRIPT = (
+    "the list of imports",
+    "the list of exports",
+    "the version script",
+)
 
 
 class Links:
@@ -6058,48 +6085,46 @@ class Links:
 
     def outcome(self, artifact: str, link: Link, rows_of: Callable[[str], list[Row]]) -> Linked:
         """What the linker made of its inputs, as the artifact's own tables show it."""
-        files, data = self.files, self.files.read(artifact)
-        elf = parse_elf_sections(reader_of(data), len(data))
-        symbols = parse_symbols(reader_of(data), elf)
-        dynamic = parse_symbols(reader_of(data), elf, DYNAMIC_SYMBOLS)
+        data = self.files.read(artifact)
+        read, elf = reader_of(data), parse_elf_sections(reader_of(data), len(data))
+        symbols, dynamic = parse_symbols(read, elf), parse_symbols(read, elf, DYNAMIC_SYMBOLS)
         if not symbols:
             raise Unusable(Reason.LINK_OPAQUE, "it is stripped of its symbols")
         defined, exported = map(self.defined_keys, (symbols, dynamic))
         members, starting = {}, set()
         for node in link.members:
-            keys = exported_keys(rows_of(node))
-            members[node] = (
-                len(keys - defined) if node in link.archived else 0,
-                len(keys & exported),
-            )
-            if node in link.archived and any(row.kind == STARTING for row in rows_of(node)):
+            keys, is_optional = exported_keys(rows_of(node)), node in link.archived
+            members[node] = len(keys - defined) if is_optional else 0, len(keys & exported)
+            if is_optional and any(row.kind == STARTING for row in rows_of(node)):
                 starting.add(encode(basename(self.build.units[node].source)))
-        loader = next((s for s in elf.sections if s.name == b".dynstr"), None)
-        names = (
-            decode(data[loader.start : loader.start + loader.size]).split("\0") if loader else []
-        )
+        loader = b"".join(read(s.start, s.size) for s in elf.sections if s.name == b".dynstr")
         facts = {
             "the link command": self.build.makers[artifact].linkage,
-            "the list of needed libraries": list(filter(self.SHARED_OBJECT.search, names)),
+            "the list of needed libraries": re.findall(rb"[^\0]+\.so[.\d]*(?=\0)", loader),
             "the order of initialisers": [s.name for s in symbols if s.name in starting],
             "the size of thread-local data": [s.size for s in elf.sections if s.flags & PER_THREAD],
+            EXPORTS: exported_versions(read, elf),
+            **self.foreign_facts(link, symbols),
         }
-        if (
-            self.build.kind_of(artifact) != "EXECUTABLE"
-        ):  # A versioned import was found in a library.
-            wanted = (
-                s for s in symbols if s.section == UNDEFINED and s.binding not in (LOCAL, WEAK)
-            )
-            facts[IMPORTS] = sorted(symbol.name for symbol in wanted if b"@" not in symbol.name)
-            facts["whether it can be unloaded"] = [any(s.binding == UNIQUE for s in dynamic)]
-        for node in link.foreign:
-            offered = files.disk.scan(self.roots.path(node), archive_index)
-            taken = (
-                s.name for s in symbols if s.name in offered and s.binding not in (WEAK, UNIQUE)
-            )
-            facts[f"what it takes from {node}"] = [files.product_digests[node], *sorted(taken)]
+        if self.build.kind_of(artifact) != "EXECUTABLE":
+            wanted = (s.name for s in symbols if s.section == UNDEFINED and s.binding == STRONG)
+            facts[IMPORTS] = sorted(name for name in wanted if b"@" not in name)  # or it was found
+            facts["whether it can be unloaded"] = any(s.binding == UNIQUE for s in dynamic)
         digests = {key: short_digest(encode(self.roots.portable(str(facts[key])))) for key in facts}
-        return Linked(members, digests)
+        return Linked(self.build.owners[artifact].node, members, digests)
+
+    def foreign_facts(self, link: Link, symbols: list[Symbol]) -> dict[str, object]:
+        """A digest of each file, and for an archive the names that were taken from it."""
+        facts: dict[str, object] = {}
+        for node in link.foreign:
+            offered = self.files.disk.scan(self.roots.path(node), archive_index)
+            taken = (s.name for s in symbols if s.name in offered and s.binding in (LOCAL, STRONG))
+            is_script = re.search(
+                rf"-version-script[=, ]\S*{re.escape(basename(node))}", link.words
+            )
+            key = f"{VERSION_SCRIPT if is_script else 'what it takes from'} {node}"
+            facts[key] = [self.files.product_digests[node], *sorted(taken)]
+        return facts
 
     def defined_keys(self, symbols: list[Symbol]) -> set[str]:
         return {self.keys[unversioned(s.name)] for s in symbols if s.section != UNDEFINED}
@@ -6184,38 +6209,54 @@ def compare_functions(project: Project, build: Build) -> tuple[Functions, Findin
         return functions, found
     comparer = CodeComparer(build, base.code, base.roots_digest == project.roots.digest)
     reached: defaultdict[tuple[str, str], int] = defaultdict(int)
-    for artifact, old in base.code.artifacts.items():
-        is_there = build.kind_of(artifact) in LINKED and files.is_file(artifact)
-        if not is_there or files.artifact_digests[artifact] == base.states.get(artifact):
+    for before, old in base.code.artifacts.items():
+        target = build.model.targets.get(old.target)
+        rule = build.plan.link_rule(target) if target and target.kind in LINKED else None
+        artifact = rule.outputs[0] if rule else before
+        if not rule or files.artifact_digests[artifact] in ("", base.states.get(artifact)):
             continue
         functions.remarks.extend(old.doubts(artifact))
-        remarks = []
         try:
             causes = comparer.compare(artifact, old) if old.tests else []
         except InputError as error:
             reason = error.reason if isinstance(error, Unusable) else Reason.CODE_UNREADABLE
-            causes, remarks = [], [(reason, str(error))]
-        else:
-            functions.judged[artifact] = set(base.code.names_of(old.tests))
-        unexplained = old.tests
+            functions.remarks.append(Doubt(artifact, reason, f"{artifact}: {error}"))
+            continue
+        names, tests = [before], old.tests
+        if artifact != before:  # It has a new version, where its programs find it by the same link.
+            names, tests = [before, *rule.aliases], tests & ~old.unchecked
+            if (
+                parent(artifact) != parent(before)
+                or build.kind_of(artifact) != "SHARED_LIBRARY"
+                or not rule.aliases
+            ):
+                continue
+        for name in names:
+            functions.judged[name] = set(base.code.names_of(tests))
         for node, cause in causes:
             source = build.units[node].source if node in build.units else node
-            tests = old.tests & (cause.tests | ~old.spared if cause.is_registrar else cause.tests)
+            noticing = old.tests & (
+                cause.tests | ~old.spared if cause.is_registrar else cause.tests
+            )
             if cause.function:
-                reached[cause.function, source] |= tests
-            if tests and cause.remark:
-                remarks.append((cause.remark[0], f"{source} {cause.remark[1]}"))
-            if tests & unexplained:
-                text = cause.text.replace("\0", source)
-                found.differences[OBSERVED + text] = text
-                found.declare(OBSERVED + text, [node])
-                for test in base.code.names_of(tests & unexplained):
-                    found.declare(test, [OBSERVED + text])
-                unexplained &= ~tests
-        for reason, problem in remarks:
-            functions.remarks.append(Doubt(artifact, reason, f"{artifact}: {problem}"))
+                reached[cause.function, source] |= noticing
+            if noticing and cause.remark:
+                problem = f"{artifact}: {source} {cause.remark[1]}"
+                functions.remarks.append(Doubt(artifact, cause.remark[0], problem))
+            select(
+                found, base.code.names_of(noticing & tests), node, cause.text.replace("\0", source)
+            )
+            tests &= ~noticing  # One cause is enough for a test.
     functions.changed.update((key, bin(tests).count("1")) for key, tests in reached.items())
     return functions, found
+
+
+def select(found: Findings, tests: list[str], node: str, text: str) -> None:
+    if tests:
+        found.differences[OBSERVED + text] = text
+        found.declare(OBSERVED + text, [node])
+    for test in tests:
+        found.declare(test, [OBSERVED + text])
 
 
 class CodeComparer:
@@ -6250,15 +6291,18 @@ class CodeComparer:
         changed = {
             key for key in {*new.facts, *old.facts} if new.facts.get(key) != old.facts.get(key)
         }
-        if changed - {IMPORTS}:
-            raise Unusable(Reason.LINK_CHANGED, f"{min(changed - {IMPORTS})} changed")
+        for fact in sorted(changed - {IMPORTS, EXPORTS}):
+            if EXPORTS in changed or not fact.startswith(VERSION_SCRIPT):
+                raise Unusable(Reason.LINK_CHANGED, f"{fact} changed")
         kept = old.members.keys() & link.members
         if [n for n in old.members if n in kept] != [n for n in link.members if n in kept]:
             raise Unusable(Reason.LINK_CHANGED, "the order of its objects changed")
         has_same_members = self.is_same_place and list(old.members) == link.members
         if has_same_members and not any(map(self.differs.__getitem__, link.members)):
             raise Unusable(Reason.LINK_CHANGED, "it differs, although its objects do not")
-        causes = [(artifact, IMPORTS_CAUSE._replace(tests=old.unchecked))] if changed else []
+        causes = (
+            [(artifact, IMPORTS_CAUSE._replace(tests=old.unchecked))] if IMPORTS in changed else []
+        )
         for node, (absent, exported) in new.members.items():
             causes += [(node, cause) for cause in self.causes[node]]
             if node not in kept or absent != old.members[node][0]:
@@ -6547,7 +6591,9 @@ class ObservationJudge:
         return closure((target.node for target in targets), build.model.dependents)
 
     def may_be_outdated(self, artifact: str) -> bool:
-        return self.build.owners[artifact].node in self.not_rebuilt
+        return (
+            artifact in self.build.owners and self.build.owners[artifact].node in self.not_rebuilt
+        )
 
     def is_pending(self, node: str) -> bool:
         """Whether the built tree cannot show if a file is the same as in the base."""
@@ -10167,9 +10213,11 @@ def index_code(
         if not remark and (others := users[artifact] & ~tests):
             names = some(map(name_of, index.names_of(others)))
             remark.append((Reason.NOT_RECORDED.name, f"what {names} entered in it is not known"))
-        members, facts, *_ = indexer.outcomes[artifact] if tests else Linked({}, {})
+        linked = (
+            indexer.outcomes[artifact] if tests else Linked(build.owners[artifact].node, {}, {})
+        )
         spared, unchecked = tests & reach.spared[artifact], tests & reach.unchecked[artifact]
-        index.artifacts[artifact] = Linked(members, facts, tests, spared, unchecked, remark)
+        index.artifacts[artifact] = Linked(*linked[:3], tests, spared, unchecked, remark)
     return index
 
 

@@ -137,6 +137,7 @@ LINKED = {
     "tests": "3",
     "spared": "1",
     "unchecked": "0",
+    "target": "<target>t",
     "members": "0:2:1",
     "facts": {},
     "remarks": {"NOT_RECORDED": "a"},
@@ -206,6 +207,8 @@ class Parsers:
             atoms = self.product.with_registrar(self.product.parse_object(member).atoms)
             list(self.product.rows_of("a.o", atoms))
             self.product.parse_twin(member)
+            read = self.product.reader_of(member)
+            self.product.exported_versions(read, self.product.parse_elf_sections(read, len(member)))
 
     def rules(self, data: bytes) -> None:
         for line in self.product.decode_saved(data).split("\n"):

@@ -75,7 +75,7 @@ class GitDiff(unittest.TestCase):
         self.assertTrue(any("origin/main" in line for line in lines))
         for line in lines:
             with self.subTest(line):
-                self.assertEqual(self.git(line.replace('"$base"', "base")), ["lib", "mine.c"])
+                self.assertEqual(self.git(line), ["lib", "mine.c"])
 
 
 class Commands(ProjectCase):
@@ -116,8 +116,7 @@ class Commands(ProjectCase):
         self.assertEqual(self.started(block("adopt")), ["AlphaTest", "BetaTest"])
         self.assertEqual(self.started(block("pull request")), ["BetaTest"])
         self.checkout.clean()
-        base = block("pull request").splitlines()[0]
-        self.assertEqual(self.started(f"{base}\n{block('before build')}"), ["BetaTest"])
+        self.assertEqual(self.started(block("before build")), ["BetaTest"])
         self.assertFalse((self.checkout.build / "core_test").exists())
 
     def test_a_recording(self):
@@ -125,8 +124,20 @@ class Commands(ProjectCase):
         self.checkout.make()
         self.assertEqual(len(self.started(block("record"))), 3)
         self.checkout.write({"notes.txt": ""}).edit("src/beta.cpp", "square", "twice").compile()
-        self.shell("git add notes.txt")
         self.assertEqual(self.started(block("pull request")), ["BetaTest"])
+
+    def test_functions_by_hand_and_by_the_script(self):
+        need("strace")
+        self.assertEqual(len(self.started(block("functions"))), 6)
+        self.checkout.append("src/core.cpp", "int never_called() { return 1; }").compile()
+        self.assertEqual(self.started(block("pull request")), [])
+        shutil.copy(REPOSITORY / "ci/recipes/diff2test-ci.sh", self.checkout.root)
+        on_main, after_change = block("recipe").splitlines()
+        self.assertEqual(len(self.started(on_main)), 3)
+        self.checkout.edit("src/core.cpp", "return 1;", "return 2;").edit(
+            "src/beta.cpp", "square", "twice"
+        )
+        self.assertEqual(self.started(after_change), ["BetaTest"])
 
     def test_the_audit(self):
         self.checkout.edit("src/beta.cpp", "square", "twice").make()
