@@ -183,6 +183,7 @@ class Reason(Enum):
     LINK_OPAQUE = 0, "Keep that to the builds that ship, and out of those that tests run in."
     STARTUP_CHANGED = 0, "Set such things up on first use, and not before `main`."
     NOT_RECORDED = 0, "Link dynamically, keep symbols, and let child processes keep LD_PRELOAD."
+    RANDOM_PATH = 0, "Seed it with a fixed number, at least in CI."
     BUILDS_DIFFER = 0, "Configure both builds with the same options, and record again."
 
     def __init__(self, status: int, remedy: str) -> None:
@@ -9635,6 +9636,10 @@ BITS_OF_BYTE: Memo[int, list[int]] = Memo(lambda byte: [n for n in range(8) if b
 # == 38. Reach =====================================================================================
 
 
+SEEDING_CALLS = frozenset([b"srand", b"srandom", b"srand48"])
+CLOCKS = frozenset([b"time", b"clock", b"gettimeofday", b"clock_gettime", b"getpid"])
+
+
 class Member(NamedTuple):
     """An object of the ordinary build, and what its twin shows."""
 
@@ -9643,6 +9648,14 @@ class Member(NamedTuple):
     unhooked: set[bytes]  # the global functions that do not
     uses: dict[bytes, set[bytes]]  # as its twin has them
     may_fold: bool  # whether the compiler may have put one of its functions in another's place
+
+    def random_functions(self) -> Iterator[bytes]:
+        """Those that seed a generator anew for each run, so that no two runs are alike."""
+        has_clock = any(n in CLOCKS or b"_clock3now" in n for n in self.code.imports)
+        for name, used in self.uses.items():
+            is_seeding = has_clock and not SEEDING_CALLS.isdisjoint(used)
+            if name in self.hooked and (is_seeding or b"_ZNSt13random_device9_M_getvalEv" in used):
+                yield self.hooked[name]
 
     def unseen_calls(self, atom: Atom, functions: Container[bytes]) -> list[Atom | bytes]:
         """The functions that an atom refers to, although its twin does not, even indirectly."""
@@ -9735,6 +9748,7 @@ class Indexer:
         self.outcomes: dict[str, Linked] = {}  # by those, as is the next
         self.judged: defaultdict[str, int] = defaultdict(int)
         self.misled = 0  # whose recorded run is not known to be the one of the ordinary build
+        self.random = 0  # whose program takes another path each time
         self.codes: Memo[str, ObjectCode] = Memo(partial(read_code, self.build))
         self.rows: Memo[str, list[Row]] = Memo(
             lambda node: [row for *_, row in rows_of(node, self.codes[node].atoms)]
@@ -9809,11 +9823,25 @@ class Indexer:
 
     def settle_tests(self) -> None:
         entries = self.entries
+        for node, member in self.members.items():  # A library's chance is seldom a test's choice.
+            if self.build.units[node].target.kind == "EXECUTABLE":
+                for key in member.random_functions():
+                    self.random |= entries.functions.get(key, 0)
         for artifact, link in self.links.items():
-            tests = entries.loaded[artifact] & ~entries.unrecorded[artifact] & ~self.misled
+            unknown = entries.unrecorded[artifact] | self.misled | self.random
+            tests = entries.loaded[artifact] & ~unknown
             self.judged[artifact] = tests
             for node in link.members if tests else ():
                 self.masks[node] |= tests
+
+    def unjudged(self, index: CodeIndex, tests: int) -> Iterator[tuple[str, str]]:
+        """The remarks on some tests for which all of an artifact counts."""
+        for reason, group, problem in (
+            (Reason.RANDOM_PATH, tests & self.random, "what {} enters in it is left to chance"),
+            (Reason.NOT_RECORDED, tests & ~self.random, "what {} entered in it is not known"),
+        ):
+            if group:
+                yield reason.name, problem.format(some(map(name_of, index.names_of(group))))
 
     def note_outside(self, names: Iterable[bytes], tests: int) -> None:
         for name in names if tests else ():
@@ -10210,9 +10238,7 @@ def index_code(
     store_rows(index, indexer, reach)
     for artifact, remark in remarks.items():
         tests = reach.judged[artifact]
-        if not remark and (others := users[artifact] & ~tests):
-            names = some(map(name_of, index.names_of(others)))
-            remark.append((Reason.NOT_RECORDED.name, f"what {names} entered in it is not known"))
+        remark = remark or list(indexer.unjudged(index, users[artifact] & ~tests))
         linked = (
             indexer.outcomes[artifact] if tests else Linked(build.owners[artifact].node, {}, {})
         )

@@ -145,6 +145,14 @@ class Fallbacks(FunctionsCase):
                 self.assertIn(f"{code}: <build>/libkit.so", project.take())
                 self.assert_whole(project.after("a + b", "a - b"), code, words)
 
+    def test_a_test_that_seeds_itself_from_the_clock_may_enter_anything(self):
+        seeding = "#include <stdlib.h>\n#include <time.h>\nstatic int seed(void) { srand(time(0)); return 0; }\n"
+        project = self.twins(
+            files={"cases.c": seeding + FILES["cases.c"].replace("negate(0)", "negate(seed())")}
+        )
+        project.take()
+        self.assert_whole(project.after("a + b", "a - b"), "RANDOM_PATH", "what negate enters")
+
     def test_missing_section_flags(self):
         project = self.twins("target_compile_options(kit PRIVATE -fno-function-sections)")
         project.take()
