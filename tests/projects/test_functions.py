@@ -146,7 +146,8 @@ class Fallbacks(FunctionsCase):
                 self.assert_whole(project.after("a + b", "a - b"), code, words)
 
     def test_a_test_that_seeds_itself_from_the_clock_may_enter_anything(self):
-        seeding = "#include <stdlib.h>\n#include <time.h>\nstatic int seed(void) { srand(time(0)); return 0; }\n"
+        seeding = "#include <stdlib.h>\n#include <time.h>\n"
+        seeding += "static int seed(void) { srand(time(0)); return 0; }\n"
         project = self.twins(
             files={"cases.c": seeding + FILES["cases.c"].replace("negate(0)", "negate(seed())")}
         )
