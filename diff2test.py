@@ -10881,15 +10881,30 @@ def markdown_briefly(title: str, items: Sequence[str], room: int) -> list[str]:
     return [f"**{title}**", "", *lines] if items else []
 
 
-def render_markdown(details: Explanation, is_advisory: bool = False) -> str:
+def excluded_by(patterns: Sequence[str], names: Iterable[str]) -> set[str]:
+    """Only for a report, as Python's patterns are not quite CTest's."""
+    try:
+        return {name for name in names if any(re.search(pattern, name) for pattern in patterns)}
+    except re.error:
+        return set()
+
+
+def render_markdown(details: Explanation, is_advisory: bool, exclusions: Sequence[str]) -> str:
     """The room given to each part adds up to less than GitHub's 65,536 characters."""
-    verdict, reasons = details.verdict, list(map(markdown_reason, details.verdict.reasons))
+    verdict, excluded = details.verdict, excluded_by(exclusions, details.verdict.selected)
+    selected = [name for name in verdict.selected if name not in excluded]
+    doubts = (doubt for doubt in verdict.reasons if name_of(doubt.node) not in excluded)
+    reasons = list(map(markdown_reason, doubts))
     title = f"diff2test: {headline(verdict)} (<code>{verdict.status}</code>)"
     lines = [f"{MARKDOWN_MARKER}<h3>{title}</h3>", "", markdown_summary(details, is_advisory), ""]
     if details.is_subset:
-        causes = {name: details.cause(name) for name in verdict.selected}
+        causes = {name: details.cause(name) for name in selected}
         lines += ["| | Tests | Program | Why |", "|---|--:|---|---|"]
         lines += markdown_groups("Run", causes, details.programs)
+        left_out = dict.fromkeys(
+            sorted(excluded), "selected, but the preset or an option excludes it"
+        )
+        lines += markdown_groups("Left out", left_out, details.programs)
         lines += [*markdown_groups("Skip", details.skip_reasons, details.programs), ""]
         lines += markdown_briefly("Why more tests run", reasons, 8_000)
     else:
@@ -10903,7 +10918,7 @@ def render_markdown(details: Explanation, is_advisory: bool = False) -> str:
     cells = (map(markdown_code, row.values()) for row in details.ignored)
     ignored = [f"{path}, by {rule} at {where}" for path, rule, where in cells]
     lines += markdown_briefly("Ignored", ignored, 3_000)
-    lines += markdown_briefly("Tests to run", list(map(markdown_code, verdict.selected)), 10_000)
+    lines += markdown_briefly("Tests to run", list(map(markdown_code, selected)), 10_000)
     if skipped := verdict.skipped:
         names = markdown_list(map(markdown_code, skipped), len(skipped), 8_000)
         lines += markdown_fold(f"Tests to skip ({len(skipped)})", names)
@@ -11157,10 +11172,11 @@ def command_analyze(console: Console, arguments: argparse.Namespace) -> int:
 def render(details: Explanation, form: str, arguments: argparse.Namespace) -> str:
     """One format. What it cannot say joins the verdict's warnings."""
     verdict = details.verdict
+    given = [details.project.preset.ctest_options.get("-E"), *arguments.also_exclude]
+    exclusions = list(filter(None, given))
     if form == "exclude-regex":
-        others = [details.project.preset.ctest_options.get("-E"), *arguments.also_exclude]
         most_bytes = 7_000 if os.name == "nt" else 100_000
-        text, dropped = render_exclude_regex(verdict, most_bytes, list(filter(None, others)))
+        text, dropped = render_exclude_regex(verdict, most_bytes, exclusions)
         if dropped:
             problem = f"{dropped} skipped names do not fit in one pattern, so those tests will run"
             verdict.warnings.append(f"{problem}; from CTest 3.29, use --format exclude")
@@ -11173,7 +11189,7 @@ def render(details: Explanation, form: str, arguments: argparse.Namespace) -> st
         "exclude": lambda: render_names(verdict.skipped),
         "targets": lambda: lines_of(details.targets),
         "json": lambda: render_json(details, arguments.explain),
-        "markdown": lambda: render_markdown(details, arguments.advisory),
+        "markdown": lambda: render_markdown(details, arguments.advisory, exclusions),
     }
     return renderers[form]()
 

@@ -121,11 +121,16 @@ build_project() (
 # An earlier push of this change has proved more than main, as long as main has not moved on.
 choose_base() {
     base=$state/snapshot.json
-    [ -f "$base" ] || say "there is no snapshot at $base"
     origin=$(head -n 1 "$base" 2>/dev/null) || true
     if [ "$stage" != main ] && [ "$(cat "$change/origin" 2>/dev/null)" = "${origin:-none}" ]; then
         base=$change/snapshot.json
     fi
+}
+
+analyze() {
+    ask analyze "$build" --base "$base" --no-diff "$@" \
+        --format json --output "$report/selection.json" --write "markdown=$report/summary.md" \
+        --write "exclude=$report/skipped" --write "exclude-regex=$report/skipped.regex"
 }
 
 # Write the reports, and set $skip to the options of ctest that leave the other tests out.
@@ -134,9 +139,10 @@ select_tests() {
     eval "set -- $exclusions $by_number"
     if [ -s "$ledger" ]; then set -- "$@" --history "$ledger"; fi
     if [ "$stage" != skip ]; then set -- "$@" --advisory; fi
-    if ! ask analyze "$build" --base "$base" --no-diff "$@" \
-        --format json --output "$report/selection.json" --write "markdown=$report/summary.md" \
-        --write "exclude=$report/skipped" --write "exclude-regex=$report/skipped.regex"; then
+    if [ ! -f "$base" ]; then # The reports are still wanted, for the audit and the ledger.
+        say "there is no snapshot at $base yet, so every test is selected"
+        analyze "$@" 2>/dev/null || true
+    elif ! analyze "$@"; then
         say "every test is selected"
     elif [ -s "$report/skipped" ] && [ -n "$has_skip_files" ]; then
         skip=$(quoted --exclude-from-file "$report/skipped" --no-tests=ignore)
@@ -173,6 +179,7 @@ record_tests() {
     fi
     if ask record "$recorded" --output "$build/diff2test-trace"; then
         recording=$build/diff2test-trace
+        say "recording the selected tests"
         eval "set -- $ctest_options $skip"
         sh "$recording/run.sh" "$@" >"$recording/log" || say "some tests failed; see $recording/log"
     fi

@@ -70,6 +70,8 @@ class WithCMake(ProjectCase):
         self.assertEqual(self.started("plain.c", "--also-exclude", "^S"), ["Plain"])
         self.assertEqual(self.started("more/common.json", code=10), ["Bystander", "Plain", "Slow"])
         self.assertEqual(self.started("", "--allow-empty"), [])
+        report = run("analyze", "--preset", "check", "--format", "markdown", stdin="plain.c").out
+        self.assertIn("| Left out | 1 | `Network` |", report)
         warned = run("analyze", "--preset", "check", "--allow-empty").err
         self.assertIn("--no-tests=ignore", warned)
         (self.tree.build / "ctest-info.json").unlink()
