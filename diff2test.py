@@ -2600,6 +2600,9 @@ class Files:
 
         return self.try_scan(node, scanner)
 
+    def try_text(self, node: str) -> str:
+        return self.try_scan(node, lambda read, size: decode(read(0, min(size, MAX_TEXT_BYTES))))
+
     def try_scan(self, node: str, scanner: Callable[[Reader, int], str]) -> str:
         try:
             return self.disk.scan(self.roots.path(node), scanner)
@@ -2610,6 +2613,7 @@ class Files:
 # == 11. Model =====================================================================================
 
 SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".pl", ".rb", ".cmake", ".ps1", ".bat", ".cmd")
+CACHE = f"{BUILD}/CMakeCache.txt"
 INDEX_NAME = r"(?:index|error)-.*\.json$"
 LINKED = ("EXECUTABLE", "SHARED_LIBRARY", "MODULE_LIBRARY")
 LINKED_OR_STATIC = (*LINKED, "STATIC_LIBRARY")  # each has one link rule, and an artifact
@@ -2879,7 +2883,7 @@ class ScriptReads:
         texts = {node: files.read(node) for node in sorted(filter(files.is_file, names))}
         if not any(self.WANTED.search(text.lower()) for text in texts.values()):
             return []
-        cache = decode(files.read(f"{BUILD}/CMakeCache.txt"))
+        cache = decode(files.read(CACHE))
         for name, value in re.findall(r"(?m)^(\w+):\w+=(.*)", cache):
             self.values[name] += cmake_list(value)
         self.values["PROJECT_NAME"] += self.model.projects
@@ -6005,12 +6009,14 @@ def read_symbols(files: Files, node: str, kind: int = SYMBOLS) -> list[Symbol]:
 
 def compiler_settings(files: Files) -> dict[str, str]:
     """What CMake found out about the compiler: the one for C, or else the one for C++."""
-    versions = [n for n in files.disk.entries(f"{files.roots.build}/CMakeFiles") if n[0].isdigit()]
+    versions = [
+        node for node in files.children(f"{BUILD}/CMakeFiles") if basename(node)[0].isdigit()
+    ]
     found: dict[str, str] = {}
-    for version in sorted(versions, key=lambda name: files.times[f"{BUILD}/CMakeFiles/{name}"]):
+    for version in sorted(versions, key=lambda node: (files.times[node], node)):
         for language in ("CXX", "C"):
-            if files.is_file(node := f"{BUILD}/CMakeFiles/{version}/CMake{language}Compiler.cmake"):
-                found.update(re.findall(r'set\(CMAKE_CX*_(\w+) "(.*)"\)', decode(files.read(node))))
+            text = files.try_text(f"{version}/CMake{language}Compiler.cmake")
+            found.update(re.findall(r'set\(CMAKE_CX*_(\w+) "(.*)"\)', text))
     return found
 
 
@@ -7542,11 +7548,8 @@ def settings_digest(files: Files, catalogue: Catalogue) -> str:
 
 def leg_of(project: Project) -> str:
     """What tells one leg of a build matrix from another, as far as words can."""
-    settings, cache = (
-        compiler_settings(project.files),
-        project.files.read(f"{BUILD}/CMakeCache.txt"),
-    )
-    flags = re.findall(r"(?m)^CMAKE_CX*_FLAGS:\w+=(.*)", project.roots.portable(decode(cache)))
+    settings, cache = compiler_settings(project.files), project.files.try_text(CACHE)
+    flags = re.findall(r"(?m)^CMAKE_CX*_FLAGS:\w+=(.*)", project.roots.portable(cache))
     words = [settings.get("COMPILER_ID", ""), settings.get("COMPILER_VERSION", ""), *flags]
     return " ".join(dict.fromkeys(filter(None, words)))
 
@@ -10452,7 +10455,7 @@ def next_steps(project: Project) -> list[str]:
 
 def given_options(project: Project) -> list[str]:
     """What to give CMake for a second build like this one: the settings in its cache."""
-    cache = decode(project.files.read(f"{BUILD}/CMakeCache.txt"))
+    cache = project.files.try_text(CACHE)
     hidden = set(re.findall(r"(?m)^(.*)-ADVANCED:INTERNAL=1", cache))
     rows = re.findall(r"(?m)^(\w+):(BOOL|STRING|UNINITIALIZED|FILEPATH)=(.+)", cache)
     return [

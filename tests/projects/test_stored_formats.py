@@ -41,6 +41,16 @@ class Version1(ProjectCase):
         self.assertEqual((snapshot.states[made], list(snapshot.leftovers)), ("absent", [made]))
         self.assertEqual(list(snapshot.unobserved), ["<test>Fails"])
 
+    def test_a_snapshot_with_functions(self):
+        data = (SAMPLES / "functions.snapshot").read_bytes()
+        snapshot = diff2test.parse_snapshot(data)
+        self.assertEqual(snapshot.encode(), data)
+        code = snapshot.code
+        (row,) = code.rows_with(diff2test.short_digest(b"negate"))
+        self.assertEqual((row.kind, code.names_of(code.sets[row.tests])), ("G", ["<test>negate"]))
+        library = code.artifacts["<build>/libkit.so"]
+        self.assertEqual(code.names_of(library.tests), ["<test>add", "<test>negate"])
+
     def test_selection(self):
         files = "--selection", SAMPLES / "selection.json", "--junit", SAMPLES / "junit.xml"
         report = run("audit", *files, "--format", "json").json

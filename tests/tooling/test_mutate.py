@@ -8,6 +8,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
+import data_faults
 import faults
 from litter import Sweeper
 from measure import debian
@@ -47,6 +48,36 @@ def row(output, name):
 def benchmark(*options):
     argv = [sys.executable, REPOSITORY / "ci" / "mutate.py", *options]
     return subprocess.run(argv, env=ENV, capture_output=True, text=True)
+
+
+class DataFaults(unittest.TestCase):
+    def test_each_kind_edits_what_it_says_and_no_comment(self):
+        text = """
+            #include "skipped.h"
+            #define LIMIT 100 // const int not_this = 5;
+            static int level = 6;
+            int table[] = {8};
+            struct Base { virtual int sides() const; };
+            struct Square : Base {
+              int width;
+            };
+            char *find(char *s) { return strchr("word", *s); }
+        """
+        virtuals = data_faults.virtual_functions(text)
+        edits = data_faults.data_edits(text, True, virtuals)
+        found = [
+            (kind, text[at : at + length], new.strip()[:24]) for kind, at, new, length in edits
+        ]
+        expected = [
+            ("constant", "100", "50"),
+            ("initialiser", "6", "3"),
+            ("table", "8", "4"),
+            ("string", "w", "x"),
+            ("layout", "", "long mutant_padding;"),
+            ("override", "", "int sides() const { __bu"),
+            ("override", "", "void mutant_override(voi"),
+        ]
+        self.assertEqual(found, expected)
 
 
 class BenchmarkTest(unittest.TestCase):
