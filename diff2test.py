@@ -4171,7 +4171,7 @@ class Presets:
             configuration=str(test.get("configuration", "")),
             ctest_options={PRESET_OPTIONS[key]: self.expand(test[key], fields) for key in used},
             build_environment=self.environment(configure),
-            test_environment=self.environment(fields if test else configure),
+            test_environment=self.environment(fields) if test else {},
             picks_by_number=any(key.startswith("filter.include.index") for key in test),
             needs_a_test=test.get("execution.noTestsAction") == "error",
         )
@@ -5651,7 +5651,7 @@ def place_change(project: Project, build: Build, paths: list[str]) -> tuple[Chan
     nodes |= (edited & sources.keys()) - base.litter
     if project.options.no_diff:  # No list tells what the change brought or took, so all of it did.
         modes = {n for n in sources if project.files.is_executable(n) != (n in base.executables)}
-        nodes |= (added | edited | modes) - base.litter
+        nodes |= ((added | edited | modes) - base.litter) | (edited & sources.keys())
     listed = {node: placer.all_names(node) for node in sorted(nodes)}
     for node in filter(placer.is_joined, listed):
         problem = f"{node!r} looks like several paths on one line"
@@ -10019,7 +10019,8 @@ def judge_against(evidence: Evidence, path: str) -> Verdict:
     """The selection for this tree against an older snapshot, as it was before the tests ran."""
     files, options = evidence.project.files, evidence.project.options.but(base=path, no_diff=True)
     project, read = read_project(files.disk, options)
-    litter = litter_in_checkout(evidence).difference(project.base.sources if project.base else ())
+    old = project.base or Snapshot()
+    litter = litter_in_checkout(evidence) - (old.sources.keys() - old.litter)
     project = project._replace(own_files=project.own_files | litter)
     return decide(examine(project, [], read, Findings("read_changes")))
 
@@ -10062,6 +10063,18 @@ def carry_observations(
     for node in litter & old.leftovers.keys():
         if snapshot.leftovers.get(node, UNREADABLE) == UNREADABLE:
             snapshot.leftovers[node] = old.leftovers[node]
+
+
+def carry_guesses(
+    snapshot: Snapshot, old: Snapshot, tests: set[str], edges: defaultdict[str, set[str]]
+) -> None:
+    """A test that has lost its observation may well still use the files and tests that it did."""
+    for test in tests:
+        used = [*old.observations.get(test, ()), *(old.nodes[n] for n in old.edges.get(test, ()))]
+        if files := set(filter(in_checkout, used)):
+            edges[test] |= files
+        if test in old.suppliers:
+            snapshot.suppliers[test] = old.suppliers[test].union(snapshot.suppliers.get(test, ()))
 
 
 def contested_tests(
@@ -10190,9 +10203,11 @@ def take_snapshot(
     if images or (carried and carried.old.code):
         recording = recording or Recording("", Snapshot(), project.roots, set())
         snapshot.code = index_code(snapshot, evidence, recording, images, carried)
-    edges = defaultdict(set)
+    edges: defaultdict[str, set[str]] = defaultdict(set)
     for source, node in graph.labels:
         edges[node].add(source)
+    if carried:
+        carry_guesses(snapshot, carried.old, tests - snapshot.observations.keys(), edges)
     snapshot.number(target_reads(build, evidence.uses.aliases, damaged), edges)
     return snapshot
 
@@ -10647,6 +10662,7 @@ def render_shell(preset: Preset) -> str:
         "configure_preset": preset.configure_name,
         "test_preset": preset.test_name,
         "preset_configuration": preset.configuration,
+        "preset_exclusion": preset.ctest_options.get("-E", ""),
         "build_environment": shell_exports(preset.build_environment),
     }
     return "".join(f"{name}={shell_quote(value)}\n" for name, value in values.items())

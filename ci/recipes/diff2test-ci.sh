@@ -39,7 +39,7 @@ quoted() {
 }
 
 read_options() {
-    preset='' configuration='' cmake_options='' ctest_options='' exclusions='' by_number=''
+    preset='' configuration='' cmake_options='' ctest_options='' exclusion='' by_number=''
     while [ $# -gt 0 ] && [ "$1" != -- ]; do
         case $1 in
         --preset=*) preset=${1#*=} ;;
@@ -51,12 +51,13 @@ read_options() {
         shift
     done
     [ $# -eq 0 ] || shift
-    ctest_options=$(quoted "$@") last=
+    ctest_options=$(quoted "$@") build_type=$configuration last=
     for word; do
-        case $last in -E | --exclude-regex) exclusions=$(quoted "--also-exclude=$word") ;; esac
+        case $last in -E | --exclude-regex) exclusion=$word ;; esac
         case $word in
-        --exclude-regex=* | -E=*) exclusions=$(quoted "--also-exclude=${word#*=}") ;;
-        -E?*) exclusions=$(quoted "--also-exclude=${word#-E}") ;;
+        --exclude-regex=* | -E=*) exclusion=${word#*=} ;;
+        -E?*) exclusion=${word#-E} ;;
+        --preset*) say "give --preset before the \`--\`, with the test preset's name" && exit 64 ;;
         --exclude-from-file*) has_skip_files= ;;
         -I* | --tests-information*) by_number=--all ;; # A skip would shift the numbers.
         esac
@@ -87,9 +88,16 @@ set_paths() {
     then
         eval "$facts"
         configuration=${configuration:-$preset_configuration}
+        if [ -n "$exclusion" ] && [ -n "$preset_exclusion" ]; then # The one would replace the other.
+            ctest_options=$ctest_options$(quoted -E "$preset_exclusion|$exclusion")
+        fi
     elif [ -n "$preset" ]; then
         say "cannot tell where the preset builds, or which tests it leaves out"
         exit 65
+    fi
+    if [ -n "$test_preset" ] && [ -n "${DIFF2TEST_BUILD:-}" ]; then
+        say "a test preset always tests its own build directory, so unset DIFF2TEST_BUILD"
+        exit 64
     fi
     mkdir -p "${build:=build}"
     build=$(CDPATH='' cd -- "$build" && pwd) # ctest reads a relative path from its own directory
@@ -110,7 +118,14 @@ build_project() (
     fi
     eval "set -- $cmake_options \"\$@\""
     cmake ${configure_preset:+--preset "$configure_preset"} -S . -B "$directory" \
-        ${configuration:+"-DCMAKE_BUILD_TYPE=$configuration"} "$@" || exit
+        ${build_type:+"-DCMAKE_BUILD_TYPE=$build_type"} "$@" || exit
+    # CMake gives the whole path only of an artifact that lies outside the build directory.
+    if [ "$directory" != "$build" ] &&
+        grep -h -A3 '"artifacts"' "$directory"/.cmake/api/v1/reply/target-* | grep -q '"path" : "/'
+    then
+        say "a second build would overwrite the programs of the first"
+        exit 1
+    fi
     eval "$build_environment"
     cmake --build "$directory" ${configuration:+--config "$configuration"} || exit
     # Never filter this list: diff2test needs all of it.
@@ -136,7 +151,7 @@ analyze() {
 # Write the reports, and set $skip to the options of ctest that leave the other tests out.
 select_tests() {
     skip='' started=$(date +%s)
-    eval "set -- $exclusions $by_number"
+    set -- "--also-exclude=$exclusion" $by_number
     if [ -s "$ledger" ]; then set -- "$@" --history "$ledger"; fi
     if [ "$stage" != skip ]; then set -- "$@" --advisory; fi
     if [ ! -f "$base" ]; then # The reports are still wanted, for the audit and the ledger.
@@ -166,20 +181,21 @@ run_tests() {
 
 # Set $recording, if there can be one. That run is slow and never decides the job.
 record_tests() {
-    recording='' recorded=$build
+    recording='' recorded=$build wanted=observations
     [ "$level" != artifacts ] || return 0
     if ! strace -f --seccomp-bpf --pidns-translation -o /dev/null true 2>/dev/null; then
         say "strace is missing or cannot trace here, so only artifacts are compared"
         return
     fi
     if [ "$level" = functions ] && build_project "$build-instrumented" --instrument; then
-        recorded=$build-instrumented
+        recorded=$build-instrumented wanted=functions
     elif [ "$level" = functions ]; then
-        say "the instrumented build failed, so only files are recorded"
+        say "there is no instrumented build, so only files are recorded"
     fi
     if ask record "$recorded" --output "$build/diff2test-trace"; then
         recording=$build/diff2test-trace
-        say "recording the selected tests"
+        grep -qs "^\"$wanted\"" "$base" || skip= # The base has nothing of this level to keep.
+        say "recording ${skip:+the selected }tests"
         eval "set -- $ctest_options $skip"
         sh "$recording/run.sh" "$@" >"$recording/log" || say "some tests failed; see $recording/log"
     fi

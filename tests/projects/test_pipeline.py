@@ -60,6 +60,11 @@ class NoDiff(ProjectCase):
                 self.assert_falls_back(self.changed(path, text), "", code, *self.options)
             self.doCleanups()
 
+    def test_an_edit_to_a_file_that_the_tests_write_too_is_a_change(self):
+        project = self.project("", {"state.db": "a"}).make()
+        project.write({"state.db": "b"}).record().write({"state.db": "c"})
+        self.assert_falls_back(project, "", "UNKNOWN_PATH", "--base", project.snapshot, "--no-diff")
+
     def test_a_lost_executable_bit_is_a_change(self):
         tree = self.changed("run.sh", self.files["run.sh"])
         (tree.root / "run.sh").chmod(0o644)
@@ -155,6 +160,17 @@ class CarryingFiles(Carrying, RecordingCase):
         self.carry(project, "Two", record=False)
         self.assertEqual(project.base.failed, {"<test>One", "<test>Two"})
         self.assert_next(project, "One Two")
+
+    def test_a_lost_observation_still_adds_the_test(self):
+        script = 'script(Writer "cp word ${B}/made")\nscript(Reader "cat ${B}/made own")'
+        files = {"word": "", "own": "", ".diff2test": "runs Reader\nignore word own"}
+        project = self.recorded(script, files).make().observe()
+        self.assert_next(project.write({"own": "a"}), "Reader Writer")
+        self.carry(project, "Reader", "Writer", record=False)
+        self.assert_next(project, "")
+        for path in ("word", "own"):
+            self.assert_next(project.write({path: "b"}), "Reader Writer")
+            project.write({"word": ""})
 
     def test_a_test_that_begins_to_write_what_another_reads_is_recorded_with_it(self):
         script = 'script(Writer "sh write.sh ${B}")\nscript(Reader "cat ${B}/made || true")'

@@ -125,6 +125,14 @@ class Resolving(unittest.TestCase):
         )
         self.assertEqual((preset.build, preset.configuration), ("/y", "D"))
 
+    def test_only_a_test_preset_gives_the_tests_an_environment(self):
+        preset, test = (
+            {"name": "a", "binaryDir": "b", "environment": {"A": "1"}},
+            {"name": "a", "configurePreset": "a"},
+        )
+        self.assertEqual(self.resolve(preset).test_environment, {})
+        self.assertEqual(self.resolve(preset, tests=[test]).test_environment, {"A": "1"})
+
     def test_what_cannot_be_resolved_points_to_build(self):
         faults = {
             "has no binaryDir": {"name": "a"},

@@ -117,13 +117,11 @@ class Script(RecipeCase):
         done = self.assert_runs("main", EVERY_TEST, PATH=f"{tools}{os.pathsep}{ENV['PATH']}")
         self.assertIn("only artifacts are compared", done.stderr)
         self.assertIn("carried over 2 tests", done.stderr)
-        twin = self.checkout / "build-instrumented"
-        shutil.rmtree(twin)
-        twin.mkdir()
-        (twin / "CMakeCache.txt").write_text("spoilt")
-        self.addCleanup(shutil.rmtree, twin)
         (self.state / "snapshot.json").unlink()
-        done = self.assert_runs("main", EVERY_TEST)
+        self.assert_runs("main", EVERY_TEST, PATH=f"{tools}{os.pathsep}{ENV['PATH']}")
+        shared = f"-DCMAKE_RUNTIME_OUTPUT_DIRECTORY={self.checkout}/build"
+        done = self.assert_runs("main", EVERY_TEST, shared)
+        self.assertIn("would overwrite the programs", done.stderr)
         self.assertIn("only files are recorded", done.stderr)
         self.assertIn("observed 3 of 3 tests", done.stderr)
 
@@ -254,3 +252,8 @@ class Pipeline(RecipeCase):
         self.job("two", "Negate")
         self.push("two", "presets/common.json", '"version": 4', '"version":  4')
         self.job("two", everything)
+        caches = {"DIFF2TEST_STATE": str(self.top / "none")}
+        self.assert_runs("skip", ["Kit.Add", "Kit.Mode"], "--", "-E", "Negate|Twice", **caches)
+        self.assertEqual(
+            run_stage(self.checkout, "skip", *self.options, DIFF2TEST_BUILD="x").returncode, 64
+        )
