@@ -1178,7 +1178,8 @@ def parse_elf_sections(read: Reader, size: int) -> Elf:
     table, (entry_size, count, names_index) = fields.pop(6), fields[-3:]
     if 0 < table <= size - entry.size:  # The first entry holds what is too large for the header.
         first = entry.unpack(read(table, entry.size))
-        count, names_index = count or first[5], first[6] if names_index == 0xFFFF else names_index
+        count = count or first[5]
+        names_index = (first[6] or count) if names_index == 0xFFFF else names_index
     entries = read(table, min(count * entry.size, size)) if table < size else b""
     if entry_size != entry.size or names_index >= count or len(entries) != count * entry_size:
         raise InputError("its ELF section table is missing or truncated")
@@ -9041,7 +9042,7 @@ def is_instrumented(build: Build) -> bool:
 
 def write_recorder(build: Build, directory: str) -> str:
     """Write the recorder's source, and return the lines of run.sh that build it."""
-    files, lines = build.files, []
+    files, lines = build.files, ['#line 1 "recorder.c"\n']  # gcc cannot assemble every path.
     for name, path in ("MARKS", f"{directory}/{MARKS}/"), ("BUILD", f"{files.roots.build}/"):
         escaped = re.sub(rb"[^\w/. -]", lambda match: b"\\%03o" % match[0][0], encode(path))
         lines.append(f'#define {name} "{decode(escaped)}"\n')

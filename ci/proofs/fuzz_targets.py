@@ -203,7 +203,8 @@ class Parsers:
 
     def relocatable(self, data: bytes) -> None:
         self.product.archive_index(self.product.reader_of(data), len(data))
-        for member in self.product.parse_archive(data) if data.startswith(b"!<") else [data]:
+        members = list(self.product.parse_archive(data))[1:] if data.startswith(b"!<") else [data]
+        for member in members:
             atoms = self.product.with_registrar(self.product.parse_object(member).atoms)
             list(self.product.rows_of("a.o", atoms))
             self.product.parse_twin(member)

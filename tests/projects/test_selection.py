@@ -110,6 +110,8 @@ class Basic(ProjectCase):
         self.assertEqual(
             answer["blast_radius"],
             {
+                "functions": [],
+                "functions_not_entered": [],
                 "units": [{"source": "src/alpha.cpp", "target": "alpha", "distance": 1}],
                 "targets": [
                     {"name": "alpha", "distance": 2},
