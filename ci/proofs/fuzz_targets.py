@@ -146,7 +146,7 @@ FUNCTIONS = {
     "tests": ["<test>a", "<test>b"],
     "artifacts": {"<build>/t": LINKED},
     "objects": {"<build>/a.o": "01 0123456789abG1.ba9876543210"},
-    "sets": "3 10(6)2",
+    "sets": "3 0(6)2",
 }
 
 
