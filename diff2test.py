@@ -39,11 +39,20 @@ It reads files that CMake, CTest and the compiler wrote, and never runs those to
 
 from __future__ import annotations
 
+import sys
+
+# A Python that cannot even parse this file shows the next line in its error.
+if (python := sys.version_info[:2]) < (3, 9):  # diff2test needs Python 3.9 or later
+    sys.stderr.write(
+        f"diff2test: error: it needs Python 3.9 or later, not {python[0]}.{python[1]}\n"
+    )
+    sys.exit(64)
+
 import gc
 import os
 import re
+import signal
 import stat
-import sys
 import time
 from collections import defaultdict
 from enum import Enum
@@ -66,6 +75,7 @@ if TYPE_CHECKING:
     K = TypeVar("K")
     V = TypeVar("V")
     Reader = Callable[[int, int], bytes]  # takes an offset and a length
+    Pieces = tuple[str, ...]  # of a glob, between its slashes
 
 __version__ = "0.1.0"
 __all__ = [
@@ -163,6 +173,7 @@ class Reason(Enum):
     SETUP_CHANGED = 10, "Nothing to mend: such a file can alter how any test is built or run."
     NO_KNOWN_USER = 10, "Name its users in a `reads` rule, or write an `ignore` rule for it."
     ALL_REQUESTED = 10, "Drop --all to narrow."
+    OUT_OF_MEMORY = 10, "Give it more memory, or raise the limit of `ulimit -v`."
     SCRIPT_TEST = 0, "Describe it in .diff2test: `runs TEST TARGET...`."
     OPAQUE_SOURCE = 0, "Keep such sources in a target that few tests use."
     NESTED_BUILD = 0, "Bring it in with add_subdirectory or FetchContent."
@@ -237,9 +248,12 @@ def encode(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
+UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+
+
 def decode_saved(data: bytes) -> str:
     """Text that a person or a shell saved: UTF-8, or whatever its byte-order mark says."""
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+    if data.startswith(UTF16_MARKS):
         try:
             return data.decode("utf-32" if data.startswith(b"\xff\xfe\0\0") else "utf-16")
         except UnicodeDecodeError:
@@ -516,45 +530,100 @@ def name_matcher(glob: str) -> Callable[[str], object]:
         return glob.__eq__
 
 
-@cache
-def glob_pieces(glob: str) -> list[str]:
+class Wildcards:
+    """Many globs for `name_matcher`, filed by their plain start and end, so a name meets few."""
+
+    def __init__(self, globs: Iterable[str]) -> None:
+        self.files: dict[tuple[int, int], dict[tuple[str, str], list[str]]] = defaultdict(dict)
+        for glob in globs:
+            start, *rest = re.split(r"[][*?\\]", glob)
+            end = rest[-1] if rest else ""
+            lengths = (len(start), len(end)) if rest else (MAX_PATH, 0)  # or it is the whole name
+            self.files[lengths].setdefault((start, end), []).append(glob)
+
+    def matching(self, name: str) -> Iterator[str]:
+        for (start, end), globs in self.files.items():
+            for glob in globs.get((name[:start], name[len(name) - end :]), ()):
+                if name_matcher(glob)(name):
+                    yield glob
+
+
+def glob_pieces(glob: str) -> Pieces:
+    """A gitignore pattern as one glob for each level, where `**` is any number of levels."""
     pieces = [part for part in glob.split("/") if part not in ("", ".")]
     if "/" not in glob.rstrip("/"):
         pieces.insert(0, "**")
     if pieces[-1:] == ["**"]:
         pieces.append("*")
-    return [*pieces, "*"] if glob.endswith("/") else pieces
+    return (*pieces, "*") if glob.endswith("/") else tuple(pieces)
 
 
-def glob_matches(glob: str, path: str) -> bool:
-    """Whether a gitignore pattern covers the file `path`, or a directory above it."""
-    parts = path.split("/")
-    ends = {0}  # how many leading parts the pattern so far can match
-    for piece in glob_pieces(glob):
-        start = min(ends)
-        if piece == "**":  # No wildcard leaves the checkout.
-            ends = {start} if ".." in parts[start:] else set(range(start, len(parts) + 1))
-        else:
-            match = name_matcher(piece)
-            is_up = piece == ".."
-            candidates = [end for end in ends if end < len(parts) and (parts[end] == "..") == is_up]
-            ends = {end + 1 for end in candidates if match(parts[end])}
-        if not ends:
-            return False
-    return ".." not in parts[max(ends) :]
+class Globs:
+    """Lists of gitignore patterns, compiled into one tree of their pieces.
+
+    A path goes down that tree a name at a time, so it costs about the same however many there are.
+    As in git, the last pattern of a list that matches decides, and `!` takes a path back out.
+    """
+
+    def __init__(self, *lists: Sequence[str]) -> None:
+        self.patterns = [glob for globs in lists for glob in globs]
+        self.ends: dict[Pieces, list[tuple[int, int, str]]] = {}  # list, position and pattern
+        self.branches: dict[Pieces, set[str]] = {}  # the pieces that follow some first pieces
+        for number, globs in enumerate(lists):
+            for position, glob in enumerate(globs):
+                pieces = glob_pieces(glob.removeprefix("!"))
+                self.ends.setdefault(pieces, []).append((number, position, glob))
+                for depth, piece in enumerate(pieces):
+                    self.branches.setdefault(pieces[:depth], set()).add(piece)
+        self.wildcards = {start: Wildcards(pieces) for start, pieces in self.branches.items()}
+        self.start = self.with_empty_levels([()])
+        self.steps: Memo[tuple[frozenset[Pieces], str], frozenset[Pieces]] = Memo(self.step)
+
+    def with_empty_levels(self, matched: list[Pieces]) -> frozenset[Pieces]:
+        for pieces in matched:
+            if "**" in self.branches.get(pieces, ()):
+                matched.append((*pieces, "**"))
+        return frozenset(matched)
+
+    def step(self, key: tuple[frozenset[Pieces], str]) -> frozenset[Pieces]:
+        """The starts of patterns that match a path, from those that match its directory."""
+        matched, name = key
+        if name == "..":  # No wildcard leaves the checkout.
+            return self.with_empty_levels([(*pieces, name) for pieces in matched])
+        found = [pieces for pieces in matched if pieces[-1:] == ("**",)]
+        for pieces in matched & self.wildcards.keys():
+            found += ((*pieces, piece) for piece in self.wildcards[pieces].matching(name))
+        return self.with_empty_levels(found)
+
+    def covering(self, path: str) -> dict[int, str]:
+        """The number of each list that covers a file or a directory above it, with the pattern."""
+        matched, passed = self.start, set(self.start)
+        for name in path.split("/"):
+            matched = self.steps[matched, name]
+            if name == "..":
+                passed.clear()
+            passed |= matched
+        hits = sorted(hit for pieces in passed for hit in self.ends.get(pieces, ()))
+        deciding = {number: glob for number, _, glob in hits}
+        return {number: glob for number, glob in deciding.items() if not glob.startswith("!")}
+
+    def cover(self, path: str) -> bool:
+        return bool(self.patterns and self.covering(path))
 
 
 SHELL_PIECE = r"""'([^']*)'|"([^"\\]*(?:\\.[^"\\]*)*)"|\\(.)|(\s+)|([^\s'"\\]+)|(.)"""
 
 
 def shell_words(line: str, strict: bool = False) -> list[str]:
-    """Split a line as a shell would. A strict line may have a comment, but no open quote."""
+    """Split a line as a shell would. A strict line may have a comment, but no doubtful quote."""
     words: list[list[str]] = [[]]
     for single, double, escaped, space, plain, stray in re.findall(SHELL_PIECE, line, re.DOTALL):
         if strict and not words[-1] and plain.startswith("#"):
             break
         if strict and stray:
-            raise InputError(f"a {stray} is left open")
+            raise InputError(f"a {stray} is left open; close it, or quote the word")
+        if strict and (curly := re.search("[\u2018\u201c\u201d]", plain)):
+            raise InputError(f"it holds {curly[0]!a}; use plain text and straight quotes")
         if space:
             words.append([])
         else:
@@ -563,14 +632,30 @@ def shell_words(line: str, strict: bool = False) -> list[str]:
 
 
 def shell_quote(word: str) -> str:
-    if re.fullmatch(r"[\w@%+=:,./-]+", word):
-        return word
-    return "'" + word.replace("'", "'\\''") + "'"
+    """A word for any POSIX shell. What a terminal cannot show is made by `printf`."""
+
+    def spell(character: str) -> str:
+        if character.isprintable() or character == "\n":
+            return "'\\''" if character == "'" else character
+        octal = "".join(f"\\{byte:03o}" for byte in encode(character))
+        return f"""'"$(printf '{octal}')"'"""
+
+    return word if re.fullmatch(r"[\w@%+=:,./-]+", word) else f"'{''.join(map(spell, word))}'"
+
+
+def shell_line(*words: str) -> str:
+    return " ".join(map(shell_quote, words))
+
+
+def escape_glob(name: str) -> str:
+    """A glob for just this name. What a terminal cannot show becomes "any but plain ASCII"."""
+    escaped = re.sub(r"[*?[\\]|^!", r"\\\g<0>", name)
+    return "".join(character if character.isprintable() else "[! -~]" for character in escaped)
 
 
 def literal_glob(name: str) -> str:
-    """A word for a rule that matches just this name."""
-    return shell_quote(re.sub(r"[*?[\\]|^!", r"\\\g<0>", name))
+    """That glob as a word of a rule."""
+    return shell_quote(escape_glob(name))
 
 
 def path_glob(path: str) -> str:
@@ -2257,7 +2342,7 @@ class Disk:
             data = os.read(descriptor, size + 1)
             while len(data) < size and (more := os.read(descriptor, size + 1 - len(data))):
                 data += more
-        except (OSError, MemoryError) as error:
+        except OSError as error:
             raise self.failure(path, "read", error) from None
         finally:
             os.close(descriptor)
@@ -2302,6 +2387,14 @@ class Disk:
         info = self.status(path)
         return info.st_mtime_ns if info else NEVER
 
+    def outdates(self, path: str, what: str, reason: Reason) -> Unusable:
+        """The error for a file that is newer than something which was made from it."""
+        problem, remedy = f"{path} is newer than {what}", ""
+        if self.mtime(path) > time.time_ns():
+            problem += ", and is dated in the future by this machine's clock"
+            remedy = f"Set the clock right, or run `touch {shell_quote(path)}`; then build again."
+        return Unusable(reason, problem, remedy)
+
     def is_directory(self, path: str) -> bool:
         info = self.status(path)
         return bool(info and stat.S_ISDIR(info.st_mode))
@@ -2334,6 +2427,10 @@ class Disk:
 
     def real(self, path: str) -> str:
         return path if "\0" in path else os.path.realpath(path).replace(os.sep, "/")
+
+    def is_same_file(self, path: str, other: str) -> bool:
+        one, two = self.status(path), self.status(other)
+        return os.path.samestat(one, two) if one and two else self.real(path) == self.real(other)
 
     def is_stream(self, path: str) -> bool:
         """Whether a path is a device, a pipe or a name for an open descriptor."""
@@ -2384,6 +2481,20 @@ REPORT = re.compile(
 def chunks(read: Reader, start: int, end: int) -> Iterator[bytes]:
     for offset in range(start, end, CHUNK_BYTES):
         yield read(offset, min(CHUNK_BYTES, end - offset))
+
+
+def lines_from_end(read: Reader, size: int) -> Iterator[bytes]:
+    """The lines of a file, the last one first. Only what is asked for is read."""
+    tails: list[bytes] = []  # of the line that is being put together
+    for end in range(size, 0, -CHUNK_BYTES):
+        head, *lines = read(max(end - CHUNK_BYTES, 0), min(end, CHUNK_BYTES)).split(b"\n")
+        for line in reversed(lines):
+            yield b"".join([line, *reversed(tails)])
+            tails.clear()
+        tails.append(head)
+        if len(tails) * CHUNK_BYTES > MAX_TEXT_BYTES:
+            raise InputError(f"a line is longer than the limit of {MAX_TEXT_BYTES} bytes")
+    yield b"".join(reversed(tails))
 
 
 RECORDING_NOTE = "diff2test-recording"  # the file that makes a directory a recording
@@ -2845,10 +2956,13 @@ class Model:
     def check_fresh(self) -> None:
         """Only the index dates a configure run. A failed one leaves the old index behind."""
         for node in sorted(self.inputs | {self.roots.nodes["CMakeCache.txt"]}):
-            exists = self.files.exists(node)
-            if self.files.times[node] > self.time and (exists or in_checkout(node)):
-                state = "is newer than" if exists else "has gone since CMake wrote"
-                raise Unusable(Reason.MODEL_STALE, f"{self.roots.path(node)} {state} {self.index}")
+            path = self.roots.path(node)
+            if self.time < self.files.times[node] < NEVER:
+                raise self.disk.outdates(path, self.index, Reason.MODEL_STALE)
+            if self.files.times[node] == NEVER and (in_checkout(node) or self.files.is_link(node)):
+                raise Unusable(
+                    Reason.MODEL_STALE, f"{path} has gone since CMake wrote {self.index}"
+                )
 
 
 class ScriptReads:
@@ -3256,6 +3370,9 @@ class Plan:
         """The nodes, with any that only stands for others replaced by those."""
         return list(nodes)
 
+    def check_names(self, nodes: Iterable[str]) -> None:
+        """Raise if a name in a record is only a piece of the one that the compiler wrote."""
+
     def goals(self, target: Target) -> list[str]:
         """What to pass to `cmake --build --target` for it."""
         return [target.name]
@@ -3408,6 +3525,7 @@ class NinjaPlan(Plan):
         self.kinds: dict[str, tuple[str, str, str]] = {}  # rule -> kind, style, its bindings
         self.phonies: dict[str, str] = {}  # name -> its line, parsed only if it is asked for
         self.included: set[str] = set()
+        self.whole_names: Memo[str, str] = Memo(self.whole_name)
         self.suffix = f":{model.configuration}" if model.is_multi_config else ""
         self.top = f"build-{model.configuration}.ninja" if self.suffix else "build.ninja"
         self.include(self.top)
@@ -3495,9 +3613,24 @@ class NinjaPlan(Plan):
         moment, ids = self.records[output]
         moment = self.nanoseconds(moment)
         if rule.kind == COMPILE and NEVER > self.files.times[output] > moment:
-            problem = f"{self.roots.path(output)} is newer than its record in {self.log_path}"
-            raise Unusable(Reason.BUILD_STALE, problem)
+            what = f"its record in {self.log_path}"
+            raise self.disk.outdates(self.roots.path(output), what, Reason.BUILD_STALE)
         return ids, moment, self.log_path
+
+    def whole_name(self, node: str) -> str:
+        """The path that a missing one was cut from. Ninja takes some characters for spaces."""
+        starts = tuple(basename(node) + character for character in "'&?\"*;<>^|`")
+        names = map(basename, self.files.children(parent(node)))
+        name = min((name for name in names if name.startswith(starts)), default="")
+        return name and join(parent(self.roots.path(node)), name)
+
+    def check_names(self, nodes: Iterable[str]) -> None:
+        for node in sorted(node for node in nodes if not self.files.exists(node)):
+            if path := self.whole_names[node]:
+                cut = basename(path)[len(basename(node))]
+                problem = f"Ninja cuts the path {path} at its {cut}, so {self.log_path} is wrong"
+                remedy = "Rename it, or build with Makefiles; Ninja 1.13 can read ' and &."
+                raise Unusable(Reason.DEPENDENCIES_UNUSABLE, problem, remedy)
 
     def nanoseconds(self, moment: int) -> int:
         return moment * 100 + self.WINDOWS_EPOCH * 10**9 if self.roots.windows else moment
@@ -3841,7 +3974,7 @@ class Catalogue:
                     times[files.roots.path(target.artifacts[0])] = files.times[target.artifacts[0]]
         exported = self.disk.mtime(self.path)
         if newer := sorted(path for path, moment in times.items() if NEVER > moment > exported):
-            raise self.stale(f"is older than {newer[0]}")
+            raise self.disk.outdates(newer[0], self.path, Reason.CATALOGUE_STALE)
 
     def check_whole(self) -> None:
         """A filter leaves no mark in the export, so hold it against the scripts."""
@@ -3849,6 +3982,10 @@ class Catalogue:
         for words in self.custom_calls:
             if "CTEST_CUSTOM_TESTS_IGNORE" in words[:2]:
                 absent.difference_update(*map(cmake_list, words))
+        if odd := sorted(name for name in absent if re.search("[\udc80-\udcff]", name)):
+            problem = f"{self.path} garbles the test name {some(odd)}, which is not UTF-8"
+            remedy = "Rename the test, or save the script that names it as UTF-8."
+            raise Unusable(Reason.CATALOGUE_UNUSABLE, problem, remedy)
         if absent:
             problem = "it was filtered, or exported from another build or without -C"
             raise self.stale(f"lacks {some(sorted(absent))}: {problem}")
@@ -3980,16 +4117,17 @@ class UserRules:
                 self.read_line(f"{self.path}:{number}", line)
         self.lines += [("--ignore", "ignore", [glob]) for glob in options.ignore]
         self.lines += [("--always", "always", [glob]) for glob in options.always]
-        self.ignored = [glob for _, globs in self.of("ignore") for glob in globs]
-        self.everything = [glob for _, globs in self.of("everything") for glob in globs]
+        self.ignored = Globs([glob for _, globs in self.of("ignore") for glob in globs])
+        self.everything = Globs([glob for _, globs in self.of("everything") for glob in globs])
+        self.reads = Globs(*(words[1:] for _, words in self.of("reads")))  # a list for each rule
 
     def read_line(self, where: str, line: str) -> None:
-        if stray := re.search(r"[\0\u2018\u2019\u201c\u201d]", line.partition("#")[0]):
-            raise InputError(f"{where}: it holds {stray[0]!a}; use plain text and straight quotes")
+        if "\0" in line:
+            raise InputError(f"{where}: it holds a NUL byte; save the file as plain text")
         try:
             verb, *words = shell_words(line, strict=True) or [""]
         except InputError as error:
-            raise InputError(f"{where}: {error}; close it, or quote the word") from None
+            raise InputError(f"{where}: {error}") from None
         if verb and verb not in self.USAGE:
             raise InputError(f"{where}: {verb[:80]!r} is no verb; use {', '.join(self.USAGE)}")
         if verb and (len(words) < 1 + (verb == "reads") or not all(words)):
@@ -4018,22 +4156,12 @@ SETUP_FILES = """
 def is_setup_file(path: str) -> bool:
     """Whether a file is one of those, in the checkout or in a directory above it."""
     inside = re.sub(r"^(?:\.\./)+", "", path).replace(".github/*", ".github/workflows/*")
-    return bool(setup_hints()(inside)) and globs_cover(SETUP_FILES, inside)
+    return setup_globs().cover(inside)
 
 
 @cache
-def setup_hints() -> Callable[[str], object]:
-    """Finds the longest plain piece of any of those globs, to rule most paths out at once."""
-    pieces = (max(re.split(r"[][*/]", glob), key=len) for glob in SETUP_FILES)
-    return re.compile("|".join(map(re.escape, pieces))).search
-
-
-def globs_cover(globs: list[str], path: str) -> bool:
-    """As in gitignore, the last glob that matches decides, and `!` takes a path back out."""
-    for glob in reversed(globs):
-        if glob_matches(glob.removeprefix("!"), path):
-            return not glob.startswith("!")
-    return False
+def setup_globs() -> Globs:
+    return Globs(SETUP_FILES)
 
 
 # == 15. Presets ===================================================================================
@@ -4419,7 +4547,9 @@ class Snapshot:
 
 
 def parse_snapshot(data: bytes) -> Snapshot:
-    first, _, body = data.partition(b"\n")
+    """Git, an editor or an artifact store may have changed its line ends or its encoding."""
+    first, *lines = encode(decode_saved(data).strip()).splitlines() or [b""]
+    body = b"\n".join([*lines, b""])
     header = re.match(rb'(\d{1,9}), "digest": "(\w+)",', first.removeprefix(SNAPSHOT_START))
     if not (header and first.startswith(SNAPSHOT_START)):
         raise InputError("it is truncated, or is not a diff2test snapshot")
@@ -4553,7 +4683,9 @@ class Selection:
         )
         self.excluded -= set(strings(member(document, "shard", dict, {}), "elsewhere", []))
         self.reasons = sorted(set(column(member(document, "reasons", list, []), "code", str)))
-        self.paths = strings(document, "changed_files", strings(document, "changed", []))
+        paths = strings(document, "changed_files", strings(document, "changed", []))
+        spelled = re.compile(r"\\x([89a-f][0-9a-f])")  # a byte that is not UTF-8
+        self.paths = [spelled.sub(lambda m: decode(bytes.fromhex(m[1])), path) for path in paths]
 
     def suggest(self, test: str) -> str:
         """A rule that would have selected the test for this change."""
@@ -4613,46 +4745,79 @@ def ledger_line(
     return write_json(run) + "\n"
 
 
-class Ledger:
-    """The audited runs, oldest first. A line that was cut short by a crash is passed over."""
+def parse_run(line: str) -> dict[str, Any] | None:
+    """One line of a ledger, or None if a crash cut it short."""
+    try:
+        run: dict[str, Any] = parse_json(encode(line))
+    except InputError:
+        if line.startswith("{"):
+            return None
+        raise
+    if member(run, "ledger_version", int) != LEDGER_VERSION:
+        raise InputError(f"it has version {run['ledger_version']}; upgrade diff2test")
+    for key in ("reasons", "escapes", "not_run", "flaky", "failed", "passed"):
+        strings(run, key)
+    for key in ("status", "stamp"):
+        member(run, key, str)
+    for key in run.keys() & ("seconds_full", "seconds_saved"):
+        if type(run[key]) not in (int, float) or abs(run[key]) > 1e15:
+            raise InputError(f"its {key} is not a time")
+    each(list(member(run, "milliseconds", dict).values()), int, "milliseconds")
+    return run
 
-    def __init__(self, data: bytes) -> None:
-        self.runs: list[dict[str, Any]] = []
-        self.torn_lines: list[int] = []
-        for number, line in enumerate(decode_saved(data).split("\n"), 1):
-            try:
-                if line := line.strip("\0 \t\r"):
-                    self.read_line(number, line)
-            except InputError as error:
-                raise InputError(f"line {number} is not a run that audit wrote: {error}") from None
-        self.outcomes: defaultdict[str, list[tuple[str, str]]] = defaultdict(list)  # and the stamp
-        self.milliseconds: dict[str, int] = {}
-        for run in self.runs[-RECENT_RUNS:]:
-            self.milliseconds.update(run["milliseconds"])
-            for state in (FAILED, PASSED):
-                for name in run[state]:
-                    self.outcomes[name].append((state, run["stamp"]))
 
-    def read_line(self, number: int, line: str) -> None:
-        torn, start, rest = line.rpartition(LEDGER_START)  # Another run may follow a torn one.
+def read_ledger(read: Reader, size: int, most_runs: int = NEVER) -> Ledger:
+    """The last runs of a ledger. Only the recent ones keep their results for each test."""
+    if read(0, 2) in UTF16_MARKS:
+        data = encode(decode_saved(read(0, size)))
+        read, size = reader_of(data), len(data)
+    count_lines = cache(lambda: 1 + sum(piece.count(b"\n") for piece in chunks(read, 0, size)))
+    runs: list[dict[str, Any]] = []
+    torn_lines = []
+    for back, line in enumerate(lines_from_end(read, size)):
+        torn, start, rest = decode(line).strip("\ufeff\0 \t\r").rpartition(LEDGER_START)
         try:
-            run = parse_json(encode(start + rest))
-        except InputError:
-            if not line.startswith("{"):
-                raise
-            return self.torn_lines.append(number)
-        self.torn_lines += [number] if torn else []
-        if member(run, "ledger_version", int) != LEDGER_VERSION:
-            raise InputError(f"it has version {run['ledger_version']}; upgrade diff2test")
-        for key in ("reasons", "escapes", "not_run", "flaky", "failed", "passed"):
-            strings(run, key)
-        for key in ("status", "stamp"):
-            member(run, key, str)
-        for key in run.keys() & ("seconds_full", "seconds_saved"):
-            if type(run[key]) not in (int, float) or abs(run[key]) > 1e15:
-                raise InputError(f"its {key} is not a time")
-        each(list(member(run, "milliseconds", dict).values()), int, "milliseconds")
-        return self.runs.append(run)
+            run = parse_run(start + rest) if start or rest else {}
+        except InputError as error:
+            problem = f"line {count_lines() - back} is not a run that audit wrote: {error}"
+            raise InputError(problem) from None
+        if torn or run is None:  # A whole run may follow a torn one on its line.
+            torn_lines.append(back)
+        if run and len(runs) >= RECENT_RUNS:
+            del run["passed"], run["failed"], run["milliseconds"]
+        runs += [run] if run else []
+        if len(runs) == most_runs:
+            return Ledger(runs[::-1])
+    return Ledger(runs[::-1], [count_lines() - back for back in reversed(torn_lines)])
+
+
+class Ledger:
+    """Audited runs, oldest first, and what the recent ones say about each test."""
+
+    def __init__(self, runs: Sequence[dict[str, Any]] = (), torn_lines: Iterable[int] = ()) -> None:
+        self.runs, self.recent, self.torn_lines = runs, runs[-RECENT_RUNS:], list(torn_lines)
+
+    @cached_property
+    def milliseconds(self) -> dict[str, int]:
+        """How long each test last took."""
+        found = {}
+        for run in self.recent:
+            found.update(run["milliseconds"])
+        return found
+
+    @cached_property
+    def seen(self) -> set[str]:
+        return set[str]().union(*(run[state] for run in self.recent for state in (FAILED, PASSED)))
+
+    @cached_property
+    def outcomes(self) -> dict[str, list[tuple[str, str]]]:
+        """For each test that has failed, each result with the stamp of its sources."""
+        failing, found = {name for run in self.recent for name in run[FAILED]}, defaultdict(list)
+        for run in self.recent:
+            for state in (FAILED, PASSED):
+                for name in failing.intersection(run[state]):
+                    found[name].append((state, run["stamp"]))
+        return found
 
     @cached_property
     def streaks(self) -> dict[str, int]:
@@ -4666,7 +4831,7 @@ class Ledger:
     @cached_property
     def flaky(self) -> set[str]:
         """The tests that both passed and failed on the same sources, or that keep turning."""
-        found = {name for run in self.runs[-RECENT_RUNS:] for name in run["flaky"]}
+        found = {name for run in self.recent for name in run["flaky"]}
         for name, seen in self.outcomes.items():
             turns = sum(one[0] != other[0] for one, other in zip(seen, seen[1:]))
             both = {stamp for state, stamp in seen if state == FAILED and (PASSED, stamp) in seen}
@@ -4676,7 +4841,7 @@ class Ledger:
 
     def risk(self, name: str) -> tuple[int, bool, bool, str]:
         """Sorts failure streaks first, then flaky tests, then those that were never seen."""
-        return -self.streaks.get(name, 0), name not in self.flaky, name in self.outcomes, name
+        return -self.streaks.get(name, 0), name not in self.flaky, name in self.seen, name
 
     def summary(self) -> dict[str, Any]:
         fallbacks = [run for run in self.runs if run["status"] != Status.SUBSET_SELECTED.name]
@@ -4753,12 +4918,12 @@ class Project(NamedTuple):
     options: Options
     files: Files
     rules: UserRules
-    model: Model | None
-    plan: Plan | None
-    catalogue: Catalogue | None
-    base: Snapshot | None
-    ledger: Ledger | None
-    own_files: set[str]  # what this run reads or writes that is no part of the project
+    model: Model | None = None
+    plan: Plan | None = None
+    catalogue: Catalogue | None = None
+    base: Snapshot | None = None
+    ledger: Ledger | None = None
+    own_files: frozenset[str] = frozenset()  # this run's own, which are no part of the project
     preset: Preset = Preset()
 
     @property
@@ -4796,14 +4961,14 @@ def read_project(
         if strays := found.attempt(SUITE, reason, plan.allow_only, options.dep_list):
             problem = f"passing over {some(strays)}: no rule writes it"
             found.warnings.append(f"{options.dep_list}: {problem}")
-    ledger: Ledger | None = Ledger(b"")
+    ledger: Ledger | None = Ledger()
     if options.history and disk.status(options.history):
-        reason = Reason.LEDGER_UNUSABLE
-        ledger = found.attempt(SUITE, reason, disk.parse, options.history, Ledger, MAX_TEXT_BYTES)
+        recent = partial(read_ledger, most_runs=RECENT_RUNS)
+        ledger = found.attempt(SUITE, Reason.LEDGER_UNUSABLE, disk.scan, options.history, recent)
     elif options.history:
         found.warnings.append(f"{options.history} does not exist yet, so there is no history")
     own = [*options.own_files, options.base, options.history, options.ctest_info, options.dep_list]
-    own_files = {files.roots.node(disk.real(path)) for path in own if path}
+    own_files = frozenset(files.roots.node(disk.real(path)) for path in own if path)
     project = Project(
         options, files, rules, model, plan, catalogue, base, ledger, own_files, preset
     )
@@ -5198,6 +5363,7 @@ class BuildChecker:
         names = {self.plan.table[number] for number in unit.ids}
         if not names.isdisjoint([unit.source, *self.files.spellings(unit.source)]):
             return
+        self.plan.check_names(names)
         silent = rule.style == "msvc" or unit.target.languages[unit.source] not in C_FAMILY
         if names and not silent:
             raise InputError(f"{record} never names that source, so it is another's")
@@ -5331,9 +5497,10 @@ def check_newer(files: Files, output: str, inputs: list[str], recorded: int = NE
         raise Unusable(Reason.BUILD_STALE, f"{path(output)} is missing")
     if max(map(times.__getitem__, inputs), default=0) > moment:
         culprit = min(node for node in inputs if times[node] > moment)
-        state = "is newer than" if files.exists(culprit) else "is missing, yet read for"
         what = f"the record of {path(output)}" if recorded < times[output] else path(output)
-        raise Unusable(Reason.BUILD_STALE, f"{path(culprit)} {state} {what}")
+        if not files.exists(culprit):
+            raise Unusable(Reason.BUILD_STALE, f"{path(culprit)} is missing, yet read for {what}")
+        raise files.disk.outdates(path(culprit), what, Reason.BUILD_STALE)
 
 
 def target_not_rebuilt(build: Build, node: str) -> Target | None:
@@ -5355,10 +5522,14 @@ def check_records(build: Build) -> Findings:
     recent = {number for number in build.records.ids if times[table[number]] > oldest}
     pseudo = (".c++m", ".c++-module")  # gcc's names for modules, which are no files
     recent -= {n for n in recent if table[n].endswith(pseudo) and times[table[n]] == NEVER}
+
+    def check(unit: Unit, nodes: list[str]) -> None:
+        build.plan.check_names(nodes)
+        check_newer(files, unit.node, nodes, unit.time)
+
     for unit in units:
         if recent and (nodes := [table[n] for n in recent.intersection(unit.ids)]):
-            reason = Reason.BUILD_STALE
-            found.attempt(unit.node, reason, check_newer, files, unit.node, nodes, unit.time)
+            found.attempt(unit.node, Reason.BUILD_STALE, check, unit, nodes)
         found.checked.add(unit.node)
     return found
 
@@ -5565,7 +5736,7 @@ def script_doubt(launch: Launch) -> Doubt:
 
 def doubt_never_skipped(project: Project, suite: Suite, found: Findings) -> None:
     """Doubt the tests that run whatever changed."""
-    ledger, base = project.ledger or Ledger(b""), project.base or Snapshot()
+    ledger, base = project.ledger or Ledger(), project.base or Snapshot()
     for node in suite.nodes.keys() & base.unobserved.keys():
         problem = f"{name_of(node)} was not observed at the base: {base.unobserved[node]}"
         found.doubt(node, Reason.NOT_OBSERVED, problem)
@@ -5591,7 +5762,7 @@ def source_digests(project: Project, build: Build, outside: Iterable[str]) -> di
     """A digest of each file in the checkout, and of those named that lie above it."""
     files, found = project.files, {}
     for node, kind in files.below(".").items():
-        if kind == "unreadable" and not globs_cover(project.rules.ignored, f"{node}/*"):
+        if kind == "unreadable" and not project.rules.ignored.cover(f"{node}/*"):
             remedy = f"Make it readable, or add `ignore {path_glob(node + '/')}` to .diff2test."
             remedy = "Make it readable." if is_setup_file(f"{node}/*") else remedy
             raise Unusable(Reason.UNKNOWN_PATH, f"cannot list {files.roots.path(node)}", remedy)
@@ -5609,7 +5780,7 @@ def files_around(project: Project) -> list[str]:
     except where a CI definition or a rule's path leads further.
     """
     files, roots, rules = project.files, project.roots, project.rules
-    globs = rules.everything + [glob for _, words in rules.of("reads") for glob in words[1:]]
+    globs = rules.everything.patterns + rules.reads.patterns
     stored = [node.count("../") for node in project.base.sources] if project.base else []
     height = max([*stored, sum(contains(roots.top, d) for d in ancestors(roots.checkout))])
     found = []
@@ -5624,7 +5795,8 @@ def files_around(project: Project) -> list[str]:
                 found += files.files_below(node)
             else:
                 found += files.children(node)
-    return [node for node in found if is_setup_file(node) or globs_cover(globs, node)]
+    tests = is_setup_file, rules.everything.cover, rules.reads.cover
+    return [node for node in found if any(holds(node) for holds in tests)]
 
 
 class Change(NamedTuple):
@@ -7130,7 +7302,7 @@ class Uses(NamedTuple):
     undeclared_files: set[str]  # those in the build that are used, and made by no rule
     directories: set[str]  # those that stand for all below them
     aliases: dict[str, list[str]]  # the real names of the files that are read by a link
-    reads_rules: list[list[str]]  # the globs of each `reads` rule that names a test
+    reads_rules: set[int]  # the numbers of the `reads` rules that name a test
 
 
 def find_mentions(
@@ -7404,31 +7576,31 @@ class MentionLinker:
             self.feed(file, group, "", True)
         return bool(files)
 
-    def link_groups(self, suite: Suite, outputs: Outputs) -> list[list[str]]:
-        """Give each directory, glob and `reads` rule the files in it that can change."""
-        build, rules = self.build, self.project.rules.of("reads")
-        if not (rules or self.directories or self.globs):
-            return []
+    def link_groups(self, suite: Suite, outputs: Outputs) -> set[int]:
+        """Give each directory, glob and `reads` rule the files in it that can change.
+
+        The result has the numbers of the rules that name a test. Any other covers nothing.
+        """
+        build, rules = self.build, self.project.rules
+        if not (rules.reads.patterns or self.directories or self.globs):
+            return set()
         members = self.finder.products.union(self.finder.changed, outputs, self.undeclared)
         members.update(filter(build.is_undeclared, self.files.files_below(BUILD)))
         members = set(filter(self.finder.is_file, members - self.project.own_files))
-        reads_rules: list[list[str]] = []
-        claimed = set()
-        for where, (test_glob, *globs) in rules:
-            group = BELOW + " ".join(globs)
-            tests = matching_tests(suite, where, test_glob, self.found)
-            for test in tests:
-                self.found.link(group, test, "by a `reads` rule")
-            if tests and globs not in reads_rules:  # A rule that names no test covers nothing.
-                reads_rules.append(globs)
-                for node in members:
-                    if globs_cover(globs, self.roots.from_checkout(node)):
-                        claimed.add(node)
-                        self.feed(node, group, "", False)
+        groups, claimed = {}, set()
+        for number, (where, (test_glob, *globs)) in enumerate(rules.of("reads")):
+            for test in matching_tests(suite, where, test_glob, self.found):
+                groups[number] = BELOW + " ".join(globs)
+                self.found.link(groups[number], test, "by a `reads` rule")
+        if groups:
+            for node in members:
+                for number in groups.keys() & rules.reads.covering(self.roots.from_checkout(node)):
+                    claimed.add(node)
+                    self.feed(node, groups[number], "", False)
         if self.directories:
             self.link_directory_members(members)
         self.link_glob_members(members - claimed)
-        return reads_rules
+        return set(groups)
 
     def link_directory_members(self, members: set[str]) -> None:
         """That a test is given a directory shows that it uses the data there, and the plug-ins
@@ -7868,13 +8040,20 @@ class Accounts:
         return self.with_aliases(self.build.model.inputs)
 
     @cached_property
-    def script_globs(self) -> list[tuple[str, str, str]]:
-        return ScriptReads(self.build.model).globs()
+    def script_globs(self) -> dict[str, list[tuple[str, str]]]:
+        found = defaultdict(list)
+        for glob, how, script in ScriptReads(self.build.model).globs():
+            found[glob].append((how, script))
+        return found
+
+    @cached_property
+    def script_wildcards(self) -> Wildcards:
+        return Wildcards(self.script_globs)
 
     def script_uses(self, node: str) -> list[tuple[str, str]]:
         """Each (how, script) by which one of the project's CMake scripts uses a file."""
-        name, globs = node.lower(), self.script_globs
-        return [(how, script) for glob, how, script in globs if name_matcher(glob)(name)]
+        globs = sorted(self.script_wildcards.matching(node.lower()))
+        return [use for glob in globs for use in self.script_globs[glob]]
 
     @cached_property
     def new_includes(self) -> set[str]:
@@ -7918,10 +8097,10 @@ class Accounts:
         path, rules = self.roots.from_checkout(node), self.project.rules
         if node in self.rules_nodes:
             return Doubt(SUITE, Reason.RULES_CHANGED, f"{node} changed")
-        if globs_cover(rules.everything, path):
+        if rules.everything.cover(path):
             return Doubt(SUITE, Reason.SETUP_CHANGED, f"an `everything` rule covers {node}")
         is_setup = is_setup_file(path) or node in self.preset_nodes
-        if is_setup and not globs_cover(rules.ignored, path):
+        if is_setup and not rules.ignored.cover(path):
             return Doubt(SUITE, Reason.SETUP_CHANGED, f"{node} sets up the tests from outside")
         return None
 
@@ -7949,8 +8128,8 @@ class Accounts:
         return self.fallback_for_unknown(node)
 
     def fallback_for_unknown(self, node: str) -> Doubt | None:
-        path = self.roots.from_checkout(node)
-        if any(globs_cover(g, path) for g in [*self.uses.reads_rules, self.project.rules.ignored]):
+        path, rules = self.roots.from_checkout(node), self.project.rules
+        if rules.ignored.cover(path) or self.uses.reads_rules & rules.reads.covering(path).keys():
             return None
         glob = path_glob(path[:-1] if path.endswith("/*") else path)
         remedy = f"If no test depends on it, add `ignore {glob}` to .diff2test; "
@@ -8008,11 +8187,16 @@ class Accounts:
         for node in data - self.accounted - self.configure_inputs:
             if node not in self.needed and BELOW + node not in self.graph.feeds:
                 suspects.add(node)
+        if not suspects:
+            return
         # To ignore the whole build directory is a habit, and says nothing about these.
-        anything = self.roots.from_checkout(BUILD) + "/\0"
-        ignored = [glob for glob in self.project.rules.ignored if not glob_matches(glob, anything)]
+        anything, globs = (
+            self.roots.from_checkout(BUILD) + "/\0",
+            self.project.rules.ignored.patterns,
+        )
+        ignored = Globs([glob for glob in globs if not Globs([glob]).cover(anything)])
         for path in map(self.roots.from_checkout, suspects):
-            if not globs_cover(ignored, path):
+            if not ignored.cover(path):
                 problem = f"the change reaches {path}, and no test is known to load or read it"
                 remedy = f"Add `reads TEST {path_glob(path)}` to .diff2test, or `ignore` it."
                 yield Doubt(SUITE, Reason.NO_KNOWN_USER, problem, remedy)
@@ -8198,6 +8382,36 @@ def run_analysis(disk: Disk, options: Options, read_paths: Callable[[], list[str
     return decide(examine(project, paths, read, listed))
 
 
+def out_of_memory(disk: Disk, options: Options) -> Verdict:
+    """The fallback for a run that did not fit. It reads the list of tests, if that does."""
+    forget_json()
+    gc.collect()
+    preset, found, catalogue = read_preset(disk, options), Findings("read_project"), None
+    options = options.but(build=preset.build, configuration=preset.configuration)
+    files, reason = Files(disk, find_roots(disk, options)), Reason.CATALOGUE_UNUSABLE
+    found.doubt(
+        SUITE, Reason.OUT_OF_MEMORY, f"the analysis of {files.roots.build} ran out of memory"
+    )
+    try:
+        catalogue = found.attempt(SUITE, reason, read_catalogue, files, options, None, None)
+    except MemoryError:
+        problem = "the list of tests does not fit in memory either"
+        found.doubt(SUITE, reason, problem, Reason.OUT_OF_MEMORY.remedy)
+    project = Project(options, files, UserRules(disk, options), catalogue=catalogue, preset=preset)
+    return decide(examine(project, [], found))
+
+
+def answer(
+    disk: Disk, options: Options, read_paths: Callable[[], list[str]], use: Callable[[Verdict], V]
+) -> V:
+    """What `use` makes of the verdict, or of the fallback if either runs out of memory."""
+    try:
+        return use(run_analysis(disk, options, read_paths))
+    except MemoryError:
+        pass  # What the run holds is freed only once this block has ended.
+    return use(out_of_memory(disk, options))
+
+
 def analyze(changed: bytes | Iterable[str], root: str = ".", **options: Any) -> Verdict:
     """Which tests must run. `changed` is a list of paths, or the bytes of any change list.
 
@@ -8211,9 +8425,13 @@ def analyze(changed: bytes | Iterable[str], root: str = ".", **options: Any) -> 
         raise ValueError("before_build and no_diff need a base")
     if settings.shard and not 1 <= settings.shard[0] <= settings.shard[1]:
         raise ValueError("shard must be (I, N), with 1 <= I <= N")
-    if isinstance(changed, bytes):
-        return run_analysis(Disk(), settings, lambda: changed_paths(changed))
-    return run_analysis(Disk(), settings, lambda: tidy_paths(map(str, changed)))
+
+    def read_paths() -> list[str]:
+        return (
+            changed_paths(changed) if isinstance(changed, bytes) else tidy_paths(map(str, changed))
+        )
+
+    return answer(Disk(), settings, read_paths, lambda verdict: verdict)
 
 
 # == 33. Explanation ===============================================================================
@@ -8240,6 +8458,10 @@ class Explanation:
         self.owners = self.evidence.build.owners if self.evidence else {}
         self.is_subset = verdict.exit_code == 0
         self.doubts = {doubt.node: doubt for doubt in reversed(self.analysis.doubts)}
+
+    @cached_property
+    def reasons(self) -> list[dict[str, str]]:
+        return [reason_json(doubt, self.project) for doubt in self.verdict.reasons]
 
     def target_of(self, node: str) -> str:
         if node in self.owners and node not in self.units:
@@ -8310,10 +8532,10 @@ class Explanation:
         used = (
             self.graph.feeds.keys() | self.evidence.observed.read | self.evidence.build.model.inputs
         )
+        places = {glob: where for where, globs in rules.of("ignore") for glob in globs}
         for path in map(roots.from_checkout, sorted(self.evidence.change.listed.keys() - used)):
-            if globs_cover(rules.ignored, path):
-                lines = ((where, glob) for where, globs in rules.of("ignore") for glob in globs)
-                where, glob = [line for line in lines if glob_matches(line[1], path)][-1]
+            for glob in rules.ignored.covering(path).values():
+                where = places[glob]
                 rows.append({"path": path, "rule": f"ignore {glob}", "where": basename(where)})
         return rows
 
@@ -8439,14 +8661,36 @@ class Explanation:
         return sum(known.get(name, 0) for name in skipped) / 1000 if known else None
 
 
-def reason_json(doubt: Doubt, project: Project | None = None) -> dict[str, str]:
-    """With the project, the commands in the remedy get real paths, ready to paste."""
-    remedy = doubt.remedy
-    if project and doubt.remedy == Reason[doubt.code].remedy:
-        source = project.model.source if project.model else project.roots.checkout
-        paths = {"BUILD": shell_quote(project.roots.build), "SOURCE": shell_quote(source)}
-        remedy = re.sub(r"\b(BUILD|SOURCE)\b", lambda match: paths[match[1]], remedy)
-    return {"code": doubt.code, "message": doubt.message, "remedy": remedy}
+def build_commands(build: str, configuration: str, export: str = "") -> list[str]:
+    """The shell lines that build a configured tree, and that export its tests."""
+    place, export = shell_quote(build), shell_quote(export or f"{build}/ctest-info.json")
+    chosen = configuration and shell_quote(configuration)
+    return [
+        f"cmake --build {place}{chosen and f' --config {chosen}'}",
+        f"ctest --test-dir {place}{chosen and f' -C {chosen}'} --show-only=json-v1 > {export}",
+    ]
+
+
+def remedy_for(doubt: Doubt, project: Project) -> str:
+    """The commands in a reason's usual remedy get this project's paths, ready to paste."""
+    if doubt.remedy != Reason[doubt.code].remedy:
+        return doubt.remedy
+    options, roots, model = project.options, project.roots, project.model
+    configuration = (
+        model.configuration if model and model.is_multi_config else options.configuration
+    )
+    build, export = build_commands(roots.build, configuration, options.ctest_info)
+    texts = {
+        EXPORT: f"`{export}`",
+        "cmake --build BUILD": build,
+        "BUILD": shell_quote(roots.build),
+        "SOURCE": shell_quote(model.source if model else roots.checkout),
+    }
+    return re.sub("|".join(map(re.escape, texts)), lambda match: texts[match[0]], doubt.remedy)
+
+
+def reason_json(doubt: Doubt, project: Project) -> dict[str, str]:
+    return {"code": doubt.code, "message": doubt.message, "remedy": remedy_for(doubt, project)}
 
 
 # == 34. Tracing ===================================================================================
@@ -9049,7 +9293,7 @@ def write_recorder(build: Build, directory: str) -> str:
     files.disk.write(f"{directory}/recorder.c", encode("".join(lines) + RECORDER))
     settings = compiler_settings(files)
     words = [settings.get("COMPILER", "cc"), *shell_words(settings.get("COMPILER_ARG1", ""))]
-    return RECORDER_LINES.format(marks=MARKS, compiler=" ".join(map(shell_quote, words)))
+    return RECORDER_LINES.format(marks=MARKS, compiler=shell_line(*words))
 
 
 # == 36. Recording =================================================================================
@@ -9057,7 +9301,7 @@ def write_recorder(build: Build, directory: str) -> str:
 TRACED_CALLS = (
     "%file,%process,fchdir,?getdents,getdents64,connect,bind,?io_uring_setup,ptrace,unshare,setns"
 )
-RECORDING_FILES = ("run.sh", "junit.xml", "trace", "untraced", "recorder.c")  # beside the note
+RECORDING_FILES = ("run.sh", "junit.xml", "trace", "untraced", "recorder.c", RECORDING_NOTE)
 SCRATCH_PLACES = ("/tmp/", "/var/tmp/", "/dev/shm/", "/run/")
 MACHINE_FILES = re.compile(
     r"/etc/(?:hosts|hostname|host\.conf|resolv\.conf|machine-id|mtab|ld\.so\.cache"
@@ -9106,9 +9350,9 @@ def clear_recording(disk: Disk, directory: str) -> None:
         names = disk.entries(directory).keys()
         if names and RECORDING_NOTE not in names:
             raise InputError(f"{directory} holds other files; record into a directory of its own")
-    for name in RECORDING_FILES:
-        disk.remove(f"{directory}/{name}")
     disk.write(f"{directory}/{RECORDING_NOTE}", b"")
+    for name in set(RECORDING_FILES) - {RECORDING_NOTE}:
+        disk.remove(f"{directory}/{name}")
 
 
 def shell_exports(variables: Mapping[str, str]) -> str:
@@ -9147,7 +9391,7 @@ def start_recording(evidence: Evidence, directory: str) -> None:
     script = RUN_SCRIPT.format(
         here=shell_quote(directory),
         exports=shell_exports(test_environment(project)),
-        ctest=" ".join(map(shell_quote, ctest)),
+        ctest=shell_line(*ctest),
         string_bytes=TRACE_STRING_BYTES,
         calls=TRACED_CALLS,
         sanitizer=SANITIZER_LINES if checks_leaks else "",
@@ -9181,7 +9425,8 @@ def read_recording(project: Project, directory: str) -> Recording:
         raise InputError(f"{error}. {cure}") from None
     has = {name for name in RECORDING_FILES if disk.status(f"{directory}/{name}")}
     if has.isdisjoint(["junit.xml", "trace", "untraced"]):
-        raise InputError(f"{directory} holds no run of the tests. Run `sh {directory}/run.sh`.")
+        script = shell_quote(f"{directory}/run.sh")
+        raise InputError(f"{directory} holds no run of the tests. Run `sh {script}`.")
     recorded, *spellings = note.label.split("\n\n")
     roots = Roots(project.roots.checkout, recorded, project.roots.top)
     for prefix, name in [*project.roots.prefixes, *((path, BUILD) for path in spellings)]:
@@ -10167,7 +10412,7 @@ def sound_evidence(disk: Disk, options: Options) -> Evidence:
     damage = damage_in(analysis.evidence) if analysis.evidence else analysis.graph.doubts
     if damage or not analysis.evidence:
         causes = some((doubt.message for doubt in damage), 5)
-        remedy = reason_json(damage[0], project)["remedy"]
+        remedy = remedy_for(damage[0], project)
         raise InputError(f"no snapshot of a stale or damaged build: {causes}. {remedy}")
     return analysis.evidence
 
@@ -10435,38 +10680,36 @@ def limits(evidence: Evidence) -> list[str]:
 
 def next_steps(project: Project) -> list[str]:
     """The commands that take a snapshot for the next level."""
-    options, level = project.options, level_of(project.base)
-    build, root = shell_quote(project.roots.build), shell_quote(project.roots.checkout)
-    twin, rec = (shell_quote(project.roots.build + end) for end in ("-instrumented", "/recording"))
+    options, roots, level = project.options, project.roots, level_of(project.base)
     given = {"--preset": options.preset, "--configuration": options.configuration}
-    same = "".join(f" {flag} {shell_quote(value)}" for flag, value in given.items() if value)
-    snapshot = f"diff2test snapshot {root} --build {build}{same} --output main.snapshot"
+    same = [word for option, value in given.items() if value for word in (option, value)]
+
+    def command(name: str, build: str, *more: str) -> str:
+        return shell_line("diff2test", name, roots.checkout, "--build", build, *same, *more)
+
+    snapshot = partial(command, "snapshot", roots.build, "--output", "main.snapshot")
     if level == "targets":
-        return [snapshot, f"diff2test doctor {root} --build {build}{same} --base main.snapshot"]
-    steps: list[str] = []
-    if level == "files" and project.model:
-        source, chosen = shell_quote(project.model.source), shell_quote(options.configuration)
-        for place, flag in (build, "--functions"), (twin, "--instrument"):
-            configure = f"cmake -S {source} -B {place} -C {place}/diff2test/init.cmake"
-            if options.preset:
-                configure += f" --preset {shell_quote(project.preset.configure_name)}"
-            elif place == twin:
-                configure += f" -G {shell_quote(project.model.generator)}"
-                configure += "".join(f" {shell_quote(word)}" for word in given_options(project))
-            compile_all, export = (
-                f"cmake --build {place}",
-                EXPORT.strip("`").replace("BUILD", place),
-            )
-            if options.configuration:
-                compile_all, export = f"{compile_all} --config {chosen}", f"{export} -C {chosen}"
-            steps += f"diff2test prepare {place} {flag}", configure, compile_all, export
-    recorded = twin if steps else build
-    steps.append(f"diff2test record {root} --build {recorded}{same} --output {rec}")
-    return (
-        []
-        if level == "functions"
-        else [*steps, f"sh {rec}/run.sh", f"{snapshot} --recording {rec}"]
-    )
+        return [snapshot(), command("doctor", roots.build, "--base", "main.snapshot")]
+    if level == "functions" or not project.model:
+        return []
+    steps, recorded, recording = [], roots.build, f"{roots.build}/recording"
+    if level == "files":
+        recorded = f"{roots.build}-instrumented"
+        steps += steps_to_build(project, project.model, roots.build, "--functions")
+        steps += steps_to_build(project, project.model, recorded, "--instrument")
+    steps.append(command("record", recorded, "--output", recording))
+    return [*steps, shell_line("sh", f"{recording}/run.sh"), snapshot("--recording", recording)]
+
+
+def steps_to_build(project: Project, model: Model, build: str, flag: str) -> list[str]:
+    """The commands for a build like this one, with the flags that `prepare` adds."""
+    configure = ["cmake", "-S", model.source, "-B", build, "-C", f"{build}/diff2test/init.cmake"]
+    if project.options.preset:
+        configure += "--preset", project.preset.configure_name
+    elif build != project.roots.build:
+        configure += ["-G", model.generator, *given_options(project)]
+    prepare = shell_line("diff2test", "prepare", build, flag)
+    return [prepare, shell_line(*configure), *build_commands(build, project.options.configuration)]
 
 
 def given_options(project: Project) -> list[str]:
@@ -10489,7 +10732,7 @@ def always_running(details: Explanation) -> list[dict[str, str]]:
         while before := walks.doubted.get(node, walks.wanted.get(node)):
             node = before
         if node in details.doubts:
-            found.append({"test": name, **reason_json(details.doubts[node])})
+            found.append({"test": name, **reason_json(details.doubts[node], details.project)})
     return found
 
 
@@ -10500,7 +10743,9 @@ def forcing_files(evidence: Evidence) -> list[dict[str, Any]]:
     nodes = sorted(set(project.files.files_below(".")) - project.own_files)
     setup = list(filter(accounts.fallback_for_setup, nodes))
     kept = [*setup, *filter(is_code, nodes), *filter(is_cmake_script, nodes)]  # from any draft
-    is_safe: Memo[str, bool] = Memo(lambda glob: not any(glob_matches(glob, n) for n in kept))
+    prose = Globs(*([glob] for glob in PROSE))
+    unsafe = {glob for node in kept for glob in prose.covering(node).values()}
+    unsafe.update(f"/{directory}/" for directory in directories_above(kept))
     for node in nodes:
         doubt = accounts.fallback_for_path([node])
         if doubt and doubt.code == "UNKNOWN_PATH" and evidence.suite.observed:
@@ -10509,8 +10754,8 @@ def forcing_files(evidence: Evidence) -> list[dict[str, Any]]:
             places = [f"/{directory}/" for directory in ancestors(node) if directory != "."][::-1]
             if not named.isdisjoint([node, *ancestors(node)]):  # It is worth a rule of its own.
                 places = places[1:] or places
-            globs = [*(glob for glob in PROSE if glob_matches(glob, node)), *places]
-            groups[doubt.code, next(filter(is_safe.__getitem__, globs), f"/{node}")].append(node)
+            choices = [*prose.covering(node).values(), *places, f"/{node}"]
+            groups[doubt.code, next(glob for glob in choices if glob not in unsafe)].append(node)
         elif doubt:
             groups[doubt.code, ""].append(node)
     keys = sorted(groups, key=lambda key: (key[0], -len(groups[key]), key[1]))
@@ -10540,7 +10785,7 @@ def rule_findings(evidence: Evidence) -> list[dict[str, str]]:
             test, file = min(uses)
             message = f"{name_of(test)} used {file}"
             rows.append({"rule": where, "state": "contradicted", "message": message})
-        elif not evidence.observed.guessed and not any(globs_cover(words, n) for n in setup):
+        elif not evidence.observed.guessed and not any(map(Globs(words).cover, setup)):
             message = f"the recording says more than this `{verb}` rule"
             message += "; only --before-build uses it"
             rows.append({"rule": where, "state": "needless", "message": message})
@@ -10554,13 +10799,14 @@ def denied_by_rule(
     project, suite, owners = evidence.project, evidence.suite, evidence.build.owners
     roots, observed = project.roots, set(suite.observed)
     files = {n for n in evidence.observed.read if not is_absolute(n) and project.files.is_file(n)}
+    globs = Globs(words if verb == "ignore" else words[1:])
+    covered = {node for node in files if globs.cover(roots.from_checkout(node))}
     if verb == "ignore":
-        ignored = {node for node in files if globs_cover(words, roots.from_checkout(node))}
-        return observed, ignored - Accounts(evidence).accounted
+        return observed, covered - Accounts(evidence).accounted
     glob, *rest = words
     tests = set(matching_tests(suite, where, glob, Findings("doctor")))
     if verb == "reads":
-        return observed - tests, {n for n in files if globs_cover(rest, roots.from_checkout(n))}
+        return observed - tests, covered
     declared = evidence.graph.upstream(TARGET + name for name in rest)
     named = {roots.node(word) for t in suite.tests if t.node in tests for word in t.command}
     programs = (files & owners.keys()) - named
@@ -10641,19 +10887,13 @@ def reason_lines(reasons: list[dict[str, str]], most: int = 10) -> list[str]:
 
 
 def render_fallback(verdict: Verdict) -> str:
-    reasons = [reason_json(doubt, verdict._analysis.project) for doubt in verdict.reasons]
-    return lines_of([f"diff2test: {verdict.status}: {headline(verdict)}", *reason_lines(reasons)])
+    reasons = reason_lines(Explanation(verdict).reasons)
+    return lines_of([f"diff2test: {verdict.status}: {headline(verdict)}", *reasons])
 
 
 def render_next_steps(build: str, configure: list[str], configuration: str) -> str:
-    place, chosen = shell_quote(build), shell_quote(configuration) if configuration else ""
-    steps = [
-        " ".join(map(shell_quote, configure)),
-        f"cmake --build {place}" + (chosen and f" --config {chosen}"),
-        EXPORT.strip("`").replace(" --show", f"{chosen and ' -C ' + chosen} --show"),
-    ]
-    steps[2] = steps[2].replace("BUILD", place)
-    return lines_of([f"Prepared {place}. Next:", *(f"  {step}" for step in steps)])
+    steps = [shell_line(*configure), *build_commands(build, configuration)]
+    return lines_of([f"Prepared {shell_quote(build)}. Next:", *(f"  {step}" for step in steps)])
 
 
 def render_shell(preset: Preset) -> str:
@@ -10669,12 +10909,12 @@ def render_shell(preset: Preset) -> str:
     return "".join(f"{name}={shell_quote(value)}\n" for name, value in values.items())
 
 
-def render_code_index(index: CodeIndex) -> str:
+def render_code_index(index: CodeIndex, project: Project) -> str:
     judged = 0
     rows: list[dict[str, str]] = []
     for artifact, linked in index.artifacts.items():
         judged |= linked.tests
-        rows += map(reason_json, linked.doubts(artifact))
+        rows += (reason_json(doubt, project) for doubt in linked.doubts(artifact))
     summary = f"diff2test: recorded the functions of {plural(len(index.names_of(judged)), 'test')}"
     return lines_of([summary, *reason_lines(sorted(rows, key=lambda row: row["code"]))])
 
@@ -10690,7 +10930,7 @@ def render_human(details: Explanation, explain: bool) -> str:
     if explain and details.is_subset and details.unread:
         lines += ["Changed:", *(f"  {node}: no test read this file" for node in details.unread)]
     if verdict.reasons and explain != details.is_subset:  # Else stderr or a chain has said it.
-        lines += ["Because:", *reason_lines(list(map(reason_json, verdict.reasons)), 3)]
+        lines += ["Because:", *reason_lines(details.reasons, 3)]
     counts = f"{len(verdict.selected)} selected, {len(verdict.skipped)} skipped"
     saved = f", about {details.seconds_saved:.1f} s saved" if details.seconds_saved else ""
     if verdict.exit_code != Status.FULL_SUITE_REQUIRED.value:
@@ -10750,7 +10990,7 @@ def render_json(details: Explanation, explain: bool) -> str:
         "changed": verdict.changed,
         "selected": verdict.selected,
         "skipped": verdict.skipped,
-        "reasons": [reason_json(doubt, project) for doubt in verdict.reasons],
+        "reasons": details.reasons,
         "exit_code": verdict.exit_code,
         "warnings": verdict.warnings,
         "changed_files": sorted(map(project.roots.from_checkout, details.graph.changed)),
@@ -10781,10 +11021,10 @@ def markdown_text(text: str, most: int = 400) -> str:
     return re.sub(special, lambda match: f"&#{ord(match[0])};", text)
 
 
-def markdown_code(text: str) -> str:
+def markdown_code(text: str, most: int = 200) -> str:
     if re.fullmatch(r"[\w./+:=,()-][\w ./+:=,()-]{0,200}", text, re.ASCII):
         return f"`{text}`"
-    return f"<code>{markdown_text(text, 200)}</code>"
+    return f"<code>{markdown_text(text, most)}</code>"
 
 
 def markdown_prose(text: str, most: int = 400) -> str:
@@ -10808,9 +11048,10 @@ def markdown_fold(title: str, lines: list[str]) -> list[str]:
     return [f"<details><summary>{title}</summary>", "", *lines, "</details>", ""]
 
 
-def markdown_reason(doubt: Doubt) -> str:
-    pieces = enumerate(doubt.remedy.split("`")[:9])
-    remedy = "".join(markdown_code(text) if i % 2 else markdown_text(text) for i, text in pieces)
+def markdown_reason(doubt: Doubt, project: Project) -> str:
+    """What a remedy has between backticks is code. Within that, a backtick is in quotes."""
+    pieces = enumerate(re.split(r"`((?:'[^']*'|\\.|[^`'\\])*)`", remedy_for(doubt, project))[:9])
+    remedy = "".join(markdown_code(t, 1000) if i % 2 else markdown_text(t) for i, t in pieces)
     return f"`{doubt.code}`: {markdown_prose(doubt.message)}. {remedy}"
 
 
@@ -10914,7 +11155,7 @@ def render_markdown(details: Explanation, is_advisory: bool, exclusions: Sequenc
     verdict, excluded = details.verdict, excluded_by(exclusions, details.verdict.selected)
     selected = [name for name in verdict.selected if name not in excluded]
     doubts = (doubt for doubt in verdict.reasons if name_of(doubt.node) not in excluded)
-    reasons = list(map(markdown_reason, doubts))
+    reasons = [markdown_reason(doubt, details.project) for doubt in doubts]
     title = f"diff2test: {headline(verdict)} (<code>{verdict.status}</code>)"
     lines = [f"{MARKDOWN_MARKER}<h3>{title}</h3>", "", markdown_summary(details, is_advisory), ""]
     if details.is_subset:
@@ -11094,12 +11335,21 @@ class Console(Disk):
         for warning in warnings:
             warn(f"warning: {warning}")
 
-    def deliver(self, text: str) -> None:
+    def deliver(self, text: str, path: str = "") -> None:
+        """To the path, or else to --output, or else to standard output."""
         self.finish()
-        if self.output and self.output != "-":
-            self.write(self.output, text.encode("utf-8", "backslashreplace"))
-        else:
+        if (path := path or self.output or "-") == "-":
             write_stream(sys.stdout, text)
+        else:
+            self.write(path, text.encode("utf-8", "backslashreplace"))
+
+
+def read_stream(stream: Any) -> bytes:
+    """A piece at a time, since one `read` would reserve room for all that it may return."""
+    data = bytearray()
+    while len(data) <= MAX_TEXT_BYTES and (piece := stream.read(CHUNK_BYTES)):
+        data += encode(piece) if isinstance(piece, str) else piece
+    return bytes(data)
 
 
 def read_change_list(disk: Disk, path: str) -> list[str]:
@@ -11109,15 +11359,13 @@ def read_change_list(disk: Disk, path: str) -> list[str]:
         return [] if path == os.devnull else disk.parse(path, changed_paths, MAX_TEXT_BYTES)
     try:
         if is_stdin:
-            data = sys.stdin and getattr(sys.stdin, "buffer", sys.stdin).read(MAX_TEXT_BYTES + 1)
-        else:
-            with open(os.open(path, OPEN_FLAGS), "rb") as pipe:  # With no writer, it is empty.
-                os.set_blocking(pipe.fileno(), True)
-                data = pipe.read(MAX_TEXT_BYTES + 1)
-        return changed_paths(encode(data) if isinstance(data, str) else data or b"")
-    except (InputError, OSError, MemoryError) as error:
-        problem = str(error) or "it does not fit in memory"
-        raise InputError(f"{'standard input' if is_stdin else path}: {problem}") from None
+            stream = getattr(sys.stdin, "buffer", sys.stdin)
+            return changed_paths(read_stream(stream)) if stream else []
+        with open(os.open(path, OPEN_FLAGS), "rb") as pipe:  # With no writer, it is empty.
+            os.set_blocking(pipe.fileno(), True)
+            return changed_paths(read_stream(pipe))
+    except (InputError, OSError) as error:
+        raise InputError(f"{'standard input' if is_stdin else path}: {error}") from None
 
 
 def options_of(arguments: argparse.Namespace) -> Options:
@@ -11171,21 +11419,21 @@ def check_usage(arguments: argparse.Namespace) -> None:
 
 
 def command_analyze(console: Console, arguments: argparse.Namespace) -> int:
+    def render_all(verdict: Verdict) -> tuple[Verdict, dict[str, str]]:
+        details, outputs = Explanation(verdict), [*arguments.write, (arguments.format, "")]
+        return verdict, {path: render(details, form, arguments) for form, path in outputs}
+
     check_usage(arguments)
-    options, source = options_of(arguments), arguments.changed_files
-    verdict = run_analysis(console, options, lambda: read_change_list(console, source))
-    details = Explanation(verdict)
-    text = render(details, arguments.format, arguments)
-    files = {path: render(details, form, arguments) for form, path in arguments.write}
-    if details.project.preset.needs_a_test and verdict.skipped and not verdict.selected:
+    read_paths = partial(read_change_list, console, arguments.changed_files)
+    verdict, texts = answer(console, options_of(arguments), read_paths, render_all)
+    if verdict._analysis.project.preset.needs_a_test and verdict.skipped and not verdict.selected:
         problem = "no test is selected, which the preset counts as an error"
         verdict.warnings.append(f"{problem}; give ctest --no-tests=ignore")
     console.finish(verdict.warnings)
     if verdict.exit_code:
         write_stream(sys.stderr, render_fallback(verdict))
-    for path, content in files.items():
-        console.write(path, content.encode("utf-8", "backslashreplace"))
-    console.deliver(text)
+    for path, text in texts.items():
+        console.deliver(text, path)
     return 0 if arguments.exit_zero else verdict.exit_code
 
 
@@ -11243,7 +11491,7 @@ def command_snapshot(console: Console, arguments: argparse.Namespace) -> int:
         why = "" if recording.tracer or recording.problem else ", as strace could not trace them"
         warn(f"observed {len(snapshot.observations.keys() - {SETTINGS})} of {tests}{why}")
     if snapshot.code:
-        write_stream(sys.stderr, render_code_index(snapshot.code))
+        write_stream(sys.stderr, render_code_index(snapshot.code, evidence.project))
     groups = group_by(lambda n: snapshot.unobserved.get(n, "it did not pass"), snapshot.failed)
     for why, nodes in sorted(groups.items(), key=lambda pair: (-len(pair[1]), pair[0]))[:10]:
         warn(f"{some(sorted(map(name_of, nodes)))} will always run: {why}")
@@ -11256,18 +11504,20 @@ def command_record(console: Console, arguments: argparse.Namespace) -> int:
     start_recording(sound_evidence(console, options_of(arguments)), directory)
     console.finish()
     script = shell_quote(f"{arguments.output}/run.sh")
-    warn(f"now run the tests with `sh {script} [CTEST OPTION...]`")
+    warn(f"now run the tests with `sh {script}`, which takes ctest's options")
     return 0
 
 
 def append_run(disk: Disk, path: str, line: str) -> None:
-    def ends(read: Reader, size: int) -> bytes:
-        return read(0, 1) + read(max(size - 1, 0), 1)
+    """It begins a line of its own, even after a torn one."""
 
-    old = disk.scan(path, ends) if disk.status(path) else b""
-    if old[:1] not in (b"", b"{", b"\n", b"\0", b"\xef"):
-        raise InputError(f"{path} is not a ledger; name a new file, or one that audit wrote")
-    disk.append(path, encode(line if old[-1:] in b"\n" else "\n" + line))  # after a torn line
+    def last_byte(read: Reader, size: int) -> bytes:
+        if read(0, 2) in UTF16_MARKS:
+            raise InputError("it is in UTF-16, and runs are added in UTF-8; save it as that")
+        return read(max(size - 1, 0), 1)
+
+    end = disk.scan(path, last_byte) if disk.status(path) else b""
+    disk.append(path, encode(line if end in (b"", b"\n") else "\n" + line))
 
 
 def command_audit(console: Console, arguments: argparse.Namespace) -> int:
@@ -11288,7 +11538,7 @@ def command_audit(console: Console, arguments: argparse.Namespace) -> int:
 
 def command_history(console: Console, arguments: argparse.Namespace) -> int:
     try:
-        report = console.parse(arguments.ledger, Ledger, MAX_TEXT_BYTES).summary()
+        report = console.scan(arguments.ledger, read_ledger).summary()
     except InputError as error:
         raise InputError(f"{error}. `diff2test audit --ledger FILE` writes a ledger.") from None
     console.deliver((render_document if arguments.format == "json" else render_history)(report))
@@ -11443,25 +11693,85 @@ def parse_arguments(argv: list[str]) -> argparse.Namespace:
     return parser.parse_args(argv)
 
 
-def remove_old_output(argv: list[str]) -> None:
-    """An older answer must not outlive a run that fails, even one that fails on its usage."""
-    if argv[:1] != ["analyze"] or "-h" in argv or "--help" in argv:
-        return
+TEXT_OPTIONS = ("--format", "--label", "--preset", "--configuration", "--ignore", "--always")
+SNAPSHOT, LEDGER, SELECTION, TEXT = "a snapshot", "a ledger", "a selection", "some other file"
+STORED_BY = {"snapshot": SNAPSHOT, "analyze": SELECTION}
+SIGNATURES = {
+    SNAPSHOT: r'^{\s*"diff2test_snapshot"',
+    LEDGER: r'{\s*"ledger_version"',
+    SELECTION: r'(?s)^{.*"command":\s*"analyze"',
+    "a JUnit file": r"(?s)^<(?!!-- diff2test).*testsuite",
+    "CTest's list of tests": r'(?m)^{\s*"backtraceGraph"',
+    "a file of presets": r'(?s)^{.*"(?:configure|test)Presets"',
+    "a program or a library": r"^(?:\x7fELF|!<arch>)",
+}
+GENERATED_FILE = r"/\.cmake/api/|/CMakeFiles/(?:.*\.dir/|.*\.ninja$|Makefile|TargetDirectories)"
+
+
+def files_in(argv: list[str]) -> tuple[list[tuple[str, str]], list[str]]:
+    """Each (option, path) that a command line writes, and every word that may name an input.
+
+    This does not wait for argparse, since an older answer must go even after a usage error.
+    """
     split = (word.split("=", 1) if word.startswith("--") else [word] for word in argv)
     words = [piece for pieces in split for piece in pieces]
-    pairs, disk = list(zip(words, words[1:])), Disk()
-    inputs = r"--(changed-files|base|history|rules|ctest-info|dep-list|cmake-index)"
-    outputs = [value for flag, value in pairs if flag == "--output" and value[:1] != "-"]
-    outputs += (value.partition("=")[2] for flag, value in pairs if flag == "--write")
-    for path in filter(None, outputs):
-        for flag, value in pairs:
-            if re.fullmatch(inputs, flag) and disk.real(value) == disk.real(path):
-                raise UsageError(f"--output would overwrite {value}, which {flag} reads")
-        disk.remove(path)
+    outputs, inputs = [], []
+    for option, word in zip(words, words[1:]):
+        if option in ("--output", "--write", "--ledger"):
+            outputs.append((option, word.partition("=")[2] if option == "--write" else word))
+        elif option not in TEXT_OPTIONS:
+            inputs.append(word)
+    inputs += [f"{directory}/.diff2test" for directory in [".", *inputs]]
+    return [pair for pair in outputs if pair[1][:1] not in "-"], [*inputs, "/dev/stdin"]
+
+
+def kind_of_file(disk: Disk, path: str) -> str:
+    """What is at a path, in words for a message; "" if there is nothing to lose."""
+    real = disk.real(path)
+    if ".diff2test" in (basename(path), basename(real)):
+        return "the rules file"
+    if not disk.status(real):
+        return ""
+    if basename(real) in RECORDING_FILES and disk.status(f"{parent(real)}/{RECORDING_NOTE}"):
+        return "a part of a recording"
+    is_built = BOOKKEEPING.fullmatch(basename(real)) or re.search(GENERATED_FILE, real)
+    if is_built or is_code(real) or is_cmake_script(real) or real.endswith(SCRIPT_SUFFIXES):
+        return "a file of the project or its build"
+    data = disk.scan(path, lambda read, _: read(0, 4096))
+    head = data.replace(b"\0", b"").decode("ascii", "ignore").strip()  # in any encoding
+    if LEDGER_START.startswith(head):  # It is empty, or its only line was cut short.
+        return LEDGER if head else ""
+    return next((kind for kind in SIGNATURES if re.search(SIGNATURES[kind], head)), TEXT)
+
+
+def check_output(disk: Disk, command: str, option: str, path: str, others: list[str]) -> None:
+    """Raise if writing there would lose something. The `others` are the command's other files."""
+    if same := [other for other in others if disk.is_same_file(path, other)]:
+        raise UsageError(f"{option} would overwrite {same[0]}, which this command also uses")
+    allowed = [LEDGER] if option == "--ledger" else [TEXT, STORED_BY.get(command)]
+    if (kind := kind_of_file(disk, path)) and kind not in allowed:
+        raise InputError(f"{path} is {kind}, which {option} would spoil; name another file")
+
+
+def guard_outputs(argv: list[str]) -> None:
+    """The one check on where a command writes. It also removes analyze's older answers."""
+    disk, (outputs, inputs), refusals = Disk(), files_in(argv), []
+    for position, (option, path) in enumerate(outputs):
+        others = inputs + [earlier for _, earlier in outputs[:position]]
+        try:
+            if not disk.is_stream(path):
+                check_output(disk, argv[0], option, path, others)
+                if argv[0] == "analyze" and option != "--ledger":
+                    disk.remove(path)
+        except (UsageError, InputError) as error:
+            refusals.append(error)
+    if refusals:
+        raise refusals[0]
 
 
 def run_command(argv: list[str]) -> int:
-    remove_old_output(argv)
+    if "-h" not in argv and "--help" not in argv:
+        guard_outputs(argv)
     try:
         arguments = parse_arguments(argv)
     except SystemExit:  # after --help or --version
@@ -11474,18 +11784,43 @@ def run_command(argv: list[str]) -> int:
         console.finish()
 
 
+class Terminated(BaseException):
+    """A signal asks the process to end. Unwinding removes any half-written file."""
+
+
+def terminate(number: int, _: object) -> NoReturn:
+    raise Terminated(number)
+
+
+def catch_signals() -> list[signal.Signals]:
+    """The result has those that were caught: the ones that nothing else handles or ignores."""
+    numbers = [number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")]
+    numbers = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]
+    try:
+        for number in numbers:
+            signal.signal(number, terminate)
+    except ValueError:  # Only the main thread may.
+        return []
+    return numbers
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command line, without the program's name, and return its exit status."""
     words = list(map(str, sys.argv[1:] if argv is None else argv))
-    collecting = gc.isenabled()
+    collecting, caught = gc.isenabled(), catch_signals()
     gc.disable()  # The graph lives to the end, so collections would only cost time.
     try:
         return run_command(words)
     except (UsageError, InputError) as error:
         warn(f"error: {error}")
         return USAGE_ERROR if isinstance(error, UsageError) else INPUT_ERROR
+    except MemoryError:
+        warn(f"error: out of memory, so run every test. {Reason.OUT_OF_MEMORY.remedy}")
+        return INPUT_ERROR
     except KeyboardInterrupt:
         return 130
+    except Terminated as signalled:
+        return 128 + int(signalled.args[0])
     except OSError as error:  # Files fail as InputError, so this is a standard stream.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would flush it again at exit
         if isinstance(error, BrokenPipeError):
@@ -11500,6 +11835,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         warn(f"internal error: {error!r}; run every test, and report this with --verbose")
         return INTERNAL_ERROR
     finally:
+        for number in caught:
+            signal.signal(number, signal.SIG_DFL)
         if argv is None:  # The process is about to end; spare it a last walk over the graph.
             gc.freeze()
         if collecting:

@@ -214,7 +214,7 @@ class Parsers:
     def rules(self, data: bytes) -> None:
         for line in self.product.decode_saved(data).split("\n"):
             for word in filter(None, self.product.shell_words(line, strict=True)):
-                self.product.glob_matches(word, "docs/a/b1.txt")
+                self.product.Globs([word]).cover("docs/a/b1.txt")
 
     def trace(self, data: bytes) -> None:
         """On a disk that has a few links, and where each file named *.sh is a script."""
@@ -299,6 +299,7 @@ class Parsers:
             "junit": Target(lambda data: self.audit(selection, data), [JUNIT]),
             "selection": Target(lambda data: self.audit(data, JUNIT), [selection]),
             "ledger": Target(
-                lambda data: product.Ledger(data).summary(), [self.audit(selection, JUNIT) * 2]
+                lambda data: product.read_ledger(product.reader_of(data), len(data)).summary(),
+                [self.audit(selection, JUNIT) * 2],
             ),
         }

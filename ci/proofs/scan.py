@@ -3,7 +3,8 @@
 - It imports only the listed modules, none of which is a JSON parser.
 - It has no way to start a process, open a socket, or run code that is not in the file.
 - A section uses only the top-level names of itself and of the sections above it.
-- Only the sections "Disk" and "Command line" touch the outside world.
+- Only the sections "Disk" and "Command line" touch the outside world; so does the check of
+  Python's version.
 - Only `assemble` writes the graph.
 - Only `decide` can make a verdict that skips a test.
 
@@ -28,7 +29,7 @@ from cmake_project import TOOL, Failure, run_script
 IMPORTS = {
     *("__future__", "argparse", "collections", "difflib", "enum", "fnmatch", "functools", "gc"),
     *("hashlib", "heapq", "os", "re", "stat", "struct", "sys", "time", "traceback"),
-    *("bisect", "collections.abc", "contextlib", "typing", "unicodedata", "xml.parsers"),
+    *("bisect", "collections.abc", "contextlib", "signal", "typing", "unicodedata", "xml.parsers"),
 }
 
 DYNAMIC_NAMES = {"__builtins__", "__import__", "__loader__", "breakpoint", "compile", "eval"}
@@ -182,7 +183,12 @@ def check_order(source: Source) -> Iterator[Finding]:
 def check_io(source: Source) -> Iterator[Finding]:
     for statement in source.tree.body:
         title = source.section_of(statement).title
-        for node in () if title in IO_SECTIONS else ast.walk(statement):
+        checks_version = isinstance(statement, ast.If) and "version_info" in ast.dump(
+            statement.test
+        )
+        if title in IO_SECTIONS or checks_version:
+            continue
+        for node in ast.walk(statement):
             named = isinstance(node, ast.Name) and node.id in IO_NAMES
             if isinstance(node, ast.expr) and (named or last_name(node) == "open"):
                 yield node.lineno, f'"{title}" may not use {ast.unparse(node)}'

@@ -8,7 +8,7 @@ import subprocess
 import unittest
 from random import Random
 
-from support import call, need, scratch
+from support import call, diff2test, need, scratch
 
 # isort: split
 from diff2test import (
@@ -16,7 +16,6 @@ from diff2test import (
     Roots,
     ancestors,
     contains,
-    glob_matches,
     join,
     literal_glob,
     normalise,
@@ -166,6 +165,10 @@ class Nodes(unittest.TestCase):
                 self.assertLessEqual(paths, roots.named_in(text))
 
 
+def glob_matches(glob, path):
+    return diff2test.Globs([glob]).cover(path)
+
+
 class Globs(unittest.TestCase):
     def test_they_match_what_git_ignores(self):
         # Each glob has a directory of its own, so that one run of git answers for all.
@@ -232,7 +235,9 @@ class ShellWords(unittest.TestCase):
             with self.subTest(mark):
                 with self.assertRaises(InputError) as caught:
                     shell_words(f"a {mark}", strict=True)
-                self.assertEqual(str(caught.exception), f"a {mark} is left open")
+                self.assertEqual(
+                    str(caught.exception), f"a {mark} is left open; close it, or quote the word"
+                )
 
     def test_random_lines_split_as_in_the_standard_library(self):
         random = Random(2)

@@ -178,7 +178,12 @@ class CarryingFiles(Carrying, RecordingCase):
         self.assert_next(project.write({"write.sh": "echo 1 > $1/made"}), "Writer")
         project.start().run_tests("-R", "Writer")
         (project.build / "made").unlink()  # as if it had been recorded in another build
-        options = "--recording", project.recording, "--base", project.snapshot
+        options = (
+            "--recording",
+            project.recording,
+            "--base",
+            project.snapshot.rename(project.top / "old"),
+        )
         project.record(*options)
         self.assert_next(project, "Reader Writer")
 

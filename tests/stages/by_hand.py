@@ -275,7 +275,7 @@ class Tree:
             plan=HandPlan(model, with_digests or base is not None, self),
             catalogue=HandCatalogue(disk, self),
             base=base,
-            ledger=d.Ledger(ledger),
+            ledger=d.read_ledger(d.reader_of(ledger), len(ledger)),
             own_files=set(options.own_files),
         )
         return Run(project, list(paths))

@@ -188,7 +188,7 @@ class Edges(unittest.TestCase):
     def test_a_reads_rule_counts_only_if_it_names_a_test(self):
         self.tree.unit("A").write(".diff2test", "reads A data/\nreads Typo *.txt")
         edges = [("<below>data/", "<test>A"), ("data/x.txt", "<below>data/")]
-        self.assertEqual(self.assert_edges(edges, changed=["data/x.txt"]).reads_rules, [["data/"]])
+        self.assertEqual(self.assert_edges(edges, changed=["data/x.txt"]).reads_rules, {0})
 
     def test_an_undeclared_file_may_be_a_copy_of_its_namesake(self):
         self.tree.write("v.h").unit("A", reads=["<build>/v.h"])

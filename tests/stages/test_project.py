@@ -79,7 +79,9 @@ class ReadProject(unittest.TestCase):
         self.assertEqual(list(project.model.targets), ["<target>data"])
         self.assertEqual(project.plan.makers["<build>/out.txt"].inputs, ["in.txt"])
         self.assertEqual([test.name for test in project.catalogue.tests], ["Smoke"])
-        self.assertEqual((project.rules.ignored, project.own_files), (["*.md"], {"base", "ledger"}))
+        self.assertEqual(
+            (project.rules.ignored.patterns, project.own_files), (["*.md"], {"base", "ledger"})
+        )
 
     def test_only_a_base_makes_the_plan_keep_digests(self):
         self.assertTrue(read(configured())[0].plan.with_digests)
@@ -110,7 +112,7 @@ class ReadProject(unittest.TestCase):
 
     def test_a_ledger_that_is_not_there_yet_only_warns(self):
         project, found = read(configured().remove("ledger"))
-        self.assertEqual((project.ledger.runs, found.doubts, len(found.warnings)), ([], [], 1))
+        self.assertEqual((project.ledger.runs, found.doubts, len(found.warnings)), ((), [], 1))
 
     def test_only_bad_rules_are_an_error(self):
         with self.assertRaisesRegex(InputError, "'skip' is no verb"):
