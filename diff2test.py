@@ -1218,8 +1218,14 @@ def string_literals(source: bytes) -> bytes:
     if source.count(b'"') == 2 * source.count(b'#include "') and b"__has_" not in source:
         return b""
     plain = source.replace(b"\\\\", b"/").replace(b'\\"', b"'").replace(b"\\\n", b"")
-    found = {raw or quoted or probed for _, raw, quoted, probed in C_TOKEN.findall(plain)}
-    return re.sub(rb"\\[a-z]", b"\n", b"\n".join(found))
+    lines = bytearray()
+    for token in C_TOKEN.finditer(plain):
+        if token.lastindex:
+            lines += token[token.lastindex]
+            lines += b"\n"
+    for letter in b"abefnrtuvx":  # An escape ends a word.
+        lines = lines.replace(b"\\%c" % letter, b"\n")
+    return bytes(lines)
 
 
 # ELF.
@@ -2507,9 +2513,16 @@ class Files:
     NOT_DATA = frozenset(["CMakeFiles", ".cmake", ".o"]) | NOT_SOURCE
     CTEST_LOGS = r"Temporary|TAG|\d{8}-\d{4}"  # in a directory `Testing`
 
-    def __init__(self, disk: Disk, roots: Roots, recorded: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self,
+        disk: Disk,
+        roots: Roots,
+        recorded: Mapping[str, str] | None = None,
+        is_idle: Callable[[str], bool] = lambda _: False,
+    ) -> None:
         self.disk, self.roots = disk, roots
         self.recorded = recorded  # the digests of the base's sources
+        self.is_idle = is_idle  # whether a source is of no use to anything, and not worth reading
         self.source_digests: Memo[str, str | None] = Memo(self.source_digest)
         self.artifact_digests: Memo[str, str] = Memo(self.artifact_digest)
         self.product_digests: Memo[str, str] = Memo(self.product_digest)
@@ -2556,7 +2569,9 @@ class Files:
         return bool(info and (start < info.st_mtime_ns <= end or start < info.st_ctime_ns <= end))
 
     def is_edited(self, node: str) -> bool:
-        return self.recorded is not None and self.source_digests[node] != self.recorded.get(node)
+        if self.recorded is None or node not in self.recorded:
+            return self.recorded is not None
+        return not self.is_idle(node) and self.source_digests[node] != self.recorded[node]
 
     def exists(self, node: str) -> bool:
         return self.times[node] != NEVER or node in self.links
@@ -4120,6 +4135,7 @@ class UserRules:
         self.ignored = Globs([glob for _, globs in self.of("ignore") for glob in globs])
         self.everything = Globs([glob for _, globs in self.of("everything") for glob in globs])
         self.reads = Globs(*(words[1:] for _, words in self.of("reads")))  # a list for each rule
+        self.ignores_all_in: Memo[str, bool] = Memo(lambda path: self.ignored.cover(f"{path}/\0"))
 
     def read_line(self, where: str, line: str) -> None:
         if "\0" in line:
@@ -4134,6 +4150,12 @@ class UserRules:
             raise InputError(f"{where}: a word is missing or empty; write `{self.USAGE[verb]}`")
         if verb:
             self.lines.append((where, verb, words))
+
+    def is_in_ignored_tree(self, node: str) -> bool:
+        """Whether `ignore` covers a file with its whole directory, and no other rule names it."""
+        if not (self.ignores_all_in[parent(node)] and self.ignored.cover(node)):
+            return False
+        return not (self.everything.cover(node) or self.reads.cover(node))
 
     def of(self, verb: str) -> list[tuple[str, list[str]]]:
         return [(where, words) for where, used, words in self.lines if used == verb]
@@ -4333,6 +4355,7 @@ def preset_files(disk: Disk, source: str) -> list[str]:
 
 SNAPSHOT_VERSION = 1
 SNAPSHOT_START = b'{"diff2test_snapshot": '
+UNHASHED = "-"  # in place of the digest of an unused file in an ignored tree
 
 
 KEY_LENGTH = 12  # hexadecimal digits, of a name's digest and of an atom's
@@ -4472,7 +4495,9 @@ class Snapshot:
     # Older files lack these keys, and older readers pass over them. Empty is always the safe value.
     OPTIONAL_TABLES = ("states", "leftovers", "unobserved", "turns")
     RELATIONS = ("observations", "suppliers", "sharers")  # a set for a node; equal ones are shared
-    OPTIONAL_SETS = ("litter", "bare_directories", "cannot_load", "cannot_start", "executables")
+    OPTIONAL_SETS = (
+        *("litter", "bare_directories", "cannot_load", "cannot_start", "executables", "unused"),
+    )
 
     def __init__(self) -> None:
         self.label = ""
@@ -4493,6 +4518,7 @@ class Snapshot:
         self.cannot_load: set[str] = set()  # the targets that have no means to load code
         self.cannot_start: set[str] = set()  # or to start a program
         self.executables: set[str] = set()  # the sources that have that bit
+        self.unused: set[str] = set()  # the sources that nothing reads or mentions
         self.observations: dict[str, frozenset[str]] = {}  # by test, the nodes that it depends on
         self.suppliers: dict[str, frozenset[str]] = {}  # by test, those whose output it used
         self.sharers: dict[str, frozenset[str]] = {}  # by a file that tests write, all who use it
@@ -4930,6 +4956,11 @@ class Project(NamedTuple):
     def roots(self) -> Roots:
         return self.files.roots
 
+    @property
+    def rules_nodes(self) -> set[str]:
+        path, disk = self.rules.path, self.files.disk
+        return {".diff2test", *map(self.roots.node, (disk.absolute(path), disk.real(path)))}
+
 
 def read_project(
     disk: Disk, options: Options, with_digests: bool = False
@@ -4942,7 +4973,8 @@ def read_project(
         base = found.attempt(
             SUITE, reason, disk.parse, options.base, parse_snapshot, MAX_TEXT_BYTES
         )
-    files = Files(disk, find_roots(disk, options), base.sources if base else None)
+    roots = find_roots(disk, options)
+    files = Files(disk, roots, base.sources, idle_test(rules, base)) if base else Files(disk, roots)
     model = found.attempt(SUITE, Reason.MODEL_UNUSABLE, Model, files, options)
     if base and model and base.project != model.title:
         problem = f"another project, leg or configuration ({base.project}), not ({model.title})"
@@ -4973,6 +5005,18 @@ def read_project(
         options, files, rules, model, plan, catalogue, base, ledger, own_files, preset
     )
     return project, found
+
+
+def idle_test(rules: UserRules, base: Snapshot) -> Callable[[str], bool]:
+    """Tells the files in ignored trees whose content need not be compared with the base.
+
+    Nothing used them there, so whatever uses one now has changed, and selects its tests by that.
+    """
+
+    def is_idle(node: str) -> bool:
+        return (node in base.unused or node not in base.sources) and rules.is_in_ignored_tree(node)
+
+    return is_idle
 
 
 def read_catalogue(
@@ -5758,7 +5802,9 @@ def doubt_never_skipped(project: Project, suite: Suite, found: Findings) -> None
 # == 21. Change ====================================================================================
 
 
-def source_digests(project: Project, build: Build, outside: Iterable[str]) -> dict[str, str]:
+def source_digests(
+    project: Project, build: Build, outside: Iterable[str] = (), unhashed: Container[str] = ()
+) -> dict[str, str]:
     """A digest of each file in the checkout, and of those named that lie above it."""
     files, found = project.files, {}
     for node, kind in files.below(".").items():
@@ -5769,7 +5815,7 @@ def source_digests(project: Project, build: Build, outside: Iterable[str]) -> di
     above = [node for node in outside if node.startswith("../") and files.is_file(node)]
     for node in [*files.files_below("."), *above]:
         if node not in build.makers and node not in project.own_files:
-            found[node] = files.source_digests[node]
+            found[node] = UNHASHED if node in unhashed else files.source_digests[node]
     return {node: text for node, text in found.items() if text is not None}
 
 
@@ -5806,37 +5852,42 @@ class Change(NamedTuple):
     files: set[str]  # those names, and the strays: what came or went without being listed
     added: set[str]  # since the base
     edited: set[str]  # or deleted, since the base
+    unhashed: set[str]  # the files in ignored trees whose content was not compared
 
 
 def place_change(project: Project, build: Build, paths: list[str]) -> tuple[Change, Findings]:
     """Find the files that the changed paths stand for, and those that differ from the base."""
     found, base = Findings("place_change"), project.base or Snapshot()
-    around = files_around(project) if project.options.no_diff else []
-    sources = source_digests(project, build, [*base.sources, *around]) if project.base else {}
+    known, sources, unhashed = known_files(build), {}, set()
+    if project.base:
+        around = files_around(project) if project.options.no_diff else []
+        unhashed = set(filter(project.files.is_idle, project.files.files_below(".")))
+        unhashed -= known | project.rules_nodes
+        sources = source_digests(project, build, [*base.sources, *around], unhashed)
     added = sources.keys() - base.sources.keys() - base.products.keys() - base.litter
-    edited = {node for node, text in base.sources.items() if sources.get(node) != text}
+    edited = {node for node, text in base.sources.items() if sources.get(node) != text} - unhashed
     edited -= project.own_files | build.makers.keys()
-    placer = Placer(project, known_files(project, build), added | edited)
+    placer = Placer(project, known.union(base.sources), added | edited)
     nodes = {node for path in paths for node in placer.place(path)} - project.own_files
     if project.base:
         added |= {node for node in nodes if node.startswith("../") and node not in base.sources}
     edited -= base.litter - sources.keys() - nodes  # A clean checkout lacks what the tests left.
     nodes |= (edited & sources.keys()) - base.litter
     if project.options.no_diff:  # No list tells what the change brought or took, so all of it did.
-        modes = {n for n in sources if project.files.is_executable(n) != (n in base.executables)}
+        executables = set(filter(project.files.is_executable, sources.keys() - unhashed))
+        modes = executables ^ ((base.executables & sources.keys()) - unhashed)
         nodes |= ((added | edited | modes) - base.litter) | (edited & sources.keys())
     listed = {node: placer.all_names(node) for node in sorted(nodes)}
     for node in filter(placer.is_joined, listed):
         problem = f"{node!r} looks like several paths on one line"
         found.doubt(SUITE, Reason.CHANGES_UNREADABLE, problem, "Give one path a line.")
-    return Change(listed, added.union(edited, *listed.values()), added, edited), found
+    return Change(listed, added.union(edited, *listed.values()), added, edited, unhashed), found
 
 
-def known_files(project: Project, build: Build) -> set[str]:
-    """The files that the evidence names, whether or not they are still there."""
-    recorded = project.base.sources if project.base else ()
+def known_files(build: Build) -> set[str]:
+    """The files that the build's evidence names, whether or not they are still there."""
     needs = (step.needs for step in build.steps.values())
-    return build.records.nodes.union(build.declared, build.model.inputs, recorded, *needs)
+    return build.records.nodes.union(build.declared, build.model.inputs, *needs)
 
 
 class Placer:
@@ -6850,6 +6901,10 @@ TREE = "tree"  # a file as above, or a directory with all that is below it
 GLOB = "glob"  # the files that match, unless a `reads` rule says who reads them
 DATA = "data"  # the same, less what is compiled and less a whole directory's programs
 ANYTHING = "anything"  # the file is a text that cannot be read, and so may name any other
+# Many words may each stand for all the files of one name. Until `as_names` has merged those,
+NAMESAKES = "namesakes"  # the node is a base name, and covers every file that has it
+STEM = "stem"  # the node is a stem, and covers every file that has it and is not compiled
+MOST_GLOBS = 10_000  # in one text; more than that become one that matches every file
 
 
 class Mention(NamedTuple):
@@ -6891,6 +6946,7 @@ class Finder:
         self.build, self.files, self.roots = build, project.files, project.roots
         self.changed, self.own_files = changed, project.own_files
         self.in_name: Memo[str, list[Mention]] = Memo(self.look_up)
+        self.by_tail: Memo[tuple[str, int], dict[str, list[Mention]]] = Memo(self.file_by_tail)
         self.in_file: Memo[str, list[Mention]] = Memo(self.read_file)
         self.in_step: Memo[str, set[Mention]] = Memo(self.read_step)
         self.programs_behind: Memo[Mention, list[Mention]] = Memo(self.find_programs_behind)
@@ -6955,7 +7011,29 @@ class Finder:
                 yield Mention(node, NAME, is_guess=False)
 
     def as_names(self, words: Iterable[str]) -> list[Mention]:
-        return [mention for word in words for mention in self.in_name[word]]
+        if len(self.in_name) > 100_000:
+            self.in_name.clear()
+        found = []
+        for mention in {mention for word in words for mention in self.in_name[word]}:
+            if mention.covers == NAMESAKES:
+                tables = self.vocabulary.files, self.vocabulary.runnables
+                found += [Mention(n, FILE) for table in tables for n in table.get(mention.node, ())]
+            elif mention.covers == STEM:
+                nodes = self.vocabulary.stems[mention.node]
+                found += [Mention(node, NAME) for node in nodes if not self.build.is_compiled(node)]
+            else:
+                found.append(mention)
+        return found
+
+    def in_literals(self, data: bytes) -> tuple[set[Mention], set[Mention]]:
+        """The files that string literals name, and the programs that they may run."""
+        named: set[Mention] = set()
+        commands: set[Mention] = set()
+        for text in pieces_of(data):
+            names, others = split_words(text)
+            named = with_few_globs(named.union(self.as_names(names)))
+            commands.update(self.as_commands(others))
+        return named, commands.union(self.as_commands(set(), named))
 
     def as_commands(self, words: set[str], named: Iterable[Mention] = ()) -> list[Mention]:
         """What may be run: by a plain word, or by the texts behind some other mentions."""
@@ -7009,20 +7087,30 @@ class Finder:
         return modules + self.look_up_name(name, tail, "/" in word)
 
     def look_up_name(self, name: str, tail: str, has_slash: bool) -> list[Mention]:
-        vocabulary = self.vocabulary
+        """`tail` is as much of the path as the word tells, with a slash in front."""
+        vocabulary, depth = self.vocabulary, tail.count("/")
+        if not any(name in table for table in vocabulary):
+            return []
+        found = [
+            mention._replace(covers=GLOB) if has_slash and mention.covers == DATA else mention
+            for mention in self.by_tail[name, depth].get(tail, ())
+        ]
+        if all(mention.covers != FILE for mention in found):
+            found.append(Mention(name, NAMESAKES))
+        return [*found, Mention(name, STEM)] if name in vocabulary.stems else found
 
-        def ends_so(node: str) -> bool:
-            return f"/{node}".endswith(tail)
-
-        files = vocabulary.files.get(name, [])
-        exact = list(filter(ends_so, files)) or files + vocabulary.runnables.get(name, [])
-        found = [Mention(node, FILE) for node in exact]
-        for node in vocabulary.stems.get(name, ()):
-            is_plainly_meant = tail.count("/") > 1 and ends_so(node.rpartition(".")[0])
-            if is_plainly_meant or not self.build.is_compiled(node):
-                found.append(Mention(node, NAME))
-        for node in filter(ends_so, vocabulary.directories.get(name, ())):
-            found.append(Mention(f"{node}/*", GLOB if has_slash else DATA))
+    def file_by_tail(self, key: tuple[str, int]) -> dict[str, list[Mention]]:
+        """The files, stems and directories of one name, by the last few parts of their paths."""
+        (name, depth), vocabulary, found = key, self.vocabulary, defaultdict(list)
+        paths = [(node, Mention(node, FILE)) for node in vocabulary.files.get(name, ())]
+        paths += [
+            (node, Mention(f"{node}/*", DATA)) for node in vocabulary.directories.get(name, ())
+        ]
+        if depth > 1:  # With its directory, even the stem of a compiled file is plainly meant.
+            stems = vocabulary.stems.get(name, ())
+            paths += [(node.rpartition(".")[0], Mention(node, NAME)) for node in stems]
+        for path, mention in paths:
+            found["/" + "/".join(path.split("/")[-depth:])].append(mention)
         return found
 
     def read_step(self, node: str) -> set[Mention]:
@@ -7092,30 +7180,48 @@ class Finder:
         try:
             if b"\0" in self.files.disk.scan(self.roots.path(node), lambda read, _: read(0, 4096)):
                 return []
-            text = decode(self.files.read(node, MAX_TEXT_BYTES))
+            data = self.files.read(node, MAX_TEXT_BYTES)
         except InputError:
             return [Mention(node, ANYTHING, holder=node)]
-        names, others = split_words(text)
-        found = set(self.as_commands(others))
-        suffix = "." + node.rpartition(".")[2]
-        for line in IMPORT.findall(text):  # A script names another of its language in short.
-            for word in re.findall(r"[\w-]+", line):
-                found.update(self.as_names([word + suffix]), self.as_module(word))
-        for word in names:
-            for mention in self.in_name[word]:
-                # A script that knows where the programs are runs those that it is told to.
-                place = mention.node.removesuffix("/*")
-                if "*" not in word and in_build(place) and self.files.is_directory(place):
-                    mention = Mention(f"{place}/*", DATA)
-                found.add(mention)
+        found: set[Mention] = set()
+        for text in pieces_of(data):
+            found = with_few_globs(found.union(self.in_script(text, node.rpartition(".")[2])))
         return [mention._replace(holder=node) for mention in found]
 
+    def in_script(self, text: str, suffix: str) -> Iterator[Mention]:
+        names, others = split_words(text)
+        yield from self.as_commands(others)
+        imported = {word for line in IMPORT.findall(text) for word in re.findall(r"[\w-]+", line)}
+        for word in imported:  # A script names another of its language in short.
+            yield from self.as_names([f"{word}.{suffix}"]) + self.as_module(word)
+        yield from self.as_names(word for word in names if "*" in word)
+        for mention in self.as_names(word for word in names if "*" not in word):
+            # A script that knows where the programs are runs only those that it is told to.
+            place = mention.node.removesuffix("/*")
+            is_place = in_build(place) and self.files.is_directory(place)
+            yield Mention(f"{place}/*", DATA) if is_place else mention
 
-def matching_files(glob: str, nodes: Iterable[str]) -> list[str]:
-    """Of a glob in which only `*` is special."""
-    plain = max(glob.removeprefix("*/").split("*"), key=len)
-    matches = name_matcher(glob.replace("[", "\\["))
-    return [node for node in nodes if plain in node and (matches(node) or matches(f"/{node}"))]
+
+def pieces_of(data: bytes) -> Iterator[str]:
+    """A long text in pieces, which overlap so that every path is whole in one of them."""
+    for start in range(0, len(data), CHUNK_BYTES):
+        yield decode(data[start : start + CHUNK_BYTES + MAX_PATH])
+
+
+def with_few_globs(mentions: set[Mention]) -> set[Mention]:
+    globs = {mention for mention in mentions if mention.covers in (GLOB, DATA)}
+    return mentions if len(globs) <= MOST_GLOBS else (mentions - globs) | {Mention("*/*", GLOB)}
+
+
+def matching_files(glob: str, ordered: list[str]) -> list[str]:
+    """Of sorted nodes, those that match a glob in which only `*` is special."""
+    import bisect
+
+    start, plain = glob.partition("*")[0], max(glob.removeprefix("*/").split("*"), key=len)
+    first, last = (bisect.bisect_left(ordered, start + end) for end in ("", "\U0010ffff"))
+    nodes = [node for node in ordered[first:last] if plain in node]
+    glob = glob.replace("[", "\\[")
+    return [node for node in nodes if any(map(name_matcher(glob), (node, f"/{node}")))]
 
 
 def split_words(text: str) -> tuple[set[str], set[str]]:
@@ -7295,12 +7401,16 @@ def named_outputs(build: Build, finder: Finder, step: Step, start: int) -> Itera
 # == 28. Mentions ==================================================================================
 
 
+Text = tuple[str, str, "Iterable[Mention]"]  # its user, a label for the edges, and what it names
+
+
 class Uses(NamedTuple):
     """What the mentions lead to."""
 
     named: set[str]  # every file and directory that is mentioned
     undeclared_files: set[str]  # those in the build that are used, and made by no rule
     directories: set[str]  # those that stand for all below them
+    globs: set[str]
     aliases: dict[str, list[str]]  # the real names of the files that are read by a link
     reads_rules: set[int]  # the numbers of the `reads` rules that name a test
 
@@ -7330,7 +7440,8 @@ def find_mentions(
     reads_rules = linker.link_groups(suite, outputs)
     linker.link_copies()
     aliases = linker.link_aliases(read | build.model.inputs)
-    uses = Uses(linker.named, linker.undeclared, linker.directories, aliases, reads_rules)
+    globs = {glob for glob, _ in linker.globs}
+    uses = Uses(linker.named, linker.undeclared, linker.directories, globs, aliases, reads_rules)
     return uses, linker.found
 
 
@@ -7348,8 +7459,8 @@ def is_own_output(build: Build, step: Step, mention: Mention, outputs: Outputs) 
 
 def mentions_by_tests(
     project: Project, build: Build, suite: Suite, finder: Finder
-) -> Iterator[tuple[str, str, list[Mention]]]:
-    """Each (user, label, mentions) in the tests' commands and properties, and CTest's settings."""
+) -> Iterator[Text]:
+    """The tests' commands and properties, and CTest's settings."""
     roots, catalogue, places = project.roots, project.catalogue, directories_above(build.owners)
     settings = catalogue.settings() if catalogue else []
     for text in settings:
@@ -7377,8 +7488,8 @@ def mentions_by_tests(
             yield test.node, "it runs there", [Mention(here, TREE)]
 
 
-def mentions_by_targets(build: Build, finder: Finder) -> Iterator[tuple[str, str, list[Mention]]]:
-    """The same in definitions and flags."""
+def mentions_by_targets(build: Build, finder: Finder) -> Iterator[Text]:
+    """The targets' definitions and flags."""
     roots, libraries = finder.roots, group_by(basename, build.owners)
     words_in: Memo[str, list[str]] = Memo(shell_words)
     for node, target in build.model.targets.items():
@@ -7407,9 +7518,9 @@ def mentions_by_targets(build: Build, finder: Finder) -> Iterator[tuple[str, str
 
 def mentions_by_sources(
     build: Build, finder: Finder, abilities: Abilities, found: Findings
-) -> Iterator[tuple[str, str, list[Mention]]]:
-    """The same in string literals. A plain word counts only where code can be started or loaded."""
-    literals: dict[str, tuple[list[Mention], list[Mention]]] = {}
+) -> Iterator[Text]:
+    """String literals. A plain word counts only where code can be started or loaded."""
+    literals: dict[str, tuple[set[Mention], set[Mention]]] = {}
     unreadable = set()
     sources = build.records.nodes - build.records.outside
     if build.unbuilt:
@@ -7417,9 +7528,7 @@ def mentions_by_sources(
     for node in sources:
         try:
             if text := string_literals(build.files.read(node)):
-                names, others = split_words(decode(text))
-                named = finder.as_names(names)
-                literals[node] = named, finder.as_commands(others, named)
+                literals[node] = finder.in_literals(text)
         except InputError:
             if build.files.is_file(node):  # If it has gone, its readers are stale or not built yet.
                 unreadable.add(node)
@@ -7599,7 +7708,7 @@ class MentionLinker:
                     self.feed(node, groups[number], "", False)
         if self.directories:
             self.link_directory_members(members)
-        self.link_glob_members(members - claimed)
+        self.link_glob_members(sorted(members - claimed))
         return set(groups)
 
     def link_directory_members(self, members: set[str]) -> None:
@@ -7611,7 +7720,7 @@ class MentionLinker:
                 shown = directory not in (".", BUILD) and (plug_in or node not in self.build.makers)
                 self.feed(node, BELOW + directory, "in the directory", not shown)
 
-    def link_glob_members(self, members: set[str]) -> None:
+    def link_glob_members(self, members: list[str]) -> None:
         for glob, covers in self.globs:
             for node in matching_files(glob, members):
                 is_artifact = glob.endswith("/*") and node in self.build.owners
@@ -8011,6 +8120,7 @@ class Accounts:
         self.project, self.build, self.suite = evidence.project, evidence.build, evidence.suite
         self.change, self.uses, self.graph = evidence.change, evidence.uses, evidence.graph
         self.outputs, self.diff = evidence.outputs, evidence.diff
+        self.rules_nodes = evidence.project.rules_nodes
         self.base, self.files, self.roots = self.project.base, self.build.files, self.project.roots
 
     def with_aliases(self, nodes: set[str]) -> set[str]:
@@ -8082,11 +8192,6 @@ class Accounts:
     def is_traced(self, node: str) -> bool:
         copies, content = self.copies.get(basename(node), []), self.files.content_digest
         return any(self.base or content(copy) == content(node) for copy in copies)
-
-    @cached_property
-    def rules_nodes(self) -> set[str]:
-        path, disk = self.project.rules.path, self.files.disk
-        return {".diff2test", *map(self.roots.node, (disk.absolute(path), disk.real(path)))}
 
     @cached_property
     def preset_nodes(self) -> set[str]:
@@ -8615,8 +8720,9 @@ class Explanation:
         files, roots, evidence = self.project.files, self.project.roots, self.evidence
         nodes = {roots.node(path, roots.checkout) for path in self.verdict.changed}
         if evidence:
-            nodes = known_files(self.project, evidence.build) | Accounts(evidence).accounted
-            nodes.update(evidence.change.listed, [".diff2test"])
+            nodes = known_files(evidence.build) | Accounts(evidence).accounted
+            nodes.update(evidence.change.listed, [".diff2test"], files.recorded or ())
+            nodes -= evidence.change.unhashed
         names = sorted(filter(in_checkout, nodes))
         return digest(encode(f"{node}\0{files.content_digest(node)}\0") for node in names)
 
@@ -9379,7 +9485,7 @@ def start_recording(evidence: Evidence, directory: str) -> None:
     note.project, note.label = build.model.title, "\n\n".join([project.roots.build, *spellings])
     note.definitions = fingerprint(project, build, evidence.suite, evidence.uses).definitions
     note.states = {node: states.of[node] for node in states.tree}
-    note.sources = source_digests(project, build, ())
+    note.sources = source_digests(project, build)
     note.number({}, {})
     ctest = [build.model.ctest, "--test-dir", project.roots.build]
     if project.catalogue and project.catalogue.configuration:
@@ -9623,6 +9729,7 @@ class Past:
         if self.recording.tracer:
             nodes |= self.note.sources.keys() - snapshot.products.keys() - self.project.own_files
         nodes = {node for node in nodes if not (self.is_touched(node) or contains("..", node))}
+        nodes = {node for node in nodes if snapshot.sources.get(node) != UNHASHED}
         other = sorted(n for n in nodes if self.note.sources.get(n) != snapshot.sources.get(n))
         if other or self.note.project.split(", ")[0] != snapshot.project.split(", ")[0]:
             what = f"other sources ({some(other)})" if other else "another project"
@@ -9886,6 +9993,7 @@ BITS_OF_BYTE: Memo[int, list[int]] = Memo(lambda byte: [n for n in range(8) if b
 
 
 SEEDING_CALLS = frozenset([b"srand", b"srandom", b"srand48"])
+FRAMEWORK_NAME = re.compile(rb"_ZNK?(?:7testing|5Catch|7doctest)")
 CLOCKS = frozenset([b"time", b"clock", b"gettimeofday", b"clock_gettime", b"getpid"])
 
 
@@ -9899,11 +10007,15 @@ class Member(NamedTuple):
     may_fold: bool  # whether the compiler may have put one of its functions in another's place
 
     def random_functions(self) -> Iterator[bytes]:
-        """Those that seed a generator anew for each run, so that no two runs are alike."""
+        """Those that seed a generator anew for each run, so that no two runs are alike.
+
+        A framework has a clock to time its cases, and seeds only with the number that it is given.
+        """
         has_clock = any(n in CLOCKS or b"_clock3now" in n for n in self.code.imports)
-        for name, used in self.uses.items():
-            is_seeding = has_clock and not SEEDING_CALLS.isdisjoint(used)
-            if name in self.hooked and (is_seeding or b"_ZNSt13random_device9_M_getvalEv" in used):
+        for name in self.hooked.keys() & self.uses.keys():
+            used = self.uses[name]
+            is_seeding = has_clock and SEEDING_CALLS & used and not FRAMEWORK_NAME.match(name)
+            if is_seeding or b"_ZNSt13random_device9_M_getvalEv" in used:
                 yield self.hooked[name]
 
     def unseen_calls(self, atom: Atom, functions: Container[bytes]) -> list[Atom | bytes]:
@@ -10086,8 +10198,12 @@ class Indexer:
     def unjudged(self, index: CodeIndex, tests: int) -> Iterator[tuple[str, str]]:
         """The remarks on some tests for which all of an artifact counts."""
         for reason, group, problem in (
-            (Reason.RANDOM_PATH, tests & self.random, "what {} enters in it is left to chance"),
-            (Reason.NOT_RECORDED, tests & ~self.random, "what {} entered in it is not known"),
+            (
+                Reason.RANDOM_PATH,
+                tests & self.random,
+                "the path of {} through it is left to chance",
+            ),
+            (Reason.NOT_RECORDED, tests & ~self.random, "the path of {} through it is not known"),
         ):
             if group:
                 yield reason.name, problem.format(some(map(name_of, index.names_of(group))))
@@ -10436,6 +10552,8 @@ def take_snapshot(
     # No test needs these, or there would be no snapshot. A later commit's test might.
     unsound = [d.node for d in graph.doubts if d.status.value or d.code == Reason.NEVER_BUILT.name]
     damaged = set(graph.reach(unsound))
+    if damaged.isdisjoint(tests):  # Or else it is not known what some test's program names.
+        snapshot.unused = unused_sources(evidence, accounts)
     record_sources(snapshot, evidence, accounts)
     record_products(snapshot, evidence, damaged)
     images = {}
@@ -10454,6 +10572,7 @@ def take_snapshot(
         edges[node].add(source)
     if carried:
         carry_guesses(snapshot, carried.old, tests - snapshot.observations.keys(), edges)
+    keep_used_sources(snapshot, project.files, set(snapshot.states).union(*edges.values()))
     snapshot.number(target_reads(build, evidence.uses.aliases, damaged), edges)
     return snapshot
 
@@ -10511,6 +10630,27 @@ def index_code(
     return index
 
 
+def unused_sources(evidence: Evidence, accounts: Accounts) -> set[str]:
+    """The files of the checkout that no compiler, command, script or test reads or mentions."""
+    uses, files = evidence.uses, sorted(evidence.project.files.files_below("."))
+    used = known_files(evidence.build).union(accounts.accounted, accounts.configure_inputs)
+    used.update(uses.named, evidence.outputs, accounts.rules_nodes, *uses.aliases.values())
+    used.update(*(matching_files(glob, files) for glob in uses.globs))
+    used = set(map(fold, used))  # Some systems ignore the letter case of a name.
+    copies = set(map(basename, uses.undeclared_files | evidence.build.records.outside))
+    rest = (node for node in files if fold(node) not in used and basename(node) not in copies)
+    rest = (node for node in rest if uses.directories.isdisjoint(ancestors(node)))
+    return {node for node in rest if not accounts.script_uses(node)}
+
+
+def keep_used_sources(snapshot: Snapshot, files: Files, used: set[str]) -> None:
+    """A recording, or an older snapshot, may show that a test uses what nothing names."""
+    for node in snapshot.unused & used:
+        if snapshot.sources.get(node) == UNHASHED:
+            snapshot.sources[node] = files.source_digests[node] or UNHASHED
+    snapshot.unused = (snapshot.unused & snapshot.sources.keys()) - used
+
+
 def record_sources(snapshot: Snapshot, evidence: Evidence, accounts: Accounts) -> None:
     project, build, files = evidence.project, evidence.build, evidence.project.files
     read = [node for node in files.files_below(".") if "read" in dict(accounts.script_uses(node))]
@@ -10520,7 +10660,8 @@ def record_sources(snapshot: Snapshot, evidence: Evidence, accounts: Accounts) -
     for directory in evidence.uses.directories:
         if directory.startswith("../") and basename(directory) != "..":
             named.update(files.files_below(directory))
-    sources = source_digests(project, build, named)
+    unhashed = set(filter(project.rules.is_in_ignored_tree, snapshot.unused))
+    sources = source_digests(project, build, named, unhashed)
     generated = {node for node, steps in evidence.outputs.items() if ANY_STEP not in steps}
     snapshot.sources = {node: sources[node] for node in sources.keys() - generated}
     snapshot.executables = set(filter(files.is_executable, snapshot.sources))

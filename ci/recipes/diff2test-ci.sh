@@ -108,6 +108,13 @@ set_paths() {
     (cd "$report" && rm -f junit.xml selection.json summary.md audit.md skipped skipped.regex)
 }
 
+# CMake gives the whole path only of an artifact that lies outside the build directory.
+writes_outside() {
+    for target in "$1"/.cmake/api/v1/reply/target-*; do
+        grep -q '"imported" : true' "$target" || grep -A3 '"artifacts"' "$target"
+    done | grep -q '"path" : "/'
+}
+
 # build_project BUILD [--functions | --instrument]
 build_project() (
     directory=$1
@@ -119,10 +126,7 @@ build_project() (
     eval "set -- $cmake_options \"\$@\""
     cmake ${configure_preset:+--preset "$configure_preset"} -S . -B "$directory" \
         ${build_type:+"-DCMAKE_BUILD_TYPE=$build_type"} "$@" || exit
-    # CMake gives the whole path only of an artifact that lies outside the build directory.
-    if [ "$directory" != "$build" ] &&
-        grep -h -A3 '"artifacts"' "$directory"/.cmake/api/v1/reply/target-* | grep -q '"path" : "/'
-    then
+    if [ "$directory" != "$build" ] && writes_outside "$directory"; then
         say "a second build would overwrite the programs of the first"
         exit 1
     fi

@@ -249,4 +249,5 @@ class ShellWords(unittest.TestCase):
                 self.assertRaises(InputError, shell_words, line, strict=True)
             else:
                 self.assertEqual(shell_words(line, strict=True), words, line)
+            line = line.replace("\t", " ")  # Only a shell can read how a tab is quoted.
             self.assertEqual(shell_words(shell_quote(line), strict=True), [line])

@@ -152,7 +152,7 @@ class Fallbacks(FunctionsCase):
             files={"cases.c": seeding + FILES["cases.c"].replace("negate(0)", "negate(seed())")}
         )
         project.take()
-        self.assert_whole(project.after("a + b", "a - b"), "RANDOM_PATH", "what negate enters")
+        self.assert_whole(project.after("a + b", "a - b"), "RANDOM_PATH", "the path of negate")
 
     def test_missing_section_flags(self):
         project = self.twins("target_compile_options(kit PRIVATE -fno-function-sections)")
