@@ -598,7 +598,7 @@ class Globs:
     def covering(self, path: str) -> dict[int, str]:
         """The number of each list that covers a file or a directory above it, with the pattern."""
         matched, passed = self.start, set(self.start)
-        for name in path.split("/"):
+        for name in path.removeprefix("./").split("/"):
             matched = self.steps[matched, name]
             if name == "..":
                 passed.clear()
