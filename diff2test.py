@@ -228,6 +228,10 @@ class Unusable(InputError):
         self.reason, self.remedy = reason, remedy
 
 
+def reason_of(error: InputError, otherwise: Reason) -> Reason:
+    return error.reason if isinstance(error, Unusable) else otherwise
+
+
 class Memo(dict["K", "V"]):
     """A dict that computes what it lacks. A hit costs no Python call, so `map` runs at C speed."""
 
@@ -237,6 +241,11 @@ class Memo(dict["K", "V"]):
     def __missing__(self, key: K) -> V:
         value = self[key] = self.compute(key)
         return value
+
+    def fill(self, keys: Iterable[K]) -> None:
+        """Compute these now, so that any error comes from here."""
+        for key in keys:
+            self[key]
 
 
 def decode(data: bytes) -> str:
@@ -317,6 +326,10 @@ def group_by(key: Callable[[str], str], nodes: Iterable[str]) -> dict[str, list[
     for node in nodes:
         groups[key(node)].append(node)
     return dict(groups)
+
+
+def largest_first(groups: dict[str, list[str]]) -> list[tuple[str, list[str]]]:
+    return sorted(groups.items(), key=lambda pair: (-len(pair[1]), pair[0]))
 
 
 def closure(nodes: Iterable[K], *relations: Mapping[K, Iterable[K]]) -> set[K]:
@@ -507,6 +520,7 @@ WORD_SEPARATOR = re.compile(r"""[;:,="'\s<>|&()]""")
 # What may stick to a path: a short option, `@`, a redirection, a bracket, half an escaped quote.
 PATH_DECORATION = re.compile(r"^(?:-[a-z]+(?=/)|-[A-Za-z]|[@\[]|\d?[<>]+)|[\]\\]$")
 
+ANY_NAME = "\0"  # No file has it, so a glob that matches it is one for every name.
 GLOB_CLASSES = {
     "upper": "A-Z",
     "lower": "a-z",
@@ -538,7 +552,9 @@ class Wildcards:
         for glob in globs:
             start, *rest = re.split(r"[][*?\\]", glob)
             end = rest[-1] if rest else ""
-            lengths = (len(start), len(end)) if rest else (MAX_PATH, 0)  # or it is the whole name
+            lengths = (
+                (len(start), len(end)) if rest else (MAX_PATH, 0)
+            )  # A plain glob is all start.
             self.files[lengths].setdefault((start, end), []).append(glob)
 
     def matching(self, name: str) -> Iterator[str]:
@@ -1234,6 +1250,8 @@ DEBUG_SECTIONS = (b".debug", b".zdebug", b".gnu_debug", b".gdb_index", b".stab")
 
 
 class Section(NamedTuple):
+    """An entry in the section table of an ELF file, with its name looked up."""
+
     name: bytes
     kind: int
     flags: int
@@ -1247,16 +1265,30 @@ class Section(NamedTuple):
 
 
 class Elf(NamedTuple):
+    """The outline of an ELF file."""
+
     header: list[Any]  # its fields, less the offset of the section table
     tables: list[tuple[int, int]]  # where the header and that table start and end
     sections: list[Section]
 
+    @property
+    def is_object(self) -> bool:
+        return bool(self.header[1] == 1)
 
-NO_BITS, ALLOCATED = 8, 2  # a kind of section that takes no room in the file; a flag
+    @property
+    def machine(self) -> int:
+        """The number of its processor, or 0 unless it has 64 bits and is little-endian."""
+        return int(self.header[2]) if self.header[0][4:6] == b"\2\1" else 0
+
+
+NO_BITS = 8  # the kind of a section that takes no room in the file
+ALLOCATED = 2  # the flag of a section that is loaded into memory
+RESERVED_INDEXES = 0xFF00  # from here on, a section's number has a special meaning
+WIDE_INDEX = 0xFFFF  # the number is too large, and stands elsewhere
 
 
 def parse_elf_sections(read: Reader, size: int) -> Elf:
-    """`read` takes an offset and a length."""
+    """The header and the sections, for either word size and either byte order."""
     import struct
 
     head = read(0, 64)
@@ -1270,7 +1302,7 @@ def parse_elf_sections(read: Reader, size: int) -> Elf:
     if 0 < table <= size - entry.size:  # The first entry holds what is too large for the header.
         first = entry.unpack(read(table, entry.size))
         count = count or first[5]
-        names_index = (first[6] or count) if names_index == 0xFFFF else names_index
+        names_index = (first[6] or count) if names_index == WIDE_INDEX else names_index
     entries = read(table, min(count * entry.size, size)) if table < size else b""
     if entry_size != entry.size or names_index >= count or len(entries) != count * entry_size:
         raise InputError("its ELF section table is missing or truncated")
@@ -1620,6 +1652,8 @@ MAX_TRACE_LINE = 1 << 26
 
 
 class Call(NamedTuple):
+    """One system call of a trace."""
+
     kind: Kind
     paths: tuple[str, ...] = ()  # absolute, or relative to the working directory
     outcome: str = ""  # the name of the error; "" for success; "?" if it is not known
@@ -1751,9 +1785,8 @@ def parse_fork(arguments: str, result: str) -> Call:
 
 def parse_socket_call(kind: Kind, arguments: str, outcome: str) -> Call:
     """The address is a path, `@name`, `:port` on this machine, or "elsewhere"."""
-    if outcome not in ("", "?", "EINPROGRESS", "EINTR") or re.search(
-        r"=AF_(NETLINK|UNSPEC)", arguments
-    ):
+    has_failed = outcome not in ("", "?", "EINPROGRESS", "EINTR")
+    if has_failed or re.search(r"=AF_(NETLINK|UNSPEC)", arguments):
         return NO_CALL
     if unix := re.search(rf"sun_path=(@?){TRACE_STRING.pattern}", arguments):
         path = unescape_trace(unix[2])
@@ -1771,15 +1804,16 @@ def parse_socket_call(kind: Kind, arguments: str, outcome: str) -> Call:
 # are the nodes, here called atoms, and its relocations the edges. Only 64-bit ELF is read.
 
 RELOCATION_KINDS = {62: {*range(46)}, 183: {0, *range(256, 574)}}  # for x86-64, and for AArch64
-SYMBOLS, RELOCATIONS, BARE_RELOCATIONS, DYNAMIC_SYMBOLS, WIDE_INDEXES = 2, 4, 9, 11, 18  # sections
-WRITABLE, EXECUTABLE, MERGED, STRINGS, GROUPED, PER_THREAD = 1, 4, 16, 32, 512, 1024  # their flags
-FUNCTION, SECTION, SOURCE_FILE, RESOLVER = 2, 3, 4, 10  # kinds of symbol
-LOCAL, STRONG, WEAK, UNIQUE = 0, 1, 2, 10  # their bindings
-UNDEFINED, ABSOLUTE, COMMON = (
-    0,
-    -0xFFF1,
-    -0xFFF2,
-)  # what stands for their section, if they have none
+RELOCATION_BYTES = 24
+# The kinds of section, and their flags.
+SYMBOLS, RELOCATIONS, DYNAMIC_SYMBOLS, WIDE_INDEXES = 2, 4, 11, 18
+OTHER_RELOCATIONS = {9, 20, 0x40000014}  # without addends, and the two numbers for compact ones
+WRITABLE, EXECUTABLE, MERGED, STRINGS, GROUPED, PER_THREAD = 1, 4, 16, 32, 512, 1024
+# The kinds of symbol, their bindings, and what stands for the section of one that has none.
+FUNCTION, SECTION, SOURCE_FILE, RESOLVER = 2, 3, 4, 10
+LOCAL, STRONG, WEAK, UNIQUE = 0, 1, 2, 10
+UNDEFINED, ABSOLUTE, COMMON = 0, -0xFFF1, -0xFFF2
+# The roles of an atom. `role_of` tells the first four, and Registration explains the last.
 CODE, VARIABLE, CONSTANT, ROOT, REGISTRAR = "code", "variable", "constant", "root", "registrar"
 USUAL_SECTION = re.compile(rb"\.(?:text|l?rodata|[lt]?data|[lt]?bss|gcc_except_table)(?:\.|$)")
 PASSIVE_SECTIONS = (b".eh_frame", b".sframe", b".note.gnu.property")
@@ -1787,6 +1821,8 @@ ENTRY_HOOK = b"__cyg_profile_func_enter"
 
 
 class Symbol(NamedTuple):
+    """An entry in a table of symbols, with its name looked up."""
+
     name: bytes
     kind: int
     binding: int
@@ -1800,7 +1836,7 @@ def parse_symbols(read: Reader, elf: Elf, kind: int = SYMBOLS) -> list[Symbol]:
     """The full table of symbols or the loader's, which is empty if the file lacks it."""
     import struct
 
-    if elf.header[0][4:6] != b"\2\1" or elf.header[2] not in RELOCATION_KINDS:
+    if elf.machine not in RELOCATION_KINDS:
         raise InputError("it is for a machine other than x86-64 and AArch64")
     tables = {section.kind: section for section in elf.sections}
     if kind not in tables:
@@ -1811,8 +1847,8 @@ def parse_symbols(read: Reader, elf: Elf, kind: int = SYMBOLS) -> list[Symbol]:
         indexes = struct.unpack(f"<{wide.size // 4}I", read(wide.start, wide.size)) if wide else ()
         rows = struct.iter_unpack("<IBBHQQ", read(table.start, table.size))
         for number, (at, info, other, index, value, size) in enumerate(rows):
-            if index >= 0xFF00:
-                index = indexes[number] if index == 0xFFFF else -index
+            if index >= RESERVED_INDEXES:
+                index = indexes[number] if index == WIDE_INDEX else -index
             name = names[at : names.index(b"\0", at)]
             symbols.append(Symbol(name, info & 15, info >> 4, other, index, value, size))
     except (struct.error, IndexError, ValueError, OverflowError):
@@ -1898,13 +1934,15 @@ class ObjectFile:
         self.data, self.elf = data, parse_elf_sections(reader_of(data), len(data))
         self.sections, self.symbols = self.elf.sections, parse_symbols(reader_of(data), self.elf)
         kinds = {section.kind for section in self.sections}
-        if self.elf.header[1] != 1 or BARE_RELOCATIONS in kinds or kinds & {20, 0x40000014}:
+        if not self.elf.is_object or kinds & OTHER_RELOCATIONS:
             raise InputError("it is no object, or has relocations in a form that we do not read")
         self.compiler = b"".join(self.content(s) for s in self.sections if s.name == b".comment")
         tables = [section for section in self.sections if section.kind == RELOCATIONS]
         loaded = {at for at, section in enumerate(self.sections) if section.flags & ALLOCATED}
         self.tables = {table.info: table for table in tables if table.info in loaded}
-        if len({table.info for table in tables if not table.size % 24}) != len(tables):
+        if len({table.info for table in tables if not table.size % RELOCATION_BYTES}) != len(
+            tables
+        ):
             raise InputError("its tables of relocations are corrupt")
 
     def content(self, section: Section) -> bytes:
@@ -1924,10 +1962,8 @@ class ObjectFile:
 
         A record has a length, and then 0 if it is a header, or else how far back its header is.
         """
-        data, relocations = (
-            self.content(self.sections[index]),
-            sorted(self.relocations(index))[::-1],
-        )
+        data = self.content(self.sections[index])
+        relocations = sorted(self.relocations(index), reverse=True)
         headers, at = {}, 0
         while length := int.from_bytes(data[at : at + 4], "little"):
             back, end, own = int.from_bytes(data[at + 4 : at + 8], "little"), at + 4 + length, []
@@ -2031,7 +2067,7 @@ class ObjectReader:
         for content, relocations in [own, *self.frames.get(index, ())]:
             pieces.append(content)
             for offset, kind, number, addend in relocations:
-                if kind not in RELOCATION_KINDS[self.file.elf.header[2]]:
+                if kind not in RELOCATION_KINDS[self.file.elf.machine]:
                     raise InputError(f"it has a relocation of the unknown kind {kind}")
                 symbol = self.symbols[number]
                 if symbol.binding == LOCAL:
@@ -2081,6 +2117,8 @@ class ObjectReader:
 
 
 class ObjectCode(NamedTuple):
+    """An object of the ordinary build, cut into atoms."""
+
     atoms: list[Atom]
     imports: dict[bytes, bool]  # the names that it leaves undefined, each with whether it is weak
     is_by_gcc: bool
@@ -2150,16 +2188,13 @@ MANGLED_TOKEN = re.compile(r"B?(\d{1,5})|[SAT][\dA-Z]*?_|L[a-z]n?[\da-f]*E|[CDSU
 MANGLED_OPENERS = frozenset("I N F J X L Z Dt DT Ul".split())
 SPECIAL_NAMES = {"TV": "the vtable of ", "TI": "the type of ", "TS": "the type name of "}
 STANDARD_NAMES = {"St": "std", "Sa": "std allocator", "Ss": "std string", "So": "std ostream"}
-OPERATORS = {
-    **dict(zip("nw na dl da cv".split(), (" new", " new[]", " delete", " delete[]", " cast"))),
-    **dict(
-        zip(
-            "cl ix aS eq ne lt gt le ge ss ls rs".split(),
-            "() [] = == != < > <= >= <=> << >>".split(),
-        )
-    ),
-    **dict(zip("pl mi ml dv pL mI pp mm de pt nt".split(), "+ - * / += -= ++ -- * -> !".split())),
-}
+OPERATORS = dict(
+    pair.replace("_", " ").split(":")
+    for pair in """
+    nw:_new na:_new[] dl:_delete da:_delete[] cv:_cast cl:() ix:[] aS:= eq:== ne:!= lt:< gt:> le:<=
+    ge:>= ss:<=> ls:<< rs:>> pl:+ mi:- ml:* dv:/ pL:+= mI:-= pp:++ mm:-- de:* pt:-> nt:!
+    """.split()
+)
 
 
 @cache
@@ -2180,7 +2215,7 @@ def scopes_of(text: str, at: int, is_nested: bool) -> list[str]:
     opened: list[str] = []  # within the arguments of a template
     while token := MANGLED_TOKEN.match(text, at):
         word, at = token[0], token.end()
-        if token[1] and not (opened[-1:] == ["L"] and text.startswith("E", at)):  # or it is a value
+        if token[1] and not (opened[-1:] == ["L"] and text.startswith("E", at)):  # a name's length
             at += int(token[1])
         if word == "E" and not opened:
             return parts
@@ -2789,7 +2824,7 @@ class Target:
             [member(launcher, "command", str), *strings(launcher, "arguments", [])]
             for launcher in member(reply, "launchers", list, [])
         ]
-        # These are spelled as the script has them, and in several ways if it does.
+        # The CMake commands behind the target. A script may spell them in any letter case.
         commands = list(map(str.lower, strings(member(reply, "backtraceGraph", dict), "commands")))
         self.is_external = not builds_code and "externalproject_add" in commands
         self.read_dependencies(reply, model, commands)
@@ -2797,7 +2832,7 @@ class Target:
         self.link_flags = self.read_link_flags(reply) if self.kind in LINKED else []
 
     def read_dependencies(self, reply: Any, model: Model, commands: list[str]) -> None:
-        """The order-only ones are not there to be linked."""
+        """Those from `add_dependencies` are order-only: built first, but not linked."""
         added = "add_dependencies" in commands
         required = added and "orderDependencies" not in reply
         rows = member(reply, "dependencies", list, None if required else [])
@@ -2877,6 +2912,16 @@ class Model:
         """The project, its generator and its configuration."""
         parts = [*list(self.projects)[:1], self.generator, self.configuration]
         return ", ".join(filter(None, parts))
+
+    @cached_property
+    def dependencies(self) -> dict[str, list[str]]:
+        return {node: target.dependencies for node, target in self.targets.items()}
+
+    @cached_property
+    def linked_dependencies(self) -> dict[str, set[str]]:
+        """By target, the dependencies that it does not merely wait for."""
+        targets = self.targets.items()
+        return {node: {*t.dependencies} - {*t.order_only_dependencies} for node, t in targets}
 
     @cached_property
     def dependents(self) -> dict[str, list[str]]:
@@ -2975,9 +3020,8 @@ class Model:
             if self.time < self.files.times[node] < NEVER:
                 raise self.disk.outdates(path, self.index, Reason.MODEL_STALE)
             if self.files.times[node] == NEVER and (in_checkout(node) or self.files.is_link(node)):
-                raise Unusable(
-                    Reason.MODEL_STALE, f"{path} has gone since CMake wrote {self.index}"
-                )
+                problem = f"{path} has gone since CMake wrote {self.index}"
+                raise Unusable(Reason.MODEL_STALE, problem)
 
 
 class ScriptReads:
@@ -3362,8 +3406,7 @@ class Plan:
     @cached_property
     def default_targets(self) -> set[str]:
         """The nodes of the targets that a plain build makes."""
-        dependencies = {node: target.dependencies for node, target in self.model.targets.items()}
-        return closure((target.node for target in self.all()), dependencies)
+        return closure((target.node for target in self.all()), self.model.dependencies)
 
     def all(self) -> list[Target]:
         """The targets that `all` names."""
@@ -4135,7 +4178,9 @@ class UserRules:
         self.ignored = Globs([glob for _, globs in self.of("ignore") for glob in globs])
         self.everything = Globs([glob for _, globs in self.of("everything") for glob in globs])
         self.reads = Globs(*(words[1:] for _, words in self.of("reads")))  # a list for each rule
-        self.ignores_all_in: Memo[str, bool] = Memo(lambda path: self.ignored.cover(f"{path}/\0"))
+        self.ignores_all_in: Memo[str, bool] = Memo(
+            lambda directory: self.ignored.cover(f"{directory}/{ANY_NAME}")
+        )
 
     def read_line(self, where: str, line: str) -> None:
         if "\0" in line:
@@ -4342,7 +4387,7 @@ def read_preset(disk: Disk, options: Options) -> Preset:
 
 
 def preset_files(disk: Disk, source: str) -> list[str]:
-    """As far as they can be read. What comes after a fault is out of CMake's reach too."""
+    """The paths of the preset files, up to the first that cannot be read, where CMake stops too."""
     from contextlib import suppress
 
     presets = Presets(disk, source)
@@ -4366,10 +4411,12 @@ EVERY_TEST = -1  # as a set of tests, which is a number with a bit for each
 
 
 class Row(NamedTuple):
-    key: str
+    """What a snapshot keeps of one name in one object."""
+
+    key: str  # a digest of the name
     kind: str
-    digest: str
-    tests: int = 0  # the position of a set
+    digest: str  # of the atom that has the name
+    tests: int = 0  # the position, in the index, of the set of tests that can come upon it
 
 
 class Linked(NamedTuple):
@@ -4411,9 +4458,7 @@ class CodeIndex:
         self.objects: dict[str, str] = {}
         self.artifacts: dict[str, Linked] = {}
         self.numbers: dict[int, int] = {}
-        self.sets: Memo[int, int] = Memo(
-            lambda n: self.parse_set("".join(self.set_texts[n : n + 1]))
-        )
+        self.sets: Memo[int, int] = Memo(self.set_at)
         self.rows: Memo[str, list[Row]] = Memo(lambda n: self.parse_rows(self.objects.get(n, "")))
 
     def number(self, tests: int) -> int:
@@ -4421,6 +4466,9 @@ class CodeIndex:
             self.numbers[tests] = len(self.set_texts)
             self.set_texts.append(write_set(tests))
         return self.numbers[tests]
+
+    def set_at(self, position: int) -> int:
+        return self.parse_set(self.set_texts[position] if position < len(self.set_texts) else "")
 
     def parse_set(self, text: str) -> int:
         digits = re.sub(r"(.)\((\d{1,6})\)", lambda run: run[1] * int(run[2]), text)
@@ -4430,6 +4478,10 @@ class CodeIndex:
 
     def names_of(self, tests: int) -> list[str]:
         return [self.tests[bit.start()] for bit in re.finditer("1", f"{tests:b}"[::-1])]
+
+    def doubts(self) -> list[Doubt]:
+        """Why some tests depend on the whole of a program or a library."""
+        return [doubt for node, linked in self.artifacts.items() for doubt in linked.doubts(node)]
 
     def add_object(self, node: str, file_digest: str, rows: list[Row]) -> None:
         texts = (f" {row.key}{row.kind}{row.tests}.{row.digest}" for row in rows)
@@ -4462,10 +4514,8 @@ class CodeIndex:
 
 def parse_code_index(document: Any) -> CodeIndex:
     index = CodeIndex(strings(document, "tests"))
-    index.set_texts, index.objects = (
-        member(document, "sets", str).split(),
-        member(document, "objects", dict),
-    )
+    index.set_texts = member(document, "sets", str).split()
+    index.objects = member(document, "objects", dict)
     each(list(index.objects.values()), str, "objects")
     nodes = list(index.objects)
     for node, row in member(document, "artifacts", dict).items():
@@ -4495,8 +4545,8 @@ class Snapshot:
     # Older files lack these keys, and older readers pass over them. Empty is always the safe value.
     OPTIONAL_TABLES = ("states", "leftovers", "unobserved", "turns")
     RELATIONS = ("observations", "suppliers", "sharers")  # a set for a node; equal ones are shared
-    OPTIONAL_SETS = (
-        *("litter", "bare_directories", "cannot_load", "cannot_start", "executables", "unused"),
+    OPTIONAL_SETS = tuple(
+        "litter bare_directories cannot_load cannot_start executables unused".split()
     )
 
     def __init__(self) -> None:
@@ -4506,9 +4556,9 @@ class Snapshot:
         self.leg = ""  # its compiler and its flags, for a message; older files lack it
         self.sources: dict[str, str] = {}  # every file of the checkout
         self.products: dict[str, str] = {}  # artifacts, and other files in the build
-        self.definitions: dict[str, str] = {}
-        self.failed: set[str] = set()
-        self.accounted: set[str] = set()
+        self.definitions: dict[str, str] = {}  # a digest of each node's flags or command
+        self.failed: set[str] = set()  # the tests that are never skipped
+        self.accounted: set[str] = set()  # the sources that the build is known to read
         self.configured: set[str] = set()  # the products that were there before the build
         self.made: set[str] = set()  # the products that a rule makes
         self.plug_ins: set[str] = set()  # those that no test is known to load
@@ -4573,7 +4623,7 @@ class Snapshot:
 
 
 def parse_snapshot(data: bytes) -> Snapshot:
-    """Git, an editor or an artifact store may have changed its line ends or its encoding."""
+    """Read a snapshot, whatever git or an artifact store did to its line ends or its encoding."""
     first, *lines = encode(decode_saved(data).strip()).splitlines() or [b""]
     body = b"\n".join([*lines, b""])
     header = re.match(rb'(\d{1,9}), "digest": "(\w+)",', first.removeprefix(SNAPSHOT_START))
@@ -4588,10 +4638,8 @@ def parse_snapshot(data: bytes) -> Snapshot:
     nodes = snapshot.nodes = strings(document, "nodes")
     for key, name in Snapshot.TEXTS.items():
         setattr(snapshot, name, member(document, key, str))
-    snapshot.leg, discovered = (
-        member(document, "leg", str, ""),
-        member(document, "discovered", dict),
-    )
+    snapshot.leg = member(document, "leg", str, "")
+    discovered = member(document, "discovered", dict)
     snapshot.discovered = {target: strings(discovered, target) for target in discovered}
 
     def named(numbers: str) -> frozenset[str]:
@@ -4616,6 +4664,10 @@ def parse_snapshot(data: bytes) -> Snapshot:
     except (ValueError, IndexError):
         raise InputError("a table in it is corrupt") from None
     return snapshot
+
+
+def read_snapshot(disk: Disk, path: str) -> Snapshot:
+    return disk.parse(path, parse_snapshot, MAX_TEXT_BYTES)
 
 
 # == 17. Audit =====================================================================================
@@ -4969,10 +5021,7 @@ def read_project(
     preset, base = read_preset(disk, options), None
     options = options.but(build=preset.build, configuration=preset.configuration)
     if options.base:
-        reason = Reason.SNAPSHOT_UNUSABLE
-        base = found.attempt(
-            SUITE, reason, disk.parse, options.base, parse_snapshot, MAX_TEXT_BYTES
-        )
+        base = found.attempt(SUITE, Reason.SNAPSHOT_UNUSABLE, read_snapshot, disk, options.base)
     roots = find_roots(disk, options)
     files = Files(disk, roots, base.sources, idle_test(rules, base)) if base else Files(disk, roots)
     model = found.attempt(SUITE, Reason.MODEL_UNUSABLE, Model, files, options)
@@ -5192,8 +5241,10 @@ class Build(NamedTuple):
 
     def will_exist(self, node: str) -> bool:
         """Whether a file is there, was there in the base, or belongs to a plain build."""
-        if self.files.exists(node) or node in self.base_products:
-            return True
+        return self.files.exists(node) or node in self.base_products or self.is_default(node)
+
+    def is_default(self, node: str) -> bool:
+        """Whether a plain build makes a file."""
         step = self.step_for(node)
         return self.plan.is_default(self.owners.get(node) or (step.owner if step else None))
 
@@ -5381,8 +5432,8 @@ class BuildChecker:
             raise Unusable(Reason.BUILD_STALE, f"{problem} for {unit.target.name}")
         has_record = self.has_record(unit)
         for node in [*rule.inputs, rule.settings]:  # `check_records` dates a recorded source.
-            is_left = node == unit.source and has_record
-            if node and not is_left and self.times[node] > built and self.files.exists(node):
+            is_dated_later = node == unit.source and has_record
+            if node and not is_dated_later and self.times[node] > built and self.files.exists(node):
                 check_newer(self.files, unit.node, [node])
         if not has_record:
             return self.doubt_source(unit.node, unit.source, unit.target)
@@ -5602,6 +5653,11 @@ class Suite(NamedTuple):
     observed: Collection[str] = ()  # those that are judged by what they were seen to use
     described_scripts: Collection[str] = ()  # the files that tests under a `runs` rule execute
 
+    @property
+    def runnable(self) -> set[str]:
+        """The nodes of the tests that are not disabled."""
+        return {launch.test.node for launch in self.launches}
+
 
 def list_tests(
     tests: list[Test], base: Snapshot | None = None, stand_ins: Sequence[Test] = ()
@@ -5757,7 +5813,7 @@ def find_launch(test: Test, build: Build, launchers: set[tuple[str, ...]]) -> La
 
 
 def find_executable(build: Build, word: str, directory: str, by_ctest: bool) -> Target | None:
-    """Only by its whole path. CTest, unlike a launcher, also looks in the test's directory."""
+    """The target whose program a word names. Only CTest looks for a bare name in the directory."""
     names = [word, f"{word}.exe"] if "/" in word or by_ctest else []
     if by_ctest and not is_absolute(word):
         names += [f"{build.model.configuration or '.'}/{name}" for name in names]
@@ -6170,9 +6226,8 @@ def as_driver(build: Build, unit: Unit, atoms: list[Atom]) -> list[Atom]:
     entries, read = DRIVER_ENTRY.findall(source), {build.records.table[n] for n in unit.ids}
     facts = [build.makers[unit.node].definition]
     facts += (files.product_digests[node] for node in sorted(read - {unit.source}))
-    facts.append(
-        files.roots.portable(decode(DRIVER_DECLARATION.sub(b"", DRIVER_ENTRY.sub(b"", source))))
-    )
+    without_table = DRIVER_DECLARATION.sub(b"", DRIVER_ENTRY.sub(b"", source))
+    facts.append(files.roots.portable(decode(without_table)))
     for atom in atoms:
         atom.digest = digest(map(encode, facts)).encode()
     functions = defaultdict(list)
@@ -6216,7 +6271,7 @@ def read_code(build: Build, node: str) -> ObjectCode:
             build.files.read(node), lambda text: encode(roots.portable(decode(text)))
         )
     except InputError as error:
-        reason = error.reason if isinstance(error, Unusable) else Reason.CODE_UNREADABLE
+        reason = reason_of(error, Reason.CODE_UNREADABLE)
         raise Unusable(reason, f"the object of {unit.source} cannot be compared: {error}") from None
     atoms = with_registrar(code.atoms)
     if in_build(unit.source) and any(DRIVER_TABLE in atom.name for atom in atoms):
@@ -6251,6 +6306,12 @@ def library_files(name: str) -> list[str]:
     return [f"lib{name}{suffix}" for suffix in (".so", ".a", ".dylib", ".dll.a")]
 
 
+def option_values(words: Iterable[str], option: str) -> list[str]:
+    """What follows an option such as `-L` on a link line, within `-Wl,` too."""
+    pieces = ",".join(words).split(",")
+    return [piece.removeprefix(option) for piece in pieces if piece.startswith(option)]
+
+
 class Link(NamedTuple):
     """What goes into a program or a shared library."""
 
@@ -6260,11 +6321,10 @@ class Link(NamedTuple):
     words: str  # of the command
 
 
-IMPORTS, EXPORTS, VERSION_SCRIPT = (
-    "the list of imports",
-    "the list of exports",
-    "the version script",
-)
+# Three of the facts about a link, by their names in a message.
+IMPORTS = "the list of imports"
+EXPORTS = "the list of exports"
+VERSION_SCRIPT = "the version script"
 
 
 class Links:
@@ -6305,16 +6365,16 @@ class Links:
     def named_files(self, target: Target, words: str) -> list[str]:
         """The scripts and archives that options name, wherever the linker might look for them."""
         pieces = [piece for word in shell_words(words) for piece in word.split(",")]
-        searched = [join(target.directory, word[2:]) for word in pieces if word.startswith("-L")]
+        searched = [join(target.directory, path) for path in option_values(pieces, "-L")]
         paths = {path for word in pieces for path in self.roots.named_in(word)}
         places = [target.directory, self.roots.build, *searched]
         nodes = {self.roots.node(path, place) for path in paths for place in places}
-        for name in (word[2:] for word in pieces if word.startswith("-l")):
+        for name in option_values(pieces, "-l"):
             places = searched + self.system_directories
             nodes.update(self.roots.node(f, place) for f in library_files(name) for place in places)
         return sorted(filter(self.files.is_file, nodes))
 
-    def outcome(self, artifact: str, link: Link, rows_of: Callable[[str], list[Row]]) -> Linked:
+    def outcome(self, artifact: str, link: Link, rows: Mapping[str, list[Row]]) -> Linked:
         """What the linker made of its inputs, as the artifact's own tables show it."""
         data = self.files.read(artifact)
         read, elf = reader_of(data), parse_elf_sections(reader_of(data), len(data))
@@ -6324,9 +6384,9 @@ class Links:
         defined, exported = map(self.defined_keys, (symbols, dynamic))
         members, starting = {}, set()
         for node in link.members:
-            keys, is_optional = exported_keys(rows_of(node)), node in link.archived
+            keys, is_optional = exported_keys(rows[node]), node in link.archived
             members[node] = len(keys - defined) if is_optional else 0, len(keys & exported)
-            if is_optional and any(row.kind == STARTING for row in rows_of(node)):
+            if is_optional and any(row.kind == STARTING for row in rows[node]):
                 starting.add(encode(basename(self.build.units[node].source)))
         loader = b"".join(read(s.start, s.size) for s in elf.sections if s.name == b".dynstr")
         facts = {
@@ -6339,7 +6399,7 @@ class Links:
         }
         if self.build.kind_of(artifact) != "EXECUTABLE":
             wanted = (s.name for s in symbols if s.section == UNDEFINED and s.binding == STRONG)
-            facts[IMPORTS] = sorted(name for name in wanted if b"@" not in name)  # or it was found
+            facts[IMPORTS] = sorted(name for name in wanted if b"@" not in name)  # not libc's
             facts["whether it can be unloaded"] = any(s.binding == UNIQUE for s in dynamic)
         digests = {key: short_digest(encode(self.roots.portable(str(facts[key])))) for key in facts}
         return Linked(self.build.owners[artifact].node, members, digests)
@@ -6350,9 +6410,8 @@ class Links:
         for node in link.foreign:
             offered = self.files.disk.scan(self.roots.path(node), archive_index)
             taken = (s.name for s in symbols if s.name in offered and s.binding in (LOCAL, STRONG))
-            is_script = re.search(
-                rf"-version-script[=, ]\S*{re.escape(basename(node))}", link.words
-            )
+            name = re.escape(basename(node))
+            is_script = re.search(rf"-version-script[=, ]\S*{name}", link.words)
             key = f"{VERSION_SCRIPT if is_script else 'what it takes from'} {node}"
             facts[key] = [self.files.product_digests[node], *sorted(taken)]
         return facts
@@ -6403,22 +6462,26 @@ LIBRARY_NAME = re.compile(
 class Cause(NamedTuple):
     """A difference in one object, and the tests that would notice."""
 
-    text: str
+    text: str  # what such a test did, with <source> for the name of the object's source
     tests: int
     function: str = ""  # if that is what differs
     is_registrar: bool = False  # if so, any test that does not pick one case would notice too
-    remark: tuple[Reason, str] | None = None
+    remark: tuple[Reason, str] | None = None  # why it is more than a change to one function
+
+    def noticing(self, linked: Linked) -> int:
+        """Of the tests that are judged by the functions of an artifact, those that must run."""
+        return linked.tests & (self.tests | ~linked.spared if self.is_registrar else self.tests)
 
 
 STARTUP_CAUSE = Cause(
-    "ran the start-up code of \0, which changed",
+    "ran the start-up code of <source>, which changed",
     EVERY_TEST,
     remark=(Reason.STARTUP_CHANGED, "changes what runs before `main`, beyond registering cases"),
 )
 
 
 IMPORTS_CAUSE = Cause(
-    "loaded \0, which now asks the loader for other names",
+    "loaded <source>, which now asks the loader for other names",
     0,
     remark=(Reason.LINK_CHANGED, "has other imports, which may keep it from being loaded"),
 )
@@ -6450,33 +6513,27 @@ def compare_functions(project: Project, build: Build) -> tuple[Functions, Findin
         try:
             causes = comparer.compare(artifact, old) if old.tests else []
         except InputError as error:
-            reason = error.reason if isinstance(error, Unusable) else Reason.CODE_UNREADABLE
+            reason = reason_of(error, Reason.CODE_UNREADABLE)
             functions.remarks.append(Doubt(artifact, reason, f"{artifact}: {error}"))
             continue
         names, tests = [before], old.tests
-        if artifact != before:  # It has a new version, where its programs find it by the same link.
-            names, tests = [before, *rule.aliases], tests & ~old.unchecked
-            if (
-                parent(artifact) != parent(before)
-                or build.kind_of(artifact) != "SHARED_LIBRARY"
-                or not rule.aliases
-            ):
+        if artifact != before:  # A library has a new version number, and so a new file name.
+            is_library = build.kind_of(artifact) == "SHARED_LIBRARY"
+            if not (is_library and rule.aliases and parent(artifact) == parent(before)):
                 continue
+            names, tests = [before, *rule.aliases], tests & ~old.unchecked
         for name in names:
             functions.judged[name] = set(base.code.names_of(tests))
         for node, cause in causes:
             source = build.units[node].source if node in build.units else node
-            noticing = old.tests & (
-                cause.tests | ~old.spared if cause.is_registrar else cause.tests
-            )
+            noticing = cause.noticing(old)
             if cause.function:
                 reached[cause.function, source] |= noticing
             if noticing and cause.remark:
                 problem = f"{artifact}: {source} {cause.remark[1]}"
                 functions.remarks.append(Doubt(artifact, cause.remark[0], problem))
-            select(
-                found, base.code.names_of(noticing & tests), node, cause.text.replace("\0", source)
-            )
+            text = cause.text.replace("<source>", source)
+            select(found, base.code.names_of(noticing & tests), node, text)
             tests &= ~noticing  # One cause is enough for a test.
     functions.changed.update((key, bin(tests).count("1")) for key, tests in reached.items())
     return functions, found
@@ -6509,19 +6566,16 @@ class CodeComparer:
         return list(rows_of(node, read_code(self.build, node).atoms))
 
     def current_rows(self, node: str) -> list[Row]:
-        return (
-            [row for *_, row in self.new_rows[node]]
-            if self.differs[node]
-            else self.index.rows[node]
-        )
+        if self.differs[node]:
+            return [row for *_, row in self.new_rows[node]]
+        return self.index.rows[node]
 
     def compare(self, artifact: str, old: Linked) -> list[tuple[str, Cause]]:
         """Each (object, cause). Raise if the objects do not tell all that differs."""
         link = self.links.describe(artifact)
-        new = self.links.outcome(artifact, link, self.rows_now.__getitem__)
-        changed = {
-            key for key in {*new.facts, *old.facts} if new.facts.get(key) != old.facts.get(key)
-        }
+        new = self.links.outcome(artifact, link, self.rows_now)
+        keys = {*new.facts, *old.facts}
+        changed = {key for key in keys if new.facts.get(key) != old.facts.get(key)}
         for fact in sorted(changed - {IMPORTS, EXPORTS}):
             if EXPORTS in changed or not fact.startswith(VERSION_SCRIPT):
                 raise Unusable(Reason.LINK_CHANGED, f"{fact} changed")
@@ -6531,16 +6585,16 @@ class CodeComparer:
         has_same_members = self.is_same_place and list(old.members) == link.members
         if has_same_members and not any(map(self.differs.__getitem__, link.members)):
             raise Unusable(Reason.LINK_CHANGED, "it differs, although its objects do not")
-        causes = (
-            [(artifact, IMPORTS_CAUSE._replace(tests=old.unchecked))] if IMPORTS in changed else []
-        )
+        causes = []
+        if IMPORTS in changed:
+            causes.append((artifact, IMPORTS_CAUSE._replace(tests=old.unchecked)))
         for node, (absent, exported) in new.members.items():
             causes += [(node, cause) for cause in self.causes[node]]
             if node not in kept or absent != old.members[node][0]:
                 causes.append((node, self.came_or_went(artifact, node)))
             elif exported != old.members[node][1] and not self.differs[node]:
                 tests = self.reach(row for row in self.rows_now[node] if row.kind == GLOBAL)
-                causes.append((node, Cause("used \0, which now exports other names", tests)))
+                causes.append((node, Cause("used <source>, which now exports other names", tests)))
         for node in (node for node in old.members if node not in kept):
             causes += [(node, self.lose(row)) for row in self.index.rows[node]]
         causes += self.contests(link)
@@ -6553,7 +6607,7 @@ class CodeComparer:
             keys = (row.key for row in self.rows_now[node] if row.kind == GLOBAL)
             shared = [key for key in keys if first.setdefault(key, node) != node]
             if tests := self.reach(row for key in shared for row in self.copies(key)):
-                yield node, Cause("used a name that both \0 and another source define", tests)
+                yield node, Cause("used a name that both <source> and another source define", tests)
 
     def compare_object(self, node: str) -> list[Cause]:
         if not self.differs[node]:
@@ -6578,24 +6632,25 @@ class CodeComparer:
             copies = self.copies(row.key)
             tests |= self.reach(copies) if all(other.kind == OUTSIDE for other in copies) else 0
         if row.kind == REGISTERING:
-            for used in (name for other in atom.touched for name in other.exports or [other.name]):
-                tests |= self.reach(
-                    old.get(short_digest(used), []) + self.copies(short_digest(used))
-                )
-            return Cause("may depend on how \0 registers its cases, which changed", tests, "", True)
+            used = (name for other in atom.touched for name in other.exports or [other.name])
+            for key in map(short_digest, used):
+                tests |= self.reach(old.get(key, []) + self.copies(key))
+            return Cause(
+                "may depend on how <source> registers its cases, which changed", tests, "", True
+            )
         if atom.role != CODE:
             what = f"the test cases of {shown.partition(':')[2]}" if b":" in name else shown
-            return Cause(f"used {what} (\0), which {'changed' if before else 'is new'}", tests)
+            return Cause(
+                f"used {what} (<source>), which {'changed' if before else 'is new'}", tests
+            )
         remark = None
         if atom.is_pooled:
             remark = Reason.FLAGS_MISSING, "is compiled without -ffunction-sections"
-        text = f"entered {shown} (\0), which changed"
+        text = f"entered {shown} (<source>), which changed"
         if not before:
-            text = f"used {shown}, which \0 now defines"
-        is_listed = not atom.is_pooled and (
-            before or not (atom.is_copy or CASE_FUNCTION.fullmatch(shown))
-        )
-        return Cause(text, tests, shown if is_listed else "", remark=remark)
+            text = f"used {shown}, which <source> now defines"
+        is_boilerplate = not before and (atom.is_copy or CASE_FUNCTION.fullmatch(shown))
+        return Cause(text, tests, "" if atom.is_pooled or is_boilerplate else shown, remark=remark)
 
     def lose(self, row: Row) -> Cause:
         """Who notices that a row has gone. Whatever named a private one has changed as well."""
@@ -6603,7 +6658,9 @@ class CodeComparer:
             return STARTUP_CAUSE
         is_missed = row.kind != PRIVATE and (row.kind != COPY or self.displaced(row))
         tests = self.reach([row]) if is_missed else 0
-        return Cause("used code or data that has gone from \0", tests, "", row.kind == REGISTERING)
+        return Cause(
+            "used code or data that has gone from <source>", tests, "", row.kind == REGISTERING
+        )
 
     def came_or_went(self, artifact: str, node: str) -> Cause:
         """Who notices that an object joins a link or leaves it. Another may hold it as well."""
@@ -6614,7 +6671,7 @@ class CodeComparer:
         tests, kinds = tests and tests & self.reach(self.index.rows[node]), {r.kind for r in rows}
         for row in rows:
             tests |= self.displaced(row)
-        text = "ran or loaded code that the linker now takes from \0, or no longer does"
+        text = "ran or loaded code that the linker now takes from <source>, or no longer does"
         return STARTUP_CAUSE if STARTING in kinds else Cause(text, tests, "", REGISTERING in kinds)
 
     def displaced(self, row: Row) -> int:
@@ -6740,7 +6797,7 @@ def check_observations(
     found, base = Findings("check_observations"), project.base
     if not (base and base.observations):
         return Observed(set(), set(suite.nodes)), found
-    runnable = {launch.test.node for launch in suite.launches}
+    runnable = suite.runnable
     guessed = (runnable & base.definitions.keys()) - base.failed - set(suite.observed)
     judge, users = ObservationJudge(project, build, base, listed), defaultdict(list)
     for user in base.observations.keys() & {*runnable, SETTINGS}:
@@ -6758,7 +6815,8 @@ def check_observations(
             whole = nodes.difference(n for n in nodes & judged.keys() if user in judged[n])
             found.declare(user, [OBSERVED + node for node in whole & differing])
             for node in nodes & products:
-                found.rest(user, [] if is_optional(build, node) else build.with_maker(node))
+                if build.files.exists(node) or build.is_default(node):  # Else it is no damage.
+                    found.rest(user, build.with_maker(node))
             for node in whole & pending:  # Only the graph can tell, as it does with no recording.
                 guessed.add(user)
                 for source in build.with_maker(subject_of(node)):
@@ -6778,13 +6836,6 @@ def reordered_tests(suite: Suite, base: Snapshot) -> Iterator[tuple[str, str]]:
         tests = sorted(sharers & turns.keys(), key=turns.__getitem__)
         if tests != sorted(tests, key=lambda test: base.turns.get(test, "")):
             yield from ((test, file) for test in tests)
-
-
-def is_optional(build: Build, node: str) -> bool:
-    """Whether a product is missing because the build leaves it out, which is no damage."""
-    step = build.step_for(node)
-    owner = build.owners.get(node) or (step.owner if step else None)
-    return not build.files.exists(node) and not build.plan.is_default(owner)
 
 
 def has_run_tests(project: Project) -> bool:
@@ -6822,9 +6873,8 @@ class ObservationJudge:
         return closure((target.node for target in targets), build.model.dependents)
 
     def may_be_outdated(self, artifact: str) -> bool:
-        return (
-            artifact in self.build.owners and self.build.owners[artifact].node in self.not_rebuilt
-        )
+        owner = self.build.owners.get(artifact)
+        return owner is not None and owner.node in self.not_rebuilt
 
     def is_pending(self, node: str) -> bool:
         """Whether the built tree cannot show if a file is the same as in the base."""
@@ -7297,7 +7347,7 @@ def loadable_libraries(build: Build) -> list[Target]:
     targets = build.model.targets.values()
     shared = [target for target in targets if target.kind == "SHARED_LIBRARY"]
     if shared:
-        linked = set().union(*({*t.dependencies} - {*t.order_only_dependencies} for t in targets))
+        linked = set().union(*build.model.linked_dependencies.values())
         shared = [target for target in shared if target.node not in linked]
     return shared + [target for target in targets if target.kind == "MODULE_LIBRARY"]
 
@@ -7504,13 +7554,12 @@ def mentions_by_targets(build: Build, finder: Finder) -> Iterator[Text]:
             yield node, "hidden by -MMD", [Mention(roots.node(path, here), TREE, False)]
         # What `-include` names, a precompiled header too, is in the compiler's own record.
         options = [word for last, word in zip(["", *flags], flags) if last != "-include"]
-        pieces = ",".join(linking).split(",")
-        searched = [join(here, word[2:]) for word in pieces if word.startswith("-L")]
+        searched = [join(here, path) for path in option_values(linking, "-L")]
         for word in options + linking:
             if ("/" in word or "." in word) and word not in defined and "cmake_pch" not in word:
                 for directory in (here, roots.build, *searched):
                     yield node, "named in a flag", finder.as_paths(word, directory, FILE)
-        for name in (word[2:] for word in pieces if word.startswith("-l")):
+        for name in option_values(linking, "-l"):
             for file in library_files(name):
                 nodes = libraries.get(file, []) + [roots.node(file, d) for d in searched]
                 yield node, f"linked as -l{name}", [Mention(library, NAME) for library in nodes]
@@ -7766,7 +7815,7 @@ def undeclared_files(project: Project, build: Build) -> set[str]:
 
 
 def configured_files(project: Project, build: Build) -> set[str]:
-    """Those that were there when CMake finished, and the links to directories."""
+    """The undeclared files that were there when CMake finished, and the links to directories."""
     files, end = project.files, build.model.time
     nodes = undeclared_files(project, build)
     return {node for node in nodes if files.is_directory(node) or files.times[node] <= end}
@@ -7820,7 +7869,7 @@ def fingerprint(project: Project, build: Build, suite: Suite, uses: Uses) -> Fin
 
 
 def settings_digest(files: Files, catalogue: Catalogue) -> str:
-    """Of what CTest runs or reads before any test, and which can thus alter them all."""
+    """A digest of what CTest runs or reads before any test, and which can thus alter them all."""
     nodes = map(files.roots.node, [*catalogue.scripts.settings, *Catalogue.CUSTOM_FILES])
     texts = [files.content_digest(node, portable=True) for node in nodes]
     if files.is_file(dart := f"{BUILD}/DartConfiguration.tcl"):
@@ -8060,9 +8109,8 @@ def other_leg(evidence: Evidence) -> list[Doubt]:
         if is_explained or not compiled or not compiled.issubset(differing):
             return []
         problem = "(all its flags differ, and no CMake script does)"
-    return [
-        Doubt(SUITE, Reason.OTHER_LEG, f"{name} is from another leg or other options {problem}")
-    ]
+    problem = f"{name} is from another leg or other options {problem}"
+    return [Doubt(SUITE, Reason.OTHER_LEG, problem)]
 
 
 def damage_in(evidence: Evidence) -> list[Doubt]:
@@ -8294,11 +8342,9 @@ class Accounts:
                 suspects.add(node)
         if not suspects:
             return
-        # To ignore the whole build directory is a habit, and says nothing about these.
-        anything, globs = (
-            self.roots.from_checkout(BUILD) + "/\0",
-            self.project.rules.ignored.patterns,
-        )
+        # Many projects ignore their whole build directory. Such a rule is not about these files.
+        anything = f"{self.roots.from_checkout(BUILD)}/{ANY_NAME}"
+        globs = self.project.rules.ignored.patterns
         ignored = Globs([glob for glob in globs if not Globs([glob]).cover(anything)])
         for path in map(self.roots.from_checkout, suspects):
             if not ignored.cover(path):
@@ -8494,9 +8540,8 @@ def out_of_memory(disk: Disk, options: Options) -> Verdict:
     preset, found, catalogue = read_preset(disk, options), Findings("read_project"), None
     options = options.but(build=preset.build, configuration=preset.configuration)
     files, reason = Files(disk, find_roots(disk, options)), Reason.CATALOGUE_UNUSABLE
-    found.doubt(
-        SUITE, Reason.OUT_OF_MEMORY, f"the analysis of {files.roots.build} ran out of memory"
-    )
+    problem = f"the analysis of {files.roots.build} ran out of memory"
+    found.doubt(SUITE, Reason.OUT_OF_MEMORY, problem)
     try:
         catalogue = found.attempt(SUITE, reason, read_catalogue, files, options, None, None)
     except MemoryError:
@@ -8532,9 +8577,9 @@ def analyze(changed: bytes | Iterable[str], root: str = ".", **options: Any) -> 
         raise ValueError("shard must be (I, N), with 1 <= I <= N")
 
     def read_paths() -> list[str]:
-        return (
-            changed_paths(changed) if isinstance(changed, bytes) else tidy_paths(map(str, changed))
-        )
+        if isinstance(changed, bytes):
+            return changed_paths(changed)
+        return tidy_paths(map(str, changed))
 
     return answer(Disk(), settings, read_paths, lambda verdict: verdict)
 
@@ -8610,9 +8655,8 @@ class Explanation:
         """The same in a few words, which many tests may share."""
         if TEST + name not in self.walks.affected and TEST + name in self.walks.doubted:
             doubt = self.doubts[self.route(TEST + name)[0]]
-            return (
-                doubt.message.replace(name, "it", 1) if doubt.node == TEST + name else doubt.message
-            )
+            is_own = doubt.node == TEST + name
+            return doubt.message.replace(name, "it", 1) if is_own else doubt.message
         chain = self.chain(name)
         role, text = next((link for link in chain if link[0] == "observed"), chain[0])
         if role == "definition of" and text.startswith("registered test"):
@@ -8634,9 +8678,7 @@ class Explanation:
         if not self.evidence:
             return []
         rules, roots, rows = self.project.rules, self.project.roots, []
-        used = (
-            self.graph.feeds.keys() | self.evidence.observed.read | self.evidence.build.model.inputs
-        )
+        used = self.evidence.observed.read.union(self.graph.feeds, self.evidence.build.model.inputs)
         places = {glob: where for where, globs in rules.of("ignore") for glob in globs}
         for path in map(roots.from_checkout, sorted(self.evidence.change.listed.keys() - used)):
             for glob in rules.ignored.covering(path).values():
@@ -8782,9 +8824,9 @@ def remedy_for(doubt: Doubt, project: Project) -> str:
     if doubt.remedy != Reason[doubt.code].remedy:
         return doubt.remedy
     options, roots, model = project.options, project.roots, project.model
-    configuration = (
-        model.configuration if model and model.is_multi_config else options.configuration
-    )
+    configuration = options.configuration
+    if model and model.is_multi_config:
+        configuration = model.configuration
     build, export = build_commands(roots.build, configuration, options.ctest_info)
     texts = {
         EXPORT: f"`{export}`",
@@ -8838,6 +8880,8 @@ class Activity:
 
 
 class Process:
+    """A process or a thread of the trace, while it lives."""
+
     __slots__ = ("activity", "directory", "image", "is_new")
 
     def __init__(self, activity: Activity, directory: list[str], is_new: bool = False) -> None:
@@ -8889,12 +8933,11 @@ class Tracer:
             process.directory[0] = call.directory
         if kind is Kind.LOOK or kind is Kind.LOOK_AT_LINK:
             self.look(process, call.paths[0], call.outcome, kind is Kind.LOOK)
-        elif (
-            kind is Kind.OPEN and self.has_marks and IN_MARKS in "".join(call.detail or call.paths)
-        ):
-            self.hear_recorder(process.image or Image(), call)
         elif kind is Kind.OPEN:
-            self.open_file(process, call)
+            if self.has_marks and IN_MARKS in "".join(call.detail or call.paths):
+                self.hear_recorder(process.image or Image(), call)
+            else:
+                self.open_file(process, call)
         elif kind is Kind.FORK:
             self.fork(process, call)
         elif kind is Kind.EXIT:
@@ -9084,7 +9127,7 @@ class Tracer:
             process.activity.overwritten.add(real)
 
     def fail_to_make(self, process: Process, path: str, outcome: str) -> None:
-        """It might have succeeded, had the directory been there."""
+        """A call that found no directory to write in depends on that directory's absence."""
         if outcome in ("ENOENT", "ENOTDIR"):
             self.depend(process.activity, parent(self.route(process, path, False)[-1]), None)
 
@@ -9367,7 +9410,7 @@ fi
 
 
 def prepare_flags(disk: Disk, build: str, is_instrumented: bool) -> None:
-    """A script that is written again would make CMake run again."""
+    """Write the scripts for `cmake -C`. One that is current is left, or CMake would run again."""
     flags = FLAGS_SCRIPT + INSTRUMENT_LINES if is_instrumented else FLAGS_SCRIPT
     for name, text in ("init.cmake", INITIAL_CACHE), ("flags.cmake", flags):
         path = f"{build}/diff2test/{name}"
@@ -9467,7 +9510,7 @@ def shell_exports(variables: Mapping[str, str]) -> str:
 
 
 def test_environment(project: Project) -> dict[str, str]:
-    """The preset's. Where that names the preset's own build, it means the one that is recorded."""
+    """The preset's variables, with the recorded build in place of the preset's own directory."""
     variables = dict(project.preset.test_environment)
     try:
         own = read_preset(project.files.disk, project.options.but(build="")).build
@@ -9514,6 +9557,7 @@ class Recording(NamedTuple):
     note: Snapshot  # the tree before the tests; its label holds the paths of the recorded build
     roots: Roots  # in which both the recorded build and the snapshot's are the build
     passed: set[str]
+    started: int = NEVER  # when the note was written
     ran: Container[str] = ()
     tracer: Tracer | None = None
     problem: str = ""  # why there is no tracer; "" where tracing was not possible
@@ -9526,7 +9570,7 @@ class Recording(NamedTuple):
 def read_recording(project: Project, directory: str) -> Recording:
     disk, cure = project.files.disk, "Make it with `diff2test record`, then run its run.sh."
     try:
-        note = disk.parse(f"{directory}/{RECORDING_NOTE}", parse_snapshot, MAX_TEXT_BYTES)
+        note = read_snapshot(disk, f"{directory}/{RECORDING_NOTE}")
     except InputError as error:
         raise InputError(f"{error}. {cure}") from None
     has = {name for name in RECORDING_FILES if disk.status(f"{directory}/{name}")}
@@ -9537,7 +9581,9 @@ def read_recording(project: Project, directory: str) -> Recording:
     roots = Roots(project.roots.checkout, recorded, project.roots.top)
     for prefix, name in [*project.roots.prefixes, *((path, BUILD) for path in spellings)]:
         roots.add_spelling(prefix, name.rstrip("/") or ".")
-    recording = Recording(directory, note, roots, set())
+    recording = Recording(
+        directory, note, roots, set(), disk.mtime(f"{directory}/{RECORDING_NOTE}")
+    )
     if "junit.xml" in has:
         results = read_results(disk, f"{directory}/junit.xml", may_be_empty=True)
         recording = recording._replace(passed=results.having(PASSED), ran=results.states)
@@ -9552,7 +9598,7 @@ def read_recording(project: Project, directory: str) -> Recording:
 
 
 def follow_trace(disk: Disk, recording: Recording) -> Tracer:
-    roots, started = recording.roots, disk.mtime(f"{recording.directory}/{RECORDING_NOTE}")
+    roots, started = recording.roots, recording.started
 
     def link_at(path: str) -> str:
         if state := recording.note.states.get(roots.node(path)):
@@ -9764,10 +9810,6 @@ class Past:
         return found
 
     @cached_property
-    def started(self) -> int:
-        return self.files.disk.mtime(f"{self.recording.directory}/{RECORDING_NOTE}")
-
-    @cached_property
     def surroundings(self) -> set[str]:
         """The roots and the directories above them, which are others on another machine."""
         places = [prefix.rstrip("/") or "/" for prefix, _ in self.roots.prefixes]
@@ -9795,7 +9837,7 @@ class Past:
         if noted and (in_checkout(node) or self.roots.build == self.project.roots.build):
             return noted if noted == now else UNREADABLE
         info = self.files.disk.status(path, follow=False)
-        is_newer = info and now != DIRECTORY and info.st_ctime_ns > self.started
+        is_newer = info and now != DIRECTORY and info.st_ctime_ns > self.recording.started
         if is_newer and not in_build(node):
             return None if is_scratch else UNREADABLE
         return now
@@ -9899,7 +9941,7 @@ def parse_marks(data: bytes) -> tuple[str, int]:
 
 
 class Entries:
-    """What the recorder saw. Every value is a set of tests."""
+    """What the recorder saw. Each number is a set of tests, with a bit for each."""
 
     def __init__(self, build: Build, recording: Recording, count: int) -> None:
         self.build, self.recording, self.everyone = build, recording, (1 << count) - 1
@@ -9912,7 +9954,7 @@ class Entries:
         self.functions: defaultdict[bytes, int] = defaultdict(int)  # by `function_keys`
 
     def add_test(self, test: int, images: Iterable[Image]) -> None:
-        """Tests must come in the order of their bits."""
+        """Add what one test ran. `test` is its bit, and the bits must come in rising order."""
         marks: defaultdict[str, int] = defaultdict(int)
         for image in images:
             loads = list(map(self.recording.roots.nodes.__getitem__, image.loads))
@@ -10038,10 +10080,9 @@ def read_member(twin: Build, unit: Unit, code: ObjectCode) -> Member:
     hooked = {origin_of(symbol.name): key for symbol, key in functions if symbol in calling}
     unhooked = {key for symbol, key in functions if symbol.binding != LOCAL} - hooked.keys()
     flags = " ".join(unit.target.flags)
-    is_folding = "-fipa-icf" in flags or (
-        re.search("-O[2-9szf]", flags) and "-fno-ipa-icf" not in flags
-    )
-    return Member(code, hooked, unhooked, uses, code.is_by_gcc and bool(is_folding))
+    is_optimised = bool(re.search("-O[2-9szf]", flags))
+    is_folding = "-fipa-icf" in flags or (is_optimised and "-fno-ipa-icf" not in flags)
+    return Member(code, hooked, unhooked, uses, code.is_by_gcc and is_folding)
 
 
 def foreign_names(files: Files, node: str) -> set[bytes]:
@@ -10061,14 +10102,16 @@ def foreign_names(files: Files, node: str) -> set[bytes]:
     return set().union(*(global_names(file.symbols) for file in objects))
 
 
-def linked_targets(build: Build, program: str) -> set[str]:
-    targets = build.model.targets.items()
-    linked = {node: {*t.dependencies} - {*t.order_only_dependencies} for node, t in targets}
-    return closure([build.owners[program].node], linked)
-
-
 def global_names(symbols: Iterable[Symbol]) -> set[bytes]:
     return {unversioned(symbol.name) for symbol in symbols if symbol.binding != LOCAL}
+
+
+def by_exported_name(atoms: Iterable[Atom]) -> dict[bytes, list[Atom]]:
+    definers = defaultdict(list)
+    for atom in atoms:
+        for name in atom.exports:
+            definers[name].append(atom)
+    return definers
 
 
 def spread_tests(
@@ -10088,7 +10131,7 @@ def spread_tests(
 
 
 class Reach(NamedTuple):
-    """Every value is a set of tests."""
+    """Which tests depend on which code. Each number is a set of tests, with a bit for each."""
 
     judged: defaultdict[str, int]  # by artifact, those for which only its functions count
     spared: defaultdict[str, int]  # and those that pick one of its cases
@@ -10117,7 +10160,9 @@ class Indexer:
         self.members: Memo[str, Member] = Memo(
             lambda node: read_member(self.twin, self.build.units[node], self.codes[node])
         )
-        self.linked_by: Memo[str, set[str]] = Memo(partial(linked_targets, self.build))
+        self.linked_by: Memo[str, set[str]] = Memo(
+            lambda target: closure([target], self.build.model.linked_dependencies)
+        )
         self.foreign: Memo[str, set[bytes]] = Memo(partial(foreign_names, self.files))
         self.masks: defaultdict[str, int] = defaultdict(int)  # by object, who may have loaded it
         self.outside: defaultdict[bytes, int] = defaultdict(int)  # by a name that others may use
@@ -10148,15 +10193,14 @@ class Indexer:
             return [(Reason.BUILDS_DIFFER.name, str(error))]
         try:  # Read all that can fail now, while it is still about this one artifact.
             link = self.linker.describe(artifact)
-            for node in link.members if is_recorded else ():
-                self.members[node]
-            for node in link.foreign:
-                self.foreign[node]
-            self.outcomes[artifact] = self.linker.outcome(artifact, link, self.rows.__getitem__)
+            if is_recorded:
+                self.members.fill(link.members)
+            self.foreign.fill(link.foreign)
+            self.outcomes[artifact] = self.linker.outcome(artifact, link, self.rows)
             if is_recorded:
                 self.entries.name_blocks(self.twin, artifact)
         except InputError as error:
-            reason = error.reason if isinstance(error, Unusable) else Reason.CODE_UNREADABLE
+            reason = reason_of(error, Reason.CODE_UNREADABLE)
             return [(reason.name, str(error))]
         self.links[artifact] = link
         return []
@@ -10172,7 +10216,7 @@ class Indexer:
             raise InputError(f"{name} differs in its {self.mismatches[TARGET + name]} from {twin}")
 
     def run(self, tests: list[str], images: dict[str, list[Image]]) -> Reach:
-        """Once every artifact is added."""
+        """Work out the reach of every atom. Call `add_artifact` for each artifact first."""
         self.settle_tests()
         self.name_outsiders()
         spared, atoms = self.pick_cases(tests, images), defaultdict(int, self.find_reach())
@@ -10184,7 +10228,7 @@ class Indexer:
 
     def settle_tests(self) -> None:
         entries = self.entries
-        for node, member in self.members.items():  # A library's chance is seldom a test's choice.
+        for node, member in self.members.items():  # A library mostly seeds only its hashes.
             if self.build.units[node].target.kind == "EXECUTABLE":
                 for key in member.random_functions():
                     self.random |= entries.functions.get(key, 0)
@@ -10192,25 +10236,24 @@ class Indexer:
             unknown = entries.unrecorded[artifact] | self.misled | self.random
             tests = entries.loaded[artifact] & ~unknown
             self.judged[artifact] = tests
-            for node in link.members if tests else ():
-                self.masks[node] |= tests
+            if tests:
+                for node in link.members:
+                    self.masks[node] |= tests
 
     def unjudged(self, index: CodeIndex, tests: int) -> Iterator[tuple[str, str]]:
         """The remarks on some tests for which all of an artifact counts."""
-        for reason, group, problem in (
-            (
-                Reason.RANDOM_PATH,
-                tests & self.random,
-                "the path of {} through it is left to chance",
-            ),
-            (Reason.NOT_RECORDED, tests & ~self.random, "the path of {} through it is not known"),
-        ):
-            if group:
-                yield reason.name, problem.format(some(map(name_of, index.names_of(group))))
+        groups = [
+            (Reason.RANDOM_PATH, tests & self.random, "left to chance"),
+            (Reason.NOT_RECORDED, tests & ~self.random, "not known"),
+        ]
+        for reason, group, state in groups:
+            if names := some(map(name_of, index.names_of(group))):
+                yield reason.name, f"the path of {names} through it is {state}"
 
     def note_outside(self, names: Iterable[bytes], tests: int) -> None:
-        for name in names if tests else ():
-            self.outside[name] |= tests
+        if tests:
+            for name in names:
+                self.outside[name] |= tests
 
     def name_outsiders(self) -> None:
         """Note each name that code or a tool may use, where no relocation of ours shows that."""
@@ -10241,8 +10284,9 @@ class Indexer:
         tests = 0
         for program, loaders in self.entries.hosts[artifact].items():
             owner = self.build.owners.get(program)
-            is_lax = not owner or re.search("shlib-undefined|unresolved-sym", str(owner.link_flags))
-            if is_lax or self.build.owners[artifact].node not in self.linked_by[program]:
+            is_linked = owner and self.build.owners[artifact].node in self.linked_by[owner.node]
+            flags = " ".join(owner.link_flags) if owner else ""
+            if not is_linked or re.search("shlib-undefined|unresolved-sym", flags):
                 tests |= loaders
         return tests
 
@@ -10257,28 +10301,25 @@ class Indexer:
 
     def pick_cases(self, names: list[str], images: dict[str, list[Image]]) -> defaultdict[str, int]:
         """By program, the tests that start it once, for one case that it is known to have."""
-        once = twice = 0
+        once = twice = 0  # the tests that entered a case of GoogleTest, and more than one
         for name, tests in self.entries.functions.items():
             if name.startswith(b"_ZN") and name.endswith(b"_Test8TestBodyEv"):
                 once, twice = once | tests, twice | once & tests
         places = {test: place for place, test in enumerate(names) if test in images}
         spared: defaultdict[str, int] = defaultdict(int)
-        unspared = twice
+        unspared, nodes = twice, self.recording.roots.nodes
         names_in: Memo[str, set[bytes]] = Memo(self.exports_of)
         for test, program, *_ in self.evidence.suite.launches:
             if test.node not in places:
                 continue
             bit, artifact = 1 << places[test.node], program.artifacts[0] if program else ""
             artifact = self.build.makers[artifact].outputs[0] if artifact else ""
-            runs = [
-                i for i in images[test.node] if self.recording.roots.nodes[i.loads[0]] == artifact
-            ]
+            runs = [image for image in images[test.node] if nodes[image.loads[0]] == artifact]
             picked = picked_names(runs[0].arguments[1:]) if len(runs) == 1 else {}
             for name, is_everyones in picked.items():
                 self.outside[name] |= self.entries.everyone if is_everyones else bit
-            if artifact in self.links and any(
-                n in names_in[artifact] for n in picked if n[:6] != b"suite:"
-            ):
+            cases = [name for name in picked if not name.startswith(b"suite:")]
+            if artifact in self.links and not names_in[artifact].isdisjoint(cases):
                 spared[artifact] |= bit
             else:
                 unspared |= bit
@@ -10295,14 +10336,12 @@ class Indexer:
         reach: dict[Any, int] = {}
         room: dict[Any, int] = {}
         loaders: dict[Any, int] = {}
-        definers: defaultdict[bytes, list[Atom]] = defaultdict(list)
         unhooked = set().union(*(self.members[node].unhooked for node in self.masks))
         for node, mask in self.masks.items():
             for atom in self.members[node].code.atoms:
                 reach[atom], room[atom] = self.seed(atom, self.members[node], unhooked, mask)
                 loaders[atom] = mask
-                for name in atom.exports:
-                    definers[name].append(atom)
+        definers = by_exported_name(loaders)
         open_names = {name for name in definers if any(map(room.__getitem__, definers[name]))}
 
         def edges(names: set[bytes], node: Atom | bytes) -> Iterable[Atom | bytes]:
@@ -10311,7 +10350,7 @@ class Indexer:
             return [*node.parts, *names.intersection(node.names)]
 
         spread_tests(reach, partial(edges, open_names), room)
-        unseen: defaultdict[Any, int] = defaultdict(int)  # The twin shows nothing of these calls.
+        unseen: defaultdict[Any, int] = defaultdict(int)  # calls that only optimised code makes
         functions = {name for name in definers if definers[name][0].role == CODE}
         for member in map(self.members.__getitem__, self.masks):
             for atom in filter(reach.__getitem__, member.code.atoms):
@@ -10460,18 +10499,21 @@ def contested_tests(
 
 
 def carry_reach(indexer: Indexer, reach: Reach, carried: Carried, tests: int) -> None:
-    """All that such a test came upon is unchanged, so it has the same rows, under the same keys.
+    """Copy the reach of some unaffected tests from the older snapshot's rows, key by key.
 
-    But it runs each changed registrar, and so counts as having entered all that those lead to.
+    All that such a test came upon is unchanged. But it runs each changed registrar, and so counts
+    as having entered all that those lead to.
     """
     old, masks = carried.old.code or CodeIndex([]), defaultdict[str, int](int)
     for artifact in indexer.links.keys() & old.artifacts.keys():
         is_same = indexer.files.artifact_digests[artifact] == carried.old.states.get(artifact)
-        kept = tests & old.artifacts[artifact].tests if is_same or artifact in carried.judged else 0
+        kept = tests & old.artifacts[artifact].tests
+        if not (kept and (is_same or artifact in carried.judged)):
+            continue
         reach.judged[artifact] |= kept
         reach.spared[artifact] |= kept & old.artifacts[artifact].spared
         reach.unchecked[artifact] |= kept & old.artifacts[artifact].unchecked
-        for node in indexer.links[artifact].members if kept else ():
+        for node in indexer.links[artifact].members:
             masks[node] |= kept
     shared: defaultdict[str, int] = defaultdict(int)  # by a global name, wherever it was defined
     for row in (row for node in old.objects for row in old.rows[node]):
@@ -10490,20 +10532,17 @@ def carry_reach(indexer: Indexer, reach: Reach, carried: Carried, tests: int) ->
                 reach.atoms[atom] |= found & mask
             elif not own or own.digest != row.digest:
                 early[atom] = mask
-    for atom, found in registrars_reach(indexer, masks, early).items():
-        reach.atoms[atom] |= found
+    if early:
+        for atom, found in registrars_reach(indexer, masks, early).items():
+            reach.atoms[atom] |= found
 
 
 def registrars_reach(
     indexer: Indexer, masks: Mapping[str, int], early: dict[Any, int]
 ) -> dict[Any, int]:
     """Spread the tests of some registrars, short of what runs only for a case that is picked."""
-    definers, room = defaultdict(list), {}
-    for node, mask in masks.items() if early else ():
-        for atom in indexer.codes[node].atoms:
-            room[atom] = mask
-            for name in atom.exports:
-                definers[name].append(atom)
+    room = {atom: mask for node, mask in masks.items() for atom in indexer.codes[node].atoms}
+    definers = by_exported_name(room)
 
     def edges(atom: Atom) -> Iterator[Atom]:
         for other in [*atom.parts, *(a for name in atom.names for a in definers.get(name, ()))]:
@@ -10543,13 +10582,13 @@ def take_snapshot(
     snapshot, accounts = Snapshot(), Accounts(evidence)
     snapshot.project, snapshot.roots_digest = build.model.title, project.roots.digest
     snapshot.leg = leg_of(project)
-    tests = {launch.test.node for launch in evidence.suite.launches}
+    tests = evidence.suite.runnable
     if results or carried:  # A test that is absent from them is not known to have passed either.
         snapshot.failed = tests - known_to_pass(results, recording, carried)
     snapshot.plug_ins = {target.artifacts[0] for target in accounts.unclaimed_plug_ins()}
     snapshot.system_headers = set(map(basename, build.records.outside))
     snapshot.discovered = discovered_tests(project, build)
-    # No test needs these, or there would be no snapshot. A later commit's test might.
+    # Leave out what is damaged or unbuilt. No test needs it yet, but a later commit's test might.
     unsound = [d.node for d in graph.doubts if d.status.value or d.code == Reason.NEVER_BUILT.name]
     damaged = set(graph.reach(unsound))
     if damaged.isdisjoint(tests):  # Or else it is not known what some test's program names.
@@ -10601,7 +10640,7 @@ def index_code(
 ) -> CodeIndex:
     """For each atom of the ordinary build, work out which tests can have come upon it."""
     build, observed = evidence.build, snapshot.observations
-    older = carried.old.code.tests if carried and carried.old.code else []  # They keep their bits.
+    older = carried.old.code.tests if carried and carried.old.code else []  # first, in their order
     index = CodeIndex([*older, *sorted(images.keys() - older)])
     entries, kept = Entries(build, recording, len(index.tests)), 0
     users: defaultdict[str, int] = defaultdict(int)
@@ -10622,9 +10661,8 @@ def index_code(
     for artifact, remark in remarks.items():
         tests = reach.judged[artifact]
         remark = remark or list(indexer.unjudged(index, users[artifact] & ~tests))
-        linked = (
-            indexer.outcomes[artifact] if tests else Linked(build.owners[artifact].node, {}, {})
-        )
+        whole = Linked(build.owners[artifact].node, {}, {})
+        linked = indexer.outcomes[artifact] if tests else whole
         spared, unchecked = tests & reach.spared[artifact], tests & reach.unchecked[artifact]
         index.artifacts[artifact] = Linked(*linked[:3], tests, spared, unchecked, remark)
     return index
@@ -10790,18 +10828,14 @@ def tests_for(evidence: Evidence, objects: list[str], always: set[str]) -> int:
 
 def limits(evidence: Evidence) -> list[str]:
     """What keeps selections large, at the level that the build has."""
-    base, targets, launches = (
-        evidence.project.base,
-        evidence.build.model.targets,
-        evidence.suite.launches,
-    )
+    base, model = evidence.project.base or Snapshot(), evidence.build.model
+    targets, launches = model.targets, evidence.suite.launches
     flags = " ".join({flag for t in targets.values() for flag in t.flags + t.link_flags})
-    found, level, total = [], level_of(base), plural(len(launches), "test")
-    dependencies = {node: target.dependencies for node, target in targets.items()}
+    found, level, total = [], level_of(evidence.project.base), plural(len(launches), "test")
     programs = group_by(str, (launch.program.node for launch in launches if launch.program))
     users: defaultdict[str, int] = defaultdict(int)
     for program, tests in programs.items():
-        for node in closure([program], dependencies):
+        for node in closure([program], model.dependencies):
             users[node] += len(tests)
     for kind, words in ("EXECUTABLE", "share one program"), ("SHARED_LIBRARY", "load one library"):
         counts = [(count, targets[n].name) for n, count in users.items() if targets[n].kind == kind]
@@ -10812,10 +10846,10 @@ def limits(evidence: Evidence) -> list[str]:
         found.append(f"{scripts} of {total} are scripts, which always run")
     if re.search(r"-fsanitize=\S*(?:address|undefined)", flags):
         found.append("sanitizers tie a source's data together, so a change there selects more")
-    if "-flto" in flags and not (base and base.code):
+    if "-flto" in flags and not base.code:
         found.append("link-time optimisation leaves no functions to compare; turn it off here")
-    for artifact, linked in base.code.artifacts.items() if base and base.code else ():
-        found += (f"{doubt.message}. {doubt.remedy}" for doubt in linked.doubts(artifact))
+    if base.code:
+        found += (f"{doubt.message}. {doubt.remedy}" for doubt in base.code.doubts())
     return found
 
 
@@ -10883,7 +10917,7 @@ def forcing_files(evidence: Evidence) -> list[dict[str, Any]]:
     groups, named = defaultdict(list), evidence.uses.named - {"."}
     nodes = sorted(set(project.files.files_below(".")) - project.own_files)
     setup = list(filter(accounts.fallback_for_setup, nodes))
-    kept = [*setup, *filter(is_code, nodes), *filter(is_cmake_script, nodes)]  # from any draft
+    kept = [*setup, *filter(is_code, nodes), *filter(is_cmake_script, nodes)]  # never to ignore
     prose = Globs(*([glob] for glob in PROSE))
     unsafe = {glob for node in kept for glob in prose.covering(node).values()}
     unsafe.update(f"/{directory}/" for directory in directories_above(kept))
@@ -10907,7 +10941,7 @@ def not_observed(evidence: Evidence) -> list[dict[str, str]]:
     base = evidence.project.base
     if not (base and (base.observations or base.unobserved)):
         return []
-    nodes = {launch.test.node for launch in evidence.suite.launches} - base.observations.keys()
+    nodes = evidence.suite.runnable - base.observations.keys()
     why = "the recording does not have it"
     return [{"test": name_of(n), "message": base.unobserved.get(n, why)} for n in sorted(nodes)]
 
@@ -10970,7 +11004,9 @@ def advice(evidence: Evidence) -> list[str]:
         notes.append(f"Reproducibility was not checked: the snapshot has other sources ({edited}).")
     elif project.base and project.base.roots_digest != project.roots.digest:
         notes.append("The snapshot was built at another path, which artifacts may hold.")
-    for target in [] if evidence.suite.observed else Accounts(evidence).unclaimed_plug_ins():
+    if evidence.suite.observed:
+        return notes
+    for target in Accounts(evidence).unclaimed_plug_ins():
         problem = f"No test is known to load {target.name}, so a change to it runs every test"
         notes.append(f"{problem}; name it in add_dependencies, or in a `runs` rule.")
     return notes
@@ -11052,10 +11088,9 @@ def render_shell(preset: Preset) -> str:
 
 def render_code_index(index: CodeIndex, project: Project) -> str:
     judged = 0
-    rows: list[dict[str, str]] = []
-    for artifact, linked in index.artifacts.items():
+    for linked in index.artifacts.values():
         judged |= linked.tests
-        rows += (reason_json(doubt, project) for doubt in linked.doubts(artifact))
+    rows = [reason_json(doubt, project) for doubt in index.doubts()]
     summary = f"diff2test: recorded the functions of {plural(len(index.names_of(judged)), 'test')}"
     return lines_of([summary, *reason_lines(sorted(rows, key=lambda row: row["code"]))])
 
@@ -11070,7 +11105,7 @@ def render_human(details: Explanation, explain: bool) -> str:
         lines += ["Skipped:", *(f"  {name}: {why}" for name, why in details.skip_reasons.items())]
     if explain and details.is_subset and details.unread:
         lines += ["Changed:", *(f"  {node}: no test read this file" for node in details.unread)]
-    if verdict.reasons and explain != details.is_subset:  # Else stderr or a chain has said it.
+    if verdict.reasons and explain != details.is_subset:  # or they are printed twice
         lines += ["Because:", *reason_lines(details.reasons, 3)]
     counts = f"{len(verdict.selected)} selected, {len(verdict.skipped)} skipped"
     saved = f", about {details.seconds_saved:.1f} s saved" if details.seconds_saved else ""
@@ -11100,7 +11135,7 @@ def render_exclude_regex(
     analysis, costs = verdict._analysis, {name: cost(name) for name in verdict.skipped}
     names = verdict.skipped
     budget = min(REGEX_BUDGET, most_bytes) - sum(12 * len(encode(other)) for other in others)
-    if sum(costs.values()) > budget:  # A name costs more there than in the argument.
+    if sum(costs.values()) > budget:  # Then skip the tests that save the most for their length.
         # CTest does not bring back a fixture that -E matches, and a test left out may need it.
         needed = set().union(*analysis.suite.needs.values())
         known = analysis.project.ledger.milliseconds if analysis.project.ledger else {}
@@ -11258,16 +11293,12 @@ def markdown_groups(
     verb: str, reasons: Mapping[str, str], programs: Mapping[str, str]
 ) -> list[str]:
     """The rows of the table for one verb: the commonest reasons, each with its programs."""
-    groups = sorted(
-        group_by(reasons.__getitem__, reasons).items(), key=lambda g: (-len(g[1]), g[0])
-    )
-    rows = []
+    groups, rows = largest_first(group_by(reasons.__getitem__, reasons)), []
     for reason, names in groups[:MARKDOWN_ROWS]:
-        counts = group_by(programs.__getitem__, names)
-        largest = sorted(counts, key=lambda program: (-len(counts[program]), program))
-        cells = [markdown_code(program) for program in largest]
+        parts = largest_first(group_by(programs.__getitem__, names))
+        cells = [markdown_code(program) for program, _ in parts]
         if len(cells) > 1:
-            cells = [f"{cell} ({len(counts[program])})" for cell, program in zip(cells, largest)]
+            cells = [f"{cell} ({len(tests)})" for cell, (_, tests) in zip(cells, parts)]
         rows.append(f"| {verb} | {len(names)} | {some(cells)} | {markdown_prose(reason, 160)} |")
     if rest := groups[MARKDOWN_ROWS:]:
         count = sum(len(names) for _, names in rest)
@@ -11284,7 +11315,7 @@ def markdown_briefly(title: str, items: Sequence[str], room: int) -> list[str]:
 
 
 def excluded_by(patterns: Sequence[str], names: Iterable[str]) -> set[str]:
-    """Only for a report, as Python's patterns are not quite CTest's."""
+    """The names that `ctest -E` would drop. Python's patterns differ, so this is for reports."""
     try:
         return {name for name in names if any(re.search(pattern, name) for pattern in patterns)}
     except re.error:
@@ -11292,7 +11323,7 @@ def excluded_by(patterns: Sequence[str], names: Iterable[str]) -> set[str]:
 
 
 def render_markdown(details: Explanation, is_advisory: bool, exclusions: Sequence[str]) -> str:
-    """The room given to each part adds up to less than GitHub's 65,536 characters."""
+    """A report whose parts, each with its own limit, stay within GitHub's 65,536 characters."""
     verdict, excluded = details.verdict, excluded_by(exclusions, details.verdict.selected)
     selected = [name for name in verdict.selected if name not in excluded]
     doubts = (doubt for doubt in verdict.reasons if name_of(doubt.node) not in excluded)
@@ -11303,18 +11334,13 @@ def render_markdown(details: Explanation, is_advisory: bool, exclusions: Sequenc
         causes = {name: details.cause(name) for name in selected}
         lines += ["| | Tests | Program | Why |", "|---|--:|---|---|"]
         lines += markdown_groups("Run", causes, details.programs)
-        left_out = dict.fromkeys(
-            sorted(excluded), "selected, but the preset or an option excludes it"
-        )
+        left_out = dict.fromkeys(excluded, "selected, but the preset or an option excludes it")
         lines += markdown_groups("Left out", left_out, details.programs)
         lines += [*markdown_groups("Skip", details.skip_reasons, details.programs), ""]
         lines += markdown_briefly("Why more tests run", reasons, 8_000)
     else:
-        lines += [
-            "**Why no test can be ruled out**",
-            "",
-            *markdown_list(reasons, len(reasons), 8_000),
-        ]
+        lines += ["**Why no test can be ruled out**", ""]
+        lines += markdown_list(reasons, len(reasons), 8_000)
     untested = list(map(markdown_function, details.blast_radius["functions_not_entered"]))
     lines += markdown_briefly("Changed functions that no recorded test entered", untested, 3_000)
     cells = (map(markdown_code, row.values()) for row in details.ignored)
@@ -11528,11 +11554,8 @@ def command_prepare(console: Console, arguments: argparse.Namespace) -> int:
     build = preset.build or "build"
     for name in ("codemodel-v2", "cmakeFiles-v1"):
         console.write(f"{build}/.cmake/api/v1/query/{name}", b"")
-    configure = [
-        "cmake",
-        *(["--preset", preset.configure_name] if arguments.preset else ["-S", "."]),
-    ]
-    configure += "-B", build
+    source = ["--preset", preset.configure_name] if arguments.preset else ["-S", "."]
+    configure = ["cmake", *source, "-B", build]
     if arguments.functions or arguments.instrument:
         prepare_flags(console, build, arguments.instrument)
         configure += "-C", f"{build}/diff2test/init.cmake"
@@ -11628,13 +11651,13 @@ def command_snapshot(console: Console, arguments: argparse.Namespace) -> int:
         why = f": {verdict.reasons[0].message}" if verdict.exit_code else ""
         warn(f"carried over {plural(len(carried.unaffected - snapshot.failed), 'test')}{why}")
     if recording:
-        tests = plural(len({launch.test.node for launch in evidence.suite.launches}), "test")
+        tests = plural(len(evidence.suite.runnable), "test")
         why = "" if recording.tracer or recording.problem else ", as strace could not trace them"
         warn(f"observed {len(snapshot.observations.keys() - {SETTINGS})} of {tests}{why}")
     if snapshot.code:
         write_stream(sys.stderr, render_code_index(snapshot.code, evidence.project))
     groups = group_by(lambda n: snapshot.unobserved.get(n, "it did not pass"), snapshot.failed)
-    for why, nodes in sorted(groups.items(), key=lambda pair: (-len(pair[1]), pair[0]))[:10]:
+    for why, nodes in largest_first(groups)[:10]:
         warn(f"{some(sorted(map(name_of, nodes)))} will always run: {why}")
     return 0
 
@@ -11650,7 +11673,7 @@ def command_record(console: Console, arguments: argparse.Namespace) -> int:
 
 
 def append_run(disk: Disk, path: str, line: str) -> None:
-    """It begins a line of its own, even after a torn one."""
+    """Add a run to a ledger, on a line of its own even if the last one was cut short."""
 
     def last_byte(read: Reader, size: int) -> bytes:
         if read(0, 2) in UTF16_MARKS:
@@ -11733,15 +11756,9 @@ def analyze_options(add: Callable[..., object]) -> None:
     add_build_options(add)
     add("--changed-files", metavar="FILE", default="-", help="any git output (default: stdin)")
     add_output_options(add, FORMATS)
-    add(
-        "--write",
-        metavar="F=FILE",
-        type=write_option,
-        action="append",
-        default=[],
-        help="one more format",
-    )
-    add("--also-exclude", metavar="REGEX", action="append", default=[], help="joins exclude-regex")
+    add_many = partial(add, action="append", default=[])
+    add_many("--write", metavar="F=FILE", type=write_option, help="one more format")
+    add_many("--also-exclude", metavar="REGEX", help="joins exclude-regex")
     add("--advisory", action="store_true", help="let markdown say that every test runs anyway")
     add("--explain", action="store_true", help="show why each test is selected or skipped")
     add("--all", action="store_true", help="select every test")
