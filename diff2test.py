@@ -49,6 +49,7 @@ if (python := sys.version_info[:2]) < (3, 9):  # diff2test needs Python 3.9 or l
     sys.exit(64)
 
 import gc
+import io
 import os
 import re
 import signal
@@ -686,6 +687,11 @@ JSON_PLAIN = re.compile(r'[^"\\\x00-\x1f]*')
 JSON_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 JSON_ESCAPES = dict(zip('"\\/bfnrt', '"\\/\b\f\n\r\t'))
 JSON_WORDS = {"true": True, "false": False, "null": None}
+# Ledgers and snapshots are mostly long runs of plain items, which are read many at a time.
+JSON_ITEM_RUN = re.compile(r'(?:"[^"\\\x00-\x1f]{0,4096}", ?){8,1000}(?=")')
+JSON_MEMBER_RUN = re.compile(
+    r'(?:"[^"\\\x00-\x1f]{0,4096}": (?:0|[1-9][0-9]{0,9}), ?){8,1000}(?=")'
+)
 
 
 def parse_json(data: bytes, read_only: bool = False) -> Any:
@@ -752,10 +758,13 @@ def parse_json_container(text: str, at: int, depth: int) -> tuple[Any, int]:
         return result, at + 1
     while True:
         if closer == "]":
+            if run := JSON_ITEM_RUN.match(text, at):
+                result += run[0].split('"')[1::2]
+                at = run.end()
             value, at = parse_json_value(text, at, depth)
             result.append(value)
         else:
-            key, at = parse_json_key(text, at, result)
+            key, at = parse_json_key(text, take_json_run(text, at, result), result)
             result[key], at = parse_json_value(text, at, depth)
         at = span_end(JSON_SPACE, text, at)
         if text.startswith(closer, at):
@@ -763,6 +772,17 @@ def parse_json_container(text: str, at: int, depth: int) -> tuple[Any, int]:
         if not text.startswith(",", at):
             raise json_error(text, at, f"expected ',' or '{closer}'")
         at = span_end(JSON_SPACE, text, at + 1)
+
+
+def take_json_run(text: str, at: int, result: dict[str, Any]) -> int:
+    """Add a run of members that are whole numbers, unless a key recurs. Return where it ends."""
+    if run := JSON_MEMBER_RUN.match(text, at):
+        pieces = run[0].split('"')
+        members = {key: int(number.strip(":, ")) for key, number in zip(pieces[1::2], pieces[2::2])}
+        if 2 * len(members) + 1 == len(pieces) and result.keys().isdisjoint(members):
+            result.update(members)
+            return run.end()
+    return at
 
 
 def parse_json_key(text: str, at: int, taken: Container[str]) -> tuple[str, int]:
@@ -911,7 +931,7 @@ def forget_json() -> None:
 
 
 def parse_cmake_layout(text: str, read_only: bool = False) -> Any:
-    if len(JSON_SCALARS) + len(JSON_MEMBERS) > 60_000:
+    if len(JSON_SCALARS) + len(JSON_MEMBERS) > 150_000:
         forget_json()
     layout = JSON_LAYOUTS["\t" if text.startswith("{\n\t") else "  ", read_only]
     return layout.parse(text.removesuffix("\n"))
@@ -970,7 +990,7 @@ def write_json_escape(match: re.Match[str]) -> str:
 
 # Depfiles. This follows what compilers write, not all of Make.
 
-PLAIN_DEPFILE = re.compile(rb'[^\\$#"|=\x00-\x1f]*')  # Such text is just words between spaces.
+PLAIN_BYTES = bytes(set(range(32, 256)) - set(b'\\$#"|='))  # Such text is words between spaces.
 DEPFILE_WORD = r"(?:(?:\\\\)*\\[ \t]|\\+#|\\+|[^ \t\\#]+)+|#.*"
 
 
@@ -1040,10 +1060,10 @@ def parse_build_make(text: str) -> Iterator[tuple[str, list[str], str, bool]]:
     if not re.search(r"\n\.PHONY : .*/depend\s*\Z", text[-MAX_PATH:]) or "\0" in text:
         raise InputError("it is truncated or corrupt")
     for paragraph in text[text.find("\ninclude ") + 1 :].split("\n\n"):
+        while paragraph.startswith(("#", "\n")):
+            paragraph = paragraph.partition("\n")[2]
         if ": cmake_force\n" in paragraph:
             continue
-        if paragraph.startswith(("#", "\n")):
-            paragraph = re.sub(r"\A(?:#.*|\n)*", "", paragraph)
         rule, phony, _ = paragraph.partition("\n.PHONY : ")
         head, _, recipe = rule.partition("\n\t")
         output, colon, rest = (head + " " if head.endswith(":") else head).partition(": ")
@@ -1081,7 +1101,7 @@ def ninja_statements(data: bytes) -> list[tuple[str, str]]:
     if b"\0" in data:
         raise InputError("it holds NUL bytes")
     text = decode(data.replace(b"\r\n", b"\n") if b"\r" in data else data)
-    if "$" in text:
+    if re.search(r"\$\n", text):
         text = re.sub(r"(\$\$)|\$\n *", r"\1", text)
     return NINJA_STATEMENT.findall(text)
 
@@ -3289,25 +3309,25 @@ class LineIds(dict[bytes, bytes]):
 
     def __init__(self, files: Files, table: list[str]) -> None:
         self.files, self.table, self.directory = files, table, ""
-        self.numbers: dict[tuple[str, str], bytes] = {}
+        self.numbers: dict[str | tuple[str, str], bytes] = {}
 
     def __missing__(self, line: bytes) -> bytes:
-        if b"\n" in line or b"#" in line or line.endswith(b"\\"):
+        text = line.removesuffix(b"\\\n")
+        if len(text) == len(line) or b"#" in text or text.endswith(b"\\"):
             raise InputError("the line does not stand alone")
-        is_plain = PLAIN_DEPFILE.fullmatch(line)
-        words = line.split() if is_plain else split_depfile(b"x: %b\n" % line)[1]
-        paths = list(map(decode, words))
-        ids = b"".join(map(self.number, paths))
-        if all(map(is_absolute, paths)):
+        is_plain = not text.translate(None, PLAIN_BYTES)
+        words = text.split() if is_plain else split_depfile(b"x: %b\n" % text)[1]
+        ids = b"".join(map(self.number, map(decode, words)))
+        if all(word.startswith(b"/") for word in words):
             self[line] = ids
         return ids
 
     def number(self, path: str) -> bytes:
-        key = "" if is_absolute(path) else self.directory, path
-        if key not in self.numbers:
-            self.numbers[key] = len(self.table).to_bytes(4, BYTE_ORDER)
+        key = path if path[:1] == "/" else (self.directory, path)
+        if (packed := self.numbers.get(key)) is None:
+            packed = self.numbers[key] = len(self.table).to_bytes(4, BYTE_ORDER)
             self.table.append(self.files.node_through_links(path, self.directory))
-        return self.numbers[key]
+        return packed
 
 
 class Plan:
@@ -3375,7 +3395,8 @@ class Plan:
         if not (colon and rest.endswith(b"\n") and self.roots.nodes[decode(target)] == output):
             return b""
         try:
-            return b"".join(map(self.line_ids.__getitem__, rest[:-1].split(b"\\\n")))
+            lines = io.BytesIO(rest[:-1] + b"\\\n")  # It finds line ends faster than `split`.
+            return b"".join(map(self.line_ids.__getitem__, lines))
         except InputError:
             return b""
 
@@ -3598,7 +3619,7 @@ class NinjaPlan(Plan):
                     self.read_statement(line, bindings)
                 elif (end := line.find(": phony")) > 0:
                     names = line[6:end].partition(" | ")[0]
-                    for name in re.split(r"(?<!\$) ", names):
+                    for name in re.split(r"(?<!\$) ", names) if " " in names else [names]:
                         self.phonies[self.expand(name)] = line
                 elif ".util: CUSTOM_COMMAND" not in line:  # CMake's own, such as `install`
                     self.read_edge(line, bindings)
@@ -3812,7 +3833,7 @@ def parse_catalogue(data: bytes) -> tuple[list[Test], str]:
     # A script that CTest includes may print ahead of the document.
     if start := re.search(r'\{\s*"(?:backtraceGraph|kind|tests|version)"', text):
         text = "\n" * text.count("\n", 0, start.start()) + text[start.start() :]
-    document = parse_json(encode(text))
+    document = parse_json(encode(text), read_only=True)
     if member(document, "kind", str) != "ctestInfo":
         raise InputError("it is not the output of `ctest --show-only=json-v1`")
     if member(member(document, "version", dict), "major", int) != 1:
@@ -7574,7 +7595,7 @@ def mentions_by_sources(
     sources = build.records.nodes - build.records.outside
     if build.unbuilt:
         sources |= build.base_records.nodes | set(filter(is_code, finder.changed))
-    for node in sources:
+    for node in sorted(sources):
         try:
             if text := string_literals(build.files.read(node)):
                 literals[node] = finder.in_literals(text)

@@ -28,8 +28,9 @@ from cmake_project import TOOL, Failure, run_script
 
 IMPORTS = {
     *("__future__", "argparse", "collections", "difflib", "enum", "fnmatch", "functools", "gc"),
-    *("hashlib", "heapq", "os", "re", "stat", "struct", "sys", "time", "traceback"),
-    *("bisect", "collections.abc", "contextlib", "signal", "typing", "unicodedata", "xml.parsers"),
+    *("hashlib", "heapq", "io", "os", "re", "stat", "struct", "sys"),
+    *("bisect", "collections.abc", "contextlib", "signal", "time", "traceback", "typing"),
+    *("unicodedata", "xml.parsers"),
 }
 
 DYNAMIC_NAMES = {"__builtins__", "__import__", "__loader__", "breakpoint", "compile", "eval"}

@@ -261,6 +261,26 @@ class FastPath(unittest.TestCase):
         self.assertEqual(parse_json(data), value)
 
 
+class Runs(unittest.TestCase):
+    NAMES = [f"{start}{number}" for number in range(800) for start in (": 1, ", "é", "")]
+
+    def test_long_lists_and_tables_read_as_the_standard_library_reads_them(self):
+        names = [*self.NAMES, 'a"b', *self.NAMES[:7], 1.5, "last"]
+        table = {name: number for number, name in enumerate(self.NAMES)}
+        for separators in ((",", ": "), (", ", ": "), (",", ":")):
+            for value in (names, table, {**table, "odd": -1, "list": names}):
+                text = json.dumps(value, separators=separators, ensure_ascii=False)
+                self.assertEqual(repr(parse_json(text.encode())), repr(value))
+
+    def test_a_run_hides_no_fault(self):
+        members = [f'"{name}": 1' for name in self.NAMES]
+        for at in (5, 500, 1500):
+            for fault, problem in (members[3], "duplicate key"), ('"x": 01', "expected ','"):
+                text = ",".join([*members[:at], fault, *members[at:]])
+                self.assertRaisesRegex(InputError, problem, parse_json, f"{{{text}}}".encode())
+        self.assertRaises(InputError, parse_json, b"[" + b'"a",' * 20 + b"]")
+
+
 class Limits(unittest.TestCase):
     def test_depth(self):
         most, value = diff2test.MAX_DEPTH, 1
