@@ -528,6 +528,9 @@ GLOB_CLASSES = {
     "digit": "0-9",
     "alpha": "A-Za-z",
     "alnum": "0-9A-Za-z",
+    "xdigit": "0-9A-Fa-f",
+    "blank": " \t",
+    "space": " \t-\r",
 }
 
 
@@ -623,6 +626,13 @@ class Globs:
         hits = sorted(hit for pieces in passed for hit in self.ends.get(pieces, ()))
         deciding = {number: glob for number, _, glob in hits}
         return {number: glob for number, glob in deciding.items() if not glob.startswith("!")}
+
+    def lead_into(self, directory: str) -> bool:
+        """Whether a pattern may match something below a directory."""
+        matched = self.start
+        for name in directory.split("/"):
+            matched = self.steps[matched, name]
+        return bool(matched)
 
     def cover(self, path: str) -> bool:
         return bool(self.patterns and self.covering(path))
@@ -2614,6 +2624,8 @@ class Files:
         info = self.disk.status(self.roots.path(directory), follow=False)
         if not info or basename(directory) in (".", ".."):
             return 0
+        if directory.count("/") > MAX_DEPTH:  # Those above it are too many to ask.
+            return info.st_ctime_ns
         is_link = stat.S_ISLNK(info.st_mode)  # A new entry in a directory sets both its times.
         was_moved = self.is_edited(directory) if is_link else info.st_ctime_ns > info.st_mtime_ns
         return max(info.st_ctime_ns if was_moved else 0, self.moves[parent(directory)])
@@ -4873,21 +4885,30 @@ def read_ledger(read: Reader, size: int, most_runs: int = NEVER) -> Ledger:
     count_lines = cache(lambda: 1 + sum(piece.count(b"\n") for piece in chunks(read, 0, size)))
     runs: list[dict[str, Any]] = []
     torn_lines = []
-    for back, line in enumerate(lines_from_end(read, size)):
-        torn, start, rest = decode(line).strip("\ufeff\0 \t\r").rpartition(LEDGER_START)
+    for back, text in runs_from_end(read, size):
         try:
-            run = parse_run(start + rest) if start or rest else {}
+            run = parse_run(text)
         except InputError as error:
             problem = f"line {count_lines() - back} is not a run that audit wrote: {error}"
             raise InputError(problem) from None
-        if torn or run is None:  # A whole run may follow a torn one on its line.
+        if run is None:
             torn_lines.append(back)
-        if run and len(runs) >= RECENT_RUNS:
+            continue
+        if len(runs) >= RECENT_RUNS:
             del run["passed"], run["failed"], run["milliseconds"]
-        runs += [run] if run else []
+        runs.append(run)
         if len(runs) == most_runs:
             return Ledger(runs[::-1])
-    return Ledger(runs[::-1], [count_lines() - back for back in reversed(torn_lines)])
+    return Ledger(runs[::-1], sorted({count_lines() - back for back in torn_lines}))
+
+
+def runs_from_end(read: Reader, size: int) -> Iterator[tuple[int, str]]:
+    """The text of each run, with how many lines follow it. A lost line end may join two."""
+    for back, line in enumerate(lines_from_end(read, size)):
+        first, *others = decode(line).split(LEDGER_START)
+        for text in reversed([first, *(LEDGER_START + other for other in others)]):
+            if text := text.strip("\ufeff\0 \t\r"):
+                yield back, text
 
 
 class Ledger:
@@ -5896,14 +5917,13 @@ def source_digests(
     return {node: text for node, text in found.items() if text is not None}
 
 
-def files_around(project: Project) -> list[str]:
-    """The files above the checkout that set up the tests, or that a rule names.
+def files_nearby(project: Project) -> list[str]:
+    """The files above the checkout, as far as they are searched.
 
     A repository may be huge, so the search ends one directory away from the path to its top,
     except where a CI definition or a rule's path leads further.
     """
     files, roots, rules = project.files, project.roots, project.rules
-    globs = rules.everything.patterns + rules.reads.patterns
     stored = [node.count("../") for node in project.base.sources] if project.base else []
     height = max([*stored, sum(contains(roots.top, d) for d in ancestors(roots.checkout))])
     found = []
@@ -5914,12 +5934,17 @@ def files_around(project: Project) -> list[str]:
                 found.append(node)
             elif contains(roots.path(node), roots.checkout) or roots.path(node) == roots.build:
                 continue
-            elif is_wanted or any(contains(node, glob) for glob in globs):
+            elif is_wanted or rules.everything.lead_into(node) or rules.reads.lead_into(node):
                 found += files.files_below(node)
             else:
                 found += files.children(node)
-    tests = is_setup_file, rules.everything.cover, rules.reads.cover
-    return [node for node in found if any(holds(node) for holds in tests)]
+    return found
+
+
+def files_around(project: Project) -> list[str]:
+    """Of those, the ones that set up the tests, or that a rule names."""
+    tests = is_setup_file, project.rules.everything.cover, project.rules.reads.cover
+    return [node for node in files_nearby(project) if any(holds(node) for holds in tests)]
 
 
 class Change(NamedTuple):
@@ -5958,7 +5983,8 @@ def place_change(project: Project, build: Build, paths: list[str]) -> tuple[Chan
     for node in filter(placer.is_joined, listed):
         problem = f"{node!r} looks like several paths on one line"
         found.doubt(SUITE, Reason.CHANGES_UNREADABLE, problem, "Give one path a line.")
-    return Change(listed, added.union(edited, *listed.values()), added, edited, unhashed), found
+    files = added.union(edited, *listed.values())
+    return Change(listed, files | placer.behind_links(files), added, edited, unhashed), found
 
 
 def known_files(build: Build) -> set[str]:
@@ -6017,6 +6043,19 @@ class Placer:
     def recorded_directories(self) -> set[str]:
         recorded = self.project.base.sources if self.project.base else ()
         return directories_above(node for node in recorded if not contains("..", node))
+
+    def behind_links(self, nodes: set[str]) -> set[str]:
+        """The files that paths lead to through any of these that is a link, or may have been."""
+        files, base = self.files, self.project.base or Snapshot()
+        links = {node for node in nodes if files.is_link(node) or not files.exists(node)}
+        if not links:
+            return set()
+        known = list(filter(in_checkout, self.known.union(base.nodes)))
+        starts = tuple(f"{link}/" for link in links & directories_above(known))
+        found = {node for node in known if node.startswith(starts)}
+        for link in filter(files.is_directory, links):
+            found.update(*map(self.all_names, files.files_below(link)))
+        return found
 
     def all_names(self, node: str) -> list[str]:
         folded = self.by_folded_name.get(fold(node), []) if self.roots.ignore_case else []
@@ -7037,6 +7076,17 @@ class Finder:
         return sorted(self.products.union(self.changed, present) - self.own_files)
 
     @cached_property
+    def links(self) -> list[str]:
+        kinds = {**self.files.below("."), **self.files.below(BUILD)}
+        return sorted(node for node, kind in kinds.items() if kind == "link")
+
+    @cached_property
+    def vague_names(self) -> set[str]:
+        """The parts of a path that say nothing of where it ends up."""
+        links = filter(self.files.is_directory, self.links)
+        return {"..", *map(basename, [self.roots.checkout, self.roots.build, *links])}
+
+    @cached_property
     def vocabulary(self) -> Vocabulary:
         kinds, nodes = {**self.files.below("."), **self.files.below(BUILD)}, self.all_files
         runnables = defaultdict(list)
@@ -7144,10 +7194,9 @@ class Finder:
             parts.pop()
         if not parts:
             return []
-        # What comes before a wildcard, a `..` or a root's name says nothing of where it ends up.
-        vague = "..", basename(self.roots.checkout), basename(self.roots.build)
+        directories = enumerate(parts[:-1], 1)
         cuts = [
-            at for at, part in enumerate(parts[:-1], 1) if part in vague or re.search("[*%]", part)
+            at for at, part in directories if part in self.vague_names or re.search("[*%]", part)
         ]
         name, tail = parts[-1], "/" + "/".join(parts[max(cuts, default=0) :])
         if re.fullmatch(r"/[%*.]*\w[%*][%*.]*", tail) and word[0] != ".":  # a URL, or a regex
@@ -7174,14 +7223,15 @@ class Finder:
         """The files, stems and directories of one name, by the last few parts of their paths."""
         (name, depth), vocabulary, found = key, self.vocabulary, defaultdict(list)
         paths = [(node, Mention(node, FILE)) for node in vocabulary.files.get(name, ())]
-        paths += [
-            (node, Mention(f"{node}/*", DATA)) for node in vocabulary.directories.get(name, ())
-        ]
+        links = filter(self.files.is_directory, vocabulary.files.get(name, ()))
+        for node in [*vocabulary.directories.get(name, ()), *links]:
+            paths.append((node, Mention(f"{[node, *self.files.spellings(node)][-1]}/*", DATA)))
         if depth > 1:  # With its directory, even the stem of a compiled file is plainly meant.
             stems = vocabulary.stems.get(name, ())
             paths += [(node.rpartition(".")[0], Mention(node, NAME)) for node in stems]
         for path, mention in paths:
-            found["/" + "/".join(path.split("/")[-depth:])].append(mention)
+            for text in {path, *re.findall(WORD, path)[-1:]}:  # A space cuts it in a text too.
+                found["/" + "/".join(text.split("/")[-depth:])].append(mention)
         return found
 
     def read_step(self, node: str) -> set[Mention]:
@@ -7225,7 +7275,11 @@ class Finder:
             if mention in found:
                 continue
             found.add(mention)
-            if mention.covers not in (GLOB, DATA):
+            if mention.covers in (GLOB, DATA):
+                links = matching_files(mention.node, self.links)
+                links = [link for link in links if link not in self.build.owners]
+                pending += (mention._replace(node=link, covers=TREE) for link in links)
+            else:
                 pending += (mention._replace(node=n) for n in self.files.spellings(mention.node))
             is_unread = mention.covers in (FILE, TREE) and mention.node not in read
             if is_unread and self.has_text(mention):
@@ -8035,7 +8089,8 @@ def gather(project: Project, plan: Plan, paths: list[str], *read: Findings) -> E
     change, placed = place_change(project, build, paths)
     functions, entered = compare_functions(project, build)
     observed, held = check_observations(project, build, suite, change.listed, functions.judged)
-    finder = Finder(project, build, change.files)
+    is_for_snapshot = plan.with_digests and not project.base  # Then any file may come to change.
+    finder = Finder(project, build, set(files_nearby(project)) if is_for_snapshot else change.files)
     outputs, written = infer_outputs(build, finder)
     uses, named = find_mentions(project, build, suite, outputs, finder, bool(observed.guessed))
     diff, compared = compare(project, build, suite, change, uses)
@@ -9954,11 +10009,14 @@ def function_keys(symbols: list[Symbol]) -> Iterator[tuple[Symbol, bytes]]:
 
 def parse_marks(data: bytes) -> tuple[str, int]:
     """The path of a module, and a bit for each block of that file."""
-    header = re.match(rb"\S+ \S+ ([0-9a-f]{1,8}) \S+ \S+ +(/.*)\n", data)
+    header = re.match(rb"([0-9a-f]+)-([0-9a-f]+) \S+ ([0-9a-f]{1,8}) \S+ \S+ +(/.*)\n", data)
     if not header:
         raise InputError("it is not a file of marks")
-    marks = int.from_bytes(data[header.end() :], "little")
-    return decode(header[2]), marks << int(header[1], 16) // BLOCK_BYTES
+    start, end, offset = (int(number, 16) for number in header.groups()[:3])
+    marks = data[header.end() :]
+    if len(marks) != (end - start) // (8 * BLOCK_BYTES) + 1:
+        raise InputError("it is truncated")
+    return decode(header[4]), int.from_bytes(marks, "little") << offset // BLOCK_BYTES
 
 
 class Entries:
@@ -10692,12 +10750,14 @@ def index_code(
 def unused_sources(evidence: Evidence, accounts: Accounts) -> set[str]:
     """The files of the checkout that no compiler, command, script or test reads or mentions."""
     uses, files = evidence.uses, sorted(evidence.project.files.files_below("."))
+    kinds = evidence.project.files.below(".")
     used = known_files(evidence.build).union(accounts.accounted, accounts.configure_inputs)
     used.update(uses.named, evidence.outputs, accounts.rules_nodes, *uses.aliases.values())
     used.update(*(matching_files(glob, files) for glob in uses.globs))
     used = set(map(fold, used))  # Some systems ignore the letter case of a name.
     copies = set(map(basename, uses.undeclared_files | evidence.build.records.outside))
     rest = (node for node in files if fold(node) not in used and basename(node) not in copies)
+    rest = (node for node in rest if kinds[node] == "file")  # A path may lead through any link.
     rest = (node for node in rest if uses.directories.isdisjoint(ancestors(node)))
     return {node for node in rest if not accounts.script_uses(node)}
 
@@ -10715,7 +10775,9 @@ def record_sources(snapshot: Snapshot, evidence: Evidence, accounts: Accounts) -
     read = [node for node in files.files_below(".") if "read" in dict(accounts.script_uses(node))]
     accounted = accounts.accounted.union(accounts.configure_inputs, read)
     snapshot.accounted = set(filter(in_checkout, accounted))
-    named = evidence.uses.named.union(snapshot.accounted, files_around(project))
+    named = evidence.uses.named.union(
+        evidence.graph.feeds, snapshot.accounted, files_around(project)
+    )
     for directory in evidence.uses.directories:
         if directory.startswith("../") and basename(directory) != "..":
             named.update(files.files_below(directory))
@@ -11881,7 +11943,7 @@ SIGNATURES = {
     SELECTION: r'(?s)^{.*"command":\s*"analyze"',
     "a JUnit file": r"(?s)^<(?!!-- diff2test).*testsuite",
     "CTest's list of tests": r'(?m)^{\s*"backtraceGraph"',
-    "a file of presets": r'(?s)^{.*"(?:configure|test)Presets"',
+    "a file of presets": r'(?s)^{.*"(?:\w+Presets"|include":)',
     "a program or a library": r"^(?:\x7fELF|!<arch>)",
 }
 GENERATED_FILE = r"/\.cmake/api/|/CMakeFiles/(?:.*\.dir/|.*\.ninja$|Makefile|TargetDirectories)"
@@ -11914,10 +11976,14 @@ def kind_of_file(disk: Disk, path: str) -> str:
     if basename(real) in RECORDING_FILES and disk.status(f"{parent(real)}/{RECORDING_NOTE}"):
         return "a part of a recording"
     is_built = BOOKKEEPING.fullmatch(basename(real)) or re.search(GENERATED_FILE, real)
-    if is_built or is_code(real) or is_cmake_script(real) or real.endswith(SCRIPT_SUFFIXES):
+    is_source = is_code(real) or is_cmake_script(real) or real.endswith((*SCRIPT_SUFFIXES, ".in"))
+    if is_built or is_source:
         return "a file of the project or its build"
     data = disk.scan(path, lambda read, _: read(0, 4096))
     head = data.replace(b"\0", b"").decode("ascii", "ignore").strip()  # in any encoding
+    has_rule = re.search(rf"\A(?:\s|#.*\n)*(?:{'|'.join(UserRules.USAGE)})\s", head)
+    if has_rule and re.search("rules|diff2test$", basename(path)):  # A test may be named so.
+        return "a file of rules"
     if LEDGER_START.startswith(head):  # It is empty, or its only line was cut short.
         return LEDGER if head else ""
     return next((kind for kind in SIGNATURES if re.search(SIGNATURES[kind], head)), TEXT)

@@ -44,7 +44,7 @@ TOOLCHAINS = {
     "cmake3.31": Toolchain("3.31", "1.11", "clang", "clang++"),
     "cmake4.5": Toolchain("4.5", "1.13", "gcc", "g++"),
 }
-PYTHONS = {f"python{version}": version for version in ("3.9", "3.10", "3.11", "3.12", "3.13")}
+PYTHONS = {f"python3.{minor}": f"3.{minor}" for minor in range(9, 15)}
 SCENARIO_COLUMNS = ("CMake", "Ninja", "Compiler", "Passed", "Missed", "Other failures", "Invalid")
 PYTHON_COLUMNS = ("Python", "Passed", "Failed", "Skipped")
 SUMMARY = re.compile(r"^(\d+) passed, (\d+) failed(?:, (\d+) skipped)?\n\Z", re.MULTILINE)

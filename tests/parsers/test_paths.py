@@ -28,7 +28,7 @@ GLOBS = r"""
     *.md /*.md a.md /a.md docs docs/ /docs /docs/ docs/* docs/*.md docs/** docs/**/*.md **/docs
     **/docs/ **/b/*.c src/**/b src/*/ src/b */b */*.c * ** /* */ **/ ?.md ??.md [ab].md [!a].md
     [^a].md [a-c].* a*a a**d .* *.MD x\[1\].c x[1].c \*.md a\?.md src/**/**/c.c doc *s/ a.md/
-    [[:upper:]].* [z-a].md
+    [[:upper:]].* [[:xdigit:]].md a[[:space:]]b [z-a].md
 """.split()
 FILES = """
     a.md b.md ab.md A.MD *.md a?.md x1.c x[1].c .hidden .git2/x docs/a.md docs/deep/b.md docs2/a

@@ -137,6 +137,12 @@ class History(Files, unittest.TestCase):
         self.log("3", A="pass")
         self.assertEqual((self.history()["runs"], self.history()["torn_lines"]), (2, [2]))
 
+    def test_two_runs_on_one_line_both_count(self):
+        self.log("1", A="fail")
+        self.log("2", B="fail")
+        self.ledger.write_text(self.ledger.read_text().replace("\n", ""))
+        self.assertEqual([row["test"] for row in self.history()["streaks"]], ["A", "B"])
+
     def test_concurrent_appends(self):
         junit = self.junit(**{f"Test{number}": "pass" for number in range(2000)})
         argv = "audit", "--selection", self.selection(), "--junit", junit, "--ledger", self.ledger

@@ -10,7 +10,10 @@ import os
 import shutil
 import struct
 import unittest
+from pathlib import Path
 
+from projects.test_functions import FILES as KIT_FILES
+from projects.test_functions import KIT, Twins
 from support import MAKE, NINJA, PASSING, Project, ProjectCase, call, diff2test, scratch
 
 FULL = os.environ.get("DIFF2TEST_SWEEP") == "full"
@@ -230,6 +233,50 @@ class SweepUnderMake(Sweep):
             with self.subTest(data[start - 1 : at]):  # noqa: SIM117
                 with replaced(path, data[:at] + b"\xff" + data[at + 1 :]):
                     self.assert_safe(())
+
+
+class SweepOfARecording(unittest.TestCase):
+    """`snapshot` refuses a damaged recording, or else its snapshot loses no test."""
+
+    SCRIPT = KIT + 'add_test(NAME read COMMAND sh -c "cat $0/da*.txt" ${CMAKE_SOURCE_DIR})'
+    EDITS = (("data.txt", "1", "2"), ("src/kit.c", "-a", "-2 * a"))
+
+    @classmethod
+    def setUpClass(cls):
+        files = {**KIT_FILES, "data.txt": "1\n"}
+        cls.project = Twins(scratch(cls.addClassCleanup)).describe(cls.SCRIPT, files)
+        cls.project.take()
+
+    def forms(self, path):
+        data = path.read_bytes()
+        if path.name == "recorder.so":  # Only run.sh reads it.
+            return [("deleted", absent)]
+        cuts = [data.rfind(b"\n", 0, end) + 1 for end in (data.find(b"/data.txt"), -1)]
+        return [*damaged_forms(data), *((f"cut at {at}", data[:at]) for at in cuts)]
+
+    def test_each_file_deleted_emptied_cut_and_corrupted(self):
+        project, snapshots = self.project, {self.project.snapshot.read_bytes(): "undamaged"}
+        for path in sorted(filter(Path.is_file, project.recording.rglob("*"))):
+            for how, content in self.forms(path):
+                with self.subTest(how, file=path.name), replaced(path, content):
+                    project.snapshot.unlink(missing_ok=True)
+                    done = project.finish()
+                    self.assertEqual(done.code, 0 if project.snapshot.exists() else 65, done.err)
+                    if path.name == "trace" and how.startswith(("cut", "deleted", "emptied")):
+                        self.assertIn("observed 0 of 4 tests", done.err)
+                    if done.code == 0:
+                        snapshots.setdefault(project.snapshot.read_bytes(), f"{path.name} {how}")
+        for edit in self.EDITS:
+            project.edit(*edit)
+        project.compile()
+        self.assertGreater(len(snapshots), 2)
+        for data, how in snapshots.items():
+            with self.subTest(how):
+                project.snapshot.write_bytes(data)
+                answer = project.analyze("data.txt\nsrc/kit.c", "--base", project.snapshot)
+                self.assertLessEqual({"negate", "read"}, set(answer["selected"]))
+                if how == "undamaged":
+                    self.assertEqual(answer["skipped"], ["Bystander", "add"])
 
 
 class FalseEvidence(ProjectCase):

@@ -12,6 +12,13 @@ from unittest import mock
 
 from support import TOOL, Project, ProjectCase, call, diff2test, run, scratch, spawn
 
+KEPT = {
+    ".diff2test": "ignore *.md\n",
+    "ci.rules": "# for CI\nalways Core*\n",
+    "CMakePresets.json": '{"version": 4, "include": []}',
+    "config.h.in": "#cmakedefine X\n",
+}
+
 
 class Overwriting(ProjectCase):
     """Each way to write, aimed at each kind of file that people keep."""
@@ -19,7 +26,7 @@ class Overwriting(ProjectCase):
     @classmethod
     def setUpClass(cls):
         basic = cls.basic = Project(scratch(cls.addClassCleanup)).copy("basic")
-        basic.write({".diff2test": "ignore *.md\n"}).make().record()
+        basic.write(KEPT).make().record()
         top = basic.top
         cls.selection, cls.junit, cls.ledger = top / "selection", top / "junit", top / "ledger"
         basic.ask("analyze", "--format", "json", "--output", cls.selection, stdin="src/beta.cpp")
@@ -48,7 +55,13 @@ class Overwriting(ProjectCase):
 
     def test_no_command_writes_over_a_file_of_another_kind(self):
         root, build = self.basic.root, self.basic.build
-        kept = [self.basic.snapshot, self.ledger, self.selection, self.junit, root / ".diff2test"]
+        kept = [
+            self.basic.snapshot,
+            self.ledger,
+            self.selection,
+            self.junit,
+            *map(root.joinpath, KEPT),
+        ]
         kept += [root / "CMakeLists.txt", root / "src/beta.cpp", build / "ctest-info.json"]
         kept += [build / "build.ninja", build / "beta_test"]
         for path in kept:

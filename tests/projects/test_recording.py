@@ -1,6 +1,5 @@
 """`record`, its run.sh, `snapshot --recording` and what follows, with real CMake and strace."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -232,28 +231,6 @@ class Snapshots(RecordingCase):
         self.assert_edit_runs(project, "tests/one.expected", "One")
         shutil.rmtree(project.recording)
         self.assert_edit_runs(project, "tests/one.expected", "One")
-
-    def test_a_damaged_recording_never_skips_a_needed_test(self):
-        project = self.recorded().make().observe()
-        files = sorted(project.recording.iterdir())
-        self.assertEqual(len(files), 4)
-        for path in files:
-            data, info = path.read_bytes(), path.stat()
-            before_read = data.rfind(b"\n", 0, data.find(b"two.expected")) + 1
-            last_line = data.rfind(b"\n", 0, -1) + 1
-            for size in (None, *sorted({0, len(data) // 2, before_read, last_line, len(data) - 1})):
-                with self.subTest(path.name, size=size):
-                    path.unlink() if size is None else path.write_bytes(data[:size])
-                    project.snapshot.unlink(missing_ok=True)
-                    done = project.write(DATA).finish()
-                    self.assertEqual(done.code, 0 if project.snapshot.exists() else 65, done.err)
-                    project.write({"tests/two.expected": "other\n"})
-                    answer = project.analyze("tests/two.expected", "--base", project.snapshot)
-                    self.assertIn("Two", answer["selected"])
-                    if path.name == "trace":
-                        self.assertIn("observed 0 of 3 tests", done.err)
-            path.write_bytes(data)
-            os.utime(path, ns=(info.st_atime_ns, info.st_mtime_ns))
 
 
 class OneRecording(RecordingCase):
