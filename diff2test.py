@@ -788,8 +788,9 @@ def take_json_run(text: str, at: int, result: dict[str, Any]) -> int:
     """Add a run of members that are whole numbers, unless a key recurs. Return where it ends."""
     if run := JSON_MEMBER_RUN.match(text, at):
         pieces = run[0].split('"')
-        members = {key: int(number.strip(":, ")) for key, number in zip(pieces[1::2], pieces[2::2])}
-        if 2 * len(members) + 1 == len(pieces) and result.keys().isdisjoint(members):
+        numbers = "".join(pieces[2::2]).replace(":", "").split(",")[:-1]
+        members = dict(zip(pieces[1::2], map(int, numbers)))
+        if len(members) == len(numbers) and result.keys().isdisjoint(members):
             result.update(members)
             return run.end()
     return at

@@ -286,7 +286,7 @@ class Parsers:
             ),
             "symbol": Target(product.readable_name, SYMBOLS),
             "marks": Target(
-                product.parse_marks, [b"1000-2000 r-xp 00001000 fe:00 7  /b/t\n\1\0\4"]
+                product.parse_marks, [b"1000-1100 r-xp 00001000 fe:00 7  /b/t\n\1\0\4"]
             ),
             "functions": Target(self.functions, [json.dumps(FUNCTIONS).encode()]),
             "export": Target(
