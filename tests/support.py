@@ -4,6 +4,7 @@ import contextlib
 import io
 import json
 import os
+import py_compile
 import shutil
 import subprocess
 import sys
@@ -78,6 +79,17 @@ def scratch(cleanup):
     path = Path(tempfile.mkdtemp(prefix="diff2test-")).resolve()
     cleanup(shutil.rmtree, path)
     return path
+
+
+def compiled_tool(directory):
+    """diff2test as bytecode, for a test that starts it many times; a start is mostly compiling."""
+    return py_compile.compile(TOOL, str(directory / "diff2test.pyc"), doraise=True)
+
+
+def path_to_this_python(directory):
+    """A PATH on which `python3` is the one that runs the tests."""
+    (directory / "python3").symlink_to(sys.executable)
+    return f"{directory}{os.pathsep}{ENV['PATH']}"
 
 
 PASSING = "int main(void) { return 0; }\n"

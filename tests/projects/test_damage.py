@@ -251,6 +251,8 @@ class SweepOfARecording(unittest.TestCase):
         data = path.read_bytes()
         if path.name == "recorder.so":  # Only run.sh reads it.
             return [("deleted", absent)]
+        if path.parent.name == diff2test.MARKS:  # A mark that is zeroed cannot be told from none.
+            return [form for form in damaged_forms(data) if not form[0].startswith("b'\\x00'")]
         cuts = [data.rfind(b"\n", 0, end) + 1 for end in (data.find(b"/data.txt"), -1)]
         return [*damaged_forms(data), *((f"cut at {at}", data[:at]) for at in cuts)]
 

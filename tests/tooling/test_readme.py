@@ -1,13 +1,23 @@
 """The README's commands are run, and its options, reasons and output held to the program."""
 
-import os
 import re
 import shutil
 import subprocess
-import sys
 import unittest
 
-from support import ENV, MAKE, REPOSITORY, TOOL, ProjectCase, call, diff2test, need, run, scratch
+from support import (
+    ENV,
+    MAKE,
+    REPOSITORY,
+    TOOL,
+    ProjectCase,
+    call,
+    diff2test,
+    need,
+    path_to_this_python,
+    run,
+    scratch,
+)
 
 README = (REPOSITORY / "README.md").read_text(encoding="utf-8")
 
@@ -85,18 +95,16 @@ class Commands(ProjectCase):
         need("git", "sh")
         self.checkout = self.project(build="src/build")
         shutil.copy(TOOL, self.checkout.root)
-        (self.checkout.top / "python3").symlink_to(sys.executable)
+        self.path = path_to_this_python(self.checkout.top)
+        self.commit("init", "add .", "commit -m base")
+
+    def commit(self, *lines):
         git = "git", "-C", self.checkout.root, "-c", "user.name=t", "-c", "user.email=t@example.com"
-        for words in (
-            "init",
-            "add .",
-            "commit -m base",
-            "update-ref refs/remotes/origin/main HEAD",
-        ):
-            call(*git, *words.split())
+        for line in (*lines, "update-ref refs/remotes/origin/main HEAD"):
+            call(*git, *line.split())
 
     def shell(self, script):
-        env = {**ENV, "PATH": f"{self.checkout.top}{os.pathsep}{ENV['PATH']}"}
+        env = {**ENV, "PATH": self.path}
         options = {"cwd": self.checkout.root, "env": env, "capture_output": True, "text": True}
         done = subprocess.run(["sh", "-c", script], **options)
         self.assertNotIn("diff2test: error", done.stderr)
@@ -140,12 +148,16 @@ class Commands(ProjectCase):
         self.assertEqual(self.started(after_change), ["BetaTest"])
 
     def test_the_audit(self):
+        sleep = "#include <unistd.h>\nint slept = sleep(1);"
+        self.checkout.append("tests/alpha_test.cpp", sleep)
+        self.commit("commit --all --amend -m base")
         self.checkout.edit("src/beta.cpp", "square", "twice").make()
         output = self.shell(block("audit"))
         shown, real = (
             re.sub(r"\d+\.\d+ s", "N s", text) for text in (block("audit output"), output)
         )
         self.assertEqual(real[-len(shown) :], shown)
+        self.assertNotIn("saved: 0.", output)
 
     def test_the_rules(self):
         rules = self.checkout.write({".diff2test": block("rules")}).root / ".diff2test"

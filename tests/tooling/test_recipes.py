@@ -8,7 +8,7 @@ import subprocess
 import unittest
 from xml.etree import ElementTree
 
-from support import ENV, FIXTURES, REPOSITORY, TOOL, need, scratch
+from support import ENV, FIXTURES, REPOSITORY, compiled_tool, need, path_to_this_python, scratch
 
 RECIPES = REPOSITORY / "ci" / "recipes"
 EVERY_TEST = {"AlphaTest", "BetaTest", "CoreTest"}
@@ -16,7 +16,6 @@ GIT_ENV = {
     **ENV,
     "GIT_CONFIG_GLOBAL": os.devnull,
     "GIT_CONFIG_NOSYSTEM": "1",
-    "DIFF2TEST": str(TOOL),
     "CMAKE_BUILD_PARALLEL_LEVEL": "2",
 }
 
@@ -29,13 +28,6 @@ def git(directory, *words):
     return done.stdout.strip()
 
 
-def run_stage(checkout, *words, **env):
-    argv = [shutil.which("sh"), "-e", RECIPES / "diff2test-ci.sh", *words]
-    return subprocess.run(
-        argv, cwd=checkout, env={**GIT_ENV, **env}, capture_output=True, text=True
-    )
-
-
 def tests_in(junit):
     return {case.get("name") for case in ElementTree.parse(junit).iter("testcase")}
 
@@ -43,8 +35,20 @@ def tests_in(junit):
 class RecipeCase(unittest.TestCase):
     options = ()
 
+    @classmethod
+    def setUpClass(cls):
+        tools = scratch(cls.addClassCleanup)
+        cls.env = {**GIT_ENV, "DIFF2TEST": compiled_tool(tools), "PATH": path_to_this_python(tools)}
+
+    @classmethod
+    def run_stage(cls, checkout, *words, **env):
+        argv = [shutil.which("sh"), "-e", RECIPES / "diff2test-ci.sh", *words]
+        return subprocess.run(
+            argv, cwd=checkout, env={**cls.env, **env}, capture_output=True, text=True
+        )
+
     def assert_runs(self, stage, tests, *options, status=0, **env):
-        done = run_stage(self.checkout, stage, *self.options, *options, **env)
+        done = self.run_stage(self.checkout, stage, *self.options, *options, **env)
         self.assertEqual(done.returncode, status, done.stdout + done.stderr)
         self.assertEqual(tests_in(self.report / "junit.xml"), set(tests), done.stderr)
         return done
@@ -60,13 +64,14 @@ class Script(RecipeCase):
 
     @classmethod
     def setUpClass(cls):
-        need("sh", "python3", "cmake", "ctest", "make", "c++", "strace")
+        need("sh", "cmake", "ctest", "make", "c++", "strace")
+        super().setUpClass()
         top = scratch(cls.addClassCleanup)
         cls.checkout, cls.saved = top / "the checkout's", top / "saved"
         cls.report = cls.checkout / "build" / "diff2test-report"
         cls.state = cls.checkout / "build" / "diff2test-state"
         shutil.copytree(FIXTURES / "basic", cls.checkout)
-        done = run_stage(cls.checkout, "main")
+        done = cls.run_stage(cls.checkout, "main")
         assert done.returncode == 0, done.stdout + done.stderr
         shutil.copytree(cls.state, cls.saved)
 
@@ -114,11 +119,11 @@ class Script(RecipeCase):
     def test_main_falls_back_a_level_where_it_cannot_record(self):
         tools = scratch(self.addCleanup)
         (tools / "strace").symlink_to(shutil.which("false"))
-        done = self.assert_runs("main", EVERY_TEST, PATH=f"{tools}{os.pathsep}{ENV['PATH']}")
+        done = self.assert_runs("main", EVERY_TEST, PATH=f"{tools}{os.pathsep}{self.env['PATH']}")
         self.assertIn("only artifacts are compared", done.stderr)
         self.assertIn("carried over 2 tests", done.stderr)
         (self.state / "snapshot.json").unlink()
-        self.assert_runs("main", EVERY_TEST, PATH=f"{tools}{os.pathsep}{ENV['PATH']}")
+        self.assert_runs("main", EVERY_TEST, PATH=f"{tools}{os.pathsep}{self.env['PATH']}")
         shared = f"-DCMAKE_RUNTIME_OUTPUT_DIRECTORY={self.checkout}/build"
         done = self.assert_runs("main", EVERY_TEST, shared)
         self.assertIn("would overwrite the programs", done.stderr)
@@ -127,11 +132,11 @@ class Script(RecipeCase):
 
     def test_a_failed_build_fails_the_job_and_runs_no_test(self):
         self.edit("src/core.cpp", "return", "retrun")
-        self.assertNotEqual(run_stage(self.checkout, "skip").returncode, 0)
+        self.assertNotEqual(self.run_stage(self.checkout, "skip").returncode, 0)
         self.assertFalse((self.report / "junit.xml").exists())
 
     def test_an_unknown_stage_is_refused(self):
-        done = run_stage(self.checkout, "deploy")
+        done = self.run_stage(self.checkout, "deploy")
         self.assertEqual(done.returncode, 64)
         self.assertIn("usage:", done.stderr)
 
@@ -255,5 +260,5 @@ class Pipeline(RecipeCase):
         caches = {"DIFF2TEST_STATE": str(self.top / "none")}
         self.assert_runs("skip", ["Kit.Add", "Kit.Mode"], "--", "-E", "Negate|Twice", **caches)
         self.assertEqual(
-            run_stage(self.checkout, "skip", *self.options, DIFF2TEST_BUILD="x").returncode, 64
+            self.run_stage(self.checkout, "skip", *self.options, DIFF2TEST_BUILD="x").returncode, 64
         )
