@@ -1,7 +1,4 @@
-"""Run the tests on every core, a class at a time, and report as `python3 -m unittest` does.
-
-python3 tests/run.py [DIRECTORY]    # default: all the tests
-"""
+"""Run the tests on every core, a class at a time, and report as `python3 -m unittest` does."""
 
 import argparse
 import functools
@@ -12,8 +9,6 @@ import unittest
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-TESTS = Path(__file__).resolve().parent
-
 
 def cases_in(suite):
     for test in suite:
@@ -21,33 +16,35 @@ def cases_in(suite):
 
 
 @functools.cache
-def classes(directory):
+def classes(top):
     """The cases of each class. The quick ones, which sort first, come last to fill the cores."""
-    top = TESTS if directory.is_relative_to(TESTS) else directory
     found = {}
-    for case in cases_in(unittest.TestLoader().discover(str(directory), top_level_dir=str(top))):
+    for case in cases_in(unittest.TestLoader().discover(top)):
         found.setdefault(type(case), []).append(case)
     return list(reversed(found.values()))
 
 
-def run_class(directory, number):
+def run_class(top, number):
     """How many tests ran, failed and were skipped, and the report of the failures."""
     report = io.StringIO()
-    suite = unittest.TestSuite(classes(directory)[number])
+    suite = unittest.TestSuite(classes(top)[number])
     result = unittest.TextTestRunner(report, verbosity=0).run(suite)
     failed = len(result.failures + result.errors + result.unexpectedSuccesses)
     return result.testsRun, failed, len(result.skipped), report.getvalue() if failed else ""
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("directory", nargs="?", type=Path, default=TESTS)
-    directory, start = parser.parse_args().directory.resolve(), time.monotonic()
-    if not directory.is_dir() or not classes(directory):
-        parser.error(f"there are no tests in {directory}; name a folder of tests, or none")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--top", default=str(Path(__file__).parent), help="default: %(default)s")
+    parser.add_argument("prefixes", nargs="*", default=[""], help="such as projects.test_cli")
+    args, start, results = parser.parse_args(), time.monotonic(), []
+    names = (cases[0].id() for cases in classes(args.top))
+    wanted = (*args.prefixes, "unittest.")  # A file that cannot be imported is a test of that name.
+    numbers = [number for number, name in enumerate(names) if name.startswith(wanted)]
+    if not numbers:
+        parser.error(f"no such test is below {args.top}; give the start of a name, or none")
     with ProcessPoolExecutor() as pool:
-        numbers, results = range(len(classes(directory))), []
-        for result in pool.map(functools.partial(run_class, directory), numbers):
+        for result in pool.map(functools.partial(run_class, args.top), numbers):
             print("F" if result[1] else ".", end="", flush=True)
             results.append(result)
     ran, failed, skipped, reports = zip(*results)

@@ -2,7 +2,7 @@
 
     python3 ci/measure/toolchains.py                                   # every row
     python3 ci/measure/toolchains.py cmake4.5 --case 'core/*'          # one row, some cases
-    python3 ci/measure/toolchains.py 'python*' --tests 'test_json.py'
+    python3 ci/measure/toolchains.py 'python*' --tests parsers.test_json
 
 Prints Markdown tables on stdout, and progress and failures on stderr. A CMake or Ninja that is not
 on PATH in the wanted version is installed with pip into the cache directory. The compilers and the
@@ -25,7 +25,6 @@ from typing import NamedTuple
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from cmake_project import REPOSITORY, Failure, run, run_script
-from scenarios import CI_GROUPS
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "diff2test-ci")
 
@@ -109,12 +108,6 @@ def environment(toolchain: Toolchain, cache: Path) -> dict[str, str]:
     return {"PATH": path, "CC": toolchain.cc, "CXX": toolchain.cxx}
 
 
-def scenario_command(cases: Sequence[str] = ()) -> list[str | Path]:
-    """The command that plays these cases, or else the groups that CI runs."""
-    chosen = cases or [f"--group={group}" for group in CI_GROUPS]
-    return [sys.executable, REPOSITORY / "ci" / "scenarios.py", *chosen]
-
-
 def scenario_tally(output: str, status: int) -> Tally:
     """Count a run of the scenarios. One that ends badly or early has at least one failure."""
     summary = SUMMARY.search(output)
@@ -124,7 +117,8 @@ def scenario_tally(output: str, status: int) -> Tally:
 
 def scenario_row(toolchain: Toolchain, args: argparse.Namespace) -> Row:
     env = environment(toolchain, args.cache.resolve())
-    done = run(*scenario_command(args.case), "-j", str(args.jobs), env=env, check=False)
+    script = REPOSITORY / "ci" / "scenarios.py"
+    done = run(sys.executable, script, *args.case, "-j", str(args.jobs), env=env, check=False)
     verdicts = Counter(VERDICT.findall(done.stdout))
     if not SUMMARY.search(done.stdout):
         raise Failure(f"the scenarios did not finish: {done.stderr.strip()[-1000:]}")
@@ -154,11 +148,10 @@ def python_row(version: str, args: argparse.Namespace) -> Row:
     python = find_python(version)
     if not python:
         raise Failure(f"Python {version} is neither on PATH nor installed by pyenv")
-    command = (python, "-m", "unittest", "discover", "-s", "tests", "-p", args.tests)
-    done = run(*command, cwd=REPOSITORY, env={"CI": "true"}, check=False)
-    tally = unittest_tally(done.stderr, done.returncode)
+    done = run(python, "tests/run.py", args.tests, cwd=REPOSITORY, env={"CI": "true"}, check=False)
+    tally = unittest_tally(done.stdout, done.returncode)
     if tally.failed:
-        print(done.stderr, end="", file=sys.stderr)
+        print(done.stdout + done.stderr, end="", file=sys.stderr)
     return Row((version_of(python), *tally), ok=not tally.failed)
 
 
@@ -191,8 +184,8 @@ def parse_arguments() -> argparse.Namespace:
     )
     names, add = [*TOOLCHAINS, *PYTHONS], parser.add_argument
     add("rows", nargs="*", metavar="ROW", help=f"{', '.join(names)}; globs work; default: all")
-    add("--case", action="append", default=[], metavar="GLOB", help="these, not the groups of CI")
-    add("--tests", default="test*.py", metavar="GLOB", help="only these files of unit tests")
+    add("--case", action="append", default=[], metavar="GLOB", help="only these scenarios")
+    add("--tests", default="", metavar="PREFIX", help="only the unit tests whose names start so")
     add("--cache", type=Path, default=CACHE, metavar="DIR", help="default: %(default)s")
     add("-j", "--jobs", type=int, default=os.cpu_count() or 1, help="scenarios to run at once")
     args = parser.parse_args()

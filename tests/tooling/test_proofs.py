@@ -275,13 +275,18 @@ class OnARealBuild(Scratch):
 class CountingTests(unittest.TestCase):
     """The totals that ci/run and ci/measure/toolchains.py print, from real runs of unittest."""
 
+    RUNNER = "-m", "unittest"
+
     def tally(self, *bodies):
         methods = "".join(f"\n    def test_{i}(self):\n        {b}" for i, b in enumerate(bodies))
         directory = scratch(self.addCleanup)
         source = f"import os, unittest\nclass T(unittest.TestCase):\n    pass{methods}\n"
         (directory / "test_it.py").write_text(source)
-        done = run(sys.executable, "-m", "unittest", cwd=directory, check=False)
-        return unittest_tally(done.stderr, done.returncode)
+        done = run(sys.executable, *self.RUNNER, cwd=directory, check=False)
+        tally = unittest_tally(done.stdout + done.stderr, done.returncode)
+        if tally.passed + tally.failed > 1:
+            self.assertEqual(bool(done.returncode), bool(tally.failed))
+        return tally
 
     def test_each_test_counts_once(self):
         subtests = "for i in range(3):\n            with self.subTest(i): self.fail()"
@@ -296,3 +301,10 @@ class CountingTests(unittest.TestCase):
 
     def test_a_run_that_is_cut_short_fails(self):
         self.assertEqual(self.tally("pass", "os._exit(0)"), Tally(passed=0, failed=1))
+
+    def test_a_file_that_cannot_be_imported_fails(self):
+        self.assertEqual(self.tally("pass", "not Python at all"), Tally(passed=0, failed=1))
+
+
+class CountingTestsOnEveryCore(CountingTests):
+    RUNNER = REPOSITORY / "tests" / "run.py", "--top", ".", "test_it"
