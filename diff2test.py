@@ -4662,7 +4662,7 @@ def parse_snapshot(data: bytes) -> Snapshot:
     body = b"\n".join([*lines, b""])
     header = re.match(rb'(\d{1,9}), "digest": "(\w+)",', first.removeprefix(SNAPSHOT_START))
     if not (header and first.startswith(SNAPSHOT_START)):
-        raise InputError("it is truncated, or is not a diff2test snapshot")
+        raise InputError("it is truncated or reformatted, or is not a diff2test snapshot")
     if int(header[1]) != SNAPSHOT_VERSION:
         problem = f"it has format version {int(header[1])}, from a newer diff2test"
         raise InputError(f"{problem}; this one reads version {SNAPSHOT_VERSION}")

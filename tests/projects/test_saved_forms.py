@@ -49,6 +49,14 @@ class SavedForms(ProjectCase):
         for path in (self.basic.snapshot, self.ledger, build / "ctest-info.json"):
             self.assert_same_in_every_form(path, argv)
 
+    def test_a_reformatted_snapshot_is_refused_as_such(self):
+        snapshot = self.basic.snapshot
+        with replaced(snapshot, json.dumps(json.loads(snapshot.read_bytes()), indent=2).encode()):
+            answer = self.assert_falls_back(
+                self.basic, "a.md", "SNAPSHOT_UNUSABLE", "--base", snapshot
+            )
+        self.assertIn("reformatted", answer["reasons"][0]["message"])
+
     def test_what_audit_and_history_read(self):
         for path in (self.selection, self.junit):
             self.assert_same_in_every_form(path, self.audit)
