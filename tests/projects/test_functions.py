@@ -154,6 +154,12 @@ class Fallbacks(FunctionsCase):
         project.take()
         self.assert_whole(project.after("a + b", "a - b"), "RANDOM_PATH", "the path of negate")
 
+    def test_a_script_that_names_the_ordinary_build_from_both(self):
+        script = "add_test(NAME fixed COMMAND sh ${CMAKE_SOURCE_DIR}/fixed.sh)"
+        project = self.twins(script, {"fixed.sh": "../build/cases add\n"}).make()
+        project.take()
+        self.assertEqual(project.after("a + b", "a + b + 1")["selected"], ["add", "fixed"])
+
     def test_missing_section_flags(self):
         project = self.twins("target_compile_options(kit PRIVATE -fno-function-sections)")
         project.take()
