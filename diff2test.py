@@ -1710,7 +1710,7 @@ def parse_trace(pieces: Iterable[bytes]) -> Iterator[tuple[str, Call]]:
             if pid in started:
                 head, (opening, is_resumed, tail) = started.pop(pid), text.partition(" resumed>")
                 if is_resumed and opening.lstrip().startswith("<... "):
-                    text = head + tail
+                    text = TRACE_ADDRESS.sub('", 0x', head + tail)
                 elif (call := calls[head + ") = ?"]) is not NO_CALL:
                     yield pid, call
             call = calls[text]

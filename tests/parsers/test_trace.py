@@ -158,6 +158,12 @@ class Calls(unittest.TestCase):
 
 
 class Lines(unittest.TestCase):
+    def test_a_call_that_recurs_with_another_address_is_parsed_once(self):
+        head, tail = 'newfstatat(AT_FDCWD</s>, "b", ', f", 0) = {ENOENT}"
+        split = f"1 {head} <unfinished ...>\n1 <... newfstatat resumed>0x7ffe2{tail}\n"
+        (_, whole), (_, joined) = parse(f"1 {head}0x7ffe1{tail}\n{split}")
+        self.assertIs(joined, whole)
+
     def test_halves_are_joined_by_pid(self):
         self.assertEqual(
             [(pid, call.kind, call.paths, call.outcome, call.detail) for pid, call in parse(SPLIT)],
