@@ -16,18 +16,20 @@ def cases_in(suite):
 
 
 @functools.cache
-def classes(top):
-    """The cases of each class. The quick ones, which sort first, come last to fill the cores."""
+def classes(top, prefixes):
+    """The chosen cases by class. The quick ones, which sort first, come last to fill the cores."""
+    wanted = (*prefixes, "unittest.")  # A file that cannot be imported is a test of that name.
     found = {}
     for case in cases_in(unittest.TestLoader().discover(top)):
-        found.setdefault(type(case), []).append(case)
+        if case.id().startswith(wanted):
+            found.setdefault(type(case), []).append(case)
     return list(reversed(found.values()))
 
 
-def run_class(top, number):
+def run_class(choice, number):
     """How many tests ran, failed and were skipped, and the report of the failures."""
     report = io.StringIO()
-    suite = unittest.TestSuite(classes(top)[number])
+    suite = unittest.TestSuite(classes(*choice)[number])
     result = unittest.TextTestRunner(report, verbosity=0).run(suite)
     failed = len(result.failures + result.errors + result.unexpectedSuccesses)
     return result.testsRun, failed, len(result.skipped), report.getvalue() if failed else ""
@@ -38,13 +40,12 @@ def main():
     parser.add_argument("--top", default=str(Path(__file__).parent), help="default: %(default)s")
     parser.add_argument("prefixes", nargs="*", default=[""], help="such as projects.test_cli")
     args, start, results = parser.parse_args(), time.monotonic(), []
-    names = (cases[0].id() for cases in classes(args.top))
-    wanted = (*args.prefixes, "unittest.")  # A file that cannot be imported is a test of that name.
-    numbers = [number for number, name in enumerate(names) if name.startswith(wanted)]
+    choice = args.top, tuple(args.prefixes)
+    numbers = range(len(classes(*choice)))
     if not numbers:
         parser.error(f"no such test is below {args.top}; give the start of a name, or none")
     with ProcessPoolExecutor() as pool:
-        for result in pool.map(functools.partial(run_class, args.top), numbers):
+        for result in pool.map(functools.partial(run_class, choice), numbers):
             print("F" if result[1] else ".", end="", flush=True)
             results.append(result)
     ran, failed, skipped, reports = zip(*results)

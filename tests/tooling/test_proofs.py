@@ -273,19 +273,17 @@ class OnARealBuild(Scratch):
 
 
 class CountingTests(unittest.TestCase):
-    """The totals that ci/run and ci/measure/toolchains.py print, from real runs of unittest."""
+    """The totals that ci/run and ci/measure/toolchains.py print, from real runs of tests/run.py."""
 
-    RUNNER = "-m", "unittest"
-
-    def tally(self, *bodies):
+    def tally(self, *bodies, prefix="test_it"):
         methods = "".join(f"\n    def test_{i}(self):\n        {b}" for i, b in enumerate(bodies))
         directory = scratch(self.addCleanup)
         source = f"import os, unittest\nclass T(unittest.TestCase):\n    pass{methods}\n"
         (directory / "test_it.py").write_text(source)
-        done = run(sys.executable, *self.RUNNER, cwd=directory, check=False)
-        tally = unittest_tally(done.stdout + done.stderr, done.returncode)
-        if tally.passed + tally.failed > 1:
-            self.assertEqual(bool(done.returncode), bool(tally.failed))
+        runner = REPOSITORY / "tests" / "run.py"
+        done = run(sys.executable, runner, "--top", directory, prefix, check=False)
+        tally = unittest_tally(done.stdout, done.returncode)
+        self.assertEqual(bool(done.returncode), bool(tally.failed))
         return tally
 
     def test_each_test_counts_once(self):
@@ -305,6 +303,6 @@ class CountingTests(unittest.TestCase):
     def test_a_file_that_cannot_be_imported_fails(self):
         self.assertEqual(self.tally("pass", "not Python at all"), Tally(passed=0, failed=1))
 
-
-class CountingTestsOnEveryCore(CountingTests):
-    RUNNER = REPOSITORY / "tests" / "run.py", "--top", ".", "test_it"
+    def test_a_prefix_may_name_one_test(self):
+        tally = self.tally("1 / 0", "pass", prefix="test_it.T.test_1")
+        self.assertEqual(tally, Tally(passed=1, failed=0))
