@@ -1112,8 +1112,8 @@ def ninja_statements(data: bytes) -> list[tuple[str, str]]:
     if b"\0" in data:
         raise InputError("it holds NUL bytes")
     text = decode(data.replace(b"\r\n", b"\n") if b"\r" in data else data)
-    if re.search(r"\$\n", text):
-        text = re.sub(r"(\$\$)|\$\n *", r"\1", text)
+    if "$" in text:  # Join the lines that one continues.
+        text = re.sub(r"\$(?:(\$)|\n *)", r"\1\1", text)
     return NINJA_STATEMENT.findall(text)
 
 
@@ -11569,6 +11569,7 @@ class Console(Disk):
         super().__init__(self.name if arguments.verbose else self.count if on_terminal else None)
         self.output = getattr(arguments, "output", None)
         self.files_read, self.due, self.counter = 0, time.monotonic() + 2, ""
+        self.verdict: Verdict | None = None  # held, as ending is quicker than freeing its graph
 
     def name(self, path: str) -> None:
         warn(f"reading {path}")
@@ -11674,6 +11675,7 @@ def command_analyze(console: Console, arguments: argparse.Namespace) -> int:
     check_usage(arguments)
     read_paths = partial(read_change_list, console, arguments.changed_files)
     verdict, texts = answer(console, options_of(arguments), read_paths, render_all)
+    console.verdict = verdict
     if verdict._analysis.project.preset.needs_a_test and verdict.skipped and not verdict.selected:
         problem = "no test is selected, which the preset counts as an error"
         verdict.warnings.append(f"{problem}; give ctest --no-tests=ignore")
