@@ -7082,6 +7082,11 @@ class Finder:
         return sorted(node for node, kind in kinds.items() if kind == "link")
 
     @cached_property
+    def former_links(self) -> dict[str, list[str]]:
+        """By name, the changed files that may have been links to directories, and are not now."""
+        return group_by(last_word, (n for n in self.changed if not self.files.is_directory(n)))
+
+    @cached_property
     def vague_names(self) -> set[str]:
         """The parts of a path that say nothing of where it ends up."""
         links = filter(self.files.is_directory, self.links)
@@ -7184,6 +7189,10 @@ class Finder:
 
     def look_up(self, word: str) -> list[Mention]:
         """All that a word may stand for, wherever the program is when it uses it."""
+        passed = (node for part in word.split("/")[:-1] for node in self.former_links.get(part, ()))
+        return [*self.look_up_path(word), *(Mention(node, NAME) for node in passed)]
+
+    def look_up_path(self, word: str) -> list[Mention]:
         if word.startswith("/") and not is_absolute(node := self.roots.node(word)):
             if node in (".", BUILD):
                 return []
@@ -7610,7 +7619,9 @@ def mentions_by_tests(
             if path not in command[:1]:
                 mention = Mention(roots.node(path), FILE, is_guess=False)
                 yield test.node, "named in its BUILD_DEPENDS", [mention]
-        if (here := roots.nodes[directory]) not in places and build.is_data_directory(here):
+        here = roots.nodes[directory]
+        is_ignored = in_checkout(here) and project.rules.ignores_all_in[here]
+        if is_ignored or (here not in places and build.is_data_directory(here)):
             yield test.node, "it runs there", [Mention(here, TREE)]
 
 
@@ -9568,17 +9579,15 @@ export LSAN_OPTIONS="${LSAN_OPTIONS:-}:detect_leaks=0"
 """
 
 
-def clear_recording(disk: Disk, directory: str) -> None:
-    """Leave only an empty note, which marks the directory as no part of the project."""
+def claim_directory(disk: Disk, directory: str) -> None:
+    """See that it holds a note, which marks it as no part of the project."""
     if "\\" in directory:
         raise InputError(f"CTest reads a backslash in {directory} as a slash; choose another name")
-    if disk.status(directory):
-        names = disk.entries(directory).keys()
-        if names and RECORDING_NOTE not in names:
-            raise InputError(f"{directory} holds other files; record into a directory of its own")
-    disk.write(f"{directory}/{RECORDING_NOTE}", b"")
-    for name in set(RECORDING_FILES) - {RECORDING_NOTE}:
-        disk.remove(f"{directory}/{name}")
+    names = disk.entries(directory) if disk.status(directory) else {}
+    if not names:
+        disk.write(f"{directory}/{RECORDING_NOTE}", b"")
+    elif RECORDING_NOTE not in names:
+        raise InputError(f"{directory} holds other files; record into a directory of its own")
 
 
 def shell_exports(variables: Mapping[str, str]) -> str:
@@ -9607,6 +9616,8 @@ def start_recording(evidence: Evidence, directory: str) -> None:
     note.states = {node: states.of[node] for node in states.tree}
     note.sources = source_digests(project, build)
     note.number({}, {})
+    for name in set(RECORDING_FILES) - {RECORDING_NOTE}:  # An older recording goes only now.
+        disk.remove(f"{directory}/{name}")
     ctest = [build.model.ctest, "--test-dir", project.roots.build]
     if project.catalogue and project.catalogue.configuration:
         ctest += ["-C", project.catalogue.configuration]
@@ -11750,7 +11761,7 @@ def command_snapshot(console: Console, arguments: argparse.Namespace) -> int:
 
 def command_record(console: Console, arguments: argparse.Namespace) -> int:
     directory = console.real(arguments.output)
-    clear_recording(console, directory)
+    claim_directory(console, directory)
     start_recording(sound_evidence(console, options_of(arguments)), directory)
     console.finish()
     script = shell_quote(f"{arguments.output}/run.sh")

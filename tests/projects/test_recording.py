@@ -195,6 +195,13 @@ class Snapshots(RecordingCase):
         self.assertIn("holds other files", done.err)
         self.assertEqual((done.code, (project.root / "tests/run.sh").read_text()), (65, "mine"))
 
+    def test_a_refused_record_leaves_the_older_recording_whole(self):
+        project = self.recorded().make().observe()
+        before = {path: path.read_bytes() for path in project.recording.iterdir()}
+        project.append("bystander.c", "int unbuilt;")
+        self.assertEqual(project.ask("record", "--output", project.recording).code, 65)
+        self.assertEqual({path: path.read_bytes() for path in project.recording.iterdir()}, before)
+
     def test_record_refuses_a_name_that_ctest_would_take_for_another(self):
         project = self.recorded().make()
         done = project.ask("record", "--output", project.top / "a\\b")
