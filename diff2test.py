@@ -1887,19 +1887,24 @@ def parse_symbols(read: Reader, elf: Elf, kind: int = SYMBOLS) -> list[Symbol]:
     return symbols
 
 
-def exported_versions(read: Reader, elf: Elf) -> list[tuple[bytes, bytes]]:
-    """Each name that a file exports, with a hash of the name of its version."""
+def loader_symbols(read: Reader, elf: Elf) -> list[tuple[Symbol, bytes]]:
+    """The symbols that the loader sees, each with a hash or the number of its version, if any."""
     tables = {s.name: read(s.start, s.size) for s in elf.sections if s.name.startswith(b".gnu.ver")}
     numbers, rest, hashes = tables.get(b".gnu.version", b""), tables.get(b".gnu.version_d", b""), {}
     while rest:  # A record has its number at 4, that hash at 8, and at 16 the way to the next.
         hashes[rest[4:6]] = rest[8:12]
         rest = rest[int.from_bytes(rest[16:20], "little") or len(rest) :]
+    hashes.update({b"\0\0": b"", b"\1\0": b""})  # These two stand for no version.
     found = []
     for at, symbol in enumerate(parse_symbols(read, elf, DYNAMIC_SYMBOLS)):
-        if symbol.section > UNDEFINED:
-            number = numbers[2 * at : 2 * at + 2]
-            found.append((symbol.name, hashes.get(number, number)))
-    return sorted(found)
+        number = numbers[2 * at : 2 * at + 2]
+        found.append((symbol, hashes.get(number, number)))
+    return found
+
+
+def is_required(symbol: Symbol) -> bool:
+    """Whether the loader must find a definition in another file."""
+    return symbol.section == UNDEFINED and symbol.binding == STRONG
 
 
 def unversioned(name: bytes) -> bytes:
@@ -1907,8 +1912,12 @@ def unversioned(name: bytes) -> bytes:
 
 
 def origin_of(name: bytes) -> bytes:
-    """The function from which a compiler made `f.cold`, `f.part.0` or `f.isra.0`."""
-    return unversioned(name).partition(b".")[0]
+    """The function from which a compiler made `f.cold` or `f.part.0`, as any build would name it.
+
+    clang counts unnamed types and lambdas as `$_0`, `$_1` and so on, and otherwise at each -O.
+    """
+    origin = unversioned(name).partition(b".")[0]
+    return re.sub(rb"\d+\$_\d+", b"$_", origin) if b"$_" in origin else origin
 
 
 def reader_of(data: bytes) -> Reader:
@@ -2231,7 +2240,7 @@ OPERATORS = dict(
 @cache
 def readable_name(symbol: bytes) -> str:
     """The scope and the name, without templates' arguments and parameters; or else the symbol."""
-    text = origin_of(symbol).decode("latin-1")
+    text = unversioned(symbol).partition(b".")[0].decode("latin-1")
     start = MANGLED_START.match(text)
     parts = scopes_of(text, start.end(), bool(start[3])) if start else []
     if not (start and parts):
@@ -4457,9 +4466,10 @@ class Linked(NamedTuple):
     """A program or a shared library, as it was at the base."""
 
     target: str
-    # Its objects in order, each with how many of its names are left out, and how many exported.
+    # Its objects in order, each with how many of its names are left out, and 1 if any is taken.
     members: dict[str, tuple[int, int]]
     facts: dict[str, str]  # a digest of all else about the link, each under a name for a message
+    exports: frozenset[str] = frozenset()  # the keys of the names that it offers to the loader
     tests: int = 0  # those for which only its functions count
     spared: int = 0  # those of them that pick one of its cases
     unchecked: int = 0  # those that load it into a program that was not linked against it
@@ -4540,6 +4550,7 @@ class CodeIndex:
                 "target": linked.target,
                 "members": " ".join(members),
                 "facts": linked.facts,
+                "exports": " ".join(sorted(linked.exports)),
                 "remarks": dict(linked.remarks),
             }
         sets = " ".join(self.set_texts)
@@ -4557,12 +4568,14 @@ def parse_code_index(document: Any) -> CodeIndex:
             sets = (index.parse_set(member(row, key, str)) for key in index.LINKED_SETS)
             tests, spared, unchecked = sets
             triples = (map(int, word.split(":")) for word in member(row, "members", str).split())
-            members = {nodes[place]: (absent, exported) for place, absent, exported in triples}
+            members = {nodes[place]: (absent, is_taken) for place, absent, is_taken in triples}
         except (ValueError, IndexError):
             raise InputError(f"its entry for {node} is corrupt") from None
         target, facts = member(row, "target", str), member(row, "facts", dict)
         remarks = [(code, str(text)) for code, text in member(row, "remarks", dict).items()]
-        index.artifacts[node] = Linked(target, members, facts, tests, spared, unchecked, remarks)
+        exports = frozenset(member(row, "exports", str, "").split())
+        linked = Linked(target, members, facts, exports, tests, spared, unchecked, remarks)
+        index.artifacts[node] = linked
     return index
 
 
@@ -6089,6 +6102,8 @@ REGISTERING_CALLS = {
     "doctest::detail::setTestSuite": "doctest",
     "Catch::AutoReg::AutoReg": "catch",
 }
+# Each source that includes <iostream> has one. A new one is harmless, but others may rely on it.
+STREAM_GUARD = b"_ZStL8__ioinit"
 STREAM_SET_UP = frozenset(
     "std::ios_base::Init::Init std::ios_base::Init::~Init __cxa_atexit __dso_handle".split()
 )
@@ -6225,8 +6240,8 @@ def with_registrar(atoms: list[Atom]) -> list[Atom]:
     if is_plain and frameworks and None not in cases:
         return [*rest, *listed, *generators, registrar]
     only_streams = is_plain and STREAM_SET_UP.issuperset(names.values())
-    if only_streams and [atom.name for atom in startup.data] == [b"_ZStL8__ioinit"]:
-        return rest  # Every source that includes <iostream> has this.
+    if only_streams and [atom.name for atom in startup.data] == [STREAM_GUARD]:
+        return rest
     called = [part for atom in atoms if atom.role == ROOT for part in atom.parts]
     for atom in startup.code + called:
         atom.runs_early = atom.role == CODE
@@ -6378,14 +6393,18 @@ class Link(NamedTuple):
 
     members: list[str]  # the objects that the build compiles, in order
     archived: set[str]  # those of them that the linker takes only if they are needed
+    shared: list[str]  # the shared libraries
     foreign: list[str]  # its other files
     words: str  # of the command
 
 
-# Three of the facts about a link, by their names in a message.
-IMPORTS = "the list of imports"
+# Two of the facts about a link, by their names in a message.
 EXPORTS = "the list of exports"
 VERSION_SCRIPT = "the version script"
+# A new copy of one of these is taken to equal the one in the library that it comes with.
+LIBRARY_NAME = re.compile(
+    rb"_Z(?:T[VIS]|GV|Z)?N?[VK]*(?:S[tabsiod]|9__gnu_cxx|7testing|5Catch|7doctest|nw|dl)|DW\.|__"
+)
 
 
 class Links:
@@ -6397,6 +6416,7 @@ class Links:
     def __init__(self, build: Build) -> None:
         self.build, self.files, self.roots = build, build.files, build.files.roots
         self.keys: Memo[bytes, str] = Memo(short_digest)
+        self.loader_tables: Memo[str, list[Symbol]] = Memo(self.read_loader_table)
 
     @cached_property
     def system_directories(self) -> list[str]:
@@ -6411,7 +6431,8 @@ class Links:
         members = list(dict.fromkeys(node for node in direct + archived if node in build.units))
         others = set(direct + archived).difference(members, build.owners)
         foreign = sorted(node for node in others if not self.SHARED_OBJECT.search(node))
-        return Link(members, set(archived) - set(direct), foreign, words)
+        shared = [node for node in direct if self.SHARED_OBJECT.search(node)]
+        return Link(members, set(archived) - set(direct), shared, foreign, words)
 
     def inputs_of(self, artifact: str) -> list[str]:
         rule = self.build.makers[artifact]
@@ -6439,31 +6460,45 @@ class Links:
         """What the linker made of its inputs, as the artifact's own tables show it."""
         data = self.files.read(artifact)
         read, elf = reader_of(data), parse_elf_sections(reader_of(data), len(data))
-        symbols, dynamic = parse_symbols(read, elf), parse_symbols(read, elf, DYNAMIC_SYMBOLS)
+        symbols, dynamic = parse_symbols(read, elf), loader_symbols(read, elf)
         if not symbols:
             raise Unusable(Reason.LINK_OPAQUE, "it is stripped of its symbols")
-        defined, exported = map(self.defined_keys, (symbols, dynamic))
-        members, starting = {}, set()
-        for node in link.members:
-            keys, is_optional = exported_keys(rows[node]), node in link.archived
-            members[node] = len(keys - defined) if is_optional else 0, len(keys & exported)
-            if is_optional and any(row.kind == STARTING for row in rows[node]):
+        defined = {self.keys[unversioned(s.name)] for s in symbols if s.section != UNDEFINED}
+        members, starting = dict.fromkeys(link.members, (0, 1)), set()
+        for node in filter(link.archived.__contains__, link.members):
+            is_taken = any(row.kind == GLOBAL and row.key in defined for row in rows[node])
+            members[node] = len(exported_keys(rows[node]) - defined), int(is_taken)
+            if any(row.kind == STARTING for row in rows[node]):
                 starting.add(encode(basename(self.build.units[node].source)))
+        exports = [(symbol, version) for symbol, version in dynamic if symbol.section > UNDEFINED]
         loader = b"".join(read(s.start, s.size) for s in elf.sections if s.name == b".dynstr")
         facts = {
             "the link command": self.build.makers[artifact].linkage,
             "the list of needed libraries": re.findall(rb"[^\0]+\.so[.\d]*(?=\0)", loader),
             "the order of initialisers": [s.name for s in symbols if s.name in starting],
             "the size of thread-local data": [s.size for s in elf.sections if s.flags & PER_THREAD],
-            EXPORTS: exported_versions(read, elf),
+            EXPORTS: sorted((symbol.name, version) for symbol, version in exports),
             **self.foreign_facts(link, symbols),
         }
         if self.build.kind_of(artifact) != "EXECUTABLE":
-            wanted = (s.name for s in symbols if s.section == UNDEFINED and s.binding == STRONG)
-            facts[IMPORTS] = sorted(name for name in wanted if b"@" not in name)  # not libc's
-            facts["whether it can be unloaded"] = any(s.binding == UNIQUE for s in dynamic)
+            wanted = {s.name for s, version in dynamic if is_required(s) and not version}
+            facts["the list of imports that no linked library has"] = self.unmet(wanted, link)
+            facts["whether it can be unloaded"] = any(s.binding == UNIQUE for s, _ in dynamic)
         digests = {key: short_digest(encode(self.roots.portable(str(facts[key])))) for key in facts}
-        return Linked(self.build.owners[artifact].node, members, digests)
+        names = (s.name for s, _ in exports if s.binding != WEAK or not LIBRARY_NAME.match(s.name))
+        offered = frozenset(map(self.keys.__getitem__, names))
+        return Linked(self.build.owners[artifact].node, members, digests, offered)
+
+    def unmet(self, wanted: set[bytes], link: Link) -> list[bytes]:
+        """The linker may let such a name pass, and the library then fails to load."""
+        offered = (s for node in link.shared if wanted for s in self.loader_tables[node])
+        return sorted(wanted - {s.name for s in offered if s.section != UNDEFINED})
+
+    def read_loader_table(self, node: str) -> list[Symbol]:
+        try:
+            return read_symbols(self.files, node, DYNAMIC_SYMBOLS)
+        except InputError:  # It is a linker's script, or is not built.
+            return []
 
     def foreign_facts(self, link: Link, symbols: list[Symbol]) -> dict[str, object]:
         """A digest of each file, and for an archive the names that were taken from it."""
@@ -6476,9 +6511,6 @@ class Links:
             key = f"{VERSION_SCRIPT if is_script else 'what it takes from'} {node}"
             facts[key] = [self.files.product_digests[node], *sorted(taken)]
         return facts
-
-    def defined_keys(self, symbols: list[Symbol]) -> set[str]:
-        return {self.keys[unversioned(s.name)] for s in symbols if s.section != UNDEFINED}
 
 
 def short_digest(data: bytes) -> str:
@@ -6514,12 +6546,6 @@ def exported_keys(rows: Iterable[Row]) -> set[str]:
 # The snapshot holds, for each atom, the tests that can have come upon it in any of these ways.
 
 
-# A new copy of one of these is taken to equal the one in the library that it comes with.
-LIBRARY_NAME = re.compile(
-    rb"_Z(?:T[VIS]|GV|Z)?N?[VK]*(?:S[tabsiod]|9__gnu_cxx|7testing|5Catch|7doctest|nw|dl)|DW\.|__"
-)
-
-
 class Cause(NamedTuple):
     """A difference in one object, and the tests that would notice."""
 
@@ -6538,13 +6564,6 @@ STARTUP_CAUSE = Cause(
     "ran the start-up code of <source>, which changed",
     EVERY_TEST,
     remark=(Reason.STARTUP_CHANGED, "changes what runs before `main`, beyond registering cases"),
-)
-
-
-IMPORTS_CAUSE = Cause(
-    "loaded <source>, which now asks the loader for other names",
-    0,
-    remark=(Reason.LINK_CHANGED, "has other imports, which may keep it from being loaded"),
 )
 
 
@@ -6618,6 +6637,7 @@ class CodeComparer:
         self.differs: Memo[str, bool] = Memo(self.is_different)
         self.causes: Memo[str, list[Cause]] = Memo(self.compare_object)
         self.rows_now: Memo[str, list[Row]] = Memo(self.current_rows)
+        self.strong_keys: Memo[str, set[str]] = Memo(self.read_strong_keys)
 
     def is_different(self, node: str) -> bool:
         old = self.index.objects.get(node, "").partition(" ")[0]
@@ -6637,7 +6657,7 @@ class CodeComparer:
         new = self.links.outcome(artifact, link, self.rows_now)
         keys = {*new.facts, *old.facts}
         changed = {key for key in keys if new.facts.get(key) != old.facts.get(key)}
-        for fact in sorted(changed - {IMPORTS, EXPORTS}):
+        for fact in sorted(changed - {EXPORTS}):
             if EXPORTS in changed or not fact.startswith(VERSION_SCRIPT):
                 raise Unusable(Reason.LINK_CHANGED, f"{fact} changed")
         kept = old.members.keys() & link.members
@@ -6646,29 +6666,60 @@ class CodeComparer:
         has_same_members = self.is_same_place and list(old.members) == link.members
         if has_same_members and not any(map(self.differs.__getitem__, link.members)):
             raise Unusable(Reason.LINK_CHANGED, "it differs, although its objects do not")
-        causes = []
-        if IMPORTS in changed:
-            causes.append((artifact, IMPORTS_CAUSE._replace(tests=old.unchecked)))
-        for node, (absent, exported) in new.members.items():
+        causes = [(artifact, self.rebound(old, new))]
+        for node, share in new.members.items():
             causes += [(node, cause) for cause in self.causes[node]]
-            if node not in kept or absent != old.members[node][0]:
+            if share != old.members.get(node):
                 causes.append((node, self.came_or_went(artifact, node)))
-            elif exported != old.members[node][1] and not self.differs[node]:
-                tests = self.reach(row for row in self.rows_now[node] if row.kind == GLOBAL)
-                causes.append((node, Cause("used <source>, which now exports other names", tests)))
         for node in (node for node in old.members if node not in kept):
             causes += [(node, self.lose(row)) for row in self.index.rows[node]]
         causes += self.contests(link)
         return sorted(causes, key=lambda pair: not pair[1].function)
 
+    def rebound(self, old: Linked, new: Linked) -> Cause:
+        """Who notices a name that is exported now, or no longer: its users may get another copy.
+
+        Whatever still imports one that has gone may not even load.
+        """
+        tests = self.reach(row for key in old.exports ^ new.exports for row in self.copies(key))
+        for key in old.exports - new.exports:
+            tests |= self.importers.get(key, 0)
+        return Cause("used a name that <source> now exports, or no longer does", tests)
+
+    @cached_property
+    def importers(self) -> dict[str, int]:
+        """By the key of a name, the tests that load something which now imports it."""
+        found: defaultdict[str, int] = defaultdict(int)
+        for linked in self.index.artifacts.values():
+            target = self.build.model.targets.get(linked.target)
+            for artifact in target.artifacts[:1] if target else ():
+                for symbol in filter(is_required, self.links.loader_tables[artifact]):
+                    found[self.links.keys[symbol.name]] |= linked.tests
+        return found
+
     def contests(self, link: Link) -> Iterator[tuple[str, Cause]]:
-        """If two members of archives define one name, any change may make the linker switch."""
-        first: dict[str, str] = {}
-        for node in filter(link.archived.__contains__, link.members):
-            keys = (row.key for row in self.rows_now[node] if row.kind == GLOBAL)
-            shared = [key for key in keys if first.setdefault(key, node) != node]
-            if tests := self.reach(row for key in shared for row in self.copies(key)):
-                yield node, Cause("used a name that both <source> and another source define", tests)
+        """If a member of an archive defines a name again, any change may make the linker switch."""
+        definers = defaultdict(list)
+        for node in link.members:
+            for row in self.rows_now[node]:
+                if row.kind == GLOBAL:
+                    definers[row.key].append(node)
+        for key, nodes in definers.items():
+            archived = [node for node in nodes if node in link.archived]
+            if archived and len(nodes) > 1 and not self.is_settled(key, nodes, archived):
+                tests = self.reach(self.copies(key))
+                yield archived[-1], Cause("used a name that <source> and another define", tests)
+
+    def is_settled(self, key: str, nodes: list[str], archived: list[str]) -> bool:
+        """An object that is always linked wins, unless it is weak and a member is not."""
+        if nodes == archived:
+            return False
+        strong = {node for node in nodes if key in self.strong_keys[node]}
+        return not strong or not strong.issubset(archived)
+
+    def read_strong_keys(self, node: str) -> set[str]:
+        symbols = (s for s in read_symbols(self.build.files, node) if s.section > UNDEFINED)
+        return {self.links.keys[unversioned(s.name)] for s in symbols if s.binding == STRONG}
 
     def compare_object(self, node: str) -> list[Cause]:
         if not self.differs[node]:
@@ -6715,7 +6766,7 @@ class CodeComparer:
 
     def lose(self, row: Row) -> Cause:
         """Who notices that a row has gone. Whatever named a private one has changed as well."""
-        if row.kind == STARTING:
+        if row.kind == STARTING or row.key == self.links.keys[STREAM_GUARD]:
             return STARTUP_CAUSE
         is_missed = row.kind != PRIVATE and (row.kind != COPY or self.displaced(row))
         tests = self.reach([row]) if is_missed else 0
@@ -10226,7 +10277,7 @@ class Reach(NamedTuple):
 
     judged: defaultdict[str, int]  # by artifact, those for which only its functions count
     spared: defaultdict[str, int]  # and those that pick one of its cases
-    unchecked: defaultdict[str, int]  # and those that need its imports to stay as they are
+    unchecked: defaultdict[str, int]  # and those whose program was not linked against it
     masks: defaultdict[str, int]  # by object, those that are judged by it
     atoms: defaultdict[Atom, int]  # those that can have come upon each
     outside: defaultdict[str, int]  # by the key of a name that others define or use
@@ -10363,21 +10414,16 @@ class Indexer:
                 names.update(map(encode, (word, f"__wrap_{word}")))
             names.update(*(self.foreign[node] for node in link.foreign))
             self.note_outside(names, self.judged[artifact])
-            if tests := self.unchecked(artifact):  # The loader must find all that it imports.
-                symbols = read_symbols(self.files, artifact, DYNAMIC_SYMBOLS)
-                self.note_outside((s.name for s in symbols if s.section == UNDEFINED), tests)
         for node, tests in self.masks.items():
             imports = self.members[node].code.imports
             self.note_outside((n for n in imports if imports[n] or n not in ours), tests)
 
     def unchecked(self, artifact: str) -> int:
-        """The tests that load a library into a program whose link did not check its imports."""
+        """The tests that load a library into a program that was not linked against it."""
         tests = 0
         for program, loaders in self.entries.hosts[artifact].items():
             owner = self.build.owners.get(program)
-            is_linked = owner and self.build.owners[artifact].node in self.linked_by[owner.node]
-            flags = " ".join(owner.link_flags) if owner else ""
-            if not is_linked or re.search("shlib-undefined|unresolved-sym", flags):
+            if not (owner and self.build.owners[artifact].node in self.linked_by[owner.node]):
                 tests |= loaders
         return tests
 
@@ -10755,7 +10801,7 @@ def index_code(
         whole = Linked(build.owners[artifact].node, {}, {})
         linked = indexer.outcomes[artifact] if tests else whole
         spared, unchecked = tests & reach.spared[artifact], tests & reach.unchecked[artifact]
-        index.artifacts[artifact] = Linked(*linked[:3], tests, spared, unchecked, remark)
+        index.artifacts[artifact] = Linked(*linked[:4], tests, spared, unchecked, remark)
     return index
 
 

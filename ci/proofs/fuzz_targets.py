@@ -209,7 +209,7 @@ class Parsers:
             list(self.product.rows_of("a.o", atoms))
             self.product.parse_twin(member)
             read = self.product.reader_of(member)
-            self.product.exported_versions(read, self.product.parse_elf_sections(read, len(member)))
+            self.product.loader_symbols(read, self.product.parse_elf_sections(read, len(member)))
 
     def rules(self, data: bytes) -> None:
         for line in self.product.decode_saved(data).split("\n"):
