@@ -4550,7 +4550,7 @@ class CodeIndex:
                 "target": linked.target,
                 "members": " ".join(members),
                 "facts": linked.facts,
-                "exports": " ".join(sorted(linked.exports)),
+                "exports": " ".join(sorted(linked.exports)) or None,
                 "remarks": dict(linked.remarks),
             }
         sets = " ".join(self.set_texts)

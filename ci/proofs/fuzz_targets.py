@@ -140,6 +140,7 @@ LINKED = {
     "target": "<target>t",
     "members": "0:2:1",
     "facts": {},
+    "exports": "0123456789ab",
     "remarks": {"NOT_RECORDED": "a"},
 }
 FUNCTIONS = {
