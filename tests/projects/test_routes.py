@@ -49,7 +49,7 @@ class Routes(ProjectCase):
     def test_a_link_to_a_directory_that_goes_or_leads_elsewhere(self):
         link, options = self.tree.root / "tree/now", (*self.base, "--before-build")
         link.unlink()
-        self.assert_selects(self.tree.clean().configure(), "", "Argument Header", *options)
+        self.assert_selects(self.tree.clean().configure(), "", "Argument Header Literal", *options)
         link.symlink_to("new")
         self.assert_selects(self.tree, "", "Argument Header Literal", *options)
         self.assert_selects(self.tree.make(), "", "Argument Literal", *self.base)
