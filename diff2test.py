@@ -6172,7 +6172,7 @@ REGISTRY_CALLS = frozenset(
     + (b"22total_test_suite_countEv", b"21total_test_case_countEv")
 )
 RESERVED_TAG = re.compile(
-    rb"\[(?![\w.#]|!(?:hide|throws|shouldfail|mayfail|nonportable|benchmark)])"
+    rb"\[(?![a-zA-Z\d.]|!(?:hide|throws|shouldfail|mayfail|nonportable|benchmark)])"
 )
 DRIVER_TABLE = b"cmakeGeneratedFunctionMapEntries"
 DRIVER_ENTRY = re.compile(rb'  \{\n    "(.*)",\n    (\w+)\n  \},\n')
@@ -6215,7 +6215,7 @@ def find_startup(atoms: list[Atom]) -> Startup:
     return startup
 
 
-def with_registrar(atoms: list[Atom]) -> list[Atom]:
+def with_registrar(atoms: list[Atom], source: str) -> list[Atom]:
     """The atoms of an object, with one for each of its cases, and its registrar as one."""
     startup = find_startup(atoms)
     names = {name: readable_name(name) for name in startup.others}
@@ -6231,10 +6231,14 @@ def with_registrar(atoms: list[Atom]) -> list[Atom]:
     registrar.digest = digest(atom.digest for atom in startup.code + startup.data).encode()
     registrar.names = [*startup.others, *(n for atom in startup.helpers for n in atom.exports)]
     registrar.parts = [*filter(None, startup.others.values()), *startup.helpers]
-    registrar.touched = [*(a for a in startup.data if a.role == VARIABLE), *filter(None, cases)]
     listed = google_cases(atoms, suites, registrar.digest) if "gtest" in frameworks else []
     for framework in sorted(frameworks - {"gtest"}):
-        listed += named_cases(framework, [text for atom in startup.code for text in atom.texts])
+        texts = [text for atom in startup.code for text in atom.texts]
+        listed += named_cases(framework, texts, source)
+    # A test may pick a case and not enter it, as when a decorator skips it.
+    picked = [atom for atom in listed if atom.name.startswith((b"doctest:", b"catch:"))]
+    variables = [atom for atom in startup.data if atom.role == VARIABLE]
+    registrar.touched = [*variables, *filter(None, cases), *picked]
     dropped = set(startup.code)
     rest = [atom for atom in atoms if atom not in dropped]
     if is_plain and frameworks and None not in cases:
@@ -6281,11 +6285,12 @@ def google_cases(atoms: list[Atom], suite_functions: list[bytes], order: bytes) 
     return found
 
 
-def named_cases(framework: str, texts: list[bytes]) -> list[Atom]:
+def named_cases(framework: str, texts: list[bytes], source: str) -> list[Atom]:
     """Any string may name a case. Catch2 runs none if two have one name, or a tag is reserved."""
     counts: defaultdict[bytes, int] = defaultdict(int)
     for text in texts:
-        if text[:1] not in b"[" and not is_code(decode(text)):
+        is_file_name = is_code(decode(text)) and (b"/" in text or decode(text) == basename(source))
+        if text[:1] not in b"[" and not is_file_name:  # Every case is given `__FILE__`.
             counts[text.lower()] += 1
     tags = texts if framework == "catch" else []
     found = [Atom(text, ROOT, text) for text in tags if RESERVED_TAG.search(text)]
@@ -6349,7 +6354,7 @@ def read_code(build: Build, node: str) -> ObjectCode:
     except InputError as error:
         reason = reason_of(error, Reason.CODE_UNREADABLE)
         raise Unusable(reason, f"the object of {unit.source} cannot be compared: {error}") from None
-    atoms = with_registrar(code.atoms)
+    atoms = with_registrar(code.atoms, unit.source)
     if in_build(unit.source) and any(DRIVER_TABLE in atom.name for atom in atoms):
         atoms = as_driver(build, unit, atoms)
     return code._replace(atoms=atoms)
@@ -6442,7 +6447,8 @@ class Links:
             if is_given and not re.search(r" -E (?:copy\w*|echo|\w*symlink\w*) ", command):
                 problem = f"a command that follows the link may alter {artifact}"
                 raise Unusable(Reason.LINK_OPAQUE, problem)
-        return self.build.plan.resolve(rule.inputs)
+        inputs = self.build.plan.resolve(rule.inputs)  # Make lists precompiled headers there too.
+        return [n for n in inputs if not (n in self.build.units and n.endswith((".gch", ".pch")))]
 
     def named_files(self, target: Target, words: str) -> list[str]:
         """The scripts and archives that options name, wherever the linker might look for them."""
@@ -6744,9 +6750,7 @@ class CodeComparer:
             copies = self.copies(row.key)
             tests |= self.reach(copies) if all(other.kind == OUTSIDE for other in copies) else 0
         if row.kind == REGISTERING:
-            used = (name for other in atom.touched for name in other.exports or [other.name])
-            for key in map(short_digest, used):
-                tests |= self.reach(old.get(key, []) + self.copies(key))
+            tests |= self.set_up_by(atom, old)
             return Cause(
                 "may depend on how <source> registers its cases, which changed", tests, "", True
             )
@@ -6783,8 +6787,16 @@ class CodeComparer:
         tests, kinds = tests and tests & self.reach(self.index.rows[node]), {r.kind for r in rows}
         for row in rows:
             tests |= self.displaced(row)
+        for atom, *_ in self.new_rows[node] if REGISTERING in kinds else ():
+            tests |= self.set_up_by(atom, {})
         text = "ran or loaded code that the linker now takes from <source>, or no longer does"
         return STARTUP_CAUSE if STARTING in kinds else Cause(text, tests, "", REGISTERING in kinds)
+
+    def set_up_by(self, registrar: Atom, old: Mapping[str, list[Row]]) -> int:
+        """The tests that used its variables and cases, by its object's old rows or by name."""
+        names = (name for atom in registrar.touched for name in atom.exports or [atom.name])
+        keys = map(short_digest, names)
+        return self.reach(row for key in keys for row in old.get(key, []) + self.copies(key))
 
     def displaced(self, row: Row) -> int:
         """The tests that used another definition of a global name, or asked for it in vain."""

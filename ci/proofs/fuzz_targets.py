@@ -206,7 +206,7 @@ class Parsers:
         self.product.archive_index(self.product.reader_of(data), len(data))
         members = list(self.product.parse_archive(data))[1:] if data.startswith(b"!<") else [data]
         for member in members:
-            atoms = self.product.with_registrar(self.product.parse_object(member).atoms)
+            atoms = self.product.with_registrar(self.product.parse_object(member).atoms, "a.cpp")
             list(self.product.rows_of("a.o", atoms))
             self.product.parse_twin(member)
             read = self.product.reader_of(member)
