@@ -4591,7 +4591,8 @@ class Snapshot:
     SETS = ("failed", "accounted", "configured", "made", "plug_ins", "system_headers")
     # Older files lack these keys, and older readers pass over them. Empty is always the safe value.
     OPTIONAL_TABLES = ("states", "leftovers", "unobserved", "turns")
-    RELATIONS = ("observations", "suppliers", "sharers")  # a set for a node; equal ones are shared
+    # Each of these has a set for a node. Equal sets are shared.
+    RELATIONS = ("observations", "outdated", "suppliers", "sharers")
     OPTIONAL_SETS = tuple(
         "litter bare_directories cannot_load cannot_start executables unused".split()
     )
@@ -4617,6 +4618,7 @@ class Snapshot:
         self.executables: set[str] = set()  # the sources that have that bit
         self.unused: set[str] = set()  # the sources that nothing reads or mentions
         self.observations: dict[str, frozenset[str]] = {}  # by test, the nodes that it depends on
+        self.outdated: dict[str, frozenset[str]] = {}  # or did before it changed; these only add
         self.suppliers: dict[str, frozenset[str]] = {}  # by test, those whose output it used
         self.sharers: dict[str, frozenset[str]] = {}  # by a file that tests write, all who use it
         self.turns: dict[str, str] = {}  # for each of those, a text that sorts in CTest's order
@@ -4628,6 +4630,9 @@ class Snapshot:
         self.reads: dict[str, list[int]] = {}  # by target, what its compilations read
         self.edges: dict[str, list[int]] = {}  # by node, the sources that no rule declares
         self.discovered: dict[str, list[str]] = {}  # by target, its tests as `Test.encode` has them
+
+    def ever_observed(self) -> dict[str, frozenset[str]]:
+        return {**self.outdated, **self.observations}
 
     def number(self, reads: dict[str, set[str]], edges: dict[str, set[str]]) -> None:
         keys = self.TABLES + self.OPTIONAL_TABLES + self.SETS + self.OPTIONAL_SETS + self.RELATIONS
@@ -4701,7 +4706,7 @@ def parse_snapshot(data: bytes) -> Snapshot:
         for key in Snapshot.RELATIONS:
             for holders, members in (row.split(":") for row in strings(document, key, [])):
                 getattr(snapshot, key).update(dict.fromkeys(named(holders), named(members)))
-        if not snapshot.states.keys() >= set().union(*set(snapshot.observations.values())):
+        if not snapshot.states.keys() >= set().union(*set(snapshot.ever_observed().values())):
             raise ValueError
         for key in ("reads", "edges"):
             lists = [list(map(int, row.split(" "))) for row in strings(document, key)]
@@ -6919,13 +6924,13 @@ def check_observations(
     `judged` has, by artifact, the tests that its functions select in place of its bytes.
     """
     found, base = Findings("check_observations"), project.base
-    if not (base and base.observations):
+    if not (base and (observations := base.ever_observed())):
         return Observed(set(), set(suite.nodes)), found
     runnable = suite.runnable
     guessed = (runnable & base.definitions.keys()) - base.failed - set(suite.observed)
     judge, users = ObservationJudge(project, build, base, listed), defaultdict(list)
-    for user in base.observations.keys() & {*runnable, SETTINGS}:
-        users[base.observations[user]].append(user)
+    for user in observations.keys() & {*runnable, SETTINGS}:
+        users[observations[user]].append(user)
     read = set[str]().union(*users)
     pending = set(filter(judge.is_pending, read))
     for node in read - pending:
@@ -7047,7 +7052,7 @@ class ObservationJudge:
         if not is_absolute(program) or not self.build.files.disk.status(program):
             return True
         node = self.project.roots.nodes[self.real_paths[program]]
-        return node in self.base.states or node in self.base.litter
+        return self.base.states.get(node, ABSENT) != ABSENT or node in self.base.litter
 
     @cached_property
     def real_paths(self) -> Memo[str, str]:
@@ -10578,7 +10583,7 @@ def judge_against(evidence: Evidence, path: str) -> Verdict:
 def what_carries(verdict: Verdict) -> Carried:
     analysis, walks = verdict._analysis, verdict._walks
     if verdict.exit_code or not (analysis.evidence and analysis.project.base):
-        return Carried(Snapshot(), set(), set(), ())
+        return Carried(analysis.project.base or Snapshot(), set(), set(), ())
     unaffected = analysis.suite.nodes.keys() - walks.affected.keys() - walks.doubted.keys()
     skipped, judged = unaffected - walks.wanted.keys(), analysis.evidence.functions.judged
     return Carried(analysis.project.base, unaffected, skipped, judged)
@@ -10615,16 +10620,18 @@ def carry_observations(
             snapshot.leftovers[node] = old.leftovers[node]
 
 
-def carry_guesses(
-    snapshot: Snapshot, old: Snapshot, tests: set[str], edges: defaultdict[str, set[str]]
-) -> None:
-    """A test that has lost its observation may well still use the files and tests that it did."""
-    for test in tests:
-        used = [*old.observations.get(test, ()), *(old.nodes[n] for n in old.edges.get(test, ()))]
-        if files := set(filter(in_checkout, used)):
-            edges[test] |= files
+def carry_outdated(snapshot: Snapshot, evidence: Evidence, old: Snapshot) -> None:
+    """A test that has lost its observation may well still use all that it did, as that is now."""
+    observations = old.ever_observed()
+    lost = observations.keys() - snapshot.observations.keys()
+    for test in lost & {*evidence.suite.runnable, SETTINGS}:
+        snapshot.outdated[test] = observations[test]
         if test in old.suppliers:
             snapshot.suppliers[test] = old.suppliers[test].union(snapshot.suppliers.get(test, ()))
+    states = States(evidence.project, evidence.build, old.leftovers)
+    for node in set().union(*snapshot.outdated.values()) - snapshot.states.keys():
+        is_litter = subject_of(node) in old.litter  # The tests have run, and so have written it.
+        snapshot.states[node] = old.states[node] if is_litter else states.of[node]
 
 
 def contested_tests(
@@ -10751,15 +10758,14 @@ def take_snapshot(
     images = {test: images[test] for test in images.keys() & snapshot.observations.keys()}
     if carried:
         carry_observations(snapshot, evidence, carried, recording.written if recording else set())
+        carry_outdated(snapshot, evidence, carried.old)
     add_turns(snapshot, evidence.suite)
-    if images or (carried and carried.old.code):
+    if images or (carried and carried.unaffected and carried.old.code):
         recording = recording or Recording("", Snapshot(), project.roots, set())
         snapshot.code = index_code(snapshot, evidence, recording, images, carried)
     edges: defaultdict[str, set[str]] = defaultdict(set)
     for source, node in graph.labels:
         edges[node].add(source)
-    if carried:
-        carry_guesses(snapshot, carried.old, tests - snapshot.observations.keys(), edges)
     keep_used_sources(snapshot, project.files, set(snapshot.states).union(*edges.values()))
     snapshot.number(target_reads(build, evidence.uses.aliases, damaged), edges)
     return snapshot

@@ -250,6 +250,7 @@ class Parsers:
     def recorded_seed(self) -> bytes:
         snapshot, read = self.product.Snapshot(), frozenset(["a.txt", "<build>/log"])
         snapshot.observations = {"<test>a": read, "<test>b": read, "<test>c": frozenset()}
+        snapshot.outdated = {"<test>e": read}
         snapshot.states = {"a.txt": "link:b c", "<build>/log": "absent"}
         snapshot.suppliers = {"<test>a": frozenset(["<test>b", "<test>c"])}
         snapshot.litter, snapshot.leftovers = {"<build>/log"}, {"<build>/log": "04"}

@@ -172,6 +172,34 @@ class CarryingFiles(Carrying, RecordingCase):
             self.assert_next(project.write({path: "b"}), "Reader Writer")
             project.write({"word": ""})
 
+    def test_every_kind_of_use_outlives_its_observation(self):
+        script = """
+            add_executable(tool tool.c)
+            add_executable(driver driver.c)
+            add_test(NAME Driver COMMAND driver WORKING_DIRECTORY "${CMAKE_SOURCE_DIR}")
+        """
+        command = "$(dirname $(readlink /proc/$PPID/exe))/to$()ol; ls do$()cs; cat loc$()al.m$()d"
+        driver = f'#include <stdlib.h>\nint main(void) {{ return system("{command}") < 0; }}\n'
+        files = {"tool.c": PASSING, "driver.c": driver, "docs/a.md": "", "notes.md": ""}
+        project = self.recorded(script, {**files, ".diff2test": "ignore *.md"}).make().observe()
+        self.assert_next(project.edit("driver.c", "< 0", "< -1"), "Driver")
+        self.carry(project, "Driver", record=False)
+        self.assert_next(project.write({"notes.md": "unread"}), "")
+        for path, text in (
+            ("tool.c", PASSING + "int more = 1;"),
+            ("docs/b.md", ""),
+            ("local.md", ""),
+        ):
+            with self.subTest(path):
+                self.assert_next(project.write({path: text}), "Driver")
+                self.carry(project, "Driver", record=False)
+                self.assert_next(project, "")
+        project.write({"Dockerfile": "FROM scratch\n"}).make()  # A fallback keeps no observation.
+        self.carry(project, "Bystander", "Driver", record=False)
+        self.assertEqual(project.base.observations, {})
+        self.assert_next(project, "")
+        self.assert_next(project.write({"tool.c": PASSING}), "Driver")
+
     def test_a_test_that_begins_to_write_what_another_reads_is_recorded_with_it(self):
         script = 'script(Writer "sh write.sh ${B}")\nscript(Reader "cat ${B}/made || true")'
         project = self.recorded(script, {"write.sh": ""}).make().observe()

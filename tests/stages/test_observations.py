@@ -155,6 +155,8 @@ class Observations(unittest.TestCase):
         self.tree.tests.pop()
         self.tree.write("/opt/sh").test("Script", "/opt/sh", "t.sh")
         self.assertEqual(self.checked().found.differences, {SCRIPT: "CTest now finds /opt/sh"})
+        self.base.states["/opt/sh"] = "absent"  # as if another test had looked for it
+        self.assertEqual(self.checked().found.differences, {SCRIPT: "CTest now finds /opt/sh"})
 
     def test_a_test_that_was_not_observed_always_runs(self):
         del self.seen[B]
