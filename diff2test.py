@@ -6176,6 +6176,7 @@ REGISTRY_CALLS = frozenset(
     for end in (b"12GetTestSuiteEi", b"11GetTestCaseEi", b"16total_test_countEv")
     + (b"22total_test_suite_countEv", b"21total_test_case_countEv")
 )
+ONLY_TAGS = re.compile(rb"(?:\[[^\]]*\]\s*)*")
 RESERVED_TAG = re.compile(
     rb"\[(?![a-zA-Z\d.]|!(?:hide|throws|shouldfail|mayfail|nonportable|benchmark)])"
 )
@@ -6294,8 +6295,9 @@ def named_cases(framework: str, texts: list[bytes], source: str) -> list[Atom]:
     """Any string may name a case. Catch2 runs none if two have one name, or a tag is reserved."""
     counts: defaultdict[bytes, int] = defaultdict(int)
     for text in texts:
-        is_file_name = is_code(decode(text)) and (b"/" in text or decode(text) == basename(source))
-        if text[:1] not in b"[" and not is_file_name:  # Every case is given `__FILE__`.
+        is_path = text.startswith((b"/", b".", b"<root")) and is_code(decode(text))
+        is_file_name = is_path or basename(decode(text)) == basename(source)
+        if not (is_file_name or ONLY_TAGS.fullmatch(text)):  # Many cases may be given those.
             counts[text.lower()] += 1
     tags = texts if framework == "catch" else []
     found = [Atom(text, ROOT, text) for text in tags if RESERVED_TAG.search(text)]
@@ -6946,7 +6948,10 @@ def check_observations(
             for node in nodes & products:
                 if build.files.exists(node) or build.is_default(node):  # Else it is no damage.
                     found.rest(user, build.with_maker(node))
-            for node in whole & pending:  # Only the graph can tell, as it does with no recording.
+            unsure = whole & pending
+            if user in base.outdated:  # Its programs may load other libraries by now.
+                unsure = unsure.union(nodes & build.owners.keys())
+            for node in unsure:  # Only the graph can tell, as it does with no recording.
                 guessed.add(user)
                 for source in build.with_maker(subject_of(node)):
                     found.link(source, user, "used at the base", guess=True)
@@ -10589,6 +10594,27 @@ def what_carries(verdict: Verdict) -> Carried:
     return Carried(analysis.project.base, unaffected, skipped, judged)
 
 
+def carry_recording(
+    snapshot: Snapshot, evidence: Evidence, carried: Carried, written: set[str]
+) -> None:
+    """Keep what the older snapshot knows about the tests that were not recorded again."""
+    old, left = carried.old, evidence.suite.runnable - snapshot.observations.keys()
+    for test in left & old.unobserved.keys():  # To have passed since then says nothing of its uses.
+        snapshot.unobserved.setdefault(test, old.unobserved[test])
+        snapshot.failed.add(test)
+    if left.isdisjoint(old.ever_observed()):
+        return
+    carry_observations(snapshot, evidence, carried, written)
+    carry_outdated(snapshot, evidence, old)
+    for file, tests in old.sharers.items():
+        snapshot.sharers[file] = tests.union(snapshot.sharers.get(file, ()))
+    litter = old.litter - snapshot.accounted - snapshot.made
+    snapshot.litter |= litter
+    for node in litter & old.leftovers.keys():
+        if snapshot.leftovers.get(node, UNREADABLE) == UNREADABLE:
+            snapshot.leftovers[node] = old.leftovers[node]
+
+
 def carry_observations(
     snapshot: Snapshot, evidence: Evidence, carried: Carried, written: set[str]
 ) -> None:
@@ -10611,23 +10637,23 @@ def carry_observations(
     for node in set().union(*snapshot.observations.values()) - snapshot.states.keys():
         is_rebuilt = subject_of(node) in build.owners and states.of[node] != ABSENT
         snapshot.states[node] = states.of[node] if is_rebuilt else old.states[node]
-    for file, tests in old.sharers.items():
-        snapshot.sharers[file] = tests.union(snapshot.sharers.get(file, ()))
-    litter = old.litter - snapshot.accounted - snapshot.made
-    snapshot.litter |= litter
-    for node in litter & old.leftovers.keys():
-        if snapshot.leftovers.get(node, UNREADABLE) == UNREADABLE:
-            snapshot.leftovers[node] = old.leftovers[node]
 
 
 def carry_outdated(snapshot: Snapshot, evidence: Evidence, old: Snapshot) -> None:
     """A test that has lost its observation may well still use all that it did, as that is now."""
-    observations = old.ever_observed()
-    lost = observations.keys() - snapshot.observations.keys()
-    for test in lost & {*evidence.suite.runnable, SETTINGS}:
-        snapshot.outdated[test] = observations[test]
-        if test in old.suppliers:
-            snapshot.suppliers[test] = old.suppliers[test].union(snapshot.suppliers.get(test, ()))
+    observations, tests = old.ever_observed(), evidence.suite.runnable
+    added = defaultdict(list)  # by a listing, the new files that it may lead to
+    for node in snapshot.sources.keys() - old.sources.keys() - snapshot.litter:
+        for directory in ancestors(node):
+            added[LISTING + directory].append(node)
+    for test in (observations.keys() - snapshot.observations.keys()) & {*tests, SETTINGS}:
+        nodes = observations[test]
+        snapshot.outdated[test] = nodes.union(*(added[n] for n in nodes & added.keys()))
+        if suppliers := old.suppliers.get(test):
+            snapshot.suppliers[test] = suppliers.union(snapshot.suppliers.get(test, ()))
+            if not suppliers <= tests:  # It may have another name now.
+                snapshot.unobserved.setdefault(test, "a test whose output it used has gone")
+                snapshot.failed.add(test)
     states = States(evidence.project, evidence.build, old.leftovers)
     for node in set().union(*snapshot.outdated.values()) - snapshot.states.keys():
         is_litter = subject_of(node) in old.litter  # The tests have run, and so have written it.
@@ -10757,8 +10783,7 @@ def take_snapshot(
         images = add_recording(snapshot, evidence, recording, left_out if carried else ())
     images = {test: images[test] for test in images.keys() & snapshot.observations.keys()}
     if carried:
-        carry_observations(snapshot, evidence, carried, recording.written if recording else set())
-        carry_outdated(snapshot, evidence, carried.old)
+        carry_recording(snapshot, evidence, carried, recording.written if recording else set())
     add_turns(snapshot, evidence.suite)
     if images or (carried and carried.unaffected and carried.old.code):
         recording = recording or Recording("", Snapshot(), project.roots, set())

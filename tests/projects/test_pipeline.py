@@ -194,11 +194,56 @@ class CarryingFiles(Carrying, RecordingCase):
                 self.assert_next(project.write({path: text}), "Driver")
                 self.carry(project, "Driver", record=False)
                 self.assert_next(project, "")
+        self.assert_next(project.write({"docs/b.md": "added since the recording"}), "Driver")
         project.write({"Dockerfile": "FROM scratch\n"}).make()  # A fallback keeps no observation.
         self.carry(project, "Bystander", "Driver", record=False)
         self.assertEqual(project.base.observations, {})
         self.assert_next(project, "")
         self.assert_next(project.write({"tool.c": PASSING}), "Driver")
+
+    def test_an_outdated_program_brings_the_libraries_that_it_has_now(self):
+        script = """
+            add_library(kit SHARED kit.c)
+            set_target_properties(kit PROPERTIES VERSION 1.0 SOVERSION 1)
+            add_executable(tool tool.c)
+            target_link_libraries(tool kit)
+            script(Driver "cd ${B}; ./$(echo tuul | tr u o)")
+        """
+        tool = "int kit(void);\nint main(void) { return kit(); }\n"
+        files = {"kit.c": "int kit(void) { return 0; }\n", "tool.c": tool}
+        project = self.recorded(script, {**files, ".diff2test": "runs Driver"}).make().observe()
+        self.assert_next(project.edit("CMakeLists.txt", "VERSION 1.0", "VERSION 1.1"), "Driver")
+        self.carry(project, "Driver", record=False)
+        self.assert_next(project, "")
+        self.assert_next(project.edit("kit.c", "0", "1"), "Driver")
+
+    def test_a_test_whose_trace_is_not_all_runs_until_it_is_observed(self):
+        files = {".git/HEAD": "", ".diff2test": "runs Style"}
+        project = self.recorded('script(Style "cat .git/HEAD")', files).make()
+        project.start().run_tests()
+        project.finish()
+        for _ in range(2):
+            self.carry(project, "Style", record=False)
+            answer = self.assert_next(project, "Style")
+            self.assertEqual([reason["code"] for reason in answer["reasons"]], ["NOT_OBSERVED"])
+
+    def test_what_the_tests_write_is_remembered_when_no_observation_is_kept(self):
+        writer = 'script(Writer "test -e ${B}/ma$()de || cp word ${B}/ma$()de")\n'
+        reader = 'script(Reader "cat ${B}/ma$()de")\n'  # No text mentions the file.
+        files = {"word": "", ".diff2test": "runs Reader\nruns Writ*\n"}
+        project = self.recorded(writer + reader, files).make().observe()
+        for image in ("one", "two"):
+            (project.build / "made").unlink()  # as in a fresh build
+            project.write({"Dockerfile": image}).make()
+            self.carry(project, "Bystander", "Writer", "Reader", record=False)
+        (project.build / "made").unlink()
+        self.assert_next(project, "")
+        project.edit("CMakeLists.txt", writer + reader, reader + writer)
+        self.assert_next(project, "Reader Writer")
+        project.edit("CMakeLists.txt", reader + writer, writer.replace("Writer", "Writes") + reader)
+        self.assert_next(project, "Reader Writes")
+        self.carry(project, "Writes", "Reader", record=False)
+        self.assert_next(project, "Reader")  # Nothing says which test supplies it now.
 
     def test_a_test_that_begins_to_write_what_another_reads_is_recorded_with_it(self):
         script = 'script(Writer "sh write.sh ${B}")\nscript(Reader "cat ${B}/made || true")'
