@@ -848,7 +848,9 @@ def parse_json_escape(text: str, at: int) -> tuple[str, int]:
 
 
 def parse_json_scalar(text: str) -> Any:
-    value = text[1:-1] if JSON_SHORT_STRING.fullmatch(text) else parse_json_text(text)
+    if JSON_SHORT_STRING.fullmatch(text):
+        return text[1:-1]
+    value = parse_json_text(text)
     if isinstance(value, (dict, list)):
         raise ValueError
     return value
@@ -856,21 +858,25 @@ def parse_json_scalar(text: str) -> Any:
 
 def parse_json_member(text: str) -> tuple[str, Any]:
     if plain := JSON_PLAIN_MEMBER.fullmatch(text):
-        return JSON_SCALARS[f'"{plain[1]}"'], int(plain[3]) if plain[3] else plain[2]
+        key, string, number = plain.groups()
+        return sys.intern(key), int(number) if number else string
     key, value = text.split('" : ', 1)
-    return JSON_SCALARS[f'"{key}"'], parse_json_scalar(value)
+    return JSON_KEYS[key], parse_json_scalar(value)
 
 
 JSON_SHORT_STRING = re.compile(r'"[^"\\\x00-\x1f]{0,4096}"')
-JSON_PLAIN_MEMBER = re.compile(r'(\w+)" : (?:"([^"\\\x00-\x1f]{0,4096})"|(0|[1-9][0-9]{0,9}))')
+JSON_PLAIN_MEMBER = re.compile(
+    r'([A-Za-z]{1,99})" : (?:"([^"\\\x00-\x1f]{0,4096})"|(0|[1-9][0-9]{0,9}))'
+)
 JSON_SCALARS: Memo[str, Any] = Memo(parse_json_scalar)
+JSON_KEYS: Memo[str, str] = Memo(lambda key: parse_json_scalar(f'"{key}"'))
 JSON_MEMBERS: Memo[str, tuple[str, Any]] = Memo(parse_json_member)
 
 
-class Layout(dict[str, dict[str, "Any"]]):
-    """The separators of a container at one depth, and the flat objects met there, by their body.
+class Layout:
+    """The separators of a container at one depth, and the pieces that were met there.
 
-    A body is an object less its `{"` and `}`.
+    A body is an object less its `{"` and `}`, and so a member lacks its first quote.
     """
 
     def __init__(self, line: str, indent: str, read_only: bool) -> None:
@@ -882,38 +888,42 @@ class Layout(dict[str, dict[str, "Any"]]):
         self.first_object = f"[{line}{self.object_open}"  # These three are of the array around it.
         self.next_object = f"{self.object_close},{line}{self.object_open}"
         self.last_object = f"{self.object_close}{outer}]"
+        self.rows: Memo[str, dict[str, Any]] = Memo(self.parse_row)
+        self.containers: Memo[str, tuple[str, Any]] = Memo(self.parse_container)
 
     @cached_property
     def deeper(self) -> Layout:
         if len(self.line) > 24:
             raise ValueError
-        return Layout(self.line + self.indent, self.indent, self.read_only)
+        return JSON_LAYOUTS[self.line + self.indent, self.indent, self.read_only]
 
     def parse(self, text: str) -> Any:
-        if text.startswith(self.object_open) and text.endswith(self.object_close):
-            return self.parse_body(text[len(self.object_open) : -len(self.object_close)])
         inner = self.deeper
         if text.startswith(inner.first_object) and text.endswith(inner.last_object):
             items = text[len(inner.first_object) : -len(inner.last_object)]
-            bodies = items.split(inner.next_object)
-            try:
-                rows = map(inner.__getitem__, bodies)
-                return list(rows if self.read_only else map(dict.copy, rows))
-            except ValueError:
-                return list(map(inner.parse_body, bodies))
+            return inner.parse_objects(items.split(inner.next_object))
+        if text.startswith(self.object_open) and text.endswith(self.object_close):
+            return self.parse_body(text[len(self.object_open) : -len(self.object_close)])
         if text.startswith(self.array_open) and text.endswith(self.array_close):
             items = text[len(self.array_open) : -len(self.array_close)]
             return list(map(JSON_SCALARS.__getitem__, items.split(self.next_item)))
         raise ValueError
 
-    def __missing__(self, body: str) -> dict[str, Any]:
-        if self.nested in body:
-            raise ValueError
+    def parse_objects(self, bodies: list[str]) -> list[dict[str, Any]]:
+        if self.nested not in bodies[0]:
+            try:
+                rows = map(self.rows.__getitem__, bodies)
+                return list(rows if self.read_only else map(dict.copy, rows))
+            except ValueError:
+                pass
+        return list(map(self.parse_body, bodies))
+
+    def parse_row(self, body: str) -> dict[str, Any]:
+        """An object that has only scalars."""
         members = body.split(self.next_member)
         result = dict(map(JSON_MEMBERS.__getitem__, members))
         if len(result) != len(members):
             raise ValueError
-        self[body] = result
         return result
 
     def parse_body(self, body: str) -> dict[str, Any]:
@@ -922,29 +932,39 @@ class Layout(dict[str, dict[str, "Any"]]):
         for member in members:
             if member[-1] not in "]}":
                 key, value = JSON_MEMBERS[member]
-                result[key] = value
-            elif member.endswith(('" : []', '" : {}')):
-                result[JSON_SCALARS['"' + member[:-5]]] = [] if member[-1] == "]" else {}
+            elif self.read_only and len(member) < 800:  # A long one seldom recurs.
+                key, value = self.containers[member]
             else:
-                key, text = member.split(self.nested, 1)
-                result[JSON_SCALARS[f'"{key}"']] = self.deeper.parse(text)
+                key, value = self.parse_container(member)
+            result[key] = value
         if len(result) != len(members):
             raise ValueError
         return result
 
+    def parse_container(self, member: str) -> tuple[str, Any]:
+        """A member whose value is an array or an object."""
+        key, is_nested, text = member.partition(self.nested)
+        if is_nested:
+            return JSON_KEYS[key], self.deeper.parse(text)
+        key, text = member.split('" : ')
+        return JSON_KEYS[key], {"[]": [], "{}": {}}[text]
 
-JSON_LAYOUTS: Memo[tuple[str, bool], Layout] = Memo(lambda key: Layout("\n", *key))
+
+JSON_LAYOUTS: Memo[tuple[str, str, bool], Layout] = Memo(lambda key: Layout(*key))
 
 
 def forget_json() -> None:
-    for memo in (JSON_SCALARS, JSON_MEMBERS, JSON_LAYOUTS):
+    for memo in (JSON_SCALARS, JSON_KEYS, JSON_MEMBERS):
         memo.clear()
+    for layout in JSON_LAYOUTS.values():
+        layout.rows.clear()
+        layout.containers.clear()
 
 
 def parse_cmake_layout(text: str, read_only: bool = False) -> Any:
-    if len(JSON_SCALARS) + len(JSON_MEMBERS) > 150_000:
+    if len(JSON_SCALARS) + len(JSON_KEYS) + len(JSON_MEMBERS) > 150_000:
         forget_json()
-    layout = JSON_LAYOUTS["\t" if text.startswith("{\n\t") else "  ", read_only]
+    layout = JSON_LAYOUTS["\n", "\t" if text.startswith("{\n\t") else "  ", read_only]
     return layout.parse(text.removesuffix("\n"))
 
 
@@ -1001,7 +1021,7 @@ def write_json_escape(match: re.Match[str]) -> str:
 
 # Depfiles. This follows what compilers write, not all of Make.
 
-PLAIN_BYTES = bytes(set(range(32, 256)) - set(b'\\$#"|='))  # Such text is words between spaces.
+PLAIN_LINE = re.compile(rb'[^\0-\x1f\\$#"|=]*\\\n')  # only words between spaces, to be continued
 DEPFILE_WORD = r"(?:(?:\\\\)*\\[ \t]|\\+#|\\+|[^ \t\\#]+)+|#.*"
 
 
@@ -1068,13 +1088,14 @@ def split_depfile(data: bytes) -> tuple[list[bytes], list[bytes]]:
 
 def parse_build_make(text: str) -> Iterator[tuple[str, list[str], str, bool]]:
     """Each rule as (output, inputs, recipe, phony)."""
-    if not re.search(r"\n\.PHONY : .*/depend\s*\Z", text[-MAX_PATH:]) or "\0" in text:
+    last_line = text.rstrip().rpartition("\n")[2]
+    if not (last_line.startswith(".PHONY : ") and last_line.endswith("/depend")) or "\0" in text:
         raise InputError("it is truncated or corrupt")
     for paragraph in text[text.find("\ninclude ") + 1 :].split("\n\n"):
-        while paragraph.startswith(("#", "\n")):
-            paragraph = paragraph.partition("\n")[2]
         if ": cmake_force\n" in paragraph:
             continue
+        while paragraph.startswith(("#", "\n")):
+            paragraph = paragraph.partition("\n")[2]
         rule, phony, _ = paragraph.partition("\n.PHONY : ")
         head, _, recipe = rule.partition("\n\t")
         output, colon, rest = (head + " " if head.endswith(":") else head).partition(": ")
@@ -2709,7 +2730,7 @@ class Files:
     def node_through_links(self, path: str, directory: str) -> str:
         """The node of a path in which `..` may follow a symbolic link."""
         if "../" not in path:
-            return self.roots.node(path, directory)
+            return self.roots.nodes[path] if path[:1] == "/" else self.roots.node(path, directory)
         head, dots, tail = (path if is_absolute(path) else f"{directory}/{path}").rpartition("/../")
         return self.roots.node(tail, self.disk.real(head + dots) if dots else directory)
 
@@ -3334,11 +3355,12 @@ class LineIds(dict[bytes, bytes]):
         self.numbers: dict[str | tuple[str, str], bytes] = {}
 
     def __missing__(self, line: bytes) -> bytes:
-        text = line.removesuffix(b"\\\n")
-        if len(text) == len(line) or b"#" in text or text.endswith(b"\\"):
+        if PLAIN_LINE.fullmatch(line):
+            words = line[:-2].split()
+        elif line.endswith(b"\\\n") and not line.endswith(b"\\\\\n") and b"#" not in line:
+            words = split_depfile(b"x: %b\n" % line[:-2])[1]
+        else:
             raise InputError("the line does not stand alone")
-        is_plain = not text.translate(None, PLAIN_BYTES)
-        words = text.split() if is_plain else split_depfile(b"x: %b\n" % text)[1]
         ids = b"".join(map(self.number, map(decode, words)))
         if all(word.startswith(b"/") for word in words):
             self[line] = ids

@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import unittest
+from functools import partial
 from pathlib import Path
 from random import Random
 from unittest import mock
@@ -242,7 +243,24 @@ class FastPath(unittest.TestCase):
             whole = laid_out(random.choice([random_reply, random_value])(random), indent)
             for text in [whole, *(mutated(whole, random) for _ in range(12))]:
                 plain = outcome(parse_json_text, text)
-                self.assertEqual(outcome(parse_json, text.encode()), plain, text)
+                for read_only in (False, True):
+                    found = outcome(partial(parse_json, read_only=read_only), text.encode())
+                    self.assertEqual(found, plain, text)
+
+    def test_an_array_may_mix_flat_and_nested_objects(self):
+        flat, nested = {"name": "a", "value": 1}, {"name": "b", "value": ["x", "y"]}
+        for rows in ([flat, nested], [nested, flat], [flat, {"name": "c", "value": []}]):
+            value = {"properties": rows}
+            self.assertEqual(parse_cmake_layout(laid_out(value, "  "), read_only=True), value)
+
+    def test_forgetting_drops_the_pieces_that_results_share(self):
+        data = laid_out({"rows": [{"a": 1}], "names": ["b"]}, "\t").encode()
+        first = parse_json(data, read_only=True)
+        self.assertIs(parse_json(data, read_only=True)["names"], first["names"])
+        diff2test.forget_json()
+        second = parse_json(data, read_only=True)
+        self.assertIsNot(second["names"], first["names"])
+        self.assertIsNot(second["rows"][0], first["rows"][0])
 
     def test_results_share_nothing(self):
         def containers(value):
