@@ -6243,8 +6243,11 @@ def find_startup(atoms: list[Atom]) -> Startup:
     return startup
 
 
-def with_registrar(atoms: list[Atom], source: str) -> list[Atom]:
-    """The atoms of an object, with one for each of its cases, and its registrar as one."""
+def with_registrar(atoms: list[Atom], read: Collection[str]) -> list[Atom]:
+    """The atoms of an object, with one for each of its cases, and its registrar as one.
+
+    `read` has the files that it was compiled from.
+    """
     startup = find_startup(atoms)
     names = {name: readable_name(name) for name in startup.others}
     frameworks = {REGISTERING_CALLS[name] for name in names.values() if name in REGISTERING_CALLS}
@@ -6260,13 +6263,16 @@ def with_registrar(atoms: list[Atom], source: str) -> list[Atom]:
     registrar.names = [*startup.others, *(n for atom in startup.helpers for n in atom.exports)]
     registrar.parts = [*filter(None, startup.others.values()), *startup.helpers]
     listed = google_cases(atoms, suites, registrar.digest) if "gtest" in frameworks else []
-    for framework in sorted(frameworks - {"gtest"}):
-        texts = [text for atom in startup.code for text in atom.texts]
-        listed += named_cases(framework, texts, source)
-    # A test may pick a case and not enter it, as when a decorator skips it.
-    picked = [atom for atom in listed if atom.name.startswith((b"doctest:", b"catch:"))]
     variables = [atom for atom in startup.data if atom.role == VARIABLE]
-    registrar.touched = [*variables, *filter(None, cases), *picked]
+    registrar.touched = [*variables, *filter(None, cases)]
+    texts = [text for atom in startup.code for text in atom.texts]
+    for framework in sorted(frameworks - {"gtest"}):
+        counts = case_names(texts, read)
+        named = [case_atom(b"%b:%b" % (encode(framework), n), [b"%d" % counts[n]]) for n in counts]
+        registrar.touched += named  # A test may pick one and not enter it, as when it is skipped.
+        listed += named
+        if framework == "catch":
+            listed += catch_conditions(texts, counts)
     dropped = set(startup.code)
     rest = [atom for atom in atoms if atom not in dropped]
     if is_plain and frameworks and None not in cases:
@@ -6313,27 +6319,34 @@ def google_cases(atoms: list[Atom], suite_functions: list[bytes], order: bytes) 
     return found
 
 
-def named_cases(framework: str, texts: list[bytes], source: str) -> list[Atom]:
-    """Any string may name a case. Catch2 runs none if two have one name, or a tag is reserved."""
+def case_names(texts: list[bytes], read: Collection[str]) -> dict[bytes, int]:
+    """How often each string occurs that may name a case: any but tags, and the name of its file."""
+    namesakes = group_by(basename, read)
     counts: defaultdict[bytes, int] = defaultdict(int)
     for text in texts:
-        is_path = text.startswith((b"/", b".", b"<root")) and is_code(decode(text))
-        is_file_name = is_path or basename(decode(text)) == basename(source)
-        if not (is_file_name or ONLY_TAGS.fullmatch(text)):  # Many cases may be given those.
+        files = namesakes.get(basename(decode(text)), ())
+        if not (ONLY_TAGS.fullmatch(text) or any(may_spell(decode(text), file) for file in files)):
             counts[text.lower()] += 1
-    tags = texts if framework == "catch" else []
-    found = [Atom(text, ROOT, text) for text in tags if RESERVED_TAG.search(text)]
-    for text, count in counts.items():
-        found.append(case_atom(b"%b:%b" % (encode(framework), text), [b"%d" % count]))
-        if framework == "catch":
-            found.append(case_atom(b"unique:" + text, [b"%d" % count], is_copy=True))
-    return found
+    return dict(counts)
 
 
-def as_driver(build: Build, unit: Unit, atoms: list[Atom]) -> list[Atom]:
+def may_spell(text: str, node: str) -> bool:
+    """Whether `__FILE__` may be this text in a file. A prefix map replaces the start of a path."""
+    end = normalise(text.rpartition(">")[2]).lstrip("./")  # less any root, and any way up to it
+    return f"/{text}".endswith(f"/{node}") or ("/" in text and f"/{node}".endswith(f"/{end}"))
+
+
+def catch_conditions(texts: list[bytes], counts: dict[bytes, int]) -> list[Atom]:
+    """Catch2 runs no case at all if a tag is reserved, or if two cases have one name."""
+    reserved = [Atom(text, ROOT, text) for text in texts if RESERVED_TAG.search(text)]
+    names = [case_atom(b"unique:" + name, [b"%d" % counts[name]], is_copy=True) for name in counts]
+    return reserved + names
+
+
+def as_driver(build: Build, unit: Unit, atoms: list[Atom], read: set[str]) -> list[Atom]:
     """The driver of `create_test_sourcelist` is the same if it differs only in its table."""
     files, source = build.files, build.files.read(unit.source)
-    entries, read = DRIVER_ENTRY.findall(source), {build.records.table[n] for n in unit.ids}
+    entries = DRIVER_ENTRY.findall(source)
     facts = [build.makers[unit.node].definition]
     facts += (files.product_digests[node] for node in sorted(read - {unit.source}))
     without_table = DRIVER_DECLARATION.sub(b"", DRIVER_ENTRY.sub(b"", source))
@@ -6383,9 +6396,10 @@ def read_code(build: Build, node: str) -> ObjectCode:
     except InputError as error:
         reason = reason_of(error, Reason.CODE_UNREADABLE)
         raise Unusable(reason, f"the object of {unit.source} cannot be compared: {error}") from None
-    atoms = with_registrar(code.atoms, unit.source)
+    read = {unit.source, *map(build.records.table.__getitem__, unit.ids)}
+    atoms = with_registrar(code.atoms, read)
     if in_build(unit.source) and any(DRIVER_TABLE in atom.name for atom in atoms):
-        atoms = as_driver(build, unit, atoms)
+        atoms = as_driver(build, unit, atoms, read)
     return code._replace(atoms=atoms)
 
 
@@ -10664,11 +10678,14 @@ def carry_observations(
 def carry_outdated(snapshot: Snapshot, evidence: Evidence, old: Snapshot) -> None:
     """A test that has lost its observation may well still use all that it did, as that is now."""
     observations, tests = old.ever_observed(), evidence.suite.runnable
+    lost = (observations.keys() - snapshot.observations.keys()) & {*tests, SETTINGS}
+    if not lost:
+        return
     added = defaultdict(list)  # by a listing, the new files that it may lead to
     for node in snapshot.sources.keys() - old.sources.keys() - snapshot.litter:
         for directory in ancestors(node):
             added[LISTING + directory].append(node)
-    for test in (observations.keys() - snapshot.observations.keys()) & {*tests, SETTINGS}:
+    for test in lost:
         nodes = observations[test]
         snapshot.outdated[test] = nodes.union(*(added[n] for n in nodes & added.keys()))
         if suppliers := old.suppliers.get(test):

@@ -1,23 +1,31 @@
-"""`named_cases`: which strings of a registrar name a case, and which stop Catch2 altogether."""
+"""Which strings of a registrar name a case, and which stop Catch2 altogether."""
 
 import unittest
 
 from support import diff2test as d
 
+READ = ["tests/a.cpp", "tests/cases.h", "<build>/gen/b.cpp", "/usr/include/vector.h"]
 
-class NamedCases(unittest.TestCase):
+
+class CaseNames(unittest.TestCase):
     def test_a_tag_is_reserved_unless_it_begins_with_a_letter_a_digit_or_a_dot(self):
         allowed = [b"[fast]", b"[2d][Slow]", b"[.]", b"[.slow]", b"[!mayfail]"]
         reserved = [b"[#123]", b"[_slow]", b"[-x]", b"[fast][@all]", b"[!slow]"]
-        atoms = d.named_cases("catch", allowed + reserved, "a.cpp")
+        atoms = d.catch_conditions(allowed + reserved, {})
         self.assertEqual([atom.name for atom in atoms if atom.role == d.ROOT], reserved)
 
     def test_a_name_may_begin_as_a_tag_does(self):
-        atoms = d.named_cases("catch", [b"", b"[io]", b"[io] [slow]", b"[io] opens"], "a.cpp")
-        self.assertEqual([a.name for a in atoms], [b"catch:[io] opens", b"unique:[io] opens"])
+        texts = [b"", b"[io]", b"[io] [slow]", b"[io] opens", b"[IO] Opens"]
+        self.assertEqual(d.case_names(texts, READ), {b"[io] opens": 2})
 
-    def test_a_name_may_end_as_a_source_does(self):
-        files = [b"/src/tests/a.cpp", b"../tests/cases.h", b"a.cpp"]
-        atoms = d.named_cases("catch", [*files, b"reads a/x.c", b"vector.h"], "tests/a.cpp")
-        names = [b"catch:reads a/x.c", b"unique:reads a/x.c", b"catch:vector.h", b"unique:vector.h"]
-        self.assertEqual([atom.name for atom in atoms], names)
+    def test_no_spelling_of_a_file_that_was_read_is_a_name(self):
+        texts = [
+            *(b"<root >/tests/a.cpp", b"<root <build>/>/gen/b.cpp", b"/usr/include/vector.h"),
+            *(b"../tests/cases.h", b"./tests/a.cpp", b"tests/a.cpp", b"gen/b.cpp"),
+            *(b"/usr/src/mapped/tests/a.cpp", b"<root >/tests/unit/../cases.h"),
+        ]
+        self.assertEqual(d.case_names(texts, READ), {})
+
+    def test_anything_else_is_a_name_however_much_it_looks_like_a_file(self):
+        texts = [b"/etc/other.h", b".hidden.c", b"vector.h", b"a.cpp", b"reads old/a.cpp"]
+        self.assertEqual(d.case_names(texts, READ), dict.fromkeys(texts, 1))
