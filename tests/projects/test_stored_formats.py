@@ -41,6 +41,13 @@ class Version1(ProjectCase):
         self.assertEqual((snapshot.states[made], list(snapshot.leftovers)), ("absent", [made]))
         self.assertEqual(list(snapshot.unobserved), ["<test>Fails"])
 
+    def test_a_snapshot_that_was_carried_over(self):
+        data = (SAMPLES / "carried.snapshot").read_bytes()
+        snapshot = diff2test.parse_snapshot(data)
+        self.assertEqual(snapshot.encode(), data)
+        self.assertEqual(snapshot.outdated, {"<test>Reader": {"<build>/Reader.sh", "data.txt"}})
+        self.assertEqual(sorted(snapshot.observations), ["<settings>", "<test>Bystander"])
+
     def test_a_snapshot_with_functions(self):
         data = (SAMPLES / "functions.snapshot").read_bytes()
         snapshot = diff2test.parse_snapshot(data)
