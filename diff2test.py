@@ -55,7 +55,7 @@ import re
 import signal
 import stat
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from enum import Enum
 from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -1982,7 +1982,7 @@ class Atom:
         self.functions: Sequence[bytes] = ()  # those of the source whose code it holds
         self.parts: list[Atom] = []  # what it refers to within its object
         self.names: list[bytes] = []  # and by a global name
-        self.texts: list[bytes] = []  # and the string literals
+        self.texts: list[bytes] = []  # and the string literals, or the string that it is
         self.touched: Sequence[Atom] = ()  # the data and the test cases that a registrar sets up
 
 
@@ -2061,6 +2061,7 @@ class ObjectReader:
 
     # The part of a local name that depends on what else is in the source.
     NUMBERED = re.compile(rb"\.\d+$|(?<=^GCC_except_table)\d+|(?<=^_GLOBAL__sub_I)_.*")
+    STRING = re.compile(rb"([^\0-\x1f]{1,4096})\0+")
 
     def __init__(self, file: ObjectFile, portable: Callable[[bytes], bytes]) -> None:
         self.file, self.symbols, self.portable = file, file.symbols, portable
@@ -2125,6 +2126,8 @@ class ObjectReader:
         place = section.name if atom.role == ROOT else b""
         pieces = [repr((place, section.flags, section.alignment, sorted(exported))).encode()]
         own = self.file.content(section), self.file.relocations(index)
+        if atom.role != CODE and (string := self.STRING.fullmatch(own[0])):
+            atom.texts.append(self.portable(string[1]))
         for content, relocations in [own, *self.frames.get(index, ())]:
             pieces.append(content)
             for offset, kind, number, addend in relocations:
@@ -4126,14 +4129,17 @@ class Catalogue:
         return found != written or self.disk.real(test.command[0]) in map(self.disk.real, found)
 
     def completed(self, test: Test) -> list[Test]:
-        """The scripts' version of a test, where the export's is lacking or misleading.
+        """A test as the scripts have it, where the export is lacking or misleading.
 
         The export has no command for a program that is not built, and it adds each user of a
         fixture to the DEPENDS of its cleanup, which can in fact run without them.
         """
-        is_cleanup = "FIXTURES_CLEANUP" in test.properties and not self.scripts.problems
-        if is_cleanup or not test.command:
+        if not test.command:
             return self.scripts.tests.get(test.name, [test])
+        if "FIXTURES_CLEANUP" in test.properties and not self.scripts.problems:
+            declared = self.scripts.tests.get(test.name, [test])
+            depends = [name for other in declared for name in other.values("DEPENDS")]
+            return [Test(test.name, test.command, {**test.properties, "DEPENDS": depends})]
         return [test]
 
 
@@ -4616,7 +4622,7 @@ class Snapshot:
     # Each of these has a set for a node. Equal sets are shared.
     RELATIONS = ("observations", "outdated", "suppliers", "sharers")
     OPTIONAL_SETS = tuple(
-        "litter bare_directories cannot_load cannot_start executables unused".split()
+        "litter transient bare_directories cannot_load cannot_start executables unused".split()
     )
 
     def __init__(self) -> None:
@@ -4634,6 +4640,7 @@ class Snapshot:
         self.plug_ins: set[str] = set()  # those that no test is known to load
         self.system_headers: set[str] = set()  # the base names of what is read outside the roots
         self.litter: set[str] = set()  # the sources that were written while the tests ran
+        self.transient: set[str] = set()  # the files that the tests made and then removed
         self.bare_directories: set[str] = set()  # in the build, and perhaps made for the tests
         self.cannot_load: set[str] = set()  # the targets that have no means to load code
         self.cannot_start: set[str] = set()  # or to start a program
@@ -5942,20 +5949,28 @@ def doubt_never_skipped(project: Project, suite: Suite, found: Findings) -> None
 
 
 def source_digests(
-    project: Project, build: Build, outside: Iterable[str] = (), unhashed: Container[str] = ()
+    project: Project, build: Build, named: Iterable[str] = (), unhashed: Container[str] = ()
 ) -> dict[str, str]:
-    """A digest of each file in the checkout, and of those named that lie above it."""
+    """A digest of each file in the checkout, and of those named that a walk of it does not meet."""
     files, found = project.files, {}
     for node, kind in files.below(".").items():
         if kind == "unreadable" and not project.rules.ignored.cover(f"{node}/*"):
             remedy = f"Make it readable, or add `ignore {path_glob(node + '/')}` to .diff2test."
             remedy = "Make it readable." if is_setup_file(f"{node}/*") else remedy
             raise Unusable(Reason.UNKNOWN_PATH, f"cannot list {files.roots.path(node)}", remedy)
-    above = [node for node in outside if node.startswith("../") and files.is_file(node)]
-    for node in [*files.files_below("."), *above]:
+    others = [node for node in set(named) - files.below(".").keys() if is_source_file(files, node)]
+    for node in [*files.files_below("."), *others]:
         if node not in build.makers and node not in project.own_files:
             found[node] = UNHASHED if node in unhashed else files.source_digests[node]
     return {node: text for node, text in found.items() if text is not None}
+
+
+def is_source_file(files: Files, node: str) -> bool:
+    """Whether it is above the checkout, or in it by its real name and outside version control."""
+    if not (in_checkout(node) and files.is_file(node)):
+        return False
+    is_own = files.NOT_SOURCE.isdisjoint(node.split("/")) and files.in_real_directory(node) == node
+    return is_own or node.startswith("../")
 
 
 def files_nearby(project: Project) -> list[str]:
@@ -6025,6 +6040,12 @@ def place_change(project: Project, build: Build, paths: list[str]) -> tuple[Chan
         problem = f"{node!r} looks like several paths on one line"
         found.doubt(SUITE, Reason.CHANGES_UNREADABLE, problem, "Give one path a line.")
     files = added.union(edited, *listed.values())
+    for link in filter(project.files.is_link, files):
+        # gcc records a system header by its real name alone.
+        for real in filter(build.is_compiled, project.files.spellings(link)):
+            found.link(link, real, "where the link leads", guess=True)
+    if project.options.no_diff:  # A test may have read such a file before it wrote over it.
+        files |= base.litter & base.sources.keys()
     return Change(listed, files | placer.behind_links(files), added, edited, unhashed), found
 
 
@@ -6265,14 +6286,14 @@ def with_registrar(atoms: list[Atom], read: Collection[str]) -> list[Atom]:
     listed = google_cases(atoms, suites, registrar.digest) if "gtest" in frameworks else []
     variables = [atom for atom in startup.data if atom.role == VARIABLE]
     registrar.touched = [*variables, *filter(None, cases)]
-    texts = [text for atom in startup.code for text in atom.texts]
+    texts = [text for atom in startup.code + startup.data for text in atom.texts]
     for framework in sorted(frameworks - {"gtest"}):
-        counts = case_names(texts, read)
-        named = [case_atom(b"%b:%b" % (encode(framework), n), [b"%d" % counts[n]]) for n in counts]
+        titles = case_names(texts, read)
+        named = counted_atoms(encode(framework), (title.lower() for title in titles))
         registrar.touched += named  # A test may pick one and not enter it, as when it is skipped.
         listed += named
         if framework == "catch":
-            listed += catch_conditions(texts, counts)
+            listed += catch_conditions(texts, titles)
     dropped = set(startup.code)
     rest = [atom for atom in atoms if atom not in dropped]
     if is_plain and frameworks and None not in cases:
@@ -6319,28 +6340,32 @@ def google_cases(atoms: list[Atom], suite_functions: list[bytes], order: bytes) 
     return found
 
 
-def case_names(texts: list[bytes], read: Collection[str]) -> dict[bytes, int]:
-    """How often each string occurs that may name a case: any but tags, and the name of its file."""
+def case_names(texts: list[bytes], read: Collection[str]) -> list[bytes]:
+    """The strings that may name a case: any but tags, and the path of its file."""
     namesakes = group_by(basename, read)
-    counts: defaultdict[bytes, int] = defaultdict(int)
-    for text in texts:
-        files = namesakes.get(basename(decode(text)), ())
-        if not (ONLY_TAGS.fullmatch(text) or any(may_spell(decode(text), file) for file in files)):
-            counts[text.lower()] += 1
-    return dict(counts)
+
+    def is_path(text: str) -> bool:
+        return "/" in text and any(may_spell(text, n) for n in namesakes.get(basename(text), ()))
+
+    return [text for text in texts if not (ONLY_TAGS.fullmatch(text) or is_path(decode(text)))]
 
 
 def may_spell(text: str, node: str) -> bool:
     """Whether `__FILE__` may be this text in a file. A prefix map replaces the start of a path."""
     end = normalise(text.rpartition(">")[2]).lstrip("./")  # less any root, and any way up to it
-    return f"/{text}".endswith(f"/{node}") or ("/" in text and f"/{node}".endswith(f"/{end}"))
+    return text.endswith(f"/{node}") or f"/{node}".endswith(f"/{end}")
 
 
-def catch_conditions(texts: list[bytes], counts: dict[bytes, int]) -> list[Atom]:
+def counted_atoms(kind: bytes, names: Iterable[bytes], is_copy: bool = False) -> list[Atom]:
+    """An atom for each name, which changes with the number of times that it occurs."""
+    counts = Counter(names)
+    return [case_atom(b"%b:%b" % (kind, name), [b"%d" % counts[name]], is_copy) for name in counts]
+
+
+def catch_conditions(texts: list[bytes], names: list[bytes]) -> list[Atom]:
     """Catch2 runs no case at all if a tag is reserved, or if two cases have one name."""
     reserved = [Atom(text, ROOT, text) for text in texts if RESERVED_TAG.search(text)]
-    names = [case_atom(b"unique:" + name, [b"%d" % counts[name]], is_copy=True) for name in counts]
-    return reserved + names
+    return reserved + counted_atoms(b"unique", names, is_copy=True)
 
 
 def as_driver(build: Build, unit: Unit, atoms: list[Atom], read: set[str]) -> list[Atom]:
@@ -9968,10 +9993,10 @@ class Past:
 
         Without a trace, the tests may have written any file that the build does not read.
         """
-        nodes = snapshot.accounted & snapshot.sources.keys()
+        nodes = snapshot.accounted & snapshot.sources.keys() & self.files.below(".").keys()
         if self.recording.tracer:
             nodes |= self.note.sources.keys() - snapshot.products.keys() - self.project.own_files
-        nodes = {node for node in nodes if not (self.is_touched(node) or contains("..", node))}
+        nodes = {node for node in nodes if not self.is_touched(node)}
         nodes = {node for node in nodes if snapshot.sources.get(node) != UNHASHED}
         other = sorted(n for n in nodes if self.note.sources.get(n) != snapshot.sources.get(n))
         if other or self.note.project.split(", ")[0] != snapshot.project.split(", ")[0]:
@@ -10063,8 +10088,9 @@ class Past:
             if node in self.note.states:
                 snapshot.products[node] = self.note.states[node]
         snapshot.bare_directories -= self.written - self.note.states.keys()
-        kept = (n for n in self.written if not n.startswith(SCRATCH_PLACES))
+        kept = {n for n in self.written if not n.startswith(SCRATCH_PLACES)}
         snapshot.litter = {n for n in kept if n in self.note.states or self.now.of[n] != ABSENT}
+        snapshot.transient = kept - snapshot.litter
         for node in snapshot.litter - self.note.states.keys():
             snapshot.leftovers[node] = self.now.of[node] if node in snapshot.states else UNREADABLE
 
@@ -10603,12 +10629,12 @@ class Carried(NamedTuple):
     judged: Collection[str]  # the artifacts that differ, and were compared by function
 
 
-def litter_in_checkout(evidence: Evidence) -> set[str]:
+def litter_among(evidence: Evidence, nodes: Iterable[str]) -> set[str]:
     """The files that were written after the build and the export, and so by the tests."""
     project, files = evidence.project, evidence.project.files
     exported = files.disk.mtime(project.catalogue.path) if project.catalogue else NEVER
     testing = max(exported, evidence.build.plan.last_build())
-    return {node for node in files.files_below(".") if NEVER > files.times[node] > testing}
+    return {node for node in nodes if NEVER > files.times[node] > testing}
 
 
 def judge_against(evidence: Evidence, path: str) -> Verdict:
@@ -10616,7 +10642,8 @@ def judge_against(evidence: Evidence, path: str) -> Verdict:
     files, options = evidence.project.files, evidence.project.options.but(base=path, no_diff=True)
     project, read = read_project(files.disk, options)
     old = project.base or Snapshot()
-    litter = litter_in_checkout(evidence) - (old.sources.keys() - old.litter)
+    litter = litter_among(evidence, [*files.files_below("."), *old.litter & old.sources.keys()])
+    litter -= old.sources.keys() - old.litter
     project = project._replace(own_files=project.own_files | litter)
     return decide(examine(project, [], read, Findings("read_changes")))
 
@@ -10644,6 +10671,7 @@ def carry_recording(
     carry_outdated(snapshot, evidence, old)
     for file, tests in old.sharers.items():
         snapshot.sharers[file] = tests.union(snapshot.sharers.get(file, ()))
+    snapshot.transient |= old.transient.intersection(map(subject_of, snapshot.states))
     litter = old.litter - snapshot.accounted - snapshot.made
     snapshot.litter |= litter
     for node in litter & old.leftovers.keys():
@@ -10704,11 +10732,12 @@ def contested_tests(
 ) -> set[str]:
     """The tests that now meet at a written file, although no one trace has seen them all."""
     files: set[str] = set()
+    written_before = old.litter | old.transient
     for test, nodes in snapshot.observations.items():
         fresh = nodes.difference(old.observations.get(test, ()))
-        files.update(n for n in map(subject_of, fresh) if n in written or n in old.litter)
+        files.update(n for n in map(subject_of, fresh) if n in written or n in written_before)
         if any(node.startswith(LISTING) for node in fresh):
-            files.update(node for node in old.litter if LISTING + parent(node) in fresh)
+            files.update(node for node in written_before if LISTING + parent(node) in fresh)
     found: set[str] = set()
     for file in files:
         nodes = frozenset([file, ROOM + file, LISTING + parent(file)])
@@ -10867,7 +10896,7 @@ def index_code(
     for place, test in enumerate(index.tests):
         if test in images:
             entries.add_test(1 << place, images[test])
-        elif test in observed:
+        elif test in observed and carried and test in carried.unaffected:
             kept |= 1 << place
         for artifact in artifacts.intersection(observed.get(test, ())):
             users[artifact] |= 1 << place
@@ -10919,14 +10948,15 @@ def record_sources(snapshot: Snapshot, evidence: Evidence, accounts: Accounts) -
         evidence.graph.feeds, snapshot.accounted, files_around(project)
     )
     for directory in evidence.uses.directories:
-        if directory.startswith("../") and basename(directory) != "..":
+        if in_checkout(directory) and basename(directory) not in (".", ".."):
             named.update(files.files_below(directory))
     unhashed = set(filter(project.rules.is_in_ignored_tree, snapshot.unused))
     sources = source_digests(project, build, named, unhashed)
     generated = {node for node, steps in evidence.outputs.items() if ANY_STEP not in steps}
     snapshot.sources = {node: sources[node] for node in sources.keys() - generated}
     snapshot.executables = set(filter(files.is_executable, snapshot.sources))
-    snapshot.litter = (litter_in_checkout(evidence) & snapshot.sources.keys()) - snapshot.accounted
+    if has_run_tests(project):
+        snapshot.litter = litter_among(evidence, snapshot.sources) - snapshot.accounted
 
 
 def record_products(snapshot: Snapshot, evidence: Evidence, damaged: set[str]) -> None:

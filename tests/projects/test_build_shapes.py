@@ -103,7 +103,7 @@ class Commands(ProjectCase):
             "pch.h": "Precompiled",
             "unity.c": "Unity",
             "real.h": "Direct Linked",
-            "alias.h": "Linked",
+            "alias.h": "Direct Linked",  # Direct may have read real.h by way of the link.
             "system/quiet.h": "Direct Hidden",
             "a=b.c": "Odd",
             "secret.h": "Direct Undeclared",

@@ -121,6 +121,58 @@ class Reports(ProjectCase):
         self.assertRegex(answer["warnings"][0], r"base.snapshot is from another leg.* -O1\)")
 
 
+class Hidden(ProjectCase):
+    """A snapshot without a recording, and an input that a walk of the checkout misjudges."""
+
+    WRITER = """
+        #include <stdio.h>
+        #include <unistd.h>
+        int main(void) {
+            usleep(20000); /* until the file system's clock has ticked */
+            return fputs("1", fopen("../src/da" "ta/a." "db", "r+")) < 0;
+        }
+    """
+
+    def based(self, path, files=None):
+        script = f"add_executable(t t.c)\nadd_test(NAME T COMMAND t ${{CMAKE_SOURCE_DIR}}/{path})\n"
+        files = {"t.c": PASSING, "other.c": PASSING, **(files or {})}
+        return self.project(script + "unit(Other other.c)", files).make()
+
+    def assert_next(self, project, names):
+        self.assert_selects(project, "", names, "--base", project.snapshot, "--no-diff")
+
+    def test_a_file_that_a_test_wrote_over_may_have_been_its_input(self):
+        for named in ("data/a.db", "data"):
+            with self.subTest(named):
+                project = self.based(named, {"data/a.db": "0", "t.c": self.WRITER})
+                project.ctest()
+                project.record()
+                self.assert_next(project, "T")
+                (project.root / "data/a.db").unlink()
+                self.assert_next(project, "T")
+
+    def test_what_a_test_names_is_hashed_even_beside_a_cmake_cache(self):
+        files = {"sample/CMakeCache.txt": "", "sample/in.txt": "0", ".diff2test": "ignore sample/"}
+        for named in ("sample/in.txt", "sample"):
+            with self.subTest(named):
+                project = self.based(named, files)
+                project.record()
+                self.assert_next(project, "")
+                self.assert_next(project.write({"sample/in.txt": "1"}), "T")
+
+    def test_a_build_that_a_test_leaves_in_the_checkout_need_not_be_there(self):
+        project = self.based("nested")
+        project.ctest()
+        project.write({"nested/CMakeCache.txt": "", "nested/log": ""}).record()
+        shutil.rmtree(project.root / "nested")
+        self.assert_next(project, "T")
+
+    def test_version_control_is_not_hashed_even_if_a_test_names_it(self):
+        project = self.based(".git/HEAD", {".git/HEAD": "a"})
+        project.record()
+        self.assert_next(project.write({".git/HEAD": "b"}), "")
+
+
 class Carrying:
     def carry(self, project, *selected, record=True):
         """Run just these tests, recorded or not, and let the snapshot replace its base."""
@@ -160,6 +212,18 @@ class CarryingFiles(Carrying, RecordingCase):
         self.carry(project, "Two", record=False)
         self.assertEqual(project.base.failed, {"<test>One", "<test>Two"})
         self.assert_next(project, "One Two")
+
+    def test_a_file_that_the_tests_remove_again_is_still_known_to_be_written(self):
+        script = """
+            script(Writer "cp word ${B}/ma$()de")
+            script(Reader "test ! -s own || test ! -e ${B}/ma$()de || cat ${B}/ma$()de")
+            script(Cleaner "rm -f ${B}/ma$()de")
+        """
+        project = self.recorded(script, {"word": "", "own": ""}).make().observe()
+        self.carry(project)
+        self.assert_next(project.write({"own": "a"}), "Reader")
+        self.carry(project, "Reader")
+        self.assert_next(project.write({"word": "b"}), "Cleaner Reader Writer")
 
     def test_a_lost_observation_still_adds_the_test(self):
         script = 'script(Writer "cp word ${B}/made")\nscript(Reader "cat ${B}/made own")'
@@ -274,6 +338,19 @@ class CarryingFunctions(Carrying, FunctionsCase):
         self.assert_next(project.edit("src/kit.c", "0 - a", "0 * a - a - (a > 8)"), "negate")
         report = project.ask("doctor", "--base", project.snapshot, "--format", "json").json
         self.assertEqual((report["level"], report["next_steps"]), ("functions", []))
+
+    def test_an_affected_test_that_is_recorded_without_functions_loses_its_old_ones(self):
+        project = self.twins()
+        project.take()
+        project.edit("src/kit.c", "-a", "add(0, 0) - a")
+        self.assert_next(project, "negate")
+        project.start().run_tests("-R", "negate")
+        options = "--base", project.snapshot, "--recording", project.recording
+        self.assertEqual(
+            project.ask("snapshot", "--output", project.top / "next", *options).code, 0
+        )
+        shutil.move(project.top / "next", project.snapshot)
+        self.assert_next(project.edit("src/kit.c", "a + b", "a + b + (a == b)"), "add negate")
 
     def test_a_spared_test_counts_as_running_what_a_new_source_registers_with(self):
         need("/usr/include/gtest/gtest.h")

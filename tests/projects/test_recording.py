@@ -108,6 +108,13 @@ class RunScript(RecordingCase):
         self.assertEqual(project.run_tests("-R", '^it\'s "a" ').stdout.count("Passed"), 1)
         self.assertFalse((project.top / "oops").exists())
 
+    def test_a_cleanup_whose_program_ctest_looks_up_is_observed(self):
+        script = """
+            add_test(NAME Cleanup COMMAND rm -rf out)
+            set_tests_properties(Cleanup PROPERTIES FIXTURES_CLEANUP f)
+        """
+        self.assertIn("<test>Cleanup", self.recorded(script).make().observe().base.observations)
+
     def test_options_exit_status_and_the_report(self):
         project = self.recorded(READERS + 'script(Fails "exit 3")\nscript(Git "cat .git/HEAD")')
         project.write({".git/HEAD": "ref: refs/heads/main\n"}).make().start()

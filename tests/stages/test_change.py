@@ -69,7 +69,10 @@ class AgainstABase(Case):
         self.assertEqual(set(self.change("data/", base=base).listed), {"data/new", "data/x"})
 
     def test_what_the_tests_left_at_the_base_counts_only_if_it_is_listed(self):
-        base = self.tree.write("run.log", time=LATER).snapshot()
+        self.tree.write("run.log", time=LATER)
+        self.assertEqual(self.tree.snapshot().litter, set())  # No test has run yet.
+        self.tree.write("<build>/Testing/Temporary/CTestCostData.txt", "a 1 0.1\n---\n", time=LATER)
+        base = self.tree.snapshot()
         self.tree.write("run.log", "again")
         self.assertEqual(self.change(base=base).listed, {})
         self.tree.remove("run.log")
