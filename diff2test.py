@@ -859,7 +859,7 @@ def parse_json_scalar(text: str) -> Any:
 def parse_json_member(text: str) -> tuple[str, Any]:
     if plain := JSON_PLAIN_MEMBER.fullmatch(text):
         key, string, number = plain.groups()
-        return sys.intern(key), int(number) if number else string
+        return JSON_KEYS[key], int(number) if number else string
     key, value = text.split('" : ', 1)
     return JSON_KEYS[key], parse_json_scalar(value)
 
