@@ -6319,8 +6319,7 @@ def google_cases(atoms: list[Atom], suite_functions: list[bytes], order: bytes) 
 
     A case is a class `Suite_Name_Test`, so the suite may end at any underscore.
     """
-    bases = {}
-    cases: defaultdict[bytes, int] = defaultdict(int)
+    bases, cases = {}, []
     fixtures: defaultdict[bytes, set[bytes]] = defaultdict(set)
     for atom in atoms:
         if atom.name.startswith(b"_ZTI") and b"_Test" in atom.name:
@@ -6330,10 +6329,10 @@ def google_cases(atoms: list[Atom], suite_functions: list[bytes], order: bytes) 
         if (case := CASE_FUNCTION.fullmatch(readable_name(atom.name))) and case[1]:
             name = encode(case[1])
             fixture = bases.get("the type of " + case[0].rpartition("::")[0], name)
-            cases[name] += 1
+            cases.append(name)
             for end in re.finditer(b"_", name):
                 fixtures[name[: end.start()]].add(fixture)
-    found = [case_atom(b"gtest:" + name, [b"%d" % cases[name]]) for name in sorted(cases)]
+    found = counted_atoms(b"gtest", sorted(cases))
     for suite, used in fixtures.items():
         facts = [*sorted(used), *suite_functions, order if len(used) > 1 else b""]
         found.append(case_atom(b"suite:" + suite, facts, is_copy=True))
