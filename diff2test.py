@@ -58,6 +58,7 @@ import time
 from collections import Counter, defaultdict
 from enum import Enum
 from functools import cache, cached_property, partial
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -233,8 +234,25 @@ def reason_of(error: InputError, otherwise: Reason) -> Reason:
     return error.reason if isinstance(error, Unusable) else otherwise
 
 
+def blaming(path: str, read: Callable[..., V], *args: Any) -> V:
+    """What `read` returns. If it refuses its input, the error names the file."""
+    try:
+        return read(*args)
+    except InputError as error:
+        raise error if isinstance(error, Unusable) else InputError(f"{path}: {error}") from None
+
+
+def in_batches(items: Iterable[V]) -> Iterator[V]:
+    """The same items, made a few dozen at a time. Python is quicker if it sticks to one job."""
+    rest = iter(items)
+    while batch := list(islice(rest, 32)):
+        yield from batch
+
+
 class Memo(dict["K", "V"]):
     """A dict that computes what it lacks. A hit costs no Python call, so `map` runs at C speed."""
+
+    __slots__ = ("compute",)
 
     def __init__(self, compute: Callable[[K], V]) -> None:
         self.compute = compute
@@ -888,6 +906,7 @@ class Layout:
         self.first_object = f"[{line}{self.object_open}"  # These three are of the array around it.
         self.next_object = f"{self.object_close},{line}{self.object_open}"
         self.last_object = f"{self.object_close}{outer}]"
+        self.split_members = re.compile(self.next_member).split  # quicker than `str` on a long text
         self.rows: Memo[str, dict[str, Any]] = Memo(self.parse_row)
         self.containers: Memo[str, tuple[str, Any]] = Memo(self.parse_container)
 
@@ -927,7 +946,7 @@ class Layout:
         return result
 
     def parse_body(self, body: str) -> dict[str, Any]:
-        members = body.split(self.next_member)
+        members = self.split_members(body)
         result: dict[str, Any] = {}
         for member in members:
             if member[-1] not in "]}":
@@ -962,7 +981,7 @@ def forget_json() -> None:
 
 
 def parse_cmake_layout(text: str, read_only: bool = False) -> Any:
-    if len(JSON_SCALARS) + len(JSON_KEYS) + len(JSON_MEMBERS) > 150_000:
+    if len(JSON_SCALARS) + len(JSON_KEYS) + len(JSON_MEMBERS) > 20_000:
         forget_json()
     layout = JSON_LAYOUTS["\n", "\t" if text.startswith("{\n\t") else "  ", read_only]
     return layout.parse(text.removesuffix("\n"))
@@ -1186,12 +1205,13 @@ def parse_ninja_deps(data: bytes) -> tuple[list[str], dict[int, tuple[int, Seque
     records: dict[int, tuple[int, Sequence[int]]] = {}
     at, total = 4, len(words)
     while at < total:
-        is_record, size = divmod(words[at], 1 << 31)
+        header = words[at]
+        size, is_record = header & 0x7FFFFFFF, header > 0x7FFFFFFF
         end = at + 1 + size // 4
         if size % 4 or end > total or size < (12 if is_record else 8):
             raise InputError(f"the record at byte {4 * at} is truncated or corrupt")
-        if is_record and words[at + 1] < len(paths):
-            records[words[at + 1]] = words[at + 2] | words[at + 3] << 32, words[at + 4 : end]
+        if is_record and (output := words[at + 1]) < len(paths):
+            records[output] = words[at + 2] | words[at + 3] << 32, words[at + 4 : end]
         elif not is_record and words[end - 1] == 0xFFFFFFFF - len(paths):
             paths.append(decode(data[4 * at + 4 : 4 * end - 4].rstrip(b"\0")))
         else:
@@ -1211,10 +1231,12 @@ def parse_ninja_log(data: bytes) -> dict[str, int]:
 # CMake scripts.
 
 CMAKE_TOKEN = re.compile(
-    r"""\s*([()] | "[^"\\]*(?:\\.[^"\\]*)*"? | \#?\[(=*)\[.*?(?:\]\2\]|\Z) | \#[^\n]*
+    r"""\s*([()] | \w+(?=[\s()]) | "[^"]*"(?<!\\")  # The commonest forms come first, for speed.
+        | "[^"\\]*(?:\\.[^"\\]*)*"? | \#?\[(=*)\[.*?(?:\]\2\]|\Z) | \#[^\n]*
         | (?:[^\s()\#"\\]+|\\.)+ | )""",
     re.ASCII | re.DOTALL | re.VERBOSE,
 )
+CMAKE_BRACKET = re.compile(r"\[=*\[")
 
 
 def parse_cmake(text: str) -> list[tuple[str, list[str]]]:
@@ -1247,7 +1269,7 @@ def cmake_values(arguments: Iterable[str], lookup: Callable[[str], str]) -> list
 
     values = []
     for text in arguments:
-        if text[0] == "[" and (bracket := re.match(r"\[=*\[", text)):
+        if text[0] == "[" and (bracket := CMAKE_BRACKET.match(text)):
             values.append(text[bracket.end() : -bracket.end()].removeprefix("\n"))
             continue
         quoted = text[0] == '"'
@@ -1283,7 +1305,7 @@ C_TOKEN = re.compile(
 
 def string_literals(source: bytes) -> bytes:
     """The string literals of a source, one a line, and the headers that it probes for."""
-    if source.count(b'"') == 2 * source.count(b'#include "') and b"__has_" not in source:
+    if source.count(b'"') == 2 * source.count(b'#include "') and source.find(b"__has_") < 0:
         return b""
     plain = source.replace(b"\\\\", b"/").replace(b'\\"', b"'").replace(b"\\\n", b"")
     lines = bytearray()
@@ -2459,11 +2481,7 @@ class Disk:
         return self.read_dated(path, limit)[0]
 
     def parse(self, path: str, parser: Callable[[bytes], V], limit: int = MAX_FILE_BYTES) -> V:
-        data = self.read(path, limit)
-        try:
-            return parser(data)
-        except InputError as error:
-            raise error if isinstance(error, Unusable) else InputError(f"{path}: {error}") from None
+        return blaming(path, parser, self.read(path, limit))
 
     def scan(self, path: str, scanner: Callable[[Reader, int], V], limit: int = NEVER) -> V:
         """Let `scanner` read a file in parts. It gets `read(offset, length)` and the size."""
@@ -2918,7 +2936,7 @@ class Target:
 
     def read_compilation(self, reply: Any, model: Model, commands: list[str]) -> None:
         rows = member(reply, "sources", list, None if self.artifacts else [])
-        self.sources = [model.source_nodes[path] for path in column(rows, "path", str)]
+        self.sources = model.source_nodes(column(rows, "path", str))
         self.languages: dict[str, str] = {}  # of the sources that are compiled
         self.definitions: list[str] = []
         self.flags: list[str] = []
@@ -2968,7 +2986,7 @@ class Model:
         target_files = self.reply(codemodel, lambda reply: self.read_codemodel(reply, wanted))
         self.inputs = self.reply(inputs, self.read_inputs)
         self.check_fresh()
-        targets = [self.reply(name, lambda reply: Target(reply, self)) for name in target_files]
+        targets = self.replies(target_files, lambda reply: Target(reply, self))
         self.targets = {target.node: target for target in sorted(targets, key=lambda t: t.name)}
         if self.targets.keys() != set(self.target_nodes.values()):
             raise InputError(f"{codemodel} and its target files name different targets")
@@ -2997,9 +3015,16 @@ class Model:
                 found[dependency].append(node)
         return dict(found)
 
+    def replies(self, names: list[str], read: Callable[[Any], V]) -> list[V]:
+        directory = parent(self.index)
+        paths = [join(directory, name) for name in names]
+        texts = in_batches((path, self.disk.read(path, MAX_TEXT_BYTES)) for path in paths)
+        parse = partial(parse_json, read_only=True)
+        documents = in_batches((path, blaming(path, parse, text)) for path, text in texts)
+        return [blaming(path, read, document) for path, document in documents]
+
     def reply(self, name: str, read: Callable[[Any], V]) -> V:
-        path = join(parent(self.index), name)
-        return self.disk.parse(path, lambda d: read(parse_json(d, read_only=True)), MAX_TEXT_BYTES)
+        return self.replies([name], read)[0]
 
     def find_index(self, options: Options) -> str:
         if options.cmake_index:
@@ -3062,7 +3087,12 @@ class Model:
         roots.add_spelling(build, BUILD)
         if source.endswith("/" + node) and self.disk.real(source[: -len(node)]) == roots.checkout:
             roots.add_spelling(source[: -len(node)], ".")
-        self.source_nodes: Memo[str, str] = Memo(lambda path: roots.node(path, source))
+        self.source_as_spelled = source
+
+    def source_nodes(self, paths: Iterable[str]) -> list[str]:
+        """A reply names a file relative to the top source directory, if it lies below that."""
+        nodes, source = self.roots.nodes, self.source_as_spelled
+        return [nodes[path if is_absolute(path) else f"{source}/{path}"] for path in paths]
 
     def choose(self, configurations: list[Any], wanted: str) -> Any:
         names = column(configurations, "name", str)
@@ -3077,7 +3107,7 @@ class Model:
         paths = set(column(member(reply, "inputs", list), "path", str))
         if "CMakeLists.txt" not in paths:
             raise InputError("its inputs lack CMakeLists.txt")
-        return {self.source_nodes[path] for path in paths}
+        return set(self.source_nodes(paths))
 
     def check_fresh(self) -> None:
         """Only the index dates a configure run. A failed one leaves the old index behind."""
@@ -3963,7 +3993,8 @@ class TestScripts:
                         self.static_tests.add(TEST + words[0])
                     self.calls.append((command, arguments, script, directory))
             elif command == "set_tests_properties":
-                self.evaluate([] if most else arguments, script)
+                if not most:
+                    self.evaluate(arguments, script)
                 self.calls.append((command, arguments, script, directory))
                 if self.BUILD_DEPENDS in arguments[1:-1]:
                     paths = arguments[arguments.index(self.BUILD_DEPENDS) + 1]
@@ -5266,13 +5297,19 @@ class Records:
         if not wanted:
             return
         ids = {number for number in self.ids if self.table[number] in wanted}
-        # A record that lacks an id's bytes lacks the id, and for a few ids that is quicker to see.
-        few = [number.to_bytes(4, BYTE_ORDER) for number in ids] if len(ids) < 8 else []
-        for unit in self.units:
-            packed = few and isinstance(unit.ids, memoryview) and unit.ids.tobytes()
-            if not packed or any(map(packed.__contains__, few)):
-                for number in ids.intersection(unit.ids):
-                    yield unit, self.table[number]
+        for unit in self.units if len(ids) > 8 else self.likely_readers(ids):
+            for number in ids.intersection(unit.ids):
+                yield unit, self.table[number]
+
+    def likely_readers(self, ids: set[int]) -> Iterable[Unit]:
+        """A record that lacks an id's bytes lacks the id. For a few ids that is quicker to see."""
+        found: dict[Unit, None] = {}
+        for number in ids:
+            search = re.compile(re.escape(number.to_bytes(4, BYTE_ORDER))).search
+            for unit in self.units:
+                if not isinstance(unit.ids, memoryview) or search(unit.ids):
+                    found[unit] = None
+        return found
 
 
 class Build(NamedTuple):
@@ -5357,8 +5394,10 @@ def check_build(project: Project, plan: Plan) -> tuple[Build, Findings]:
                 archives[target.node] = link.outputs[0]
     checker = BuildChecker(project, plan, owners, archives)
     found, base = checker.found, project.base
+    plan.files.times.fill(owners)
     for target in plan.model.targets.values():
         found.attempt(target.node, Reason.BUILD_FILES_UNUSABLE, checker.add_target, target)
+    checker.check_built()
     checker.add_steps([node for node, rule in plan.makers.items() if rule.kind == COMMAND], None)
     records = Records(plan.table, [unit for unit in checker.units.values() if unit.time])
     base_records = Records(base.nodes if base else [], checker.base_units)
@@ -5399,6 +5438,8 @@ class BuildChecker:
         self.found = Findings("check_build")
         self.seen: set[str] = set()  # the objects, and what else a rule makes on the way to them
         self.units: dict[str, Unit] = {}
+        self.built_units: list[Unit] = []  # These two await `check_built`.
+        self.built_links: list[BuildRule] = []
         self.base_units: list[Unit] = []
         self.steps: dict[str, Step] = {}
         self.generated: list[tuple[Target, str]] = []  # the outputs of each target's commands
@@ -5421,11 +5462,8 @@ class BuildChecker:
             self.add_unbuilt(target, units)
             self.found.checked.update(outputs, link.outputs if link else ())
         else:
-            reason = Reason.DEPENDENCIES_UNUSABLE
-            for unit in units:
-                self.found.attempt(unit.node, reason, self.read_record, unit)
-            if link:
-                self.found.attempt(link.outputs[0], reason, self.check_link, link)
+            self.built_units += units
+            self.built_links += [link] if link else []
         steps = []
         if link and link.commands:
             steps.append(self.add_step(link, target))
@@ -5437,6 +5475,15 @@ class BuildChecker:
         if self.base:
             self.add_base_unit(target, units, self.base)
         self.found.checked.add(target.node)
+
+    def check_built(self) -> None:
+        """Read the record of each compilation that should have run, and date each such link."""
+        reason = Reason.DEPENDENCIES_UNUSABLE
+        self.times.fill(unit.node for unit in self.built_units)
+        for unit in self.built_units:
+            self.found.attempt(unit.node, reason, self.read_record, unit)
+        for link in self.built_links:
+            self.found.attempt(link.outputs[0], reason, self.check_link, link)
 
     def predecessors(self, target: Target) -> list[str]:
         """The targets that are built first, and the artifacts of those that are not linked in."""
@@ -7699,8 +7746,9 @@ def find_mentions(
         for step in build.steps.values():
             linker.link_step(step, outputs)
         linker.link_plug_ins(abilities)
-    for user, label, mentions in texts:
-        linker.link(user, label, finder.follow(mentions))
+    followed = ((user, label, finder.follow(mentions)) for user, label, mentions in texts)
+    for user, label, mentions in in_batches(followed):
+        linker.link(user, label, mentions)
     read = build.records.nodes.union(build.declared, *(s.needs for s in build.steps.values()))
     if build.unbuilt:
         read |= build.base_records.nodes

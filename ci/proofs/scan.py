@@ -30,7 +30,7 @@ IMPORTS = {
     *("__future__", "argparse", "collections", "difflib", "enum", "fnmatch", "functools", "gc"),
     *("hashlib", "heapq", "io", "os", "re", "stat", "struct", "sys"),
     *("bisect", "collections.abc", "contextlib", "signal", "time", "traceback", "typing"),
-    *("unicodedata", "xml.parsers"),
+    *("itertools", "unicodedata", "xml.parsers"),
 }
 
 DYNAMIC_NAMES = {"__builtins__", "__import__", "__loader__", "breakpoint", "compile", "eval"}
