@@ -264,7 +264,8 @@ class Memo(dict["K", "V"]):
     def fill(self, keys: Iterable[K]) -> None:
         """Compute these now, so that any error comes from here."""
         for key in keys:
-            self[key]
+            if key not in self:
+                self[key] = self.compute(key)
 
 
 def decode(data: bytes) -> str:
@@ -409,7 +410,7 @@ def join(directory: str, path: str) -> str:
 
 def parent(path: str) -> str:
     head, slash, _ = path.rpartition("/")
-    return head + slash if is_absolute(path) and "/" not in head else head or "."
+    return head + slash if "/" not in head and is_absolute(path) else head or "."
 
 
 def basename(path: str) -> str:
@@ -889,6 +890,7 @@ JSON_PLAIN_MEMBER = re.compile(
 JSON_SCALARS: Memo[str, Any] = Memo(parse_json_scalar)
 JSON_KEYS: Memo[str, str] = Memo(lambda key: parse_json_scalar(f'"{key}"'))
 JSON_MEMBERS: Memo[str, tuple[str, Any]] = Memo(parse_json_member)
+JSON_MEMOS: list[Memo[str, Any]] = [JSON_SCALARS, JSON_KEYS, JSON_MEMBERS]  # and each layout's
 
 
 class Layout:
@@ -909,6 +911,7 @@ class Layout:
         self.split_members = re.compile(self.next_member).split  # quicker than `str` on a long text
         self.rows: Memo[str, dict[str, Any]] = Memo(self.parse_row)
         self.containers: Memo[str, tuple[str, Any]] = Memo(self.parse_container)
+        JSON_MEMOS.extend([self.rows, self.containers])
 
     @cached_property
     def deeper(self) -> Layout:
@@ -938,7 +941,13 @@ class Layout:
         return list(map(self.parse_body, bodies))
 
     def parse_row(self, body: str) -> dict[str, Any]:
-        """An object that has only scalars."""
+        """An object that has only scalars. Most differ from some other in their first string."""
+        head, _, rest = body.partition('" : "')
+        string, quote, tail = rest.partition('"')
+        if string and quote and string.isprintable() and "\\" not in body and len(body) < 4096:
+            result = self.rows[f'{head}" : ""{tail}'].copy()
+            result[head.rpartition('"')[2]] = string
+            return result
         members = body.split(self.next_member)
         result = dict(map(JSON_MEMBERS.__getitem__, members))
         if len(result) != len(members):
@@ -973,15 +982,12 @@ JSON_LAYOUTS: Memo[tuple[str, str, bool], Layout] = Memo(lambda key: Layout(*key
 
 
 def forget_json() -> None:
-    for memo in (JSON_SCALARS, JSON_KEYS, JSON_MEMBERS):
+    for memo in JSON_MEMOS:
         memo.clear()
-    for layout in JSON_LAYOUTS.values():
-        layout.rows.clear()
-        layout.containers.clear()
 
 
 def parse_cmake_layout(text: str, read_only: bool = False) -> Any:
-    if len(JSON_SCALARS) + len(JSON_KEYS) + len(JSON_MEMBERS) > 20_000:
+    if sum(map(len, JSON_MEMOS)) > 15_000:  # A small memo is a quick one.
         forget_json()
     layout = JSON_LAYOUTS["\n", "\t" if text.startswith("{\n\t") else "  ", read_only]
     return layout.parse(text.removesuffix("\n"))
@@ -2732,7 +2738,8 @@ class Files:
         """Those that are symbolic links, or lie below one."""
         places = {node.rpartition("/")[0] or "." for node in nodes}
         linked = tuple(f"{place}/" for place in places if self.real_directories[place] != place)
-        found = set(filter(self.is_link, nodes - self.times.keys())) | (nodes & self.links)
+        self.times.fill(nodes)
+        found = nodes & self.links
         return found.union(node for node in nodes if node.startswith(linked)) if linked else found
 
     def spellings(self, node: str) -> list[str]:
@@ -5339,7 +5346,7 @@ class Build(NamedTuple):
 
     def is_undeclared(self, node: str) -> bool:
         """Whether a file in the build tree is neither a rule's product nor CMake's bookkeeping."""
-        if not in_build(node) or node in self.makers:
+        if not node.startswith(BUILD) or node in self.makers:
             return False
         is_own = BOOKKEEPING.fullmatch(basename(node))
         return not (is_own and self.files.roots.path(parent(node)) in self.model.directories)
@@ -7242,7 +7249,7 @@ class Finder:
         self.in_step: Memo[str, set[Mention]] = Memo(self.read_step)
         self.programs_behind: Memo[Mention, list[Mention]] = Memo(self.find_programs_behind)
         self.paths_in: Memo[str, set[str]] = Memo(self.roots.named_in)
-        self.words_in: Memo[str, tuple[set[str], set[str]]] = Memo(split_words)
+        self.names_in: Memo[str, list[Mention]] = Memo(self.find_names)
 
     @cached_property
     def products(self) -> set[str]:
@@ -7306,9 +7313,12 @@ class Finder:
         paths = [m for directory in directories for m in self.as_paths(text, directory, TREE)]
         if LOADER_PATH.match(text):
             return [library for path in paths for library in self.libraries_in(path.node)]
-        names, others = self.words_in[text]
+        return paths + self.names_in[text]
+
+    def find_names(self, text: str) -> list[Mention]:
+        names, others = split_words(text)
         named = self.as_names(names)
-        return paths + named + self.as_commands(others, named)
+        return named + self.as_commands(others, named)
 
     def libraries_in(self, directory: str) -> Iterator[Mention]:
         for suffix in (".so*", ".dylib"):
@@ -7470,7 +7480,8 @@ class Finder:
                 links = [link for link in links if link not in self.build.owners]
                 pending += (mention._replace(node=link, covers=TREE) for link in links)
             else:
-                pending += (mention._replace(node=n) for n in self.files.spellings(mention.node))
+                for node in self.files.spellings(mention.node):
+                    pending.append(mention._replace(node=node))
             is_unread = mention.covers in (FILE, TREE) and mention.node not in read
             if is_unread and self.has_text(mention):
                 read.add(mention.node)
@@ -7755,7 +7766,8 @@ def find_mentions(
     linker.undeclared.update(filter(finder.is_file, filter(build.is_undeclared, read)))
     reads_rules = linker.link_groups(suite, outputs)
     linker.link_copies()
-    aliases = linker.link_aliases(read | build.model.inputs)
+    read |= build.model.inputs
+    aliases = linker.link_aliases(read)
     globs = {glob for glob, _ in linker.globs}
     uses = Uses(linker.named, linker.undeclared, linker.directories, globs, aliases, reads_rules)
     return uses, linker.found
