@@ -495,7 +495,9 @@ class Roots:
     def path(self, node: str) -> str:
         if node[0] not in "<./" and node[1:2] != ":":
             return f"{self.checkout}/{node}"
-        return self.build + node[len(BUILD) :] if in_build(node) else join(self.checkout, node)
+        if node.startswith(BUILD):
+            return self.build + node.removeprefix(BUILD)
+        return join(self.checkout, node)
 
     def from_checkout(self, node: str) -> str:
         """A file as a rule names it: relative to the checkout, even if it is in the build."""
@@ -1210,7 +1212,9 @@ def parse_ninja_deps(data: bytes) -> tuple[list[str], dict[int, tuple[int, Seque
     paths: list[str] = []
     records: dict[int, tuple[int, Sequence[int]]] = {}
     at, total = 4, len(words)
-    while at < total:
+    while True:  # Python 3.11 would not optimise this loop if the condition stood here.
+        if at == total:
+            return paths, records
         header = words[at]
         size, is_record = header & 0x7FFFFFFF, header > 0x7FFFFFFF
         end = at + 1 + size // 4
@@ -1223,7 +1227,6 @@ def parse_ninja_deps(data: bytes) -> tuple[list[str], dict[int, tuple[int, Seque
         else:
             raise InputError(f"the record at byte {4 * at} has a wrong id")
         at = end
-    return paths, records
 
 
 def parse_ninja_log(data: bytes) -> dict[str, int]:
@@ -2977,7 +2980,7 @@ class Target:
         return [
             text
             for text, row in zip(column(rows, "fragment", str), rows)
-            if text[-2:] != ".a" or text[0] == "-" or row.get("role") != "libraries"
+            if not text.endswith(".a") or text[0] == "-" or row.get("role") != "libraries"
         ]
 
 
