@@ -1049,6 +1049,7 @@ def write_json_escape(match: re.Match[str]) -> str:
 # Depfiles. This follows what compilers write, not all of Make.
 
 PLAIN_LINE = re.compile(rb'[^\0-\x1f\\$#"|=]*\\\n')  # only words between spaces, to be continued
+LONE_PATH = re.compile(rb' (/[^\0- \\$#"|=]*) \\\n')  # the commonest such line
 DEPFILE_WORD = r"(?:(?:\\\\)*\\[ \t]|\\+#|\\+|[^ \t\\#]+)+|#.*"
 
 
@@ -1118,7 +1119,7 @@ def parse_build_make(text: str) -> Iterator[tuple[str, list[str], str, bool]]:
     last_line = text.rstrip().rpartition("\n")[2]
     if not (last_line.startswith(".PHONY : ") and last_line.endswith("/depend")) or "\0" in text:
         raise InputError("it is truncated or corrupt")
-    for paragraph in text[text.find("\ninclude ") + 1 :].split("\n\n"):
+    for paragraph in re.split("\n\n", text[text.find("\ninclude ") + 1 :]):  # `re` is quicker.
         if ": cmake_force\n" in paragraph:
             continue
         while paragraph.startswith(("#", "\n")):
@@ -3398,6 +3399,8 @@ class LineIds(dict[bytes, bytes]):
         self.numbers: dict[str | tuple[str, str], bytes] = {}
 
     def __missing__(self, line: bytes) -> bytes:
+        if lone := LONE_PATH.fullmatch(line):
+            return self.setdefault(line, self.number(decode(lone[1])))
         if PLAIN_LINE.fullmatch(line):
             words = line[:-2].split()
         elif line.endswith(b"\\\n") and not line.endswith(b"\\\\\n") and b"#" not in line:
@@ -3478,11 +3481,13 @@ class Plan:
 
     def quick_ids(self, data: bytes, output: str) -> bytes:
         """The ids of a depfile that is one plain rule for the output, or else nothing."""
-        target, colon, rest = data.partition(b": ")
-        if not (colon and rest.endswith(b"\n") and self.roots.nodes[decode(target)] == output):
+        lines = io.BytesIO(data).readlines() or [b""]  # It finds line ends faster than `split`.
+        target, colon, lines[0] = lines[0].partition(b": ")
+        is_whole = data.endswith(b"\n") and not data.endswith(b"\\\n")
+        if not (colon and is_whole and self.roots.nodes[decode(target)] == output):
             return b""
+        lines[-1] = lines[-1][:-1] + b" \\\n"
         try:
-            lines = io.BytesIO(rest[:-1] + b"\\\n")  # It finds line ends faster than `split`.
             return b"".join(map(self.line_ids.__getitem__, lines))
         except InputError:
             return b""
