@@ -1113,9 +1113,10 @@ def split_depfile(data: bytes) -> tuple[list[bytes], list[bytes]]:
 
 # The build.make of one target. CMake writes a paragraph a rule, and a line a prerequisite.
 
+MakeRule = tuple[str, list[str], str, bool]  # its output, inputs and recipe, and if it is phony
 
-def parse_build_make(text: str) -> Iterator[tuple[str, list[str], str, bool]]:
-    """Each rule as (output, inputs, recipe, phony)."""
+
+def parse_build_make(text: str) -> Iterator[MakeRule]:
     last_line = text.rstrip().rpartition("\n")[2]
     if not (last_line.startswith(".PHONY : ") and last_line.endswith("/depend")) or "\0" in text:
         raise InputError("it is truncated or corrupt")
@@ -2493,6 +2494,12 @@ class Disk:
     def parse(self, path: str, parser: Callable[[bytes], V], limit: int = MAX_FILE_BYTES) -> V:
         return blaming(path, parser, self.read(path, limit))
 
+    def parse_each(
+        self, paths: Iterable[str], parser: Callable[[bytes], V], limit: int = MAX_FILE_BYTES
+    ) -> Iterator[V]:
+        texts = in_batches((path, self.read(path, limit)) for path in paths)
+        return in_batches(blaming(path, parser, text) for path, text in texts)
+
     def scan(self, path: str, scanner: Callable[[Reader, int], V], limit: int = NEVER) -> V:
         """Let `scanner` read a file in parts. It gets `read(offset, length)` and the size."""
         descriptor, info = self.open(path, limit)
@@ -3029,10 +3036,8 @@ class Model:
     def replies(self, names: list[str], read: Callable[[Any], V]) -> list[V]:
         directory = parent(self.index)
         paths = [join(directory, name) for name in names]
-        texts = in_batches((path, self.disk.read(path, MAX_TEXT_BYTES)) for path in paths)
-        parse = partial(parse_json, read_only=True)
-        documents = in_batches((path, blaming(path, parse, text)) for path, text in texts)
-        return [blaming(path, read, document) for path, document in documents]
+        documents = self.disk.parse_each(paths, partial(parse_json, read_only=True), MAX_TEXT_BYTES)
+        return [blaming(path, read, document) for path, document in zip(paths, documents)]
 
     def reply(self, name: str, read: Callable[[Any], V]) -> V:
         return self.replies([name], read)[0]
@@ -3565,9 +3570,15 @@ class MakePlan(Plan):
         # The directory and the custom commands' outputs of each target, by its name or artifact.
         self.steps: dict[str, tuple[str, list[str]]] = {}
         listing = self.files.read(f"{BUILD}/CMakeFiles/TargetDirectories.txt")
-        for node in sorted(map(self.roots.node, decode(listing).splitlines())):
-            if self.files.is_directory(node):  # CMake's own targets, such as `test`, have none.
-                self.read_directory(node.removeprefix(BUILD + "/"))
+        nodes = sorted(map(self.roots.node, decode(listing).splitlines()))
+        nodes = list(filter(self.files.is_directory, nodes))  # CMake's own targets have none.
+        paths = list(map(self.roots.path, nodes))
+        infos = self.disk.parse_each((f"{path}/DependInfo.cmake" for path in paths), self.depfiles)
+        makefiles = self.disk.parse_each(
+            (f"{path}/build.make" for path in paths), lambda d: list(parse_build_make(decode(d)))
+        )
+        for node, depfiles, rules in zip(nodes, infos, makefiles):
+            self.read_directory(node.removeprefix(BUILD + "/"), depfiles, rules)
 
     @staticmethod
     def variables(data: bytes) -> dict[str, list[str]]:
@@ -3575,10 +3586,10 @@ class MakePlan(Plan):
         lists = re.findall(r"\nset\(CMAKE_DEPENDS?_(\w+)((?:\n  \".*)*)\n  \)", decode(data))
         return {name: cmake_strings(body) for name, body in lists}
 
-    def read_directory(self, directory: str) -> None:
+    def read_directory(
+        self, directory: str, depfiles: dict[str, tuple[str, str]], rules: list[MakeRule]
+    ) -> None:
         path, nodes = join(self.roots.build, directory), self.roots.nodes
-        depfiles = self.disk.parse(f"{path}/DependInfo.cmake", lambda d: self.depfiles(d, path))
-        rules = self.disk.parse(f"{path}/build.make", lambda d: list(parse_build_make(decode(d))))
         settings: Memo[str, str] = Memo(self.read_settings)
         own: list[str] = []
         for name, inputs, recipe, phony in rules:
@@ -3587,6 +3598,8 @@ class MakePlan(Plan):
             elif not phony:
                 rule = self.read_rule(directory, name, inputs, recipe)
                 rule.style, rule.depfile = depfiles.get(rule.outputs[0], ("", ""))
+                if rule.style == "scanned":
+                    rule.depfile = f"{path}/depend.make"
                 if self.with_digests:
                     lines = recipe.split("\n\t")[-1:] if rule.kind == COMPILE else rule.commands
                     rule.definition = self.define(settings[rule.settings], *lines, *rule.inputs)
@@ -3619,8 +3632,8 @@ class MakePlan(Plan):
         versioned = first.kind == LINK and first.outputs[0].startswith(rule.outputs[0])
         return first if "touch_nocreate" in recipe or versioned else None
 
-    def depfiles(self, data: bytes, directory: str) -> dict[str, tuple[str, str]]:
-        """For each output, the style and the path of its record."""
+    def depfiles(self, data: bytes) -> dict[str, tuple[str, str]]:
+        """For each output, the style of its record, and the path of any file of its own."""
         variables, nodes = self.variables(data), self.roots.nodes
         groups = variables.get("DEPENDENCY_FILES")
         if groups is None or len(groups) % 4:
@@ -3632,7 +3645,7 @@ class MakePlan(Plan):
         for name, pairs in variables.items():
             if name.startswith("CHECK_"):
                 for output in pairs[1::2]:
-                    found[nodes[output]] = "scanned", f"{directory}/depend.make"
+                    found[nodes[output]] = "scanned", ""
         return found
 
     def read_settings(self, node: str) -> str:
@@ -5290,11 +5303,14 @@ class Step(NamedTuple):
 class Records:
     """What many compilations read. These are most edges by far, so they stay packed as ids."""
 
-    def __init__(self, table: Sequence[str], units: Sequence[Unit]) -> None:
+    def __init__(self, table: Sequence[str], units: Sequence[Unit], is_tight: bool = False) -> None:
         self.table, self.units = table, units
+        self.is_tight = is_tight  # whether the table was made from just these units' records
 
     @cached_property
     def ids(self) -> set[int]:
+        if self.is_tight:
+            return set(range(len(self.table)))
         found: set[int] = set()
         found.update(*(unit.ids for unit in self.units))
         return found
@@ -5414,7 +5430,9 @@ def check_build(project: Project, plan: Plan) -> tuple[Build, Findings]:
         found.attempt(target.node, Reason.BUILD_FILES_UNUSABLE, checker.add_target, target)
     checker.check_built()
     checker.add_steps([node for node, rule in plan.makers.items() if rule.kind == COMMAND], None)
-    records = Records(plan.table, [unit for unit in checker.units.values() if unit.time])
+    recorded = [unit for unit in checker.units.values() if unit.time]
+    is_tight = isinstance(plan, MakePlan) and len(recorded) == len(checker.built_units)
+    records = Records(plan.table, recorded, is_tight)
     base_records = Records(base.nodes if base else [], checker.base_units)
     if max(records.ids, default=-1) >= len(plan.table):
         problem = f"{records.units[0].record} is corrupt: a record names no path"
