@@ -242,11 +242,11 @@ def blaming(path: str, read: Callable[..., V], *args: Any) -> V:
         raise error if isinstance(error, Unusable) else InputError(f"{path}: {error}") from None
 
 
-def in_batches(items: Iterable[V]) -> Iterator[V]:
-    """The same items, made a few dozen at a time. Python is quicker if it sticks to one job."""
+def batches(items: Iterable[V]) -> Iterator[list[V]]:
+    """A few dozen items at a time. Python is quicker if it does one step for all, then the next."""
     rest = iter(items)
     while batch := list(islice(rest, 32)):
-        yield from batch
+        yield batch
 
 
 class Memo(dict["K", "V"]):
@@ -2497,8 +2497,9 @@ class Disk:
     def parse_each(
         self, paths: Iterable[str], parser: Callable[[bytes], V], limit: int = MAX_FILE_BYTES
     ) -> Iterator[V]:
-        texts = in_batches((path, self.read(path, limit)) for path in paths)
-        return in_batches(blaming(path, parser, text) for path, text in texts)
+        for batch in batches(paths):
+            texts = [self.read(path, limit) for path in batch]
+            yield from [blaming(path, parser, text) for path, text in zip(batch, texts)]
 
     def scan(self, path: str, scanner: Callable[[Reader, int], V], limit: int = NEVER) -> V:
         """Let `scanner` read a file in parts. It gets `read(offset, length)` and the size."""
@@ -3435,6 +3436,7 @@ class Plan:
         self.table: list[str] = []  # the node of each id in a record
         self.line_ids = LineIds(self.files, self.table)
         self.listed: set[str] | None = None  # the depfiles that --dep-list allows
+        self.ahead: dict[str, tuple[bytes, int]] = {}  # depfiles that were read early, with times
 
     def add(self, rule: BuildRule) -> None:
         for output in rule.outputs:
@@ -3476,7 +3478,7 @@ class Plan:
         path = self.depfile_of(rule)
         if self.listed is not None and self.roots.node(path) not in self.listed:
             raise InputError(f"{path} is not in the --dep-list; list it, or drop that option")
-        data, moment = self.disk.read_dated(path, MAX_FILE_BYTES)
+        data, moment = self.ahead.get(path) or self.disk.read_dated(path, MAX_FILE_BYTES)
         self.line_ids.directory = directory
         try:
             ids = self.quick_ids(data, rule.outputs[0]) or self.parsed_ids(data, rule.outputs[0])
@@ -3484,14 +3486,16 @@ class Plan:
             raise InputError(f"{path}: {error}") from None
         return memoryview(ids).cast("I"), moment, path
 
+    def read_ahead(self, rules: Iterable[BuildRule]) -> None:
+        """Fetch the files that `record` is about to need for these, only to save time."""
+
     def quick_ids(self, data: bytes, output: str) -> bytes:
         """The ids of a depfile that is one plain rule for the output, or else nothing."""
-        lines = io.BytesIO(data).readlines() or [b""]  # It finds line ends faster than `split`.
-        target, colon, lines[0] = lines[0].partition(b": ")
-        is_whole = data.endswith(b"\n") and not data.endswith(b"\\\n")
+        target, colon, rest = data.partition(b": ")
+        is_whole = rest.endswith(b"\n") and not rest.endswith(b"\\\n")
         if not (colon and is_whole and self.roots.nodes[decode(target)] == output):
             return b""
-        lines[-1] = lines[-1][:-1] + b" \\\n"
+        lines = io.BytesIO(rest[:-1] + b" \\\n")  # It finds line ends faster than `split`.
         try:
             return b"".join(map(self.line_ids.__getitem__, lines))
         except InputError:
@@ -3662,6 +3666,13 @@ class MakePlan(Plan):
         own = [names for targets, names in rules if self.roots.nodes[targets[0]] in rule.outputs]
         ids = b"".join(self.line_ids.number(name) for names in own for name in names)
         return memoryview(ids).cast("I"), NEVER, rule.depfile
+
+    def read_ahead(self, rules: Iterable[BuildRule]) -> None:
+        paths = [rule.depfile for rule in rules if rule.style == "gcc" and self.listed is None]
+        try:
+            self.ahead = {path: self.disk.read_dated(path, MAX_STRING) for path in paths}
+        except InputError:  # `record` will meet the same trouble, and report it.
+            self.ahead = {}
 
     def locate(self, target: Target) -> tuple[str, list[str]]:
         key = target.artifacts[0] if target.kind in LINKED_OR_STATIC else target.name
@@ -5513,8 +5524,10 @@ class BuildChecker:
         """Read the record of each compilation that should have run, and date each such link."""
         reason = Reason.DEPENDENCIES_UNUSABLE
         self.times.fill(unit.node for unit in self.built_units)
-        for unit in self.built_units:
-            self.found.attempt(unit.node, reason, self.read_record, unit)
+        for units in batches(self.built_units):
+            self.plan.read_ahead(self.makers[unit.node] for unit in units)
+            for unit in units:
+                self.found.attempt(unit.node, reason, self.read_record, unit)
         for link in self.built_links:
             self.found.attempt(link.outputs[0], reason, self.check_link, link)
 
@@ -7783,9 +7796,8 @@ def find_mentions(
         for step in build.steps.values():
             linker.link_step(step, outputs)
         linker.link_plug_ins(abilities)
-    followed = ((user, label, finder.follow(mentions)) for user, label, mentions in texts)
-    for user, label, mentions in in_batches(followed):
-        linker.link(user, label, mentions)
+    for user, label, mentions in texts:
+        linker.link(user, label, finder.follow(mentions))
     read = build.records.nodes.union(build.declared, *(s.needs for s in build.steps.values()))
     if build.unbuilt:
         read |= build.base_records.nodes
