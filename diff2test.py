@@ -913,16 +913,17 @@ class Layout:
         self.split_members = re.compile(self.next_member).split  # quicker than `str` on a long text
         self.rows: Memo[str, dict[str, Any]] = Memo(self.parse_row)
         self.containers: Memo[str, tuple[str, Any]] = Memo(self.parse_container)
+        self.deeper: Layout | None = None
         JSON_MEMOS.extend([self.rows, self.containers])
 
-    @cached_property
-    def deeper(self) -> Layout:
+    def descend(self) -> Layout:
         if len(self.line) > 24:
             raise ValueError
-        return JSON_LAYOUTS[self.line + self.indent, self.indent, self.read_only]
+        self.deeper = Layout(self.line + self.indent, self.indent, self.read_only)
+        return self.deeper
 
     def parse(self, text: str) -> Any:
-        inner = self.deeper
+        inner = self.deeper or self.descend()
         if text.startswith(inner.first_object) and text.endswith(inner.last_object):
             items = text[len(inner.first_object) : -len(inner.last_object)]
             return inner.parse_objects(items.split(inner.next_object))
@@ -975,12 +976,12 @@ class Layout:
         """A member whose value is an array or an object."""
         key, is_nested, text = member.partition(self.nested)
         if is_nested:
-            return JSON_KEYS[key], self.deeper.parse(text)
+            return JSON_KEYS[key], (self.deeper or self.descend()).parse(text)
         key, text = member.split('" : ')
         return JSON_KEYS[key], {"[]": [], "{}": {}}[text]
 
 
-JSON_LAYOUTS: Memo[tuple[str, str, bool], Layout] = Memo(lambda key: Layout(*key))
+JSON_LAYOUTS: Memo[tuple[str, bool], Layout] = Memo(lambda key: Layout("\n", *key))
 
 
 def forget_json() -> None:
@@ -991,7 +992,7 @@ def forget_json() -> None:
 def parse_cmake_layout(text: str, read_only: bool = False) -> Any:
     if sum(map(len, JSON_MEMOS)) > 15_000:  # A small memo is a quick one.
         forget_json()
-    layout = JSON_LAYOUTS["\n", "\t" if text.startswith("{\n\t") else "  ", read_only]
+    layout = JSON_LAYOUTS["\t" if text.startswith("{\n\t") else "  ", read_only]
     return layout.parse(text.removesuffix("\n"))
 
 
