@@ -3972,6 +3972,8 @@ class TestScripts:
 
     HARMLESS = ("set_directory_properties", "message")
     BUILD_DEPENDS = "_CMAKE_TEST_BUILD_DEPENDS"  # a property that the export leaves out
+    # Half of most scripts is calls that only say where a test was declared.
+    BACKTRACE = re.compile(r'\nset_tests_properties\(\S+ PROPERTIES  _BACKTRACE_TRIPLES "[^"]*"\)')
 
     def __init__(self, disk: Disk, directories: list[str], configuration: str) -> None:
         self.disk, self.configuration = disk, configuration
@@ -4017,7 +4019,7 @@ class TestScripts:
     def execute(self, text: str, script: str, directory: str, depth: int) -> None:
         branches: list[str] = []  # for each open `if`: "taken", "waiting" or "done"
         most = None if "${" in text else 2  # Evaluating the rest can wait, unless it can fail.
-        for command, arguments in parse_cmake(text):
+        for command, arguments in parse_cmake(self.BACKTRACE.sub("", text)):
             if command in ("if", "elseif", "else", "endif"):
                 self.branch(branches, command, arguments, script)
             elif (branches and branches[-1] != "taken") or command in self.HARMLESS:
