@@ -58,7 +58,7 @@ import time
 from collections import Counter, defaultdict
 from enum import Enum
 from functools import cache, cached_property, partial
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -3037,7 +3037,7 @@ class Model:
 
     def replies(self, names: list[str], read: Callable[[Any], V]) -> list[V]:
         directory = parent(self.index)
-        paths = [join(directory, name) for name in names]
+        paths = [f"{directory}/{name}" for name in names]
         documents = self.disk.parse_each(paths, partial(parse_json, read_only=True), MAX_TEXT_BYTES)
         return [blaming(path, read, document) for path, document in zip(paths, documents)]
 
@@ -3802,11 +3802,11 @@ class NinjaPlan(Plan):
         output = rule.outputs[0]
         if rule.kind == COMPILE and (self.listed is not None or not rule.style):
             return super().record(rule, self.roots.build)
-        if isinstance(self.records, InputError):
-            raise InputError(str(self.records))
-        if output not in self.records:
+        if isinstance(records := self.records, InputError):
+            raise InputError(str(records))
+        if output not in records:
             raise InputError(f"{self.log_path} has no record of {self.roots.path(output)}")
-        moment, ids = self.records[output]
+        moment, ids = records[output]
         moment = self.nanoseconds(moment)
         if rule.kind == COMPILE and NEVER > self.files.times[output] > moment:
             what = f"its record in {self.log_path}"
@@ -6121,7 +6121,8 @@ def place_change(project: Project, build: Build, paths: list[str]) -> tuple[Chan
     added = sources.keys() - base.sources.keys() - base.products.keys() - base.litter
     edited = {node for node, text in base.sources.items() if sources.get(node) != text} - unhashed
     edited -= project.own_files | build.makers.keys()
-    placer = Placer(project, known.union(base.sources), added | edited)
+    known.update(base.sources)
+    placer = Placer(project, known, added | edited)
     nodes = {node for path in paths for node in placer.place(path)} - project.own_files
     if project.base:
         added |= {node for node in nodes if node.startswith("../") and node not in base.sources}
@@ -8370,7 +8371,7 @@ def assemble(build: Build | None, suite: Suite, changed: set[str], *findings: Fi
             for unit, node in records.readers(passable):
                 inputs[unit.node].append(node)
     feeds = defaultdict(list)
-    for node, sources in [*inputs.items(), *guesses.items()]:
+    for node, sources in chain(inputs.items(), guesses.items()):
         for source in sources:
             feeds[source].append(node)
     doubts = [doubt for found in findings for doubt in found.doubts]
@@ -8495,7 +8496,7 @@ class Accounts:
 
     def with_aliases(self, nodes: set[str]) -> set[str]:
         aliases = self.uses.aliases
-        return nodes.union(*(aliases[node] for node in nodes & aliases.keys()))
+        return nodes.union(*(aliases[node] for node in aliases if node in nodes))
 
     @cached_property
     def useful_steps(self) -> set[str]:
