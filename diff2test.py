@@ -869,8 +869,8 @@ def parse_json_escape(text: str, at: int) -> tuple[str, int]:
 
 
 def parse_json_scalar(text: str) -> Any:
-    if JSON_SHORT_STRING.fullmatch(text):
-        return text[1:-1]
+    if plain := JSON_PLAIN_SCALAR.fullmatch(text):
+        return int(text) if plain[2] else plain[1]
     value = parse_json_text(text)
     if isinstance(value, (dict, list)):
         raise ValueError
@@ -885,10 +885,8 @@ def parse_json_member(text: str) -> tuple[str, Any]:
     return JSON_KEYS[key], parse_json_scalar(value)
 
 
-JSON_SHORT_STRING = re.compile(r'"[^"\\\x00-\x1f]{0,4096}"')
-JSON_PLAIN_MEMBER = re.compile(
-    r'([A-Za-z]{1,99})" : (?:"([^"\\\x00-\x1f]{0,4096})"|(0|[1-9][0-9]{0,9}))'
-)
+JSON_PLAIN_SCALAR = re.compile(r'"([^"\\\x00-\x1f]{0,4096})"|(0|[1-9][0-9]{0,9})')
+JSON_PLAIN_MEMBER = re.compile(f'([A-Za-z]{{1,99}})" : (?:{JSON_PLAIN_SCALAR.pattern})')
 JSON_SCALARS: Memo[str, Any] = Memo(parse_json_scalar)
 JSON_KEYS: Memo[str, str] = Memo(lambda key: parse_json_scalar(f'"{key}"'))
 JSON_MEMBERS: Memo[str, tuple[str, Any]] = Memo(parse_json_member)
@@ -5334,8 +5332,14 @@ class Records:
         return set(map(self.table.__getitem__, self.ids))
 
     @cached_property
+    def inside(self) -> list[str]:
+        """Those in the repository or the build."""
+        nodes = map(self.table.__getitem__, sorted(self.ids))
+        return [node for node in nodes if node[0] != "/" and node[1:3] != ":/"]
+
+    @cached_property
     def outside(self) -> set[str]:
-        return {node for node in self.nodes if node[0] == "/" or node[1:3] == ":/"}
+        return self.nodes.difference(self.inside)
 
     def readers(self, nodes: Iterable[str]) -> Iterator[tuple[Unit, str]]:
         wanted = self.nodes.intersection(nodes)
@@ -7893,10 +7897,10 @@ def mentions_by_sources(
     """String literals. A plain word counts only where code can be started or loaded."""
     literals: dict[str, tuple[set[Mention], set[Mention]]] = {}
     unreadable = set()
-    sources = build.records.nodes - build.records.outside
+    sources = build.records.inside
     if build.unbuilt:
-        sources |= build.base_records.nodes | set(filter(is_code, finder.changed))
-    for node in sorted(sources):
+        sources = sorted(build.base_records.nodes.union(sources, filter(is_code, finder.changed)))
+    for node in sources:
         try:
             if text := string_literals(build.files.read(node)):
                 literals[node] = finder.in_literals(text)
