@@ -457,7 +457,10 @@ class Roots:
         self.windows = checkout[1:3] == ":/" or build[1:3] == ":/"
         self.ignore_case = ignore_case or self.windows
         self.prefixes: list[tuple[str, str]] = []
-        self.nodes: Memo[str, str] = Memo(self.node)
+        self.nodes: Memo[str, str] = Memo(self.node_by_directory)
+        # By directory, what the node of a file in it starts with, unless it has an odd name.
+        self.starts: Memo[str, str] = Memo(lambda path: self.node(f"{path}/{ANY_NAME}")[:-1])
+        self.odd_names = {"", ".", ".."}  # and those of the roots
         self.add_spelling(checkout, ".")
         self.add_spelling(build, BUILD)
         for depth, directory in enumerate(ancestors(checkout), 1):
@@ -473,7 +476,9 @@ class Roots:
         if all(prefix != known for known, _ in self.prefixes):
             self.prefixes.append((prefix, "" if node == "." else node + "/"))
             self.prefixes.sort(key=lambda pair: -len(pair[0]))
+            self.odd_names.add(basename(prefix[:-1]))
             self.nodes.clear()
+            self.starts.clear()
 
     def node(self, path: str, directory: str = "") -> str:
         """The node of a path that is absolute, or relative to `directory` or else to the build."""
@@ -491,6 +496,13 @@ class Roots:
                 node = (name + slashed[len(prefix) :])[:-1] or "."
                 return node if name or (node[0] != "<" and node[1:3] != ":/") else "./" + node
         return path
+
+    def node_by_directory(self, path: str) -> str:
+        """The same, but quicker, since most files share their directory with others."""
+        directory, _, name = path.rpartition("/")
+        is_plain = directory and not self.ignore_case and name not in self.odd_names
+        start = is_plain and self.starts[directory]
+        return start + name if start else self.node(path)
 
     def path(self, node: str) -> str:
         if node[0] not in "<./" and node[1:2] != ":":
@@ -3514,8 +3526,8 @@ class Plan:
         return [self.files.node_through_links(decode(word), directory) for word in words]
 
     @cached_property
-    def has_commands(self) -> bool:
-        return any(rule.kind == COMMAND for rule in self.makers.values())
+    def command_outputs(self) -> list[str]:
+        return [node for node, rule in self.makers.items() if rule.kind == COMMAND]
 
     def link_rule(self, target: Target) -> BuildRule | None:
         rule = self.makers.get(target.artifacts[0]) if target.artifacts else None
@@ -5263,6 +5275,13 @@ def is_code(node: str) -> bool:
     return node.endswith((*HEADER_SUFFIXES, *SOURCE_SUFFIXES))
 
 
+def is_recorded(language: str, rule: BuildRule) -> bool:
+    """CMake's own scanner is good enough for assembler only, whose includes can be checked."""
+    if language in C_FAMILY:
+        return rule.style != "scanned"
+    return bool(rule.style) and language != "Fortran"
+
+
 def is_cmake_script(node: str) -> bool:
     return basename(node) == "CMakeLists.txt" or node.endswith(".cmake")
 
@@ -5447,7 +5466,7 @@ def check_build(project: Project, plan: Plan) -> tuple[Build, Findings]:
     for target in plan.model.targets.values():
         found.attempt(target.node, Reason.BUILD_FILES_UNUSABLE, checker.add_target, target)
     checker.check_built()
-    checker.add_steps([node for node, rule in plan.makers.items() if rule.kind == COMMAND], None)
+    checker.add_steps(plan.command_outputs, None)
     recorded = [unit for unit in checker.units.values() if unit.time]
     is_tight = isinstance(plan, MakePlan) and len(recorded) == len(checker.built_units)
     records = Records(plan.table, recorded, is_tight)
@@ -5518,7 +5537,7 @@ class BuildChecker:
         steps = []
         if link and link.commands:
             steps.append(self.add_step(link, target))
-        if self.plan.has_commands:
+        if self.plan.command_outputs:
             outputs = [*self.plan.step_outputs(target), *target.sources, *others]
             steps += self.add_steps(outputs, target)
         if self.plan.with_digests:
@@ -5588,7 +5607,8 @@ class BuildChecker:
         self.unbuilt.add(SOURCES + target.name)
         table, ids = self.base.nodes, self.base.reads.get(SOURCES + target.name, ())
         for unit in units:
-            if not self.has_record(unit) or self.has_unrecorded_include(unit, table, ids):
+            has_record = is_recorded(target.languages[unit.source], self.makers[unit.node])
+            if not has_record or self.has_unrecorded_include(unit, table, ids):
                 self.doubt_source(unit.node, unit.source, target)
         return None
 
@@ -5620,7 +5640,7 @@ class BuildChecker:
         if built == NEVER:
             problem = f"{self.roots.path(unit.node)} is missing, so {unit.source} is not compiled"
             raise Unusable(Reason.BUILD_STALE, f"{problem} for {unit.target.name}")
-        has_record = self.has_record(unit)
+        has_record = is_recorded(unit.target.languages[unit.source], rule)
         for node in [*rule.inputs, rule.settings]:  # `check_records` dates a recorded source.
             is_dated_later = node == unit.source and has_record
             if node and not is_dated_later and self.times[node] > built and self.files.exists(node):
@@ -5634,11 +5654,6 @@ class BuildChecker:
         if self.has_unrecorded_include(unit, table, unit.ids):
             self.doubt_source(unit.node, unit.source, unit.target)
         return None
-
-    def has_record(self, unit: Unit) -> bool:
-        """CMake's own scanner is good enough for assembler only, whose includes can be checked."""
-        style, language = self.makers[unit.node].style, unit.target.languages[unit.source]
-        return style != "scanned" if language in C_FAMILY else bool(style) and language != "Fortran"
 
     def check_unusual_record(self, unit: Unit, rule: BuildRule) -> None:
         """A record must name its source, unless its compiler never does."""
