@@ -7321,6 +7321,16 @@ class Finder:
         return found.union(build.base_products, *(s.rule.outputs for s in build.steps.values()))
 
     @cached_property
+    def parents(self) -> set[str]:
+        """The directories that hold, or held, a file that can change."""
+        return directories_above(self.products | self.changed)
+
+    @cached_property
+    def foreseen(self) -> set[str]:
+        """The files and directories that count even if they are not on the disk."""
+        return self.parents.union(self.products, self.changed, self.build.owners, self.build.makers)
+
+    @cached_property
     def all_files(self) -> list[str]:
         present = self.files.files_below(".") + self.files.files_below(BUILD)
         return sorted(self.products.union(self.changed, present) - self.own_files)
@@ -7360,6 +7370,12 @@ class Finder:
         known = node in self.changed or self.build.will_exist(node)
         return known and not self.files.is_directory(node)
 
+    def is_nothing(self, node: str) -> bool:
+        """Whether nothing is, was or will be at a path. So it is with most words of a command."""
+        if self.roots.ignore_case or node in self.foreseen or self.files.exists(node):
+            return False
+        return self.files.in_real_directory(node) == node
+
     # Finding mentions.
 
     def as_paths(self, text: str, directory: str, covers: str) -> list[Mention]:
@@ -7375,7 +7391,7 @@ class Finder:
         paths = [m for directory in directories for m in self.as_paths(text, directory, TREE)]
         if LOADER_PATH.match(text):
             return [library for path in paths for library in self.libraries_in(path.node)]
-        return paths + self.names_in[text]
+        return [path for path in paths if not self.is_nothing(path.node)] + self.names_in[text]
 
     def find_names(self, text: str) -> list[Mention]:
         names, others = split_words(text)
@@ -7987,7 +8003,7 @@ class MentionLinker:
                     self.link_directory(root, user, text, True)
                 if is_absolute(node):
                     continue
-                if node in self.parents or self.files.is_directory(node):
+                if node in self.finder.parents or self.files.is_directory(node):
                     self.link_directory(node, user, text, is_guess)
 
     def link_step(self, step: Step, outputs: Outputs) -> None:
@@ -8018,11 +8034,6 @@ class MentionLinker:
     @cached_property
     def changed_by_folded_name(self) -> dict[str, list[str]]:
         return group_by(fold, self.finder.changed)
-
-    @cached_property
-    def parents(self) -> set[str]:
-        """The directories that hold, or held, a file that can change."""
-        return directories_above(self.finder.products | self.finder.changed)
 
     @cached_property
     def above_roots(self) -> dict[str, list[str]]:
