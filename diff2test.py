@@ -1327,7 +1327,8 @@ C_TOKEN = re.compile(
 
 def string_literals(source: bytes) -> bytes:
     """The string literals of a source, one a line, and the headers that it probes for."""
-    if source.count(b'"') == 2 * source.count(b'#include "') and source.find(b"__has_") < 0:
+    quotes = source.count(b'"')
+    if (not quotes or quotes == 2 * source.count(b'#include "')) and source.find(b"__has_") < 0:
         return b""
     plain = source.replace(b"\\\\", b"/").replace(b'\\"', b"'").replace(b"\\\n", b"")
     lines = bytearray()
@@ -2748,9 +2749,10 @@ class Files:
         if node in (".", BUILD) or node.endswith(("/", "..")) or node.count("/") > MAX_DEPTH:
             return node
         above = parent(node)
-        if self.real_directories[above] == above and not self.is_link(node):
+        path = self.roots.path(node)
+        if self.real_directories[above] == above and not self.disk.link_text(path):
             return node
-        return self.roots.node(self.disk.real(self.roots.path(node)))
+        return self.roots.node(self.disk.real(path))
 
     def in_real_directory(self, node: str) -> str:
         directory = parent(node)
@@ -2759,7 +2761,7 @@ class Files:
 
     def through_links(self, nodes: set[str]) -> set[str]:
         """Those that are symbolic links, or lie below one."""
-        places = {node.rpartition("/")[0] or "." for node in nodes}
+        places = sorted({node.rpartition("/")[0] or "." for node in nodes})
         linked = tuple(f"{place}/" for place in places if self.real_directories[place] != place)
         self.times.fill(nodes)
         found = nodes & self.links
@@ -6019,11 +6021,11 @@ def find_launch(test: Test, build: Build, launchers: set[tuple[str, ...]]) -> La
 
 def find_executable(build: Build, word: str, directory: str, by_ctest: bool) -> Target | None:
     """The target whose program a word names. Only CTest looks for a bare name in the directory."""
-    names = [word, f"{word}.exe"] if "/" in word or by_ctest else []
+    roots, names = build.files.roots, [word, f"{word}.exe"] if "/" in word or by_ctest else []
     if by_ctest and not is_absolute(word):
         names += [f"{build.model.configuration or '.'}/{name}" for name in names]
     for name in names:
-        node = build.files.roots.node(name, directory)
+        node = roots.nodes[name] if is_absolute(name) else roots.node(name, directory)
         spellings = [node] if node in build.owners else build.files.spellings(node)
         for real in spellings:
             if build.kind_of(real) == "EXECUTABLE":
