@@ -3505,7 +3505,7 @@ class Plan:
     def quick_ids(self, data: bytes, output: str) -> bytes:
         """The ids of a depfile that is one plain rule for the output, or else nothing."""
         target, colon, rest = data.partition(b": ")
-        is_whole = rest.endswith(b"\n") and not rest.endswith(b"\\\n")
+        is_whole = rest.endswith(b"\n") and not rest.endswith((b"\\\n", b"\r\n"))
         if not (colon and is_whole and self.roots.nodes[decode(target)] == output):
             return b""
         lines = io.BytesIO(rest[:-1] + b" \\\n")  # It finds line ends faster than `split`.
