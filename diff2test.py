@@ -505,7 +505,7 @@ class Roots:
         return start + name if start else self.node(path)
 
     def path(self, node: str) -> str:
-        if node[0] not in "<./" and node[1:2] != ":":
+        if node[0] not in "<./" and ":" not in node:
             return f"{self.checkout}/{node}"
         if node.startswith(BUILD):
             return self.build + node.removeprefix(BUILD)
@@ -1224,22 +1224,21 @@ def parse_ninja_deps(data: bytes) -> tuple[list[str], dict[int, tuple[int, Seque
         raise InputError(f"it has version {words[3]}, not the 4 of Ninja 1.9 to 1.13")
     paths: list[str] = []
     records: dict[int, tuple[int, Sequence[int]]] = {}
-    at, total = 4, len(words)
+    end, total = 4, len(words)
     while True:  # Python 3.11 would not optimise this loop if the condition stood here.
-        if at == total:
+        if end == total:
             return paths, records
-        header = words[at]
-        size, is_record = header & 0x7FFFFFFF, header > 0x7FFFFFFF
-        end = at + 1 + size // 4
-        if size % 4 or end > total or size < (12 if is_record else 8):
-            raise InputError(f"the record at byte {4 * at} is truncated or corrupt")
-        if is_record and (output := words[at + 1]) < len(paths):
-            records[output] = words[at + 2] | words[at + 3] << 32, words[at + 4 : end]
-        elif not is_record and words[end - 1] == 0xFFFFFFFF - len(paths):
-            paths.append(decode(data[4 * at + 4 : 4 * end - 4].rstrip(b"\0")))
+        header, start = words[end], end + 1
+        is_path = header < 0x80000000
+        end = start + (header & 0x7FFFFFFF) // 4
+        if header & 3 or end > total or end - start < (2 if is_path else 3):
+            raise InputError(f"the record at byte {4 * start - 4} is truncated or corrupt")
+        if is_path and words[end - 1] + len(paths) == 0xFFFFFFFF:
+            paths.append(decode(data[4 * start : 4 * end - 4].rstrip(b"\0")))
+        elif not is_path and (output := words[start]) < len(paths):
+            records[output] = words[start + 1] | words[start + 2] << 32, words[start + 3 : end]
         else:
-            raise InputError(f"the record at byte {4 * at} has a wrong id")
-        at = end
+            raise InputError(f"the record at byte {4 * start - 4} has a wrong id")
 
 
 def parse_ninja_log(data: bytes) -> dict[str, int]:
@@ -2463,8 +2462,8 @@ class Disk:
     def __init__(self, log: Callable[[str], object] | None = None) -> None:
         self.log = log  # told of each file before it is opened
 
-    def open(self, path: str, limit: int, flags: int = 0) -> tuple[int, os.stat_result]:
-        """A descriptor and its status. Opening does not block, so a FIFO is refused at once."""
+    def open(self, path: str, limit: int, flags: int = 0) -> tuple[int, int, int]:
+        """A descriptor, a size and a time. Opening does not block, so a FIFO is refused at once."""
         if self.log:
             self.log(path)
         try:
@@ -2472,10 +2471,11 @@ class Disk:
         except (OSError, ValueError) as error:
             raise self.failure(path, "read", error) from None
         info = os.fstat(descriptor)
-        if stat.S_ISREG(info.st_mode) and info.st_size <= limit:
-            return descriptor, info
+        size = info.st_size
+        if stat.S_ISREG(info.st_mode) and size <= limit:
+            return descriptor, size, info.st_mtime_ns
         os.close(descriptor)
-        if info.st_size > limit:
+        if size > limit:
             raise InputError(f"{path} is larger than the limit of {limit} bytes")
         raise InputError(f"{path} is not a regular file")
 
@@ -2486,8 +2486,7 @@ class Disk:
         return InputError(f"cannot {verb} {path}: {getattr(error, 'strerror', None) or error}")
 
     def read_dated(self, path: str, limit: int, flags: int = 0) -> tuple[bytes, int]:
-        descriptor, info = self.open(path, limit, flags)
-        size = info.st_size
+        descriptor, size, moment = self.open(path, limit, flags)
         try:
             data = os.read(descriptor, size + 1)
             while len(data) < size and (more := os.read(descriptor, size + 1 - len(data))):
@@ -2498,7 +2497,7 @@ class Disk:
             os.close(descriptor)
         if len(data) != size:
             raise InputError(f"{path} is still being written")
-        return data, info.st_mtime_ns
+        return data, moment
 
     def read(self, path: str, limit: int = MAX_FILE_BYTES) -> bytes:
         return self.read_dated(path, limit)[0]
@@ -2515,14 +2514,14 @@ class Disk:
 
     def scan(self, path: str, scanner: Callable[[Reader, int], V], limit: int = NEVER) -> V:
         """Let `scanner` read a file in parts. It gets `read(offset, length)` and the size."""
-        descriptor, info = self.open(path, limit)
+        descriptor, size, _ = self.open(path, limit)
 
         def read(offset: int, length: int) -> bytes:
             os.lseek(descriptor, offset, os.SEEK_SET)
             return os.read(descriptor, length)
 
         try:
-            return scanner(read, info.st_size)
+            return scanner(read, size)
         except OSError as error:
             raise self.failure(path, "read", error) from None
         except InputError as error:
@@ -2688,6 +2687,8 @@ class Files:
         """
         path = self.roots.path(node)
         info = own = self.disk.status(path, False)
+        if own and self.recorded is None and stat.S_ISREG(own.st_mode):
+            return own.st_mtime_ns
         if own and stat.S_ISLNK(own.st_mode):
             self.links.add(node)
             info = self.disk.status(path)
@@ -2999,11 +3000,17 @@ class Target:
     def read_link_flags(reply: Any) -> list[str]:
         """The link line, less the archives named by path, which the build rule lists too."""
         rows = member(member(reply, "link", dict), "commandFragments", list, [])
-        return [
-            text
-            for text, row in zip(column(rows, "fragment", str), rows)
-            if not text.endswith(".a") or text[0] == "-" or row.get("role") != "libraries"
-        ]
+        try:
+            rows = [
+                row
+                for row in rows
+                if row["role"] != "libraries"
+                or not row["fragment"].endswith(".a")
+                or row["fragment"][0] == "-"
+            ]
+        except (LookupError, TypeError, AttributeError):
+            raise InputError("a fragment of the link line lacks its text or its role") from None
+        return column(rows, "fragment", str)
 
 
 class Model:
