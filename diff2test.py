@@ -5356,18 +5356,17 @@ class Records:
         return found
 
     @cached_property
-    def nodes(self) -> set[str]:
-        return set(map(self.table.__getitem__, self.ids))
+    def in_order(self) -> list[str]:
+        """The files by id, which keeps those of one directory close together."""
+        return list(map(self.table.__getitem__, sorted(self.ids)))
 
     @cached_property
-    def inside(self) -> list[str]:
-        """Those in the repository or the build."""
-        nodes = map(self.table.__getitem__, sorted(self.ids))
-        return [node for node in nodes if node[0] != "/" and node[1:3] != ":/"]
+    def nodes(self) -> set[str]:
+        return set(self.in_order)
 
     @cached_property
     def outside(self) -> set[str]:
-        return self.nodes.difference(self.inside)
+        return {node for node in self.in_order if node[0] == "/" or node[1:3] == ":/"}
 
     def readers(self, nodes: Iterable[str]) -> Iterator[tuple[Unit, str]]:
         wanted = self.nodes.intersection(nodes)
@@ -7336,8 +7335,8 @@ class Finder:
 
     @cached_property
     def foreseen(self) -> set[str]:
-        """The files and directories that count even if they are not on the disk."""
-        return self.parents.union(self.products, self.changed, self.build.owners, self.build.makers)
+        """What counts even if it is not on the disk, as does all that a rule makes."""
+        return self.parents.union(self.products, self.changed, self.build.owners)
 
     @cached_property
     def all_files(self) -> list[str]:
@@ -7381,9 +7380,9 @@ class Finder:
 
     def is_nothing(self, node: str) -> bool:
         """Whether nothing is, was or will be at a path. So it is with most words of a command."""
-        if self.roots.ignore_case or node in self.foreseen or self.files.exists(node):
+        if self.roots.ignore_case or node in self.foreseen or node in self.build.makers:
             return False
-        return self.files.in_real_directory(node) == node
+        return not self.files.exists(node) and self.files.in_real_directory(node) == node
 
     # Finding mentions.
 
@@ -7937,7 +7936,8 @@ def mentions_by_sources(
     """String literals. A plain word counts only where code can be started or loaded."""
     literals: dict[str, tuple[set[Mention], set[Mention]]] = {}
     unreadable = set()
-    sources = build.records.inside
+    outside = build.records.outside
+    sources = [node for node in build.records.in_order if node not in outside]
     if build.unbuilt:
         sources = sorted(build.base_records.nodes.union(sources, filter(is_code, finder.changed)))
     for node in sources:
@@ -8405,7 +8405,7 @@ def assemble(build: Build | None, suite: Suite, changed: set[str], *findings: Fi
             if label != AS_IN_BASE:
                 labels[source, node] = label if known == AS_IN_BASE else min(label, known)
     if build:  # A header's edges are unpacked only if a change can start at it or pass through it.
-        passable = changed.union(differences, inputs, guesses)
+        passable = [*changed, *differences, *inputs, *guesses]
         for records in (build.records, build.base_records):
             for unit, node in records.readers(passable):
                 inputs[unit.node].append(node)
@@ -8413,13 +8413,15 @@ def assemble(build: Build | None, suite: Suite, changed: set[str], *findings: Fi
     for node, sources in chain(inputs.items(), guesses.items()):
         for source in sources:
             feeds[source].append(node)
+    for table in (inputs, guesses, feeds, rests):
+        table.default_factory = None  # From now on, a lookup adds nothing.
     doubts = [doubt for found in findings for doubt in found.doubts]
     doubts += missing_proofs(build, suite, findings)
     return Graph(
-        inputs=dict(inputs),
-        guesses=dict(guesses),
-        feeds=dict(feeds),
-        rests=dict(rests),
+        inputs=inputs,
+        guesses=guesses,
+        feeds=feeds,
+        rests=rests,
         labels=labels,
         changed=changed,
         differences=differences,
@@ -8535,7 +8537,8 @@ class Accounts:
 
     def with_aliases(self, nodes: set[str]) -> set[str]:
         aliases = self.uses.aliases
-        return nodes.union(*(aliases[node] for node in aliases if node in nodes))
+        others = [aliases[node] for node in aliases if node in nodes]
+        return nodes.union(*others) if others else nodes
 
     @cached_property
     def useful_steps(self) -> set[str]:
