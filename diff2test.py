@@ -4709,7 +4709,7 @@ class Snapshot:
     TEXTS = {"label": "label", "project": "project", "place": "roots_digest"}  # key: attribute
     TABLES = ("sources", "products", "definitions")  # each has one text for a node
     SETS = ("failed", "accounted", "configured", "made", "plug_ins", "system_headers")
-    # Older files lack these keys, and older readers pass over them. Empty is always the safe value.
+    # Older files lack these keys, and older readers pass over them. They are then taken as empty.
     OPTIONAL_TABLES = ("states", "leftovers", "unobserved", "turns")
     # Each of these has a set for a node. Equal sets are shared.
     RELATIONS = ("observations", "outdated", "suppliers", "sharers")

@@ -247,6 +247,14 @@ class FastPath(unittest.TestCase):
                     found = outcome(partial(parse_json, read_only=read_only), text.encode())
                     self.assertEqual(found, plain, text)
 
+    def test_a_row_that_is_made_from_its_like_is_checked_in_full(self):
+        whole = laid_out({"rows": [{"a": "x", "b": "y"}, {"a": "z", "b": "y"}]}, "\t")
+        changes = [('"z"', '"z\t"'), ('"z"', '"z\\"'), ('"z"', '"z'), ('"z"', '"\\u0041"')]
+        changes += [('"a" : "z"', new) for new in ('"b" : "z"', '" : " : "z"', '"\\u0063" : "z"')]
+        for old, new in changes:
+            text = whole.replace(old, new)
+            self.assertEqual(outcome(parse_json, text.encode()), outcome(parse_json_text, text))
+
     def test_an_array_may_mix_flat_and_nested_objects(self):
         flat, nested = {"name": "a", "value": 1}, {"name": "b", "value": ["x", "y"]}
         for rows in ([flat, nested], [nested, flat], [flat, {"name": "c", "value": []}]):

@@ -109,10 +109,14 @@ class Depfiles(unittest.TestCase):
 
     def assert_same_split(self, data):
         """Where the fast path answers, it is with the parser's files. Says whether it did."""
+        known = len(self.plan.table)
         fast = self.plan.quick_ids(data, "<build>/a.o")
+        plain = outcome(lambda data: self.plan.parsed_ids(data, "<build>/a.o"), data)
         if fast:
-            plain = self.plan.parsed_ids(data, "<build>/a.o")
             self.assertEqual(*(set(memoryview(ids).cast("I")) for ids in (fast, plain)), data)
+        if isinstance(plain, bytes):  # Even where it gives up, it has numbered no other file.
+            new = set(range(known, len(self.plan.table)))
+            self.assertLessEqual(new, set(memoryview(plain).cast("I")), data)
         return bool(fast)
 
     def test_accepted(self):

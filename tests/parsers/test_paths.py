@@ -129,6 +129,15 @@ class Nodes(unittest.TestCase):
         roots.add_spelling("/link", ".")
         self.assertEqual(roots.nodes["/link/a.c"], "a.c")
 
+    def test_going_by_the_directory_gives_the_same_node(self):
+        parts = ["r", "p", "build", "a.c", ".", "..", "", "<build>", "C:"]
+        for places in [("/r/p", "/r/p/build", "/r"), ("/r/p", "/r", "/"), ("/", "/build", "/")]:
+            for ignore_case in (False, True):
+                roots = Roots(*places, ignore_case)
+                for names in itertools.product(parts, repeat=3):
+                    for path in ("/".join(names), "/" + "/".join(names), "/R/" + "/".join(names)):
+                        self.assertEqual(roots.nodes[path], roots.node(path), (places, path))
+
     def test_windows(self):
         nodes = {
             "C:\\Work\\Src\\lib\\A.c": "lib/A.c",

@@ -159,6 +159,14 @@ class BasicUnderMake(Basic):
             options = "DEPENDENCIES_UNUSABLE", "--dep-list", listing
             self.assert_falls_back(self.basic, "include/alpha.hpp", *options)
 
+    def test_a_refused_record_accounts_for_nothing_even_if_no_test_needs_it(self):
+        script = "add_executable(a a.c)\nadd_executable(tool tool.c)\nadd_test(NAME a COMMAND a)"
+        project = self.project(script, {"a.c": PASSING, "tool.c": PASSING, "notes.txt": ""}).make()
+        record = "CMakeFiles/tool.dir/tool.c.o"
+        (project.build / f"{record}.d").write_text(f"{record}: {project.root}/notes.txt\n")
+        self.assert_selects(project, "a.c", "a")
+        self.assert_falls_back(project, "notes.txt", "UNKNOWN_PATH")
+
 
 class Layouts(ProjectCase):
     def test_a_project_below_the_top_of_its_repository(self):

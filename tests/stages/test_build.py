@@ -1,8 +1,12 @@
 """`check_build` and `check_records`: the edges of the rules, and that each is whole and fresh."""
 
+import struct
 import unittest
 
 from stages.by_hand import COMPILED, LATER, Tree, declared, doubts
+
+# isort: split
+import diff2test
 
 OBJECT, PROGRAM, OUTPUT = "<build>/A.o", "<build>/A", "<build>/made.h"
 STEP = "<step>" + OUTPUT
@@ -134,3 +138,17 @@ class Records(unittest.TestCase):
         self.assertEqual(self.stale(self.tree.alter("a.h", touched=LATER), base=base), [])
         self.assertEqual(self.stale(self.tree.alter("a.h", data=b"new"), base=base), [OBJECT])
         self.assertEqual(self.stale(self.tree.alter("a.h", touched=COMPILED), base=base), [])
+
+
+class Readers(unittest.TestCase):
+    def test_packed_records_give_just_the_units_that_hold_an_id(self):
+        table, units = [f"{number}.h" for number in range(300)], []
+        # In the last, the bytes of the id 1 lie across two others.
+        for name, ids in {"a": [1, 2], "b": list(range(2, 20)), "c": [256, 0]}.items():
+            units.append(diff2test.Unit(name, None, ""))
+            units[-1].ids = memoryview(struct.pack(f"{len(ids)}I", *ids)).cast("I")
+        records = diff2test.Records(table, units)
+        for wanted in (table[1:2], table[1:3], table[:10], ["30.h"]):
+            found = sorted((unit.node, node) for unit, node in records.readers(wanted))
+            pairs = [(unit.node, table[number]) for unit in units for number in unit.ids]
+            self.assertEqual(found, sorted(pair for pair in pairs if pair[1] in wanted))

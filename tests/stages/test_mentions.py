@@ -87,6 +87,26 @@ class Finder(unittest.TestCase):
         nodes = {"<build>/tool", "<build>/libcodec.so"}
         self.assertEqual({mention.node for mention in found}, nodes)
 
+    def test_a_path_that_is_not_on_the_disk_counts_if_it_was_or_will_be(self):
+        self.tree.write("<build>/old.bin", time=0).write("door", link="data")
+        base = self.tree.snapshot()
+        self.tree.remove("<build>/old.bin", "<build>/tool", "<build>/tool.o")
+        finder = self.tree.run("gone/a.bin", base=base).finder
+        for node, counts in {
+            "gone/a.bin": True,
+            "gone": True,
+            "<build>/old.bin": True,
+            "<build>/tool": True,
+            "<build>/tool.o": True,
+            "door/a.bin": True,
+            "data/x.txt": True,
+            "data/a.bin": False,
+            "GONE": False,
+        }.items():
+            self.assertEqual(finder.is_nothing(node), not counts, node)
+        finder.roots.ignore_case = True
+        self.assertFalse(finder.is_nothing("GONE"))
+
     def test_a_loader_path_names_only_libraries(self):
         found = self.tree.run().finder.in_argument(f"LD_LIBRARY_PATH={BUILD}", BUILD)
         self.assertEqual([m.node for m in found if m.covers != GLOB], ["<build>/libcodec.so"])
