@@ -2105,7 +2105,6 @@ class ObjectReader:
 
     # The part of a local name that depends on what else is in the source.
     NUMBERED = re.compile(rb"\.\d+$|(?<=^GCC_except_table)\d+|(?<=^_GLOBAL__sub_I)_.*")
-    STRING = re.compile(rb"([^\0-\x1f]{1,4096})\0+")
 
     def __init__(self, file: ObjectFile, portable: Callable[[bytes], bytes]) -> None:
         self.file, self.symbols, self.portable = file, file.symbols, portable
@@ -2170,8 +2169,8 @@ class ObjectReader:
         place = section.name if atom.role == ROOT else b""
         pieces = [repr((place, section.flags, section.alignment, sorted(exported))).encode()]
         own = self.file.content(section), self.file.relocations(index)
-        if atom.role != CODE and (string := self.STRING.fullmatch(own[0])):
-            atom.texts.append(self.portable(string[1]))
+        if atom.role != CODE and own[0].count(0) < len(own[0]):
+            atom.texts.append(self.portable(own[0]))
         for content, relocations in [own, *self.frames.get(index, ())]:
             pieces.append(content)
             for offset, kind, number, addend in relocations:
@@ -2893,6 +2892,7 @@ class Files:
 
 SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".pl", ".rb", ".cmake", ".ps1", ".bat", ".cmd")
 CACHE = f"{BUILD}/CMakeCache.txt"
+COST_FILE = "Testing/Temporary/CTestCostData.txt"  # CTest writes it when a run ends.
 INDEX_NAME = r"(?:index|error)-.*\.json$"
 LINKED = ("EXECUTABLE", "SHARED_LIBRARY", "MODULE_LIBRARY")
 LINKED_OR_STATIC = (*LINKED, "STATIC_LIBRARY")  # each has one link rule, and an artifact
@@ -4564,6 +4564,7 @@ def preset_files(disk: Disk, source: str) -> list[str]:
 SNAPSHOT_VERSION = 1
 SNAPSHOT_START = b'{"diff2test_snapshot": '
 UNHASHED = "-"  # in place of the digest of an unused file in an ignored tree
+AFTER_TESTS = "+"  # before the digest of what a test has left, which is not what it found
 
 
 KEY_LENGTH = 12  # hexadecimal digits, of a name's digest and of an atom's
@@ -6163,14 +6164,24 @@ def place_change(project: Project, build: Build, paths: list[str]) -> tuple[Chan
     for node in filter(placer.is_joined, listed):
         problem = f"{node!r} looks like several paths on one line"
         found.doubt(SUITE, Reason.CHANGES_UNREADABLE, problem, "Give one path a line.")
-    files = added.union(edited, *listed.values())
-    for link in filter(project.files.is_link, files):
-        # gcc records a system header by its real name alone.
-        for real in filter(build.is_compiled, project.files.spellings(link)):
-            found.link(link, real, "where the link leads", guess=True)
+    files = added.union(edited, placer.directories, *listed.values())
+    link_real_names(project, build, files, found)
     if project.options.no_diff:  # A test may have read such a file before it wrote over it.
         files |= base.litter & base.sources.keys()
     return Change(listed, files | placer.behind_links(files), added, edited, unhashed), found
+
+
+def link_real_names(project: Project, build: Build, changed: set[str], found: Findings) -> None:
+    """gcc records a system header by its real name alone, and not by the link that led to it.
+
+    A snapshot keeps these edges for every link, since one that changes no longer tells.
+    """
+    files, links = project.files, list(filter(project.files.is_link, changed))
+    if build.plan.with_digests and not project.base:
+        links += [node for node, kind in files.below(".").items() if kind == "link"]
+    for link in links:
+        for real in filter(build.is_compiled, files.spellings(link)):
+            found.link(link, real, "where the link leads", guess=True)
 
 
 def known_files(build: Build) -> set[str]:
@@ -6185,6 +6196,7 @@ class Placer:
     def __init__(self, project: Project, known: set[str], differing: set[str]) -> None:
         self.project, self.files, self.roots = project, project.files, project.roots
         self.known, self.differing = known, differing
+        self.directories: set[str] = set()  # those that were listed, and so may have been links
 
     @cached_property
     def origins(self) -> tuple[list[str], list[str]]:
@@ -6221,6 +6233,7 @@ class Placer:
             return [file for file in self.differing if node == "." or contains(node, file)]
         if not self.files.is_directory(node):
             return [f"{node}/*" if is_directory else node]
+        self.directories.add(node)
         below = {} if is_absolute(node) else self.files.below(node)
         nodes = [name for name, kind in below.items() if kind != "directory"] or [f"{node}/*"]
         return [*nodes, node] if node in self.files.links else nodes
@@ -6233,7 +6246,7 @@ class Placer:
     def behind_links(self, nodes: set[str]) -> set[str]:
         """The files that paths lead to through any of these that is a link, or may have been."""
         files, base = self.files, self.project.base or Snapshot()
-        links = {node for node in nodes if files.is_link(node) or not files.exists(node)}
+        links = {node for node in nodes if files.is_link(node) or not files.is_file(node)}
         if not links:
             return set()
         known = list(filter(in_checkout, self.known.union(base.nodes)))
@@ -6343,6 +6356,7 @@ REGISTRY_CALLS = frozenset(
     for end in (b"12GetTestSuiteEi", b"11GetTestCaseEi", b"16total_test_countEv")
     + (b"22total_test_suite_countEv", b"21total_test_case_countEv")
 )
+STRING = re.compile(rb"[^\0-\x08\x0e-\x1f]+")  # alone, or within a struct or a table
 ONLY_TAGS = re.compile(rb"(?:\[[^\]]*\]\s*)*")
 RESERVED_TAG = re.compile(
     rb"\[(?![a-zA-Z\d.]|!(?:hide|throws|shouldfail|mayfail|nonportable|benchmark)])"
@@ -6410,10 +6424,11 @@ def with_registrar(atoms: list[Atom], read: Collection[str]) -> list[Atom]:
     listed = google_cases(atoms, suites, registrar.digest) if "gtest" in frameworks else []
     variables = [atom for atom in startup.data if atom.role == VARIABLE]
     registrar.touched = [*variables, *filter(None, cases)]
-    texts = [text for atom in startup.code + startup.data for text in atom.texts]
+    constants = (text for atom in startup.code + startup.data for text in atom.texts)
+    texts = [string for text in constants for string in STRING.findall(text)] if frameworks else []
     for framework in sorted(frameworks - {"gtest"}):
         titles = case_names(texts, read)
-        named = counted_atoms(encode(framework), (title.lower() for title in titles))
+        named = counted_atoms(encode(framework), (title.lower().strip() for title in titles))
         registrar.touched += named  # A test may pick one and not enter it, as when it is skipped.
         listed += named
         if framework == "catch":
@@ -6525,10 +6540,10 @@ def picked_names(arguments: Sequence[str]) -> dict[bytes, bool]:
     if match := re.fullmatch(rb"--gtest_filter=(?:\w+/(?=.*/))?(\w+)\.(\w+)(/\w+)?", line):
         return {b"gtest:%b_%b" % (match[1], match[2]): False, b"suite:" + match[1]: bool(match[3])}
     if match := re.fullmatch(rb"-(?:-test-case|tc)=((?:[^*?,\\\0]|\\,)+)", line):
-        return {b"doctest:" + match[1].replace(b"\\", b"").lower(): False}
+        return {b"doctest:" + match[1].replace(b"\\", b"").lower().strip(): False}
     names = [b"driver:" + word.lower() for word in words[:1] if word[:1] not in b"-0123456789"]
     if re.fullmatch(rb'(?![-~]|exclude:)(?:[^*,["~\\\0]|\\[^*\0])+', line):
-        names.append(b"catch:" + re.sub(rb"\\(.)", rb"\1", line).lower())
+        names.append(b"catch:" + re.sub(rb"\\(.)", rb"\1", line).lower().strip())
     return dict.fromkeys(names, False)
 
 
@@ -7158,7 +7173,7 @@ def reordered_tests(suite: Suite, base: Snapshot) -> Iterator[tuple[str, str]]:
 
 def has_run_tests(project: Project) -> bool:
     """CTest notes the cost of each test that it runs. With none, it writes only `---`."""
-    info = project.files.disk.status(f"{project.roots.build}/Testing/Temporary/CTestCostData.txt")
+    info = project.files.disk.status(f"{project.roots.build}/{COST_FILE}")
     return bool(info and info.st_size > len("---\r\n"))
 
 
@@ -7350,8 +7365,8 @@ class Finder:
 
     @cached_property
     def former_links(self) -> dict[str, list[str]]:
-        """By name, the changed files that may have been links to directories, and are not now."""
-        return group_by(last_word, (n for n in self.changed if not self.files.is_directory(n)))
+        """By name, the changed paths, any of which may have been a link to a directory."""
+        return group_by(last_word, self.changed)
 
     @cached_property
     def vague_names(self) -> set[str]:
@@ -8034,7 +8049,8 @@ class MentionLinker:
 
     def link_file(self, node: str, user: str, label: str, is_guess: bool) -> None:
         self.named.add(node)
-        if self.finder.is_file(node) or (node in self.build.makers and not is_guess):
+        is_known = node in self.finder.changed or (node in self.build.makers and not is_guess)
+        if is_known or self.finder.is_file(node):
             self.feed(node, user, label, is_guess)
         if self.roots.ignore_case:
             for spelling in self.changed_by_folded_name.get(fold(node), ()):
@@ -8264,12 +8280,15 @@ def compare(
     if not base:
         return Diff({}, {}), found
     now, old = fingerprint(project, build, suite, uses), base.products
+    if has_run_tests(project):  # Then it is no surprise to find what they leave.
+        old = {node: text.removeprefix(AFTER_TESTS) for node, text in old.items()}
     if project.options.before_build:
         old = {node: text for node, text in old.items() if node not in build.makers}
     diff = Diff(old, now.products)
     compare_definitions(build, suite, base, now, found)
     compare_products(project, build, base, diff, uses.undeclared_files, found)
     link_new_headers(project, build, base, change, found)
+    find_new_mentioned(project, build, base, uses, found)
     for node, numbers in base.edges.items():
         for source in map(base.nodes.__getitem__, numbers):
             if node not in suite.observed or source.startswith((TEST, SETUP, CLEANUP)):
@@ -8311,6 +8330,26 @@ def compare_products(
             continue
         elif (same_place or node not in build.owners) and not diff.is_same(node):
             found.differences[node] = DIFFERS if node in base.products else "is new"
+
+
+def mentioned_files(files: Files, uses: Uses) -> Iterator[tuple[str, str]]:
+    """Each source that is mentioned, where the checkout's walk does not go, and its node in use."""
+    pairs = [(node, node) for node in uses.named]
+    for directory in uses.directories:
+        if in_checkout(directory) and basename(directory) not in (".", ".."):
+            pairs += [(node, BELOW + directory) for node in files.files_below(directory)]
+    walked = files.below(".")
+    return (pair for pair in pairs if pair[0] not in walked and is_source_file(files, pair[0]))
+
+
+def find_new_mentioned(
+    project: Project, build: Build, base: Snapshot, uses: Uses, found: Findings
+) -> None:
+    """The base has each such file that was there. Without a list, nothing else tells of one."""
+    tables = base.sources, base.products, base.litter, build.makers, project.own_files
+    for node, start in mentioned_files(project.files, uses):
+        if not any(node in table for table in tables) and project.files.source_digests[node]:
+            found.differences[start] = "is new" if start == node else DIFFERS
 
 
 def link_new_headers(
@@ -10140,8 +10179,10 @@ class Past:
         if self.recording.tracer:
             nodes |= self.note.sources.keys() - snapshot.products.keys() - self.project.own_files
         nodes = {node for node in nodes if not self.is_touched(node)}
-        nodes = {node for node in nodes if snapshot.sources.get(node) != UNHASHED}
-        other = sorted(n for n in nodes if self.note.sources.get(n) != snapshot.sources.get(n))
+        digests = {node: snapshot.sources.get(node, "").removeprefix(AFTER_TESTS) for node in nodes}
+        other = sorted(
+            n for n in nodes if digests[n] not in (UNHASHED, self.note.sources.get(n, ""))
+        )
         if other or self.note.project.split(", ")[0] != snapshot.project.split(", ")[0]:
             what = f"other sources ({some(other)})" if other else "another project"
             cure = "Run `diff2test record` and its run.sh again."
@@ -10775,9 +10816,13 @@ class Carried(NamedTuple):
 def litter_among(evidence: Evidence, nodes: Iterable[str]) -> set[str]:
     """The files that were written after the build and the export, and so by the tests."""
     project, files = evidence.project, evidence.project.files
-    exported = files.disk.mtime(project.catalogue.path) if project.catalogue else NEVER
-    testing = max(exported, evidence.build.plan.last_build())
-    return {node for node in nodes if NEVER > files.times[node] > testing}
+    if not (export := project.catalogue and files.disk.status(project.catalogue.path)):
+        return set()
+    start = max(export.st_mtime_ns, evidence.build.plan.last_build())
+    costs = files.disk.status(f"{project.roots.build}/{COST_FILE}")
+    # A copy may keep its original's time. Only while CTest ran does a change of status show one.
+    run = max(start, export.st_ctime_ns), costs.st_mtime_ns if costs else 0
+    return {n for n in nodes if NEVER > files.times[n] > start or files.was_written(n, *run)}
 
 
 def judge_against(evidence: Evidence, path: str) -> Verdict:
@@ -10874,18 +10919,24 @@ def contested_tests(
     snapshot: Snapshot, old: Snapshot, kept: set[str], written: set[str]
 ) -> set[str]:
     """The tests that now meet at a written file, although no one trace has seen them all."""
-    files: set[str] = set()
+    newcomers: defaultdict[str, set[str]] = defaultdict(set)  # by file, who began to use it
     written_before = old.litter | old.transient
+    ever_written = written | written_before
     for test, nodes in snapshot.observations.items():
         fresh = nodes.difference(old.observations.get(test, ()))
-        files.update(n for n in map(subject_of, fresh) if n in written or n in written_before)
+        subjects = set(map(subject_of, fresh))
+        # A test that makes a directory is not seen to use what it puts there.
+        files = ever_written & (subjects | directories_above(subjects))
         if any(node.startswith(LISTING) for node in fresh):
             files.update(node for node in written_before if LISTING + parent(node) in fresh)
+        for file in files:
+            newcomers[file].add(test)
     found: set[str] = set()
-    for file in files:
+    for file, tests in newcomers.items():
         nodes = frozenset([file, ROOM + file, LISTING + parent(file)])
         before = {test for test in kept if not nodes.isdisjoint(old.observations[test])}
         now = {test for test, used in snapshot.observations.items() if not nodes.isdisjoint(used)}
+        now |= tests
         if before and now - {SETTINGS}:
             found |= before | now
     return found - {SETTINGS}
@@ -11087,19 +11138,18 @@ def record_sources(snapshot: Snapshot, evidence: Evidence, accounts: Accounts) -
     read = [node for node in files.files_below(".") if "read" in dict(accounts.script_uses(node))]
     accounted = accounts.accounted.union(accounts.configure_inputs, read)
     snapshot.accounted = set(filter(in_checkout, accounted))
-    named = evidence.uses.named.union(
-        evidence.graph.feeds, snapshot.accounted, files_around(project)
-    )
-    for directory in evidence.uses.directories:
-        if in_checkout(directory) and basename(directory) not in (".", ".."):
-            named.update(files.files_below(directory))
+    named = snapshot.accounted.union(evidence.graph.feeds, files_around(project))
+    named.update(node for node, _ in mentioned_files(files, evidence.uses))
     unhashed = set(filter(project.rules.is_in_ignored_tree, snapshot.unused))
     sources = source_digests(project, build, named, unhashed)
     generated = {node for node, steps in evidence.outputs.items() if ANY_STEP not in steps}
     snapshot.sources = {node: sources[node] for node in sources.keys() - generated}
     snapshot.executables = set(filter(files.is_executable, snapshot.sources))
     if has_run_tests(project):
-        snapshot.litter = litter_among(evidence, snapshot.sources) - snapshot.accounted
+        written = litter_among(evidence, snapshot.sources)
+        snapshot.litter = written - snapshot.accounted
+        for node in written & snapshot.accounted:
+            snapshot.sources[node] = AFTER_TESTS + snapshot.sources[node]
 
 
 def record_products(snapshot: Snapshot, evidence: Evidence, damaged: set[str]) -> None:
@@ -11115,6 +11165,9 @@ def record_products(snapshot: Snapshot, evidence: Evidence, damaged: set[str]) -
     others -= snapshot.sources.keys()
     products = filter(build.files.is_file, (outputs - damaged) | others)
     snapshot.products = {node: now.products[node] for node in snapshot.configured.union(products)}
+    if has_run_tests(project):
+        for node in litter_among(evidence, snapshot.products):
+            snapshot.products[node] = AFTER_TESTS + snapshot.products[node]
     linked = [target for target in build.model.targets.values() if target.kind in LINKED]
     snapshot.cannot_load = {target.node for target in linked if not abilities.can_load(target)}
     snapshot.cannot_start = {target.node for target in linked if not abilities.can_start(target)}
