@@ -2026,7 +2026,7 @@ class Atom:
         self.functions: Sequence[bytes] = ()  # those of the source whose code it holds
         self.parts: list[Atom] = []  # what it refers to within its object
         self.names: list[bytes] = []  # and by a global name
-        self.texts: list[bytes] = []  # and the string literals, or the string that it is
+        self.texts: list[bytes] = []  # and the string literals, or the data that it is
         self.touched: Sequence[Atom] = ()  # the data and the test cases that a registrar sets up
 
 

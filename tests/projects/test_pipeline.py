@@ -133,8 +133,9 @@ class Hidden(ProjectCase):
         }
     """
 
-    def based(self, path, files=None):
-        script = f"add_executable(t t.c)\nadd_test(NAME T COMMAND t ${{CMAKE_SOURCE_DIR}}/{path})\n"
+    def based(self, path, files=None, script=""):
+        path = path if path.startswith("$") else "${CMAKE_SOURCE_DIR}/" + path
+        script += f"\nadd_executable(t t.c)\nadd_test(NAME T COMMAND t {path})\n"
         files = {"t.c": PASSING, "other.c": PASSING, **(files or {})}
         return self.project(script + "unit(Other other.c)", files).make()
 
@@ -150,6 +151,54 @@ class Hidden(ProjectCase):
                 self.assert_next(project, "T")
                 (project.root / "data/a.db").unlink()
                 self.assert_next(project, "T")
+
+    def test_even_if_cmake_reads_it_or_the_test_keeps_its_time(self):
+        keeper = self.WRITER.replace("return fputs", "fputs").replace(
+            " < 0;", ';\nfflush(0);\nreturn system("touch -t 200001010000 ../src/da" "ta/*");'
+        )
+        for source, script in [
+            (self.WRITER, "file(READ data/a.db unused)"),
+            ("#include <stdlib.h>\n" + keeper, ""),
+        ]:
+            with self.subTest(script):
+                project = self.based("data/a.db", {"data/a.db": "0", "t.c": source}, script)
+                project.ctest()
+                project.record()
+                self.assert_next(project, "T")
+
+    def test_and_so_may_a_file_of_the_build(self):
+        source = self.WRITER.replace('"../src/da" "ta/a." "db"', '"co" "py"')
+        files, script = {"seed": "0", "t.c": source}, "configure_file(seed copy COPYONLY)"
+        project = self.based("${CMAKE_BINARY_DIR}/copy", files, script)
+        project.ctest()
+        project.record()
+        self.assert_next(project, "")
+        shutil.rmtree(project.build)
+        self.assert_next(project.write({"seed": "1"}).make(), "T")
+
+    def test_a_file_that_is_added_beside_a_cmake_cache_is_seen(self):
+        for named in ("sample/in.txt", "sample"):
+            with self.subTest(named):
+                project = self.based(named, {"sample/CMakeCache.txt": ""})
+                project.record()
+                self.assert_next(project.write({"sample/in.txt": "1"}), "T")
+
+    def test_the_base_remembers_where_a_link_to_a_system_header_led(self):
+        script = "unit(System system.c)\ntarget_include_directories(System SYSTEM PRIVATE vendored)"
+        files = {"system.c": "#include <v.h>\n" + PASSING, "v.h": "\n", "vendored/keep": ""}
+        project = self.project(script, {**files, "w.h": "\n", ".diff2test": "ignore vendored/"})
+        link = project.root / "vendored/v.h"
+        link.symlink_to("../v.h")
+        project.make().record()
+        link.unlink()
+        link.symlink_to("../w.h")
+        options = "--base", project.snapshot, "--no-diff", "--before-build"
+        self.assert_selects(project, "", "System", *options)
+
+    def test_a_link_that_has_become_a_directory_takes_the_paths_through_it_along(self):
+        project = self.based("data/now/a.txt", {"data/now/b.txt": "", ".diff2test": "ignore data/"})
+        self.assert_selects(project, "data/now/b.txt", "")
+        self.assert_selects(project, "data/now\ndata/now/b.txt", "T")
 
     def test_what_a_test_names_is_hashed_even_beside_a_cmake_cache(self):
         files = {"sample/CMakeCache.txt": "", "sample/in.txt": "0", ".diff2test": "ignore sample/"}
@@ -221,6 +270,17 @@ class CarryingFiles(Carrying, RecordingCase):
         """
         project = self.recorded(script, {"word": "", "own": ""}).make().observe()
         self.carry(project)
+        self.assert_next(project.write({"own": "a"}), "Reader")
+        self.carry(project, "Reader")
+        self.assert_next(project.write({"word": "b"}), "Cleaner Reader Writer")
+
+    def test_so_is_a_file_in_a_directory_that_a_test_makes(self):
+        script = """
+            script(Writer "mkdir ${B}/o$()ut && cp word ${B}/o$()ut/f")
+            script(Reader "test ! -s own || test ! -e ${B}/o$()ut/f || cat ${B}/o$()ut/f")
+            script(Cleaner "rm -rf ${B}/o$()ut")
+        """
+        project = self.recorded(script, {"word": "", "own": ""}).make().observe()
         self.assert_next(project.write({"own": "a"}), "Reader")
         self.carry(project, "Reader")
         self.assert_next(project.write({"word": "b"}), "Cleaner Reader Writer")
