@@ -6196,7 +6196,9 @@ class Placer:
     def __init__(self, project: Project, known: set[str], differing: set[str]) -> None:
         self.project, self.files, self.roots = project, project.files, project.roots
         self.known, self.differing = known, differing
-        self.directories: set[str] = set()  # those that were listed, and so may have been links
+        self.directories: set[str] = (
+            set()
+        )  # listed with no slash at the end, so they may have been links
 
     @cached_property
     def origins(self) -> tuple[list[str], list[str]]:
@@ -6233,7 +6235,8 @@ class Placer:
             return [file for file in self.differing if node == "." or contains(node, file)]
         if not self.files.is_directory(node):
             return [f"{node}/*" if is_directory else node]
-        self.directories.add(node)
+        if not is_directory:
+            self.directories.add(node)
         below = {} if is_absolute(node) else self.files.below(node)
         nodes = [name for name, kind in below.items() if kind != "directory"] or [f"{node}/*"]
         return [*nodes, node] if node in self.files.links else nodes
@@ -6252,7 +6255,7 @@ class Placer:
         known = list(filter(in_checkout, self.known.union(base.nodes)))
         starts = tuple(f"{link}/" for link in links & directories_above(known))
         found = {node for node in known if node.startswith(starts)}
-        for link in filter(files.is_directory, links):
+        for link in filter(files.is_directory, links & files.links):
             found.update(*map(self.all_names, files.files_below(link)))
         return found
 

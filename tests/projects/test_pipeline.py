@@ -274,16 +274,16 @@ class CarryingFiles(Carrying, RecordingCase):
         self.carry(project, "Reader")
         self.assert_next(project.write({"word": "b"}), "Cleaner Reader Writer")
 
-    def test_so_is_a_file_in_a_directory_that_a_test_makes(self):
+    def test_a_file_is_known_to_be_written_if_a_test_made_its_directory(self):
         script = """
-            script(Writer "mkdir ${B}/o$()ut && cp word ${B}/o$()ut/f")
+            script(Writer "mkdir ${B}/o$()ut && cat word > ${B}/o$()ut/f")
             script(Reader "test ! -s own || test ! -e ${B}/o$()ut/f || cat ${B}/o$()ut/f")
-            script(Cleaner "rm -rf ${B}/o$()ut")
         """
         project = self.recorded(script, {"word": "", "own": ""}).make().observe()
+        shutil.rmtree(project.build / "out")
         self.assert_next(project.write({"own": "a"}), "Reader")
         self.carry(project, "Reader")
-        self.assert_next(project.write({"word": "b"}), "Cleaner Reader Writer")
+        self.assert_next(project.write({"word": "b"}), "Reader Writer")
 
     def test_a_lost_observation_still_adds_the_test(self):
         script = 'script(Writer "cp word ${B}/made")\nscript(Reader "cat ${B}/made own")'

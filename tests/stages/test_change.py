@@ -26,7 +26,7 @@ class Paths(Case):
             "src/A.c": {"A.c"},
             " A.c ": {"A.c"},
             "gone.txt": {"gone.txt"},
-            "data": {"data/x", "data/sub/y"},
+            "data/": {"data/x", "data/sub/y"},
             "gone/": {"gone/*"},
             "../build/": set(),
         }.items():
@@ -34,6 +34,11 @@ class Paths(Case):
                 change = self.change(path)
                 self.assertEqual((set(change.listed), change.files), (nodes, nodes))
                 self.assertEqual((change.added, change.edited), (set(), set()))
+
+    def test_a_directory_that_is_listed_as_a_file_may_have_been_a_link(self):
+        change = self.change("data")
+        self.assertEqual(set(change.listed), {"data/x", "data/sub/y"})
+        self.assertEqual(change.files, {"data", *change.listed})
 
     def test_every_reading_that_exists_counts_unless_the_root_is_given(self):
         self.tree.write("../.git/HEAD").write("src/A.c")
