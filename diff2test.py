@@ -2169,7 +2169,7 @@ class ObjectReader:
         place = section.name if atom.role == ROOT else b""
         pieces = [repr((place, section.flags, section.alignment, sorted(exported))).encode()]
         own = self.file.content(section), self.file.relocations(index)
-        if atom.role != CODE and own[0].count(0) < len(own[0]):
+        if atom.role != CODE and 0 < own[0].count(0) < len(own[0]):  # It may hold strings.
             atom.texts.append(self.portable(own[0]))
         for content, relocations in [own, *self.frames.get(index, ())]:
             pieces.append(content)
@@ -6359,7 +6359,6 @@ REGISTRY_CALLS = frozenset(
     for end in (b"12GetTestSuiteEi", b"11GetTestCaseEi", b"16total_test_countEv")
     + (b"22total_test_suite_countEv", b"21total_test_case_countEv")
 )
-STRING = re.compile(rb"[^\0-\x08\x0e-\x1f]+")  # alone, or within a struct or a table
 ONLY_TAGS = re.compile(rb"(?:\[[^\]]*\]\s*)*")
 RESERVED_TAG = re.compile(
     rb"\[(?![a-zA-Z\d.]|!(?:hide|throws|shouldfail|mayfail|nonportable|benchmark)])"
@@ -6428,7 +6427,7 @@ def with_registrar(atoms: list[Atom], read: Collection[str]) -> list[Atom]:
     variables = [atom for atom in startup.data if atom.role == VARIABLE]
     registrar.touched = [*variables, *filter(None, cases)]
     constants = (text for atom in startup.code + startup.data for text in atom.texts)
-    texts = [string for text in constants for string in STRING.findall(text)] if frameworks else []
+    texts = [string for text in constants for string in strings_in(text)] if frameworks else []
     for framework in sorted(frameworks - {"gtest"}):
         titles = case_names(texts, read)
         named = counted_atoms(encode(framework), (title.lower().strip() for title in titles))
@@ -6479,6 +6478,13 @@ def google_cases(atoms: list[Atom], suite_functions: list[bytes], order: bytes) 
         facts = [*sorted(used), *suite_functions, order if len(used) > 1 else b""]
         found.append(case_atom(b"suite:" + suite, facts, is_copy=True))
     return found
+
+
+def strings_in(constant: bytes) -> list[bytes]:
+    """A literal, or the strings in an array, a struct or a table. One letter may be a number."""
+    if b"\0" not in constant:
+        return [constant]
+    return re.findall(rb"[^\0-\x1f]{2,}|\A[^\0-\x1f](?=\0+\Z)", constant)
 
 
 def case_names(texts: list[bytes], read: Collection[str]) -> list[bytes]:

@@ -142,8 +142,8 @@ class Bench:
         project = built_project(self.scratch / name, self.tool, code, dict.fromkeys(files, ""))
         return Tree(project.source_dir, project.build_dir)
 
-    def measure(self, *commands: Command, small: bool = False) -> list[Cost]:
-        return in_turn(commands, self.options.rounds or (9 if small else 3))
+    def measure(self, *commands: Command, rounds: int = 3) -> list[Cost]:
+        return in_turn(commands, self.options.rounds or rounds)
 
     def product(self, command: str, tree: Tree, *options: str | Path) -> list[str | Path]:
         return [self.python, self.command, command, tree.source, "--build", tree.build, *options]
@@ -183,7 +183,7 @@ class Bench:
     @cached_property
     def against_no_op(self) -> list[Cost]:
         tree = self.tree("ninja", self.large)
-        return self.measure(self.mid_header(tree), self.no_op(tree))
+        return self.measure(self.mid_header(tree), self.no_op(tree), rounds=9)
 
 
 def ninja_large(bench: Bench) -> Iterator[Row]:
@@ -193,7 +193,7 @@ def ninja_large(bench: Bench) -> Iterator[Row]:
 
 def ninja_small(bench: Bench) -> Iterator[Row]:
     tree = bench.tree("ninja", bench.small)
-    ours, peer = bench.measure(bench.mid_header(tree), bench.no_op(tree), small=True)
+    ours, peer = bench.measure(bench.mid_header(tree), bench.no_op(tree), rounds=9)
     yield Row(f"CPU against `ninja -n`, {bench.small:,} units", ours, peer)
 
 
@@ -290,7 +290,7 @@ def ledger(bench: Bench) -> Iterator[Row]:
     tree = bench.small_tree("ledger")
     paths = (write_ledger(bench.scratch / f"ledger-{runs}", runs) for runs in (2000, 20))
     commands = (bench.analyze(tree, "user.c", ["user"], "--history", path) for path in paths)
-    long, short = bench.measure(*commands, small=True)
+    long, short = bench.measure(*commands, rounds=9)
     yield Row("`analyze --history` with 2,000 runs of 2,000 tests against 20", long, short, 2, 1)
 
 
@@ -335,7 +335,7 @@ def start_up(bench: Bench) -> Iterator[Row]:
         Command(lone, installed.is_right, installed.stdin),
         installed,
         Command([bench.python, "-c", "pass"], prints([])),
-        small=True,
+        rounds=9,
     )
     yield Row("The fixture, as a lone script, against a bare interpreter", script, bare)
     yield Row("The fixture, installed, against a bare interpreter", module, bare)
@@ -377,7 +377,7 @@ def by_function(bench: Bench, cases: int) -> tuple[list[Cost], list[float]]:
     changed, tests = change_one_function(project, cases)
     narrow = bench.analyze(tree, changed, tests, "--base", fine)
     wide = bench.analyze(tree, changed, sorted(project.tests()), "--base", plain)
-    costs += bench.measure(narrow, wide, small=True)
+    costs += bench.measure(narrow, wide, rounds=9)
     shutil.rmtree(top)
     return costs, sizes
 
@@ -413,7 +413,7 @@ def real(bench: Bench) -> Iterator[Row]:
         name, other = "`ninja -n`", bench.no_op(tree)
         if not (tree.build / "build.ninja").exists():
             name, other = "the plain script", bench.plain_script(tree, changed, prints_something)
-        ours, peer = bench.measure(bench.analyze(tree, changed, tests), other, small=True)
+        ours, peer = bench.measure(bench.analyze(tree, changed, tests), other, rounds=9)
         yield Row(f"{tree.source.name} ({len(tests)} selected): CPU against {name}", ours, peer)
         ours, peer = bench.parsers(tree)
         yield Row(f"{tree.source.name}: `parse_json` against `json.loads`", ours, peer)
@@ -456,7 +456,7 @@ def parse_options() -> argparse.Namespace:
     add("--trees", type=Path, metavar="DIR", help="where the generated trees are kept")
     add("--rows", nargs="+", choices=ROWS, metavar="ROW", help=", ".join(ROWS))
     add("--real", nargs=3, action="append", default=[], metavar=tree, help="a built project")
-    add("--rounds", type=positive, metavar="N", help="default: 3, and 9 on small trees")
+    add("--rounds", type=positive, metavar="N", help="default: 3, and 9 for the quick commands")
     add("--units", nargs=2, type=positive, default=[2000, 20000], metavar=sizes)
     add("--tests", type=positive, default=50000, metavar="N", help="for many-tests")
     add("--cases", type=positive, default=1000, metavar="N", help="for functions")

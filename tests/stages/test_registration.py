@@ -14,6 +14,15 @@ class CaseNames(unittest.TestCase):
         atoms = d.catch_conditions(allowed + reserved, [])
         self.assertEqual([atom.name for atom in atoms if atom.role == d.ROOT], reserved)
 
+    def test_the_strings_in_a_constant(self):
+        for constant, strings in {
+            b"a\tb": [b"a\tb"],
+            b"a\0": [b"a"],
+            b"\1\0\0\0one\0\0two\0": [b"one", b"two"],
+            b"*\0\0\0+\0\0\0": [],
+        }.items():
+            self.assertEqual(d.strings_in(constant), strings)
+
     def test_a_name_may_begin_as_a_tag_does(self):
         texts = [b"", b"[io]", b"[io] [slow]", b"[io] opens", b"[IO] Opens"]
         self.assertEqual(d.case_names(texts, READ), [b"[io] opens", b"[IO] Opens"])
