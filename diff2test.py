@@ -430,8 +430,12 @@ def ancestors(path: str) -> Iterator[str]:
 
 
 def directories_above(paths: Iterable[str]) -> set[str]:
-    parents = set(map(parent, paths))
-    return parents.union(*map(ancestors, parents))
+    found: set[str] = set()
+    for directory in set(map(parent, paths)):
+        while directory not in found:
+            found.add(directory)
+            directory = next(ancestors(directory), directory)
+    return found
 
 
 def in_build(node: str) -> bool:
@@ -3965,11 +3969,11 @@ class Test:
 
 def parse_catalogue(data: bytes) -> tuple[list[Test], str]:
     """The tests of `ctest --show-only=json-v1`, and the configuration that it was given."""
-    text = decode_saved(data)
+    data = encode(decode_saved(data))
     # A script that CTest includes may print ahead of the document.
-    if start := re.search(r'\{\s*"(?:backtraceGraph|kind|tests|version)"', text):
-        text = "\n" * text.count("\n", 0, start.start()) + text[start.start() :]
-    document = parse_json(encode(text), read_only=True)
+    if start := re.search(rb'\{\s*"(?:backtraceGraph|kind|tests|version)"', data):
+        data = b"\n" * data.count(b"\n", 0, start.start()) + data[start.start() :]
+    document = parse_json(data, read_only=True)
     if member(document, "kind", str) != "ctestInfo":
         raise InputError("it is not the output of `ctest --show-only=json-v1`")
     if member(member(document, "version", dict), "major", int) != 1:
@@ -5568,8 +5572,10 @@ class BuildChecker:
 
     def predecessors(self, target: Target) -> list[str]:
         """The targets that are built first, and the artifacts of those that are not linked in."""
-        waited_for = (self.model.targets[node].artifacts for node in target.order_only_dependencies)
-        return [*target.dependencies, *(node for artifacts in waited_for for node in artifacts)]
+        found = list(target.dependencies)
+        for node in target.order_only_dependencies:
+            found += self.model.targets[node].artifacts
+        return found
 
     def find_units(self, target: Target, objects: list[str]) -> tuple[list[Unit], list[str]]:
         """The compilations that lead to the objects, and the other inputs met on the way."""
@@ -5579,7 +5585,7 @@ class BuildChecker:
             if rule is None or rule.kind in (COMMAND, LINK):
                 others.append(node)
                 continue
-            sources = [n for n in rule.inputs if n in target.languages]
+            sources = list(filter(target.languages.__contains__, rule.inputs))
             if node in self.seen or not (sources or rule.kind == OTHER or node in objects):
                 continue  # done, or another target's precompiled header
             self.seen.add(node)
@@ -5650,9 +5656,14 @@ class BuildChecker:
             problem = f"{self.roots.path(unit.node)} is missing, so {unit.source} is not compiled"
             raise Unusable(Reason.BUILD_STALE, f"{problem} for {unit.target.name}")
         has_record = is_recorded(unit.target.languages[unit.source], rule)
-        for node in [*rule.inputs, rule.settings]:  # `check_records` dates a recorded source.
-            is_dated_later = node == unit.source and has_record
-            if node and not is_dated_later and self.times[node] > built and self.files.exists(node):
+        dated_later = unit.source if has_record else ""  # by `check_records`
+        for node in (*rule.inputs, rule.settings):
+            if (
+                node
+                and node != dated_later
+                and self.times[node] > built
+                and self.files.exists(node)
+            ):
                 check_newer(self.files, unit.node, [node])
         if not has_record:
             return self.doubt_source(unit.node, unit.source, unit.target)
@@ -7406,7 +7417,8 @@ class Finder:
         """Whether nothing is, was or will be at a path. So it is with most words of a command."""
         if self.roots.ignore_case or node in self.foreseen or node in self.build.makers:
             return False
-        return not self.files.exists(node) and self.files.in_real_directory(node) == node
+        is_there = self.files.disk.status(self.roots.path(node), follow=False)
+        return not is_there and self.files.in_real_directory(node) == node
 
     # Finding mentions.
 
@@ -7420,7 +7432,9 @@ class Finder:
 
     def in_argument(self, text: str, *directories: str) -> list[Mention]:
         """An argument, a variable or a definition: its paths, and else the names in it."""
-        paths = [m for directory in directories for m in self.as_paths(text, directory, TREE)]
+        paths = []
+        for directory in directories:
+            paths += self.as_paths(text, directory, TREE)
         if LOADER_PATH.match(text):
             return [library for path in paths for library in self.libraries_in(path.node)]
         return [path for path in paths if not self.is_nothing(path.node)] + self.names_in[text]
