@@ -927,7 +927,7 @@ class Layout:
         self.split_members = re.compile(self.next_member).split  # quicker than `str` on a long text
         self.rows: Memo[str, dict[str, Any]] = Memo(self.parse_row)
         self.containers: Memo[str, tuple[str, Any]] = Memo(self.parse_container)
-        self.deeper: Layout | None = None
+        self.deeper: Layout | None = None  # A `cached_property` would slow every attribute here.
         JSON_MEMOS.extend([self.rows, self.containers])
 
     def descend(self) -> Layout:
@@ -6207,9 +6207,8 @@ class Placer:
     def __init__(self, project: Project, known: set[str], differing: set[str]) -> None:
         self.project, self.files, self.roots = project, project.files, project.roots
         self.known, self.differing = known, differing
-        self.directories: set[str] = (
-            set()
-        )  # listed with no slash at the end, so they may have been links
+        # The directories that were listed with no slash at the end, and so may have been links.
+        self.directories: set[str] = set()
 
     @cached_property
     def origins(self) -> tuple[list[str], list[str]]:
