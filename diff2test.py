@@ -31,9 +31,9 @@ It reads files that CMake, CTest and the compiler wrote, and never runs those to
 #                 and 24 Functions; by file, 25 Observations; by guess, 26 Names, 27 Outputs and
 #                 28 Mentions; 29 Base; `gather` in 30 Evidence runs them all
 #   The answer    31 Accounts, 32 Verdict, 33 Explanation
-#   The base      34 Tracing, 35 Recorder, 36 Recording, 37 Entries, 38 Reach, 39 Carrying over,
-#                 40 Taking a snapshot
-#   The outside   41 Doctor, 42 Render, 43 Command line
+#   The base      34 Tracing, 35 Recorder, 36 Recording, 37 Second run, 38 Entries, 39 Reach,
+#                 40 Carrying over, 41 Taking a snapshot
+#   The outside   42 Doctor, 43 Render, 44 Job, 45 Command line
 
 # == 1. Preface ====================================================================================
 
@@ -195,9 +195,9 @@ class Reason(Enum):
     LINK_CHANGED = 0, "Nothing to mend: functions count again once the base has this link."
     LINK_OPAQUE = 0, "Keep that to the builds that ship, and out of those that tests run in."
     STARTUP_CHANGED = 0, "Set such things up on first use, and not before `main`."
-    NOT_RECORDED = 0, "Link dynamically, keep symbols, and let child processes keep LD_PRELOAD."
+    NOT_RECORDED = 0, "Link dynamically, keep LD_AUDIT in child processes, and use no valgrind."
     RANDOM_PATH = 0, "Seed it with a fixed number, at least in CI."
-    BUILDS_DIFFER = 0, "Configure both builds with the same options, and record again."
+    NOT_PROBED = 0, "Test a build that is not optimised for size, which leaves room for probes."
 
     def __init__(self, status: int, remedy: str) -> None:
         self.status, self.remedy = Status(status), remedy
@@ -216,6 +216,10 @@ class Doubt:
 
 class InputError(ValueError):
     """Some input is missing, unreadable or malformed."""
+
+
+class UsageError(Exception):
+    """The command line cannot be followed."""
 
 
 class BadRules(InputError):
@@ -1344,6 +1348,18 @@ def string_literals(source: bytes) -> bytes:
     return bytes(lines)
 
 
+NUL_IN_LITERAL = re.compile(rb'\\(?:000|00?(?![0-7])|x0+(?![\da-fA-F])|u0000)|\bu"')
+
+
+def has_nul_in_literal(source: bytes) -> bool:
+    """Whether a string of a source may have a zero byte before its end, as one in UTF-16 does."""
+    if not NUL_IN_LITERAL.search(source):
+        return False
+    plain = source.replace(b"\\\\", b"/").replace(b'\\"', b"'").replace(b"\\\n", b"")
+    strings = (token for token in C_TOKEN.finditer(plain) if token[3])
+    return any(NUL_IN_LITERAL.search(plain, token.start() - 1, token.end()) for token in strings)
+
+
 # ELF.
 
 DEBUG_SECTIONS = (b".debug", b".zdebug", b".gnu_debug", b".gdb_index", b".stab")
@@ -1733,6 +1749,7 @@ class Kind(Enum):
     FORK = "fork vfork clone clone3"
     BIND = "bind"
     CONNECT = "connect"
+    DEBUG = "ptrace"
     EXIT = "+++"
     UNKNOWN = "?"  # after which the process may use files unseen
 
@@ -1825,6 +1842,8 @@ def parse_call(text: str) -> Call:
         return unknown_call("a line of its trace cannot be read")
     outcome = "?" if result[0] == "?" else result.split(" ")[1] if result[:3] == "-1 " else ""
     kind = KINDS.get(name)
+    if kind is Kind.DEBUG:  # If it failed, it would have worked without strace.
+        return Call(kind)
     if kind is None:
         return NO_CALL if outcome not in ("", "?") else unknown_call(f"it called {name[:40]}")
     if kind is Kind.FORK:
@@ -1903,7 +1922,10 @@ def parse_socket_call(kind: Kind, arguments: str, outcome: str) -> Call:
 # An object that is compiled with a section for each function and variable is a graph: its sections
 # are the nodes, here called atoms, and its relocations the edges. Only 64-bit ELF is read.
 
-RELOCATION_KINDS = {62: {*range(46)}, 183: {0, *range(256, 574)}}  # for x86-64, and for AArch64
+X86_64 = 62
+AARCH64 = 183
+RELOCATION_KINDS = {X86_64: {*range(46)}, AARCH64: {0, *range(256, 574)}}
+X86_RELATIVE = 2  # the kind of relocation that counts from the end of its own four bytes
 RELOCATION_BYTES = 24
 # The kinds of section, and their flags.
 SYMBOLS, RELOCATIONS, DYNAMIC_SYMBOLS, WIDE_INDEXES = 2, 4, 11, 18
@@ -1917,7 +1939,6 @@ UNDEFINED, ABSOLUTE, COMMON = 0, -0xFFF1, -0xFFF2
 CODE, VARIABLE, CONSTANT, ROOT, REGISTRAR = "code", "variable", "constant", "root", "registrar"
 USUAL_SECTION = re.compile(rb"\.(?:text|l?rodata|[lt]?data|[lt]?bss|gcc_except_table)(?:\.|$)")
 PASSIVE_SECTIONS = (b".eh_frame", b".sframe", b".note.gnu.property")
-ENTRY_HOOK = b"__cyg_profile_func_enter"
 
 
 class Symbol(NamedTuple):
@@ -1980,13 +2001,13 @@ def unversioned(name: bytes) -> bytes:
     return name.partition(b"@")[0]
 
 
-def origin_of(name: bytes) -> bytes:
-    """The function from which a compiler made `f.cold` or `f.part.0`, as any build would name it.
+def function_key(symbol: Symbol, source: bytes) -> bytes:
+    """What ties a function in an object to the same one in a program.
 
-    clang counts unnamed types and lambdas as `$_0`, `$_1` and so on, and otherwise at each -O.
+    That is its name, and for a static function the base name of its source in front.
     """
-    origin = unversioned(name).partition(b".")[0]
-    return re.sub(rb"\d+\$_\d+", b"$_", origin) if b"$_" in origin else origin
+    name = unversioned(symbol.name)
+    return source + b"/" + name if symbol.binding == LOCAL else name
 
 
 def reader_of(data: bytes) -> Reader:
@@ -2027,7 +2048,7 @@ class Atom:
         self.is_pooled = False  # whether it is all the functions of its object
         self.runs_early = False  # whether it is an initialiser, a constructor or a destructor
         self.exports: Sequence[bytes] = ()  # the global names that it defines
-        self.functions: Sequence[bytes] = ()  # those of the source whose code it holds
+        self.functions: Sequence[bytes] = ()  # the `function_key` of each way into its code
         self.parts: list[Atom] = []  # what it refers to within its object
         self.names: list[bytes] = []  # and by a global name
         self.texts: list[bytes] = []  # and the string literals, or the data that it is
@@ -2100,6 +2121,43 @@ def role_of(section: Section, symbols: list[Symbol]) -> str:
     return CONSTANT if is_fixed else VARIABLE
 
 
+class Compilation(NamedTuple):
+    """What an object does not say about how it was made. The defaults are safe for any."""
+
+    portable: Callable[[bytes], bytes] = bytes  # takes the paths of this tree out of a string
+    is_optimised: bool = True
+    has_inner_nul: bool = True  # whether one of its string literals may
+
+
+class StringSection:
+    """The one section in which gcc, when it does not optimise, leaves all literals of a source.
+
+    Nothing says where a literal ends. So the section is cut where the code refers to the start of
+    a string, if at least four letters come before the zeros in front of it. That is never so
+    within a wide string. It can be so within "one\\0two", and therefore the literals of a source
+    with such a string are each taken to reach to the end of the section.
+    """
+
+    END_OF_STRING = re.compile(rb"(?<=[^\0]{4})\0+")
+
+    def __init__(self, content: bytes, references: set[int], has_inner_nul: bool) -> None:
+        self.content = content
+        self.has_inner_nul = has_inner_nul
+        self.cuts = [0]
+        for zeros in self.END_OF_STRING.finditer(content):
+            self.cuts += filter(references.__contains__, range(zeros.start() + 1, zeros.end() + 1))
+        self.cuts.append(len(content))
+
+    def around(self, offset: int) -> tuple[int, int] | None:
+        """The start and the end of all that a reference can read, if it is to a string's start."""
+        import bisect
+
+        if not 0 <= offset < len(self.content) or (offset and self.content[offset - 1]):
+            return None
+        following = bisect.bisect(self.cuts, offset)
+        return self.cuts[following - 1], self.cuts[-1 if self.has_inner_nul else following]
+
+
 class ObjectReader:
     """The work in progress of `parse_object`.
 
@@ -2110,9 +2168,14 @@ class ObjectReader:
     # The part of a local name that depends on what else is in the source.
     NUMBERED = re.compile(rb"\.\d+$|(?<=^GCC_except_table)\d+|(?<=^_GLOBAL__sub_I)_.*")
 
-    def __init__(self, file: ObjectFile, portable: Callable[[bytes], bytes]) -> None:
-        self.file, self.symbols, self.portable = file, file.symbols, portable
-        self.atoms: dict[int, Atom] = {}  # by section, as are the next four
+    def __init__(self, file: ObjectFile, compilation: Compilation) -> None:
+        self.file = file
+        self.symbols = file.symbols
+        self.compilation = compilation
+        self.portable = compilation.portable
+        self.source = next((s.name for s in file.symbols if s.kind == SOURCE_FILE), b"")
+        self.atoms: dict[int, Atom] = {}  # by section, as are the next five
+        self.strings: dict[int, StringSection] = {}
         self.defined: defaultdict[int, list[Symbol]] = defaultdict(list)
         self.literals: set[int] = set()
         self.pools: dict[int, bytes] = {}  # of a compiler's strings or numbers, for merging
@@ -2130,6 +2193,8 @@ class ObjectReader:
                     self.frames[self.symbols[frame[1][0][2]].section].append(frame)
             elif section.flags & ALLOCATED and section.name not in PASSIVE_SECTIONS:
                 self.add(index, section, self.defined.get(index, []))
+        if self.file.compiler and not (self.pools or self.compilation.is_optimised):
+            self.cut_strings()
         for index in self.atoms:
             self.describe(index, 0)
         atoms = [atom for index, atom in self.atoms.items() if index not in self.literals]
@@ -2157,9 +2222,27 @@ class ObjectReader:
         atom = self.atoms[index] = Atom(name, role)
         atom.exports, atom.is_copy = list(map(unversioned, exports)), bool(section.flags & GROUPED)
         if role == CODE:
-            atom.functions = [origin_of(symbol.name) for symbol in symbols]
+            if self.file.compiler:  # Assembler may jump into a function anywhere, past its probe.
+                atom.functions = [function_key(symbol, self.source) for symbol in symbols]
             starts = {symbol.value for symbol in symbols if symbol.kind == FUNCTION}
             atom.is_pooled = section.name == b".text" and len(starts) > 1
+
+    def cut_strings(self) -> None:
+        for index in self.literals - self.file.tables.keys():
+            section = self.file.sections[index]
+            if section.name != b".rodata":
+                continue
+            references = set()
+            for user in self.atoms:
+                for _, kind, number, addend in self.file.relocations(user):
+                    if self.symbols[number].section == index:
+                        references.add(self.symbols[number].value + addend + self.lag(kind))
+            content = self.file.content(section)
+            self.strings[index] = StringSection(content, references, self.compilation.has_inner_nul)
+
+    def lag(self, kind: int) -> int:
+        """How far the addend of a relocation is short of the place that an instruction means."""
+        return 4 if kind == X86_RELATIVE and self.file.elf.machine == X86_64 else 0
 
     def describe(self, index: int, depth: int) -> Atom:
         import hashlib
@@ -2182,7 +2265,7 @@ class ObjectReader:
                     raise InputError(f"it has a relocation of the unknown kind {kind}")
                 symbol = self.symbols[number]
                 if symbol.binding == LOCAL:
-                    target, addend = self.refer(atom, symbol, addend, depth)
+                    target, addend = self.refer(atom, symbol, kind, addend, depth)
                 else:
                     atom.names.append(unversioned(symbol.name))
                     is_optional = symbol.binding == WEAK and symbol.section == UNDEFINED
@@ -2191,7 +2274,9 @@ class ObjectReader:
         atom.digest = hashlib.sha256(b"\0".join(pieces)).digest()
         return atom
 
-    def refer(self, atom: Atom, symbol: Symbol, addend: int, depth: int) -> tuple[bytes, int]:
+    def refer(
+        self, atom: Atom, symbol: Symbol, kind: int, addend: int, depth: int
+    ) -> tuple[bytes, int]:
         """Note a reference within the object. The result says to what, and how far into it."""
         index, offset = symbol.section, symbol.value + addend
         if index in self.pools:
@@ -2199,6 +2284,11 @@ class ObjectReader:
             first, piece = self.piece(index, start)
             atom.texts.append(piece)
             return b'"' + piece, offset - first
+        if index in self.strings and (span := self.strings[index].around(offset + self.lag(kind))):
+            start, end = span
+            content = self.strings[index].content
+            atom.texts.append(self.portable(content[offset + self.lag(kind) : end].split(b"\0")[0]))
+            return b'"' + self.portable(content[start:end].rstrip(b"\0")), offset - start
         if index in self.literals:
             literal = self.describe(index, depth + 1)
             atom.parts += (part for part in literal.parts if part is not atom)
@@ -2228,18 +2318,16 @@ class ObjectReader:
 
 
 class ObjectCode(NamedTuple):
-    """An object of the ordinary build, cut into atoms."""
+    """An object, cut into atoms."""
 
     atoms: list[Atom]
     imports: dict[bytes, bool]  # the names that it leaves undefined, each with whether it is weak
-    is_by_gcc: bool
 
 
-def parse_object(data: bytes, portable: Callable[[bytes], bytes] = bytes) -> ObjectCode:
-    """`portable` takes the paths of this tree out of a string."""
+def parse_object(data: bytes, compilation: Compilation) -> ObjectCode:
     file = ObjectFile(data)
     try:
-        atoms = ObjectReader(file, portable).read()
+        atoms = ObjectReader(file, compilation).read()
     except InputError:
         raise
     except (IndexError, ValueError):
@@ -2247,7 +2335,7 @@ def parse_object(data: bytes, portable: Callable[[bytes], bytes] = bytes) -> Obj
     seal_copies(atoms)
     undefined = (symbol for symbol in file.symbols[1:] if symbol.section == UNDEFINED)
     imports = {unversioned(symbol.name): symbol.binding == WEAK for symbol in undefined}
-    return ObjectCode(atoms, imports, b"GCC" in file.compiler)
+    return ObjectCode(atoms, imports)
 
 
 def seal_copies(atoms: list[Atom]) -> None:
@@ -2263,33 +2351,72 @@ def seal_copies(atoms: list[Atom]) -> None:
         atom.digest = text
 
 
-class TwinCode(NamedTuple):
-    """As much of an instrumented object as is needed."""
+# Where the recorder can plant its probes in a program or a shared library.
 
-    symbols: list[Symbol]
-    hooked: set[Symbol]  # the functions that call the hook
-    uses: dict[bytes, set[bytes]]  # by the origin of a name, those that its section refers to
+# A compiler splits these off a function, which enters them by a jump and keeps its stack frame.
+FUNCTION_PART = re.compile(rb"\.(?:cold|__part|eh)\b")
+VECTOR_CALL = 0x80  # On AArch64, it has arguments in registers that a system call would clear.
+# bti c, bti jc, paciasp and pacibsp. An indirect call must find one of these at its target.
+LANDING_PADS = (b"\x5f\x24\x03\xd5", b"\xdf\x24\x03\xd5", b"\x3f\x23\x03\xd5", b"\x7f\x23\x03\xd5")
+TEXT_RELOCATIONS = 22  # the dynamic tag of a file whose code the loader has yet to patch
 
 
-def parse_twin(data: bytes) -> TwinCode:
-    file, names = ObjectFile(data), defaultdict(list)
-    hooks = {number for number, symbol in enumerate(file.symbols) if symbol.name == ENTRY_HOOK}
-    origins = [origin_of(symbol.name) or b"%d" % symbol.section for symbol in file.symbols]
-    for number, symbol in enumerate(file.symbols):
-        names[symbol.section].append(number)
-    twin = TwinCode(file.symbols, set(), defaultdict(set))
-    for index in names.keys() & file.tables.keys():
-        relocations = file.relocations(index)
-        if max((row[2] for row in relocations), default=0) >= len(origins):
-            raise InputError("it names a symbol that it does not have")
-        calls = [offset for offset, _, to, _ in relocations if to in hooks]
-        used = {origins[n] for n in {row[2] for row in relocations}.union(names[index])}
-        for number in names[index]:
-            symbol = file.symbols[number]
-            twin.uses[origins[number]].update(used)
-            if any(0 <= offset - symbol.value < symbol.size for offset in calls):
-                twin.hooked.add(symbol)
-    return twin
+class Probes(NamedTuple):
+    """The functions of an artifact. Each goes by its `function_key`, and by its bare name too,
+    since a linker makes hidden functions look static."""
+
+    machine: int
+    entries: dict[int, list[bytes]]  # by the address of each probe, in rising order, its functions
+    unprobed: set[bytes]
+
+    def table(self) -> bytes:
+        """The file that the recorder reads."""
+        import struct
+
+        return struct.pack(f"<{len(self.entries)}I", *self.entries)
+
+
+def parse_probes(read: Reader, size: int) -> Probes:
+    elf = parse_elf_sections(read, size)
+    symbols = parse_symbols(read, elf)
+    sections = {section.name: section for section in elf.sections}
+    if b".dynamic" not in sections or b".text" not in sections:
+        raise Unusable(Reason.NOT_RECORDED, "it is linked statically, or has no code")
+    dynamic = read(sections[b".dynamic"].start, sections[b".dynamic"].size)
+    if any(dynamic[at : at + 2] == b"%c\0" % TEXT_RELOCATIONS for at in range(0, len(dynamic), 16)):
+        raise Unusable(Reason.NOT_RECORDED, "its code has relocations, which would spoil a probe")
+    text = sections[b".text"]
+    code = read(text.start, text.size)
+    index = elf.sections.index(text)
+    starts = sorted({s.value for s in symbols if s.section == index} | {text.address + text.size})
+    ends = dict(zip(starts, starts[1:]))
+    entries: dict[int, list[bytes]] = {}
+    unprobed = set()
+    source = b""
+    for symbol in symbols:
+        if symbol.kind == SOURCE_FILE:
+            source = symbol.name
+        elif symbol.kind == FUNCTION and symbol.section != UNDEFINED:
+            names = [function_key(symbol, source), unversioned(symbol.name)]
+            at = symbol.value - text.address
+            end = ends.get(symbol.value, 0) if symbol.section == index else 0
+            if entry := probe_address(elf.machine, symbol, code[at : at + 4], end):
+                entries.setdefault(entry, []).extend(names)
+            else:
+                unprobed.update(names)
+    return Probes(elf.machine, dict(sorted(entries.items())), unprobed)
+
+
+def probe_address(machine: int, function: Symbol, instruction: bytes, end: int) -> int:
+    """Where a function can take a probe, or 0. `end` is where the next symbol starts."""
+    entry = function.value
+    if machine == AARCH64:
+        entry += 4 if instruction in LANDING_PADS else 0
+        fits = entry + 4 <= end and not function.visibility & VECTOR_CALL
+    else:  # Five bytes must be replaced by one store, so they may not cross a line of sixteen.
+        fits = entry + 5 <= end and entry % 16 + 5 <= 16
+    is_called = function.size and not FUNCTION_PART.search(function.name)
+    return entry if fits and is_called and end < 1 << 32 else 0
 
 
 # C++ names, as the Itanium ABI mangles them.
@@ -2577,6 +2704,18 @@ class Disk:
     def system_name(self) -> str:
         return "Windows" if os.name == "nt" else os.uname().sysname
 
+    def machine_name(self) -> str:
+        return "" if os.name == "nt" else os.uname().machine
+
+    def own_command(self) -> list[str]:
+        """The words with which a script starts this very program again."""
+        return [sys.executable, self.absolute(__file__)]
+
+    def identity(self, path: str) -> str:
+        """A name for one file as it is now, which the recorder works out too; "" if it is gone."""
+        info = self.status(path)
+        return f"{info.st_ino:016x}{info.st_ctime_ns:016x}" if info else ""
+
     def absolute(self, path: str) -> str:
         return os.path.abspath(path).replace(os.sep, "/")
 
@@ -2652,7 +2791,16 @@ def lines_from_end(read: Reader, size: int) -> Iterator[bytes]:
     yield b"".join(reversed(tails))
 
 
-RECORDING_NOTE = "diff2test-recording"  # the file that makes a directory a recording
+# This file marks what is no part of the project. In a recording it describes the tree, and the
+# whole directory is ours. Where it is empty, only the JOB_FILES beside it are.
+RECORDING_NOTE = "diff2test-recording"
+REPORT_FILES = ("summary.md", "selection.json", "skipped", "skipped.regex", "junit.xml", "audit.md")
+JOB_FILES = frozenset([*REPORT_FILES, "snapshot.json", "ledger.jsonl", "origin", "verdict.xml"])
+
+
+def is_recording(disk: Disk, directory: str) -> bool:
+    info = disk.status(f"{directory}/{RECORDING_NOTE}")
+    return bool(info and info.st_size)
 
 
 class Files:
@@ -2675,6 +2823,7 @@ class Files:
         self.source_digests: Memo[str, str | None] = Memo(self.source_digest)
         self.artifact_digests: Memo[str, str] = Memo(self.artifact_digest)
         self.product_digests: Memo[str, str] = Memo(self.product_digest)
+        self.has_nul_in_literal: Memo[str, bool] = Memo(lambda n: has_nul_in_literal(self.read(n)))
         self.moves: Memo[str, int] = Memo(self.last_move)
         self.listings: Memo[str, dict[str, str]] = Memo(lambda node: dict(self.walk(node)))
         self.times: Memo[str, int] = Memo(self.read_time)
@@ -2794,7 +2943,7 @@ class Files:
     def below(self, directory: str) -> Mapping[str, str]:
         """All that is below a directory, as "file", "link", "directory" or "unreadable".
 
-        Version control, recordings, other builds and CMake's own directories are passed over.
+        Version control, our own files, other builds and CMake's own directories are passed over.
         """
         return self.listings[directory]
 
@@ -2824,8 +2973,13 @@ class Files:
             except InputError:
                 yield here, "unreadable"
                 continue
+            if RECORDING_NOTE in entries:
+                others = entries.keys() - JOB_FILES - {RECORDING_NOTE}
+                if not others or is_recording(self.disk, path):
+                    continue
+                entries = {name: entries[name] for name in others}
             if here != directory:
-                if entries.keys() & {"CMakeCache.txt", RECORDING_NOTE} or path == self.roots.build:
+                if "CMakeCache.txt" in entries or path == self.roots.build:
                     continue
                 yield here, "directory"
             has_logs = here.endswith("/Testing") and in_build(here)
@@ -4423,7 +4577,9 @@ class Preset(NamedTuple):
     configure_name: str = ""
     test_name: str = ""
     build: str = ""
+    own_build: str = ""  # where the preset builds, if --build does not move it
     configuration: str = ""
+    junit: str = ""  # where it has CTest write the results
     ctest_options: Mapping[str, str] = {}
     build_environment: Mapping[str, str] = {}
     test_environment: Mapping[str, str] = {}
@@ -4518,10 +4674,14 @@ class Presets:
             raise InputError(f"there is no such preset; {self.source} has {names}")
         test = self.fields("test", name) if ("test", name) in usable else {}
         configure = self.fields("configure", str(test.get("configurePreset", "")) if test else name)
-        if not (build or configure.get("binaryDir")):
-            raise InputError("it has no binaryDir")
-        if not build:
-            build = join(self.source, self.expand(configure["binaryDir"], configure))
+        try:
+            if not configure.get("binaryDir"):
+                raise InputError("it has no binaryDir")
+            own_build = join(self.source, self.expand(configure["binaryDir"], configure))
+        except InputError:
+            if not build:
+                raise
+            own_build = ""
         inherited = {key: configure[key] for key in configure if key.startswith("environment.")}
         if not test.get("inheritConfigureEnvironment", True):
             inherited = {}
@@ -4530,8 +4690,10 @@ class Presets:
         return Preset(
             configure_name=configure["name"],
             test_name=name if test else "",
-            build=build,
+            build=build or own_build,
+            own_build=own_build,
             configuration=str(test.get("configuration", "")),
+            junit=self.expand(test.get("output.outputJUnitFile", ""), fields) if test else "",
             ctest_options={PRESET_OPTIONS[key]: self.expand(test[key], fields) for key in used},
             build_environment=self.environment(configure),
             test_environment=self.environment(fields) if test else {},
@@ -6570,15 +6732,21 @@ def picked_names(arguments: Sequence[str]) -> dict[bytes, bool]:
 
 
 def read_code(build: Build, node: str) -> ObjectCode:
-    roots, unit = build.files.roots, build.units[node]
+    files = build.files
+    unit = build.units[node]
+    read = {unit.source, *map(build.records.table.__getitem__, unit.ids)}
+    is_optimised = bool(re.search(r"(?<!\S)-O(?!0)", " ".join(unit.target.flags)))
     try:
-        code = parse_object(
-            build.files.read(node), lambda text: encode(roots.portable(decode(text)))
+        own = (file for file in read if not is_absolute(file) and files.is_file(file))
+        compilation = Compilation(
+            portable=lambda text: encode(files.roots.portable(decode(text))),
+            is_optimised=is_optimised,
+            has_inner_nul=is_optimised or any(map(files.has_nul_in_literal.__getitem__, own)),
         )
+        code = parse_object(files.read(node), compilation)
     except InputError as error:
         reason = reason_of(error, Reason.CODE_UNREADABLE)
         raise Unusable(reason, f"the object of {unit.source} cannot be compared: {error}") from None
-    read = {unit.source, *map(build.records.table.__getitem__, unit.ids)}
     atoms = with_registrar(code.atoms, read)
     if in_build(unit.source) and any(DRIVER_TABLE in atom.name for atom in atoms):
         atoms = as_driver(build, unit, atoms, read)
@@ -9282,7 +9450,9 @@ class Image:
     """One program from its `execve` on, with its forks, as the recorder of functions sees it."""
 
     def __init__(self, program: str = "", arguments: Sequence[str] = ()) -> None:
-        self.loads, self.arguments = [program], arguments  # and each file opened as a library is
+        self.loads = [program]  # and each file that is opened as a library is
+        self.arguments = arguments
+        self.guest = ""  # for qemu, the program that it is about to load
         self.marks: list[str] = []  # the recorder's files; one that is missing means "not all"
         self.names: set[str] = set()  # that were given to dlsym
 
@@ -9303,6 +9473,9 @@ class Activity:
         self.images: list[Image] = []
         self.problem = ""  # why this may not be all
         self.runs = self.processes = 0
+        self.started = 0  # by the tracer's clock
+        self.received: set[str] = set()  # what it used after another had written it
+        self.met_tracer = False  # whether it may have acted otherwise because strace was there
 
 
 class Process:
@@ -9330,7 +9503,9 @@ class Tracer:
         self.early: dict[str, list[Call]] = {}  # of children whose parent's fork has not returned
         self.writers: dict[str, set[Activity]] = {}  # by path, whose work its content is
         self.fillers: defaultdict[str, set[Activity]] = defaultdict(set)  # of directories, counters
-        self.twins: dict[str, set[str]] = {}  # the names of a file with hard links
+        self.hard_links: dict[str, set[str]] = {}  # by each name of such a file, all of them
+        self.clock = 0  # how many commands CTest has started
+        self.write_times: dict[str, int] = {}  # by path, when it was last written
         self.links: dict[str, str] = {}  # those that the tests have made
         self.moved: dict[str, str] = {}  # a new name, and the old one that it leads below
         self.listeners: defaultdict[str, set[Activity]] = defaultdict(set)
@@ -9357,13 +9532,12 @@ class Tracer:
             return
         if call.directory:
             process.directory[0] = call.directory
-        if kind is Kind.LOOK or kind is Kind.LOOK_AT_LINK:
+        if process.image and call.paths and IN_MARKS in call.paths[0]:
+            self.hear_recorder(process.image, call)
+        elif kind is Kind.LOOK or kind is Kind.LOOK_AT_LINK:
             self.look(process, call.paths[0], call.outcome, kind is Kind.LOOK)
         elif kind is Kind.OPEN:
-            if self.has_marks and IN_MARKS in "".join(call.detail or call.paths):
-                self.hear_recorder(process.image or Image(), call)
-            else:
-                self.open_file(process, call)
+            self.open_file(process, call)
         elif kind is Kind.FORK:
             self.fork(process, call)
         elif kind is Kind.EXIT:
@@ -9377,6 +9551,9 @@ class Tracer:
             process.directory[0] = process.directory[0] if call.outcome else place
         elif kind in (Kind.BIND, Kind.CONNECT):
             self.use_socket(process, call)
+        elif kind is Kind.DEBUG:
+            process.activity.problem = "it called ptrace, which cannot work under strace"
+            process.activity.met_tracer = True
         elif kind is Kind.UNKNOWN:
             process.activity.problem = process.activity.problem or call.detail[0]
             for thread in call.detail[1:]:  # It took its leader's id, and will have no exit line.
@@ -9404,6 +9581,8 @@ class Tracer:
             known = self.commands.setdefault((process.directory[0], *call.detail), Activity())
             known.problem = known.problem or process.activity.problem
             known.runs, known.processes = known.runs + 1, known.processes + 1
+            self.clock += 1
+            known.started = known.started or self.clock
             process.activity, process.is_new = known, False
             self.look(process, ".", "")
         path, outcome = call.paths[0], call.outcome
@@ -9418,14 +9597,17 @@ class Tracer:
         if self.has_marks and outcome in ("", "?"):
             process.image = Image(real, call.detail)
             process.activity.images.append(process.image)
+            if basename(real).startswith("qemu-") and call.detail:
+                process.image.arguments, _ = unwrap([real, *call.detail[1:]], "")
+                process.image.guest = self.route(process, process.image.arguments[0], True)[-1]
 
     def hear_recorder(self, image: Image, call: Call) -> None:
-        """It opens `m` and a number for marks, `?` and a name, or `!` when it has lost track."""
+        """It opens a file of marks, `?` and a name for dlsym, or `!` when it has lost track."""
         name = call.paths[0].partition(IN_MARKS)[2]
         if name.startswith("?"):
             image.names.add(name[1:])
-        elif name.startswith(("m", "!")) and call.outcome != "EEXIST":
-            image.marks.append(name)
+        elif name.startswith(("marks/", "!")) and call.kind is Kind.OPEN:
+            image.marks += [name] if call.outcome != "EEXIST" else []
 
     def read_interpreter(self, path: str) -> str | None:
         try:
@@ -9516,6 +9698,8 @@ class Tracer:
         else:
             activity.suppliers.update(writers, *(writer.clients for writer in writers))
             activity.shared.add(path)
+            if len(writers) > 1 or activity not in writers:
+                activity.received.add(path)
             if self.unwritten in writers:
                 activity.found.setdefault(path, None)
 
@@ -9529,8 +9713,10 @@ class Tracer:
             return real
         process.activity.shared.add(real)
         self.fillers[parent(real)].add(process.activity)
-        for twin in self.twins.get(real, ()):
-            self.writers.setdefault(twin, {self.unwritten}).add(process.activity)
+        self.write_times[real] = self.clock
+        for name in self.hard_links.get(real, ()):
+            self.writers.setdefault(name, {self.unwritten}).add(process.activity)
+            self.write_times[name] = self.clock
         if keeps_content:
             writers = self.writers.setdefault(real, {self.unwritten})
             writers.add(process.activity)
@@ -9590,7 +9776,13 @@ class Tracer:
         real = self.look(process, call.paths[0], call.outcome, follow)
         if real.endswith(COUNTERS):  # It reports on coverage, where others only add to it.
             process.activity.suppliers |= self.fillers[real]
+        if real.startswith("/proc/") and real.endswith("/status"):  # It has the tracer's id.
+            process.activity.met_tracer = True
         for path in call.detail:  # The kernel knows best where it led.
+            if process.image and path == process.image.guest:
+                process.image.loads[0] = path
+                process.image.guest = ""
+                continue
             opened[path] = opened.get(path, True) and "O_CLOEXEC" in call.flags
             if process.image and "O_CLOEXEC" in call.flags:
                 process.image.loads.append(path)
@@ -9638,9 +9830,9 @@ class Tracer:
         else:
             self.expect_free(process, call.paths[1])
         new = self.write(process, call.paths[1], keeps_content=False)
-        if call.kind is Kind.LINK or old in self.twins:
-            self.twins[new] = self.twins.setdefault(old, {old})
-            self.twins[new].add(new)
+        if call.kind is Kind.LINK or old in self.hard_links:
+            self.hard_links[new] = self.hard_links.setdefault(old, {old})
+            self.hard_links[new].add(new)
         if not is_incidental(new):
             self.relink(new, link, origin)
 
@@ -9663,212 +9855,462 @@ foreach(hook PROJECT_INCLUDE_BEFORE USER_MAKE_RULES_OVERRIDE_C USER_MAKE_RULES_O
 endforeach()
 """
 FLAGS_SCRIPT = """\
-# Written by `diff2test prepare`. Gives each function and variable a section of its own.
+# Written by `diff2test prepare`. Gives each function and variable a section of its own, and
+# each function room for a probe.
 get_property(diff2test_is_trial GLOBAL PROPERTY IN_TRY_COMPILE)
 if(diff2test_is_trial)
   return()
 endif()
 include_guard(GLOBAL)
-function(diff2test_add_flags compilers condition)
-  foreach(language C CXX)
-    string(REPLACE LANG ${language} holds "${condition}")
-    foreach(flag ${ARGN})
-      add_compile_options("$<$<AND:$<COMPILE_LANG_AND_ID:${language},${compilers}>,${holds}>:${flag}>")
-    endforeach()
-  endforeach()
-endfunction()
-diff2test_add_flags(GNU,Clang 1 -ffunction-sections -fdata-sections)
-# These keep literals and equal functions apart. Selection is coarser without them, and as safe.
-diff2test_add_flags(GNU "$<NOT:$<BOOL:$<TARGET_PROPERTY:LANG_CLANG_TIDY>>>"
-  -fmerge-constants -fno-ipa-icf)
+foreach(diff2test_flag -ffunction-sections -fdata-sections -falign-functions=16)
+  add_compile_options("$<$<COMPILE_LANG_AND_ID:C,GNU,Clang>:${diff2test_flag}>"
+                      "$<$<COMPILE_LANG_AND_ID:CXX,GNU,Clang>:${diff2test_flag}>")
+endforeach()
 """
-INSTRUMENT_LINES = """\
-# Every function tells when it is entered. Warnings are for the ordinary build to give.
-diff2test_add_flags(GNU,Clang 1 -O0 -fno-inline -w)
-diff2test_add_flags(GNU 1 -finstrument-functions)
-diff2test_add_flags(Clang 1 -finstrument-functions-after-inlining)
-"""
-BLOCK_BYTES = 16  # of code, for each mark; an instrumented function is longer
 RECORDER = r"""
-/* Preloaded into every process of a recorded run. For each module of the BUILD that a process
-   maps, it makes a file in MARKS: that line of /proc/self/maps, then a bit for each 16 bytes.
-   The file is shared memory, so it survives fork, exec and a kill. The trace tells whose it is.
-   It calls the kernel directly, since the program may have replaced any function of libc. */
+/* Notes which functions a process enters. LD_AUDIT loads this before the program's own libraries.
+
+   If HOME has a table for a program or a library, each function in that table gets a probe: a
+   branch written over its first bytes, in memory only. The first call sets the function's mark
+   and puts the bytes back, so later calls cost nothing. The marks are a shared file, which
+   survives a fork and a kill. The trace shows who opened it, and so whose marks they are.
+
+   This code uses no libc and no vector register, as it runs between a caller and its callee. */
 #define _GNU_SOURCE
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <link.h>
+#include <linux/futex.h>
+#include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
-#define MOST 1024
-typedef unsigned long word;
-static struct module { word start, end; unsigned char *marks; } modules[MOST];
-static unsigned count, serial, is_lost;
 
-static long call(long number, long a, long b, long c, long d, long e) {
-#if defined __x86_64__
-#define LIBC "GLIBC_2.2.5"
-  register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = 0;
+typedef unsigned long word;
+typedef unsigned char byte;
+#define MOST_MODULES 1024
+#define CODE (PROT_READ | PROT_EXEC)
+#define DATA (PROT_READ | PROT_WRITE)
+#define call(name, ...) call_with(SYS_##name, __VA_ARGS__, 0, 0, 0, 0, 0)
+#define call_with(number, a, b, c, d, e, f, ...) \
+  kernel(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+static struct module {
+  word base;
+  word count;
+  const unsigned *entries; /* the table: where the functions start, in rising order */
+  byte *marks;
+  word *saved; /* what each probe replaced */
+} modules[MOST_MODULES];
+static word module_count;
+static word page_size;
+static int is_under_valgrind;
+
+/* Every probe leads here. It saves all registers, since a caller may rely on any of them. */
+__attribute__((visibility("hidden"))) void on_probe(void);
+
+#if defined __x86_64__ && MACHINE == 62
+#define REACH (1L << 31)
+#define STUB_BYTES(count) 16
+
+static long kernel(long number, long a, long b, long c, long d, long e, long f) {
+  register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
   __asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
                    : "rcx", "r11", "memory");
   return number;
-#elif defined __aarch64__
-#define LIBC "GLIBC_2.17"
+}
+
+static word swap(word *place, word value) {
+  return __atomic_exchange_n(place, value, __ATOMIC_ACQ_REL);
+}
+
+/* One store within an aligned 16 bytes, so that another thread runs all five bytes or none. */
+static word swap_code(word entry, word bytes) {
+  word shift = entry % 16 > 8 ? entry % 8 : 0;
+  volatile word *window = (word *)(entry - shift);
+  word mask = 0xffffffffffUL << 8 * shift;
+  word old = *window;
+  *window = (old & ~mask) | (bytes << 8 * shift & mask);
+  return old >> 8 * shift;
+}
+
+/* The probe is `call stub`, and the one stub is `jmp on_probe`. */
+static word make_probe(word *stubs, word number, word entry) {
+  stubs[0] = 0x0225ff;
+  stubs[1] = (word)on_probe;
+  return 0xe8 | ((word)stubs - (entry + 5)) << 8;
+}
+
+__asm__(".pushsection .text\n on_probe: pushfq\n"
+        ".irp r, ax, cx, dx, si, di, 8, 9, 10, 11\n push %r\\r\n .endr\n"
+        "subq $5, 80(%rsp)\n mov 80(%rsp), %rdi\n call enter\n"
+        ".irp r, 11, 10, 9, 8, di, si, dx, cx, ax\n pop %r\\r\n .endr\n"
+        "popfq\n ret\n .popsection");
+
+#elif defined __aarch64__ && MACHINE == 183
+#define REACH (1L << 27)
+#define STUB_BYTES(count) (16 + 16 * (count))
+#define BRANCH(from, to) (0x14000000 | (((word)(to) - (word)(from)) >> 2 & 0x3ffffff))
+
+static long kernel(long number, long a, long b, long c, long d, long e, long f) {
   register long x0 __asm__("x0") = a, x1 __asm__("x1") = b, x2 __asm__("x2") = c,
-      x3 __asm__("x3") = d, x4 __asm__("x4") = e, x5 __asm__("x5") = 0, x8 __asm__("x8") = number;
+      x3 __asm__("x3") = d, x4 __asm__("x4") = e, x5 __asm__("x5") = f, x8 __asm__("x8") = number;
   __asm__ volatile("svc 0" : "+r"(x0) : "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5), "r"(x8)
                    : "memory");
   return x0;
+}
+
+static word swap(word *place, word value) {
+  word old, failed;
+  __asm__ volatile("1: ldaxr %0, [%2]\n stlxr %w1, %3, [%2]\n cbnz %w1, 1b"
+                   : "=&r"(old), "=&r"(failed) : "r"(place), "r"(value) : "memory");
+  return old;
+}
+
+static void flush(word code) {
+  __asm__ volatile("dc cvau, %0\n dsb ish\n ic ivau, %0\n dsb ish\n isb" : : "r"(code) : "memory");
+}
+
+static word swap_code(word entry, word instruction) {
+  word old = *(volatile unsigned *)entry;
+  *(volatile unsigned *)entry = instruction;
+  flush(entry);
+  return old;
+}
+
+/* The probe is a branch to a stub of its own, which calls on_probe and branches back. */
+static word make_probe(word *stubs, word number, word entry) {
+  word *stub = stubs + 2 + 2 * number;
+  stubs[0] = 0xd61f020058000050; /* ldr x16, stubs[1]; br x16 */
+  stubs[1] = (word)on_probe;
+  stub[0] = 0x80000000a9bf7bf0 | BRANCH((word)stub + 4, stubs) << 32; /* push x16, x30; bl */
+  stub[1] = 0x00000000a8c17bf0 | BRANCH((word)stub + 12, entry) << 32; /* pop x16, x30; b */
+  flush((word)stubs);
+  flush((word)stub);
+  return BRANCH(entry, stub);
+}
+
+__asm__(".pushsection .text\n .balign 4\n on_probe: hint 34\n mrs x16, nzcv\n"
+        ".irp r, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,30\n str x\\r, [sp, -16]!\n .endr\n"
+        "ldr w0, [x30, 4]!\n sbfiz x0, x0, 2, 26\n add x0, x0, x30\n bl enter\n"
+        ".irp r, 30,18,17,16,15,14,13,12,11,10,9,8,7,6,5,4,3,2,1,0\n ldr x\\r, [sp], 16\n .endr\n"
+        "msr nzcv, x16\n ret\n .popsection");
+
+#else
+#error "this compiler does not make code for the machine of the build's programs"
 #endif
+
+static long protect(word start, word end, int access) {
+  word first = start & -page_size;
+  return call(mprotect, first, end - first, access);
 }
 
-static long open_in_marks(char kind, const char *name, int flags) {
-  char path[sizeof MARKS + 2048];
-  word at = 0;
-  for (; MARKS[at]; at++) path[at] = MARKS[at];
-  for (path[at++] = kind; *name && at < sizeof path - 1;) path[at++] = *name++;
-  path[at] = 0;
-  return call(SYS_openat, AT_FDCWD, (long)path, flags | O_CLOEXEC, 0666, 0);
+/* Code is writable only for a moment, or else a test that should crash there would pass. */
+static void remove_probe(word entry, word saved) {
+  static word lock; /* a process id, so that the child of a fork does not wait for its parent */
+  word self = call(getpid, 0), all_signals = -1, old_signals;
+  call(rt_sigprocmask, SIG_SETMASK, &all_signals, &old_signals, sizeof(word));
+  while (swap(&lock, self) == self) call(sched_yield, 0);
+  /* The kernel adds 0 to a word there, which works if the test has made the page writable. */
+  int is_writable = call(futex, &lock, FUTEX_WAKE_OP_PRIVATE, 0, 0, entry & -4,
+                         FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)) >= 0;
+  if (!is_writable) protect(entry, entry + 1, CODE | DATA);
+  swap_code(entry, saved);
+  if (!is_writable) protect(entry, entry + 1, CODE);
+  swap(&lock, 0);
+  call(rt_sigprocmask, SIG_SETMASK, &old_signals, 0, sizeof(word));
 }
 
-static struct module *module_at(word address) {
-  for (unsigned i = 0; i < count && i < MOST; i++)
-    if (address < __atomic_load_n(&modules[i].end, __ATOMIC_ACQUIRE) && address >= modules[i].start)
-      return &modules[i];
+/* The newest module comes first, since it may lie where an unloaded one did. */
+__attribute__((used)) static void enter(word entry) {
+  for (struct module *module = modules + module_count; module-- > modules;) {
+    word low = 0, high = module->count;
+    while (high - low > 1) {
+      word middle = (low + high) / 2;
+      if (module->base + module->entries[middle] <= entry) low = middle;
+      else high = middle;
+    }
+    if (module->base + module->entries[low] == entry) {
+      module->marks[low] = 1;
+      remove_probe(entry, module->saved[low]);
+      return;
+    }
+  }
+  __builtin_trap();
+}
+
+/* What follows the start of a text, or 0 if it starts otherwise. */
+static char *after(const char *text, const char *start) {
+  while (*start)
+    if (*text++ != *start++) return 0;
+  return (char *)text;
+}
+
+static const char *base_name(const char *path) {
+  const char *name = path;
+  while (*path)
+    if (*path++ == '/') name = path;
+  return name;
+}
+
+static char *append_number(char *text, word number) {
+  for (int shift = 60; shift >= 0; shift -= 4) *text++ = "0123456789abcdef"[number >> shift & 15];
+  *text = 0;
+  return text;
+}
+
+/* Opening a file there is also how the recorder speaks to the trace. "!" means "I lost track". */
+__attribute__((noinline)) static long open_at_home(const char *kind, const char *name, int flags) {
+  char path[4096];
+  const char *parts[] = {HOME, kind, name};
+  word length = 0;
+  for (int i = 0; i < 3; i++)
+    for (const char *part = parts[i]; *part; path[length++] = *part++)
+      if (length == sizeof path - 1) return open_at_home("!", "", O_RDONLY);
+  path[length] = 0;
+  return call(openat, AT_FDCWD, path, flags | O_CLOEXEC, 0666);
+}
+
+/* Memory that a branch from anywhere in the code can reach, or 0. */
+static word *map_near(word start, word end, word size) {
+  for (long hint = start - size - (1 << 20); hint > 0 && end - hint < REACH; hint -= 1 << 20) {
+    long memory = call(mmap, hint & -page_size, size, DATA, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory < 0) break;
+    if ((long)end - memory < REACH && memory + (long)(size - start) < REACH) return (word *)memory;
+    call(munmap, memory, size);
+  }
   return 0;
 }
 
-static void add_module(word start, word end, const char *line, long length) {
-  long file, size = length + (end - start) / 128 + 1, memory = -1;
-  word limit[2], slot = __atomic_fetch_add(&count, 1, __ATOMIC_RELAXED);
-  if (call(SYS_prlimit64, 0, RLIMIT_FSIZE, 0, (long)limit, 0) || limit[0] < size) return;
+/* A new file of zeros, named after the table. It is written out, so a full disk fails here. */
+static long map_marks(char *name, char *name_end, word count, const void *zeros) {
+  static word serial;
+  word size_limit[2];
+  long file, marks = -1;
+  if (call(prlimit64, 0, RLIMIT_FSIZE, 0, size_limit) || size_limit[0] < count) return -1;
   do {
-    char name[17] = "";
-    word number = call(SYS_getpid, 0, 0, 0, 0, 0) << 32 | ++serial;
-    for (int i = 0; i < 16; i++) name[i] = 'a' + (number >> 4 * i & 15);
-    file = open_in_marks('m', name, O_RDWR | O_CREAT | O_EXCL);
+    append_number(name_end, call(getpid, 0) << 32 | ++serial);
+    file = open_at_home("marks/", name, O_RDWR | O_CREAT | O_EXCL);
   } while (file == -EEXIST);
-  if (call(SYS_write, file, (long)line, length, 0, 0) == length)
-    if (!call(SYS_ftruncate, file, size, 0, 0, 0))
-      memory = call(SYS_mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, file);
-  call(SYS_close, file, 0, 0, 0, 0);
-  if (memory < 0 || slot >= MOST) return;
-  modules[slot].start = start, modules[slot].marks = (unsigned char *)memory + length;
-  __atomic_store_n(&modules[slot].end, end, __ATOMIC_RELEASE);
+  if (call(write, file, zeros, count) == count)
+    marks = call(mmap, 0, count, DATA, MAP_SHARED, file, 0);
+  call(close, file);
+  return marks;
 }
 
-static void consider(const char *line, long length, word address) {
-  word range[2] = {0, 0};
-  const char *at = line, *build = BUILD;
-  for (int i = 0; i < 2; i++, at++)
-    for (; *at > '-'; at++) range[i] = 16 * range[i] + (*at > '9' ? *at - 'a' + 10 : *at - '0');
-  if (at[2] != 'x' || module_at(range[0])) return;
-  while (*at != '/' && *at != '\n') at++;
-  while (*build && *build == *at) build++, at++;
-  if (address ? range[0] <= address && address < range[1] : !*build)
-    add_module(range[0], range[1], line, length);
+/* The result is whether it worked. If not, the code is left as it was. */
+static int plant_probes(word base, long table, char *name, char *name_end) {
+  word count = call(lseek, table, 0, SEEK_END) / sizeof(unsigned);
+  long entries = call(mmap, 0, count * sizeof(unsigned), PROT_READ, MAP_PRIVATE, table, 0);
+  long saved = call(mmap, 0, count * sizeof(word), DATA, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (entries < 0 || saved < 0) return 0;
+  long marks = map_marks(name, name_end, count, (void *)saved);
+  struct module module = {base, count, (unsigned *)entries, (byte *)marks, (word *)saved};
+  word start = base + module.entries[0], end = base + module.entries[count - 1] + 1;
+  word *stubs = map_near(start, end, STUB_BYTES(count));
+  if (marks < 0 || !stubs) return 0;
+  word stubs_end = (word)stubs + STUB_BYTES(count);
+  if (protect((word)stubs, stubs_end, CODE | DATA) || protect(start, end, CODE | DATA)) return 0;
+  for (word i = 0; i < count; i++) {
+    word entry = base + module.entries[i];
+    module.saved[i] = swap_code(entry, make_probe(stubs, i, entry));
+  }
+  protect((word)stubs, stubs_end, CODE);
+  protect(start, end, CODE);
+  modules[module_count] = module;
+  swap(&module_count, module_count + 1);
+  return 1;
 }
 
-/* Add the module at an address; or with none, all those of the build. */
-static struct module *scan(word address) {
-  char chunk[256], line[1024];
-  long maps = call(SYS_openat, AT_FDCWD, (long)"/proc/self/maps", O_CLOEXEC, 0, 0), length = 0;
-  for (long size; (size = call(SYS_read, maps, (long)chunk, sizeof chunk, 0, 0)) > 0;)
-    for (long i = 0; i < size; i++) {
-      line[length] = chunk[i], length += length < 1023;
-      if (chunk[i] == '\n') line[length - 1] = '\n', consider(line, length, address), length = 0;
-    }
-  call(SYS_close, maps, 0, 0, 0, 0);
-  if (address && !module_at(address)) is_lost = 1, open_in_marks('!', "", O_RDONLY);
-  return module_at(address);
+/* A table is named after its file's inode and time of change, so it never fits another file. */
+static void probe_module(const char *path, word base) {
+  static char program[4096];
+  char name[64];
+  struct stat status;
+  if (!*path) {
+    call(readlinkat, AT_FDCWD, "/proc/self/exe", program, sizeof program - 1);
+    path = program;
+  }
+  if (base_name(path) == path || after(path, "/lib") || after(path, "/usr/lib")) return;
+  if (call(newfstatat, AT_FDCWD, path, &status, 0)) return;
+  word changed = status.st_ctim.tv_sec * 1000000000 + status.st_ctim.tv_nsec;
+  char *name_end = append_number(append_number(name, status.st_ino), changed);
+  long table = open_at_home("tables/", name, O_RDONLY);
+  if (table < 0) return;
+  if (module_count == MOST_MODULES || !plant_probes(base, table, name, name_end))
+    open_at_home("!", "", O_RDONLY);
+  call(close, table);
 }
 
-static void mark(word address) {
-  struct module *module = module_at(address);
-  if (!module && (is_lost || !(module = scan(address)))) return;
-  word block = (address - module->start) / 16;
-  unsigned char *byte = module->marks + block / 8, bit = 1 << block % 8;
-  if (!(*byte & bit)) __atomic_fetch_or(byte, bit, __ATOMIC_RELAXED);
+/* The trace gets each name that is looked up, found or not. These must end in a jump, as they do
+   at -O2, because dlsym acts for the module to which it returns. */
+static void *(*real_dlsym)(void *, const char *);
+static void *(*real_dlvsym)(void *, const char *, const char *);
+
+static void *noting_dlsym(void *handle, const char *name) {
+  open_at_home("?", name, O_RDONLY);
+  return real_dlsym(handle, name);
 }
 
-/* The function may have been inlined, and its address may be that of another module's copy. */
-void __cyg_profile_func_enter(void *function, void *caller) {
-  mark((word)__builtin_return_address(0) - 16);
-  if (function) mark((word)function);
+static void *noting_dlvsym(void *handle, const char *name, const char *version) {
+  open_at_home("?", name, O_RDONLY);
+  return real_dlvsym(handle, name, version);
 }
 
-/* The trace gets each name that is looked up. The last call must be a jump, as it is at -O2,
-   because dlsym acts for the module to which it returns. */
-__attribute__((noinline)) static void *note_name(const char *name) {
-  open_in_marks('?', name, O_RDONLY);
-  return dlvsym(RTLD_NEXT, "dlsym", LIBC);
-}
-void *dlsym(void *handle, const char *name) {
-  return ((void *(*)(void *, const char *))note_name(name))(handle, name);
+static word dynamic_address(struct link_map *library, long tag) {
+  ElfW(Dyn) *row = library->l_ld;
+  while (row->d_tag && row->d_tag != tag) row++;
+  return row->d_un.d_ptr < library->l_addr ? row->d_un.d_ptr + library->l_addr : row->d_un.d_ptr;
 }
 
-/* Another module may come to lie where this one was. */
-int dlclose(void *handle) {
-  int result = ((int (*)(void *))dlvsym(RTLD_NEXT, "dlclose", LIBC))(handle);
-  for (unsigned i = 0; i < count && i < MOST; i++)
-    if (call(SYS_msync, modules[i].start, 1, MS_ASYNC, 0, 0)) modules[i].end = 0;
-  return result;
+/* Point a name in libc's own table of symbols at another function, before anything is bound to
+   it. Unlike a preloaded library, that also holds for a plug-in with RTLD_DEEPBIND. */
+static void redirect(struct link_map *library, const char *name, void *function, void *real) {
+  ElfW(Sym) *symbols = (void *)dynamic_address(library, DT_SYMTAB);
+  const char *names = (char *)dynamic_address(library, DT_STRTAB);
+  const unsigned *header = (unsigned *)dynamic_address(library, DT_GNU_HASH);
+  const unsigned *buckets = header + 4 + 2 * header[2], *chains = buckets + header[0] - header[1];
+  unsigned hash = 5381;
+  for (const char *letter = name; *letter; letter++) hash = 33 * hash + *letter;
+  for (unsigned i = buckets[hash % header[0]]; i; i = chains[i] & 1 ? 0 : i + 1) {
+    const char *rest = after(names + symbols[i].st_name, name);
+    word value = (word)&symbols[i].st_value;
+    if (!rest || *rest || protect(value, value + 1, DATA | CODE)) continue;
+    *(word *)real = library->l_addr + symbols[i].st_value;
+    symbols[i].st_value = (word)function - library->l_addr;
+    protect(value, value + 1, CODE);
+  }
 }
 
-const char *__asan_default_options(void) { return "verify_asan_link_order=0"; }
-__attribute__((constructor)) static void start(void) { scan(0); }
+unsigned la_version(unsigned version) { return 1; }
+
+/* The loader calls this for each module that it maps, before any of that module's code runs. */
+unsigned la_objopen(struct link_map *module, Lmid_t space, uintptr_t *cookie) {
+  const char *name = base_name(module->l_name);
+  if (space != LM_ID_BASE || is_under_valgrind) { /* dlmopen brings another libc. */
+    open_at_home("!", "", O_RDONLY);
+  } else if (after(name, "libc.so") || after(name, "libdl.so")) {
+    redirect(module, "dlsym", noting_dlsym, &real_dlsym);
+    redirect(module, "dlvsym", noting_dlvsym, &real_dlvsym);
+  } else {
+    probe_module(module->l_name, module->l_addr);
+  }
+  return 0;
+}
+
+/* valgrind never gets past a probe, and reports an error for any LD_AUDIT. So in its launcher the
+   recorder takes itself off the end of that variable, and the program runs unrecorded. */
+__attribute__((constructor)) static void start(int count, char **arguments, char **variables) {
+  int is_launcher = count && after(base_name(arguments[0]), "valgrind");
+  for (; *variables; variables++) {
+    char *last = is_launcher ? after(*variables, "LD_AUDIT=") : 0;
+    for (char *letter = last; letter && *letter; letter++)
+      if (*letter == ':') last = letter;
+    if (last) *last = 0;
+    if (after(*variables, "LD_PRELOAD=") && after(base_name(*variables), "vgpreload"))
+      is_under_valgrind = 1;
+  }
+  for (ElfW(auxv_t) *row = (void *)(variables + 1); row->a_type; row++)
+    if (row->a_type == AT_PAGESZ) page_size = row->a_un.a_val;
+}
 """
+RECORDER_FLAGS = (
+    "-x c -std=gnu99 -O2 -fPIC -shared -nostdlib -fno-builtin -fno-stack-protector"
+    " -mgeneral-regs-only -Wl,-z,defs"
+)
+MACHINE_NAMES = {X86_64: "x86_64", AARCH64: "aarch64"}
 RECORDER_LINES = """
-# Build the recorder of functions. A preloaded path can hold neither a space nor a colon.
+# Build the recorder of functions. The loader takes neither a long path nor one with a separator.
 recorder=$here/{marks}/recorder.so
-rm -rf "$here/{marks}" && mkdir "$here/{marks}"
-if {compiler} -x c -std=gnu99 -O2 -fno-builtin -fPIC -shared -o "$recorder" "$here/recorder.c" \\
-    -Werror=implicit-function-declaration -Wl,--as-needed -ldl; then
-    case $recorder in *[\\ :]*) exec 9<"$recorder" && recorder=/proc/$$/fd/9 ;; esac
+rm -rf "$here/{marks}/marks" "$recorder" && mkdir -p "$here/{marks}/marks"
+if run {compiler} {flags} -o "$recorder" "$here/recorder.c"; then
+    if [ "${{#recorder}}" -gt 100 ] || [ "${{recorder#*[:,\\$]}}" != "$recorder" ]; then
+        exec 9<"$recorder" && recorder=/proc/$$/fd/9
+    fi
 fi
-if [ -f "$recorder" ] && [ -z "$(LD_PRELOAD=$recorder sh -c : 2>&1)" ]; then
-    set -- -E "LD_PRELOAD=$recorder${{LD_PRELOAD:+ $LD_PRELOAD}}" "$@"
+if [ -f "$recorder" ] && [ -z "$({setting} sh -c : 2>&1)" ]; then
+    settings='export {setting}'
 else
-    echo 'diff2test: the recorder cannot be built or loaded here, so only files are recorded' >&2
+    say 'the recorder cannot be built or loaded here, so only files are recorded'
 fi
 """
+NATIVE_SETTING = 'LD_AUDIT="${LD_AUDIT:+$LD_AUDIT:}$recorder"'
+EMULATED_SETTING = 'QEMU_SET_ENV="${QEMU_SET_ENV:+$QEMU_SET_ENV,}LD_AUDIT=$recorder"'
+# Under LD_AUDIT, the loader sets thread-local space aside before it has seen how much gcc's
+# ThreadSanitizer needs. Other builds do not get more, since that would hide their own lack of it.
+THREAD_SANITIZER_SETTING = (
+    ' GLIBC_TUNABLES="${GLIBC_TUNABLES:+$GLIBC_TUNABLES:}glibc.rtld.optional_static_tls=1000000"'
+)
 
 
-def prepare_flags(disk: Disk, build: str, is_instrumented: bool) -> None:
-    """Write the scripts for `cmake -C`. One that is current is left, or CMake would run again."""
-    flags = FLAGS_SCRIPT + INSTRUMENT_LINES if is_instrumented else FLAGS_SCRIPT
-    for name, text in ("init.cmake", INITIAL_CACHE), ("flags.cmake", flags):
+def prepare_build(disk: Disk, build: str, with_flags: bool) -> None:
+    """Ask CMake to describe the build, and write the scripts for `cmake -C`."""
+    for name in ("codemodel-v2", "cmakeFiles-v1"):
+        disk.write(f"{build}/.cmake/api/v1/query/{name}", b"")
+    scripts = {"init.cmake": INITIAL_CACHE, "flags.cmake": FLAGS_SCRIPT} if with_flags else {}
+    for name, text in scripts.items():
         path = f"{build}/diff2test/{name}"
-        if not (disk.status(path) and disk.read(path) == encode(text)):
+        if not (disk.status(path) and disk.read(path) == encode(text)):  # CMake would run again.
             disk.write(path, encode(text))
 
 
-def is_instrumented(build: Build) -> bool:
-    """Whether its functions call a hook, which the project leaves to the recorder."""
-    targets = build.model.targets.values()
-    if not any("-finstrument-functions" in flag for target in targets for flag in target.flags):
-        return False
-    for node in (target.artifacts[0] for target in targets if target.kind in LINKED):
+def has_sanitizer(build: Build, names: str) -> bool:
+    """Whether anything is linked with one of them. `names` is a pattern."""
+    flags = {flag for target in build.model.targets.values() for flag in target.link_flags}
+    return bool(re.search(rf"(?:-fsanitize=\S*|-l)(?:{names})", " ".join(flags)))
+
+
+def linked_artifacts(build: Build) -> set[str]:
+    """The programs, shared libraries and plug-ins, by their real names."""
+    return {rule.outputs[0] for node, rule in build.makers.items() if build.kind_of(node) in LINKED}
+
+
+def write_tables(build: Build, directory: str) -> int:
+    """Give each artifact that lacks one its table of probes, and remove those that fit none.
+
+    The result is the machine that the artifacts are for, or 0 if the recorder knows none of them.
+    """
+    disk = build.files.disk
+    machines: Counter[int] = Counter()
+    unused = set(disk.entries(directory) if disk.status(directory) else ())
+    for path in map(build.files.roots.path, sorted(linked_artifacts(build))):
+        name = disk.identity(path)
         try:
-            symbols = read_symbols(build.files, node)
-        except InputError:
+            machine = disk.scan(path, parse_elf_sections).machine
+            machines.update(MACHINE_NAMES.keys() & [machine])
+            if name in unused:
+                unused.remove(name)
+            elif table := disk.scan(path, parse_probes).table():
+                disk.write(f"{directory}/{name}", table)
+        except InputError:  # With no table it leaves no marks, and `snapshot` will say why.
             continue
-        if any(symbol.name == ENTRY_HOOK and symbol.section != UNDEFINED for symbol in symbols):
-            return False
-    return True
+    for name in unused:
+        disk.remove(f"{directory}/{name}")
+    return max(machines, key=machines.__getitem__, default=0)
 
 
 def write_recorder(build: Build, directory: str) -> str:
-    """Write the recorder's source, and return the lines of run.sh that build it."""
-    files, lines = build.files, ['#line 1 "recorder.c"\n']  # gcc cannot assemble every path.
-    for name, path in ("MARKS", f"{directory}/{MARKS}/"), ("BUILD", f"{files.roots.build}/"):
-        escaped = re.sub(rb"[^\w/. -]", lambda match: b"\\%03o" % match[0][0], encode(path))
-        lines.append(f'#define {name} "{decode(escaped)}"\n')
-    files.disk.write(f"{directory}/recorder.c", encode("".join(lines) + RECORDER))
-    settings = compiler_settings(files)
-    words = [settings.get("COMPILER", "cc"), *shell_words(settings.get("COMPILER_ARG1", ""))]
-    return RECORDER_LINES.format(marks=MARKS, compiler=shell_line(*words))
+    """Write the recorder's source and tables, and return the lines of run.sh that build it."""
+    disk = build.files.disk
+    machine = write_tables(build, f"{directory}/{MARKS}/tables")
+    if not machine:
+        return "say 'no program here is for x86-64 or AArch64 Linux, so only files are recorded'\n"
+    home = re.sub(rb"[^\w/. -]", lambda match: b"\\%03o" % match[0][0], encode(directory))
+    lines = [
+        '#line 1 "recorder.c"',  # gcc cannot assemble every path.
+        f'#define HOME "{decode(home)}/{MARKS}/"',
+        f"#define MACHINE {machine}",
+    ]
+    disk.write(f"{directory}/recorder.c", encode("\n".join(lines) + RECORDER))
+    settings = compiler_settings(build.files)
+    compiler = [settings.get("COMPILER", "cc"), *shell_words(settings.get("COMPILER_ARG1", ""))]
+    setting = NATIVE_SETTING if MACHINE_NAMES[machine] == disk.machine_name() else EMULATED_SETTING
+    if has_sanitizer(build, "thread|tsan"):
+        setting += THREAD_SANITIZER_SETTING
+    return RECORDER_LINES.format(
+        marks=MARKS, compiler=shell_line(*compiler), flags=RECORDER_FLAGS, setting=setting
+    )
 
 
 # == 36. Recording =================================================================================
@@ -9876,44 +10318,114 @@ def write_recorder(build: Build, directory: str) -> str:
 TRACED_CALLS = (
     "%file,%process,fchdir,?getdents,getdents64,connect,bind,?io_uring_setup,ptrace,unshare,setns"
 )
-RECORDING_FILES = ("run.sh", "junit.xml", "trace", "untraced", "recorder.c", RECORDING_NOTE)
+RECORDING_FILES = (
+    *(RECORDING_NOTE, "run.sh", "recorder.c", "trace", "untraced", "log"),
+    *("planned.json", "again.json", "again.regex"),  # of a second run
+    "junit.xml",  # the results under the recorder
+    "plain.xml",  # those of any run without it
+    "verdict.xml",  # those of the two that decide
+)
 SCRATCH_PLACES = ("/tmp/", "/var/tmp/", "/dev/shm/", "/run/")
 MACHINE_FILES = re.compile(
     r"/etc/(?:hosts|hostname|host\.conf|resolv\.conf|machine-id|mtab|ld\.so\.cache"
     r"|passwd|group|g?shadow|sub[ug]id)"
 )
+# A shell that waits for a command in the foreground puts its traps off until that command ends.
+SHELL_FUNCTIONS = """\
+say() { printf 'diff2test: %s\\n' "$*" >&2; }
+
+# Commands go through `run`, so that a signal ends them at once, with all that they have started.
+run() { "$@" 9<&- & wait "$!"; }
+end_tree() {
+    kill -STOP "$1"
+    for child in $(grep -l "^PPid:.$1\\$" /proc/[0-9]*/status | cut -d/ -f3); do
+        end_tree "$child"
+    done
+    kill -TERM "$1"
+    kill -CONT "$1"
+}
+trap 'end_tree "${!:-}" 2>/dev/null; exit 129' HUP
+trap 'end_tree "${!:-}" 2>/dev/null; exit 130' INT
+trap 'end_tree "${!:-}" 2>/dev/null; exit 143' TERM
+"""
 RUN_SCRIPT = """\
 #!/bin/sh
-# Written by `diff2test record`. Runs the tests under strace, and exits as ctest does.
+# Written by `diff2test record`. Runs the tests under strace, and exits as a plain ctest would.
 # Usage: sh run.sh [CTEST OPTION...]
-set -u
+{functions}
 here={here}
-{exports}set -- {ctest} "$@" --output-junit "$here/junit.xml"
-rm -f "$here/junit.xml" "$here/trace" "$here/untraced"
-options='-f --seccomp-bpf --pidns-translation -q -y -s {string_bytes}'
-calls='trace={calls}'
+step() {{ {tool} step "$@" --build {build} --recording "$here"; }}
+cd {directory} || exit
+set -- {ctest} "$@"
+rm -f "$here/trace" "$here/untraced" "$here/again.json" "$here"/*.xml
 
-if ! strace $options -e "$calls" -o /dev/null true; then
-    echo 'diff2test: strace is missing or cannot trace here, so nothing is recorded' >&2
-    : >"$here/untraced"
-    exec "$@"
-fi
-{sanitizer}{recorder}
+# launch OPTIONS COMMAND...: the OPTIONS, which are shell text, go in before any `--`.
+launch() {{
+    own=$1
+    shift
+    for word; do
+        shift
+        if [ "$word" = -- ]; then eval 'set -- "$@"' "$own" && own=; fi
+        set -- "$@" "$word"
+    done
+    eval 'set -- "$@"' "$own"
+{environment}    exec "$@"
+}}
+
 # strace waits for any process that a test leaves behind. End those soon after ctest has ended.
-( (
-    exec </dev/null >/dev/null 2>&1
-    until read -r ctest _ <"$here/trace"; do sleep 1 && kill -0 $$ || exit; done
+end_leftovers() {{
+    until read -r ctest _ <"$here/trace"; do sleep 1 && kill -0 "$1" || exit; done
     while kill -0 "$ctest"; do sleep 1; done
     sleep 2
-    kill -KILL $(grep -l "^TracerPid:.$$\\$" /proc/*/status | cut -d/ -f3)
-) & )
-exec strace $options -e "$calls" -o "$here/trace" "$@"
+    kill -KILL $(grep -l "^TracerPid:.$1\\$" /proc/[0-9]*/status | cut -d/ -f3)
+}}
+
+strace='strace -f --seccomp-bpf --pidns-translation -q -y -s {string_bytes} -e trace={calls}'
+settings=
+record() {{
+    read -r tracer _ </proc/self/stat
+    (end_leftovers "$tracer" >/dev/null 2>&1 &)
+    eval "$settings"
+    set -f
+    launch '--output-junit "$here/junit.xml"' $strace -o "$here/trace" "$@"
+}}
+
+if ! (set -f && $strace -o "$here/untraced" true); then
+    say 'strace is missing or cannot trace here, so nothing is recorded'
+    : >"$here/untraced"
+    run launch '--output-junit "$here/verdict.xml"' "$@"
+    status=$?
+    cp "$here/verdict.xml" "$here/junit.xml"
+    exit "$status"
+fi
+rm -f "$here/untraced"
+{recorder}{tests}"""
+TESTS_LINES = """
+run record "$@"
+status=$?
+cp "$here/junit.xml" "$here/verdict.xml"
+
+# A test that failed, or that met strace, may have done so because of the recorder.
+if [ "$status" != 0 ] || grep -q -e ' ptrace(' -e '"/proc/.*/status"' "$here/trace"; then
+    run launch --show-only=json-v1 "$@" >"$here/planned.json"
+    if run step choose-again >"$here/again.regex" && [ -f "$here/again.json" ]; then
+        names=$(cat "$here/again.regex")
+        run launch '${names:+-R "$names"} --output-junit "$here/plain.xml"' "$@"
+        run step join-results --status "$?"
+        status=$?
+    fi
+fi
+exit "$status"
 """
-SANITIZER_LINES = """
-echo 'diff2test: LeakSanitizer cannot run under strace, so this run has detect_leaks=0;' \\
-    'run the tests again without it to check for leaks' >&2
-export ASAN_OPTIONS="${ASAN_OPTIONS:-}:detect_leaks=0:verify_asan_link_order=0"
+LEAK_SANITIZER_LINES = """
+say 'LeakSanitizer cannot work under strace, so a plain run decides; then the tests are recorded'
+run launch '--output-junit "$here/plain.xml"' "$@"
+status=$?
+cp "$here/plain.xml" "$here/verdict.xml"
+export ASAN_OPTIONS="${ASAN_OPTIONS:-}:detect_leaks=0"
 export LSAN_OPTIONS="${LSAN_OPTIONS:-}:detect_leaks=0"
+run record "$@" >"$here/log" 2>&1
+exit "$status"
 """
 
 
@@ -9924,55 +10436,65 @@ def claim_directory(disk: Disk, directory: str) -> None:
     names = disk.entries(directory) if disk.status(directory) else {}
     if not names:
         disk.write(f"{directory}/{RECORDING_NOTE}", b"")
-    elif RECORDING_NOTE not in names:
+    elif not is_recording(disk, directory) and names.keys() - {RECORDING_NOTE, "verdict.xml"}:
         raise InputError(f"{directory} holds other files; record into a directory of its own")
 
 
 def shell_exports(variables: Mapping[str, str]) -> str:
-    names = filter(str.isidentifier, variables)  # A shell passes no others on.
+    names = (name for name in variables if name.isascii() and name.isidentifier())
     return "".join(f"export {name}={shell_quote(variables[name])}\n" for name in names)
 
 
-def test_environment(project: Project) -> dict[str, str]:
-    """The preset's variables, with the recorded build in place of the preset's own directory."""
-    variables = dict(project.preset.test_environment)
-    try:
-        own = read_preset(project.files.disk, project.options.but(build="")).build
-    except InputError:
-        return variables
-    pattern, build = re.compile(rf"{re.escape(own)}(?![\w.-])"), project.roots.build
-    return {name: build.join(pattern.split(value)) for name, value in variables.items()}
+def ctest_command(project: Project, ctest: str) -> tuple[list[str], str]:
+    """The words that run the tests, and a line that gets them a preset's environment.
+
+    The values may be secrets, so no script holds them. CTest reads the preset itself, unless
+    --build has moved the tests away from the preset's own directory.
+    """
+    disk = project.files.disk
+    preset = project.preset
+    configuration = project.catalogue.configuration if project.catalogue else ""
+    chosen = ["-C", configuration] if configuration else []
+    if preset.test_name and preset.own_build and disk.real(preset.own_build) == project.roots.build:
+        return [ctest, "--preset", preset.test_name, *chosen], ""
+    words = [ctest, "--test-dir", project.roots.build, *chosen]
+    for option, value in preset.ctest_options.items():
+        words += option, value
+    if not preset.test_environment:
+        return words, ""
+    given = shell_quote(f"--preset={preset.test_name}")
+    return words, f'    eval "$(step test-environment {given})"\n'
 
 
-def start_recording(evidence: Evidence, directory: str) -> None:
+def start_recording(evidence: Evidence, directory: str, with_functions: bool) -> None:
     """Note the tree as it is before the tests, and write the script that runs them."""
     project, build, disk = evidence.project, evidence.build, evidence.project.files.disk
     note, states = Snapshot(), States(project, build, ())
-    spellings = [prefix for prefix, name in project.roots.prefixes if name == BUILD + "/"]
-    note.project, note.label = build.model.title, "\n\n".join([project.roots.build, *spellings])
+    note.project = build.model.title
+    note.roots_digest = project.roots.digest
     note.definitions = fingerprint(project, build, evidence.suite, evidence.uses).definitions
     note.states = {node: states.of[node] for node in states.tree}
     note.sources = source_digests(project, build)
     note.number({}, {})
     for name in set(RECORDING_FILES) - {RECORDING_NOTE}:  # An older recording goes only now.
         disk.remove(f"{directory}/{name}")
-    ctest = [build.model.ctest, "--test-dir", project.roots.build]
-    if project.catalogue and project.catalogue.configuration:
-        ctest += ["-C", project.catalogue.configuration]
-    for option, value in project.preset.ctest_options.items():
-        ctest += option, value
-    flags = {flag for target in build.model.targets.values() for flag in target.link_flags}
-    checks_leaks = re.search(r"-fsanitize=\S*(?:address|leak)|-l[al]san", " ".join(flags))
+    disk.write(f"{directory}/{RECORDING_NOTE}", note.encode())
+    has_flags = f"{BUILD}/diff2test/flags.cmake" in build.model.inputs
+    checks_leaks = has_sanitizer(build, "address|leak|asan|lsan")
+    ctest, environment = ctest_command(project, build.model.ctest)
     script = RUN_SCRIPT.format(
+        functions=SHELL_FUNCTIONS,
         here=shell_quote(directory),
-        exports=shell_exports(test_environment(project)),
+        tool=shell_line(*disk.own_command()),
+        build=shell_quote(project.roots.build),
+        directory=shell_quote(disk.absolute(project.options.root)),
         ctest=shell_line(*ctest),
+        environment=environment,
         string_bytes=TRACE_STRING_BYTES,
         calls=TRACED_CALLS,
-        sanitizer=SANITIZER_LINES if checks_leaks else "",
-        recorder=write_recorder(build, directory) if is_instrumented(build) else "",
+        recorder=write_recorder(build, directory) if has_flags and with_functions else "",
+        tests=LEAK_SANITIZER_LINES if checks_leaks else TESTS_LINES,
     )
-    disk.write(f"{directory}/{RECORDING_NOTE}", note.encode())
     disk.write(f"{directory}/run.sh", encode(script))
 
 
@@ -9980,11 +10502,11 @@ class Recording(NamedTuple):
     """What `record` and its script have left in a directory."""
 
     directory: str
-    note: Snapshot  # the tree before the tests; its label holds the paths of the recorded build
-    roots: Roots  # in which both the recorded build and the snapshot's are the build
-    passed: set[str]
+    note: Snapshot  # the tree before the tests
+    roots: Roots
+    passed: set[str]  # under the recorder, and in any run without it
     started: int = NEVER  # when the note was written
-    ran: Container[str] = ()
+    results: Mapping[str, str] = {}  # by each test that ran, its state under the recorder
     tracer: Tracer | None = None
     problem: str = ""  # why there is no tracer; "" where tracing was not possible
 
@@ -9993,26 +10515,27 @@ class Recording(NamedTuple):
         return set(map(self.roots.node, self.tracer.writers if self.tracer else ()))
 
 
-def read_recording(project: Project, directory: str) -> Recording:
-    disk, cure = project.files.disk, "Make it with `diff2test record`, then run its run.sh."
+def read_recording(disk: Disk, roots: Roots, directory: str) -> Recording:
+    cure = "Make it with `diff2test record`, then run its run.sh."
     try:
         note = read_snapshot(disk, f"{directory}/{RECORDING_NOTE}")
     except InputError as error:
         raise InputError(f"{error}. {cure}") from None
+    if note.roots_digest != roots.digest:
+        raise InputError(f"{directory} is not a recording of the build {roots.build}. {cure}")
     has = {name for name in RECORDING_FILES if disk.status(f"{directory}/{name}")}
     if has.isdisjoint(["junit.xml", "trace", "untraced"]):
         script = shell_quote(f"{directory}/run.sh")
         raise InputError(f"{directory} holds no run of the tests. Run `sh {script}`.")
-    recorded, *spellings = note.label.split("\n\n")
-    roots = Roots(project.roots.checkout, recorded, project.roots.top)
-    for prefix, name in [*project.roots.prefixes, *((path, BUILD) for path in spellings)]:
-        roots.add_spelling(prefix, name.rstrip("/") or ".")
     recording = Recording(
         directory, note, roots, set(), disk.mtime(f"{directory}/{RECORDING_NOTE}")
     )
     if "junit.xml" in has:
         results = read_results(disk, f"{directory}/junit.xml", may_be_empty=True)
-        recording = recording._replace(passed=results.having(PASSED), ran=results.states)
+        recording = recording._replace(passed=results.having(PASSED), results=results.states)
+    if "plain.xml" in has:
+        plain = read_results(disk, f"{directory}/plain.xml", may_be_empty=True)
+        recording.passed.difference_update(plain.having(FAILED, UNSTARTED, SKIPPED))
     if "untraced" in has:
         return recording
     if "trace" not in has:
@@ -10059,7 +10582,7 @@ def add_recording(
         elif snapshot.definitions.get(node) != recording.note.definitions.get(node):
             snapshot.unobserved[node] = "it was defined otherwise when it was recorded"
     if tracer:
-        activities = match_activities(past, tracer, tests)
+        activities = match_activities(past.files.disk, recording, tracer, tests)
         images = add_observations(snapshot, past, tracer, tests, activities)
         add_sharers(snapshot, recording.roots, tracer, activities)
         past.leave_out_litter(snapshot)
@@ -10125,10 +10648,11 @@ def add_sharers(
 
 
 def match_activities(
-    past: Past, tracer: Tracer, tests: dict[str, list[Test]]
+    disk: Disk, recording: Recording, tracer: Tracer, tests: dict[str, list[Test]]
 ) -> dict[str, list[Activity]]:
     """By test, the children of CTest with its command and directory, if each test had its own."""
-    roots, real = past.roots, Memo(past.files.disk.real)
+    roots = recording.roots
+    real = Memo(disk.real)
 
     def key(directory: str, *words: str) -> tuple[str, ...]:
         starts = (roots.portable(word)[: TRACE_STRING_BYTES // 8] for word in words)
@@ -10142,7 +10666,7 @@ def match_activities(
     found: dict[str, list[Activity]] = {node: [] for node in tests}
     for command, group in wanted.items():
         runs = sum(activity.runs for activity in started[command])
-        if runs < max(1, sum(test.name in past.recording.passed for test in group)):
+        if runs < max(1, sum(test.name in recording.passed for test in group)):
             for test in group:
                 found.pop(test.node, None)
         for test in group:
@@ -10262,7 +10786,7 @@ class Past:
         if is_scratch and not self.files.is_file(node):  # Only a file put there beforehand counts.
             return None
         now = self.now.of[node]
-        if noted and (in_checkout(node) or self.roots.build == self.project.roots.build):
+        if noted:
             return noted if noted == now else UNREADABLE
         info = self.files.disk.status(path, follow=False)
         is_newer = info and now != DIRECTORY and info.st_ctime_ns > self.recording.started
@@ -10301,75 +10825,78 @@ class Past:
             snapshot.leftovers[node] = self.now.of[node] if node in snapshot.states else UNREADABLE
 
 
-# == 37. Entries ===================================================================================
+# == 37. Second run ================================================================================
 
-# The recording is of a second, instrumented build, its twin. Only names tie the two together.
+# The recorder can make a test fail that would pass: strace slows it down, and a process that is
+# traced cannot be debugged. Such a test runs again without the recorder. But by then other tests
+# have run, so the second result counts only if the test finds all that it used as it did before.
 
-HARMLESS_FLAG = re.compile(
-    r"-O\w*|-g.*|-w|-W(?![lpa],).*|-finstrument-functions.*"
-    r"|-f(?:no-)?(?:function-sections|data-sections|inline|merge-constants|ipa-icf)"
-)
-
-
-def read_twin(project: Project, recording: Recording) -> Build:
-    unset = dict.fromkeys(["base", "ctest_info", "cmake_reply", "cmake_index", "dep_list"], "")
-    options = project.options.but(build=recording.roots.build, **unset)
-    twin, read = read_project(project.files.disk, options)
-    if not twin.plan:
-        raise InputError(read.doubts[0].message)
-    return check_build(twin, twin.plan)[0]
+JUNIT_CASE = re.compile(r'(?s)\t?<testcase name="([^"]*)".*?</testcase>\n?')
 
 
-def target_reads(build: Build, links: Container[str], damaged: set[str]) -> dict[str, set[str]]:
-    """For each target that is soundly built, the project's files that its compilations read."""
-    ids: dict[str, set[int]] = {
-        SOURCES + target.name: set()
-        for target in build.model.targets.values()
-        if damaged.isdisjoint([target.node, *target.artifacts])
+def tests_to_run_again(disk: Disk, recording: Recording, planned: list[Test]) -> set[str]:
+    """The names of the tests whose result in a second run will decide."""
+    results = recording.results
+    names = {test.name for test in planned} - results.keys()  # A failure may have stopped CTest.
+    if tracer := recording.tracer:
+        tests = defaultdict(list)
+        for test in planned:
+            tests[test.node].append(test)
+        for node, activities in match_activities(disk, recording, tracer, tests).items():
+            has_failed = results.get(name_of(node)) == FAILED
+            is_suspect = has_failed or any(activity.met_tracer for activity in activities)
+            if is_suspect and not any(is_disturbed(disk, tracer, one) for one in activities):
+                names.add(name_of(node))
+    waiting = defaultdict(
+        list
+    )  # by a fixture or its set-up test, what did not start for want of it
+    for node, other, how in prerequisites(planned):
+        is_unstarted = results.get(name_of(node)) == UNSTARTED and other.startswith(SETUP)
+        if how and (is_unstarted or node.startswith(SETUP)):
+            waiting[other].append(node)
+    failed_alone = (TEST + name for name in names if results.get(name) == FAILED)
+    return names | {name_of(n) for n in closure(failed_alone, waiting) if n.startswith(TEST)}
+
+
+def is_disturbed(disk: Disk, tracer: Tracer, activity: Activity) -> bool:
+    """Whether something that a test read, listed or looked for has been written since it started.
+
+    What it wrote anew and then read is its own, and a file that came and went is no change.
+    """
+    written = {path for path, moment in tracer.write_times.items() if moment >= activity.started}
+    for path in activity.received.union(activity.found):
+        is_still_absent = activity.found.get(path) is False and not disk.status(path, follow=False)
+        if not is_still_absent and not written.isdisjoint([path, *ancestors(path)]):
+            return True
+    filled = {parent(path) for path in written}
+    return any(path in filled and not is_incidental(path) for path in activity.listed)
+
+
+def join_results(first: str, second: str, names: Container[str]) -> str:
+    """CTest's first JUnit file, with the results of some tests taken from its second."""
+
+    def is_taken(case: str) -> bool:
+        results = Results(encode(f"<testsuite>{case}</testsuite>"))
+        return any(name in names for name in results.having(PASSED, FAILED, SKIPPED))
+
+    newer = [case for case in JUNIT_CASE.finditer(second) if is_taken(case[0])]
+    replaced = {case[1] for case in newer}
+    cases = [case[0] for case in JUNIT_CASE.finditer(first) if case[1] not in replaced]
+    cases += [case[0] for case in newer]
+    statuses = Counter(re.findall(r'<testcase [^>]* status="(\w+)"', "".join(cases)))
+    counts = {
+        "tests": len(cases),
+        "failures": statuses["fail"],
+        "disabled": statuses["disabled"],
+        "skipped": statuses["notrun"],
     }
-    for unit in build.records.units:
-        ids.get(SOURCES + unit.target.name, set()).update(unit.ids)
-    table = build.records.table
-    ours = {n for n in build.records.ids if not is_absolute(table[n]) or table[n] in links}
-    return {node: {table[number] for number in found & ours} for node, found in ids.items()}
+    head = second[: second.index(">", second.index("<testsuite"))].removesuffix("/")
+    for key, count in counts.items():
+        head = re.sub(rf'(?<=\s){key}="\d+"', f'{key}="{count}"', head)
+    return f"{head}>\n{''.join(cases)}</testsuite>\n"
 
 
-def recipes_of(build: Build) -> dict[str, dict[str, object]]:
-    """By target, all that decides what its code does, apart from the content of the sources."""
-    files, reads = build.files, target_reads(build, (), set())
-    recipes = {}
-    for node, target in build.model.targets.items():
-        read = sorted(reads[SOURCES + target.name].difference(build.units))
-        recipe: dict[str, object] = {"sources and headers": read}
-        for name, texts in ("flags", target.flags), ("link options", target.link_flags):
-            words = (word for text in texts for word in shell_words(files.roots.portable(text)))
-            recipe[name] = {word for word in words if not HARMLESS_FLAG.fullmatch(word)}
-        recipe["definitions"] = set(map(files.roots.portable, target.definitions))
-        recipe.update((n, files.product_digests[n]) for n in read if in_build(n))
-        recipes[node] = recipe
-    return recipes
-
-
-def function_keys(symbols: list[Symbol]) -> Iterator[tuple[Symbol, bytes]]:
-    """Each function, with its name; before that of a static one comes its source's base name."""
-    source = b""
-    for symbol in symbols:
-        if symbol.kind == SOURCE_FILE:
-            source = symbol.name + b"/"
-        elif symbol.kind == FUNCTION and symbol.section != UNDEFINED:
-            yield symbol, (source if symbol.binding == LOCAL else b"") + origin_of(symbol.name)
-
-
-def parse_marks(data: bytes) -> tuple[str, int]:
-    """The path of a module, and a bit for each block of that file."""
-    header = re.match(rb"([0-9a-f]+)-([0-9a-f]+) \S+ ([0-9a-f]{1,8}) \S+ \S+ +(/.*)\n", data)
-    if not header:
-        raise InputError("it is not a file of marks")
-    start, end, offset = (int(number, 16) for number in header.groups()[:3])
-    marks = data[header.end() :]
-    if len(marks) != (end - start) // (8 * BLOCK_BYTES) + 1:
-        raise InputError("it is truncated")
-    return decode(header[4]), int.from_bytes(marks, "little") << offset // BLOCK_BYTES
+# == 38. Entries ===================================================================================
 
 
 class Entries:
@@ -10381,9 +10908,15 @@ class Entries:
         self.unrecorded: defaultdict[str, int] = defaultdict(int)  # by artifact
         self.hosts: defaultdict[str, defaultdict[str, int]] = defaultdict(lambda: defaultdict(int))
         self.asked: defaultdict[bytes, int] = defaultdict(int)  # by a name given to dlsym
-        self.blocks: defaultdict[str, defaultdict[int, int]] = defaultdict(lambda: defaultdict(int))
+        self.functions: defaultdict[bytes, int] = defaultdict(int)  # by `function_key`
+        # By artifact and then by the number of a probe, the tests that hit it.
+        self.hits: defaultdict[str, defaultdict[int, int]] = defaultdict(lambda: defaultdict(int))
         self.last_marks: dict[str, int] = {}
-        self.functions: defaultdict[bytes, int] = defaultdict(int)  # by `function_keys`
+        self.home = f"{recording.directory}/{MARKS}"
+        disk = build.files.disk
+        paths = {node: recording.roots.path(node) for node in linked_artifacts(build)}
+        self.table_names = {node: disk.identity(path) for node, path in paths.items()}
+        self.artifacts = {name: node for node, name in self.table_names.items()}
 
     def add_test(self, test: int, images: Iterable[Image]) -> None:
         """Add what one test ran. `test` is its bit, and the bits must come in rising order."""
@@ -10393,8 +10926,8 @@ class Entries:
             artifacts = [node for node in loads if self.build.kind_of(node) in LINKED]
             for node in artifacts:
                 self.hosts[node][loads[0]] |= test
-            for node, blocks in self.read_marks(image):
-                marks[node] |= blocks
+            for node, hits in self.read_marks(image):
+                marks[node] |= hits
                 if node in artifacts:
                     artifacts.remove(node)
             for node in artifacts:
@@ -10404,66 +10937,64 @@ class Entries:
                     self.loaded[node] |= test
                 for name in image.names:
                     self.asked[encode(name)] |= test
-        for node in marks.keys() & self.build.owners.keys():
-            self.add_marks(node, test, marks[node])
+        for node, hits in marks.items():
+            self.add_marks(node, test, hits)
 
     def read_marks(self, image: Image) -> list[tuple[str, int]]:
-        """Each (module, blocks), or none if those may not be all."""
-        disk, recording = self.build.files.disk, self.recording
-        try:
-            found = [
-                disk.parse(f"{recording.directory}/{MARKS}/{n}", parse_marks) for n in image.marks
-            ]
-        except InputError:
-            return []
-        if not (any(blocks for _, blocks in found) and all(disk.status(path) for path, _ in found)):
-            return []
-        return [(recording.roots.nodes[path], blocks) for path, blocks in found]
+        """Each (artifact, marks), or none if those may not be all.
+
+        A file of marks has a byte for each probe, and its name starts with that of its table.
+        """
+        disk = self.build.files.disk
+        found = []
+        for name in image.marks:
+            table = basename(name)[:-16]
+            info = disk.status(f"{self.home}/tables/{table}")
+            try:
+                marks = disk.read(f"{self.home}/{name}")
+            except InputError:
+                return []
+            if not (table in self.artifacts and info and info.st_size == 4 * len(marks)):
+                return []
+            found.append((self.artifacts[table], int.from_bytes(marks, "little")))
+        return found
 
     def add_marks(self, artifact: str, test: int, marks: int) -> None:
-        """Tests have most marks in common, so each only flips those that differ from the last's.
+        """Tests have most marks in common, so only those that differ from the last test's are set.
 
-        That holds for all later tests too, which is too much only where they never loaded it.
+        Each is flipped for this test and for all later ones. A later test that never loaded the
+        artifact gets marks that are not its own, which `name_hits` takes out again.
         """
-        flipped, blocks = marks ^ self.last_marks.get(artifact, 0), self.blocks[artifact]
-        self.last_marks[artifact], from_here = marks, self.everyone & -test
-        data = flipped.to_bytes(flipped.bit_length() // 8 + 1, "little")
-        for match in re.finditer(rb"[^\0]", data):
-            for bit in BITS_OF_BYTE[match[0][0]]:
-                blocks[8 * match.start() + bit] ^= from_here
+        flipped = marks ^ self.last_marks.get(artifact, 0)
+        self.last_marks[artifact] = marks
+        from_here = self.everyone & -test
+        hits = self.hits[artifact]
+        for mark in re.finditer(
+            rb"[^\0]", flipped.to_bytes(flipped.bit_length() // 8 + 1, "little")
+        ):
+            hits[mark.start()] ^= from_here
 
-    def name_blocks(self, twin: Build, artifact: str) -> None:
-        """A block belongs to the function that holds its last byte."""
-        import bisect
-
-        data = twin.files.read(artifact)
-        elf = parse_elf_sections(reader_of(data), len(data))
-        keys: defaultdict[int, list[bytes]] = defaultdict(list)  # by where they start in the file
-        ends: dict[int, int] = {}
-        for symbol, key in function_keys(parse_symbols(reader_of(data), elf)):
-            if 0 < symbol.section < len(elf.sections):
-                section = elf.sections[symbol.section]
-                start = symbol.value - section.address + section.start
-                keys[start] += key, origin_of(symbol.name)
-                ends[start] = max(start + symbol.size, ends.get(start, 0))
-        ends.update((s.start, s.start + s.size) for s in elf.sections if s.name.startswith(b".plt"))
-        starts, entered = sorted(ends), dict.fromkeys(ends, 0)
-        for block, tests in self.blocks[artifact].items():
-            last, tests = (block + 1) * BLOCK_BYTES - 1, tests & self.loaded[artifact]
-            at = bisect.bisect(starts, last) - 1
-            if at >= 0 and last < ends[starts[at]]:
-                entered[starts[at]] |= tests
-            else:
-                self.unrecorded[artifact] |= tests
-        for start, names in keys.items():
-            for name in names:
-                self.functions[name] |= entered[start]
+    def name_hits(self, artifact: str) -> Probes:
+        """Turn the hits in an artifact into its functions, and return its probes."""
+        files = self.build.files
+        data = files.read(artifact)
+        probes = parse_probes(reader_of(data), len(data))
+        hits = self.hits[artifact]
+        if (
+            hits
+            and files.disk.read(f"{self.home}/tables/{self.table_names[artifact]}")
+            != probes.table()
+        ):
+            raise Unusable(Reason.NOT_RECORDED, "the recording has a damaged table of its probes")
+        loaders = self.loaded[artifact]
+        for number, names in enumerate(probes.entries.values()):
+            if tests := hits.get(number, 0) & loaders:
+                for name in names:
+                    self.functions[name] |= tests
+        return probes
 
 
-BITS_OF_BYTE: Memo[int, list[int]] = Memo(lambda byte: [n for n in range(8) if byte >> n & 1])
-
-
-# == 38. Reach =====================================================================================
+# == 39. Reach =====================================================================================
 
 
 SEEDING_CALLS = frozenset([b"srand", b"srandom", b"srand48"])
@@ -10471,50 +11002,17 @@ FRAMEWORK_NAME = re.compile(rb"_ZNK?(?:7testing|5Catch|7doctest)")
 CLOCKS = frozenset([b"time", b"clock", b"gettimeofday", b"clock_gettime", b"getpid"])
 
 
-class Member(NamedTuple):
-    """An object of the ordinary build, and what its twin shows."""
+def random_functions(code: ObjectCode) -> Iterator[Atom]:
+    """Those that seed a generator anew for each run, so that no two runs are alike.
 
-    code: ObjectCode
-    hooked: dict[bytes, bytes]  # by the name of a function that tells of its entry, its key
-    unhooked: set[bytes]  # the global functions that do not
-    uses: dict[bytes, set[bytes]]  # as its twin has them
-    may_fold: bool  # whether the compiler may have put one of its functions in another's place
-
-    def random_functions(self) -> Iterator[bytes]:
-        """Those that seed a generator anew for each run, so that no two runs are alike.
-
-        A framework has a clock to time its cases, and seeds only with the number that it is given.
-        """
-        has_clock = any(n in CLOCKS or b"_clock3now" in n for n in self.code.imports)
-        for name in self.hooked.keys() & self.uses.keys():
-            used = self.uses[name]
-            is_seeding = has_clock and SEEDING_CALLS & used and not FRAMEWORK_NAME.match(name)
-            if is_seeding or b"_ZNSt13random_device9_M_getvalEv" in used:
-                yield self.hooked[name]
-
-    def unseen_calls(self, atom: Atom, functions: Container[bytes]) -> list[Atom | bytes]:
-        """The functions that an atom refers to, although its twin does not, even indirectly."""
-        called: list[tuple[Atom | bytes, bytes]] = [(n, n) for n in atom.names if n in functions]
-        called += ((part, origin_of(part.name)) for part in atom.parts if part.role == CODE)
-        direct = self.uses.get(atom.functions[0], ()) if atom.functions else ()
-        if not atom.functions or all(name in direct for _, name in called):
-            return []
-        seen = closure(atom.functions, self.uses)
-        return [target for target, name in called if name not in seen]
-
-
-def read_member(twin: Build, unit: Unit, code: ObjectCode) -> Member:
-    node = unit.node
-    if b"dlvsym" in code.imports:
-        raise Unusable(Reason.NOT_RECORDED, f"{unit.source} calls dlvsym, which is not recorded")
-    symbols, calling, uses = twin.files.disk.parse(twin.files.roots.path(node), parse_twin)
-    functions = list(function_keys(symbols))
-    hooked = {origin_of(symbol.name): key for symbol, key in functions if symbol in calling}
-    unhooked = {key for symbol, key in functions if symbol.binding != LOCAL} - hooked.keys()
-    flags = " ".join(unit.target.flags)
-    is_optimised = bool(re.search("-O[2-9szf]", flags))
-    is_folding = "-fipa-icf" in flags or (is_optimised and "-fno-ipa-icf" not in flags)
-    return Member(code, hooked, unhooked, uses, code.is_by_gcc and is_folding)
+    A framework has a clock to time its cases, and seeds only with the number that it is given.
+    """
+    has_clock = any(name in CLOCKS or b"_clock3now" in name for name in code.imports)
+    for atom in code.atoms:
+        is_seeding = has_clock and not SEEDING_CALLS.isdisjoint(atom.names)
+        uses_device = b"_ZNSt13random_device9_M_getvalEv" in atom.names
+        if uses_device or (is_seeding and not FRAMEWORK_NAME.match(atom.name)):
+            yield atom
 
 
 def foreign_names(files: Files, node: str) -> set[bytes]:
@@ -10574,7 +11072,7 @@ class Reach(NamedTuple):
 
 
 class Indexer:
-    """Ties what the recorder saw to the atoms of the ordinary build. Numbers are sets of tests."""
+    """Ties what the recorder saw to the atoms of the build. Numbers are sets of tests."""
 
     def __init__(self, evidence: Evidence, recording: Recording, entries: Entries) -> None:
         self.evidence, self.recording, self.entries = evidence, recording, entries
@@ -10583,14 +11081,12 @@ class Indexer:
         self.links: dict[str, Link] = {}  # of the artifacts that can be judged by function
         self.outcomes: dict[str, Linked] = {}  # by those, as is the next
         self.judged: defaultdict[str, int] = defaultdict(int)
-        self.misled = 0  # whose recorded run is not known to be the one of the ordinary build
+        self.cramped: defaultdict[str, set[str]] = defaultdict(set)  # its functions with no probe
+        self.unprobed: defaultdict[Atom, int] = defaultdict(int)  # who may have entered it unseen
         self.random = 0  # whose program takes another path each time
         self.codes: Memo[str, ObjectCode] = Memo(partial(read_code, self.build))
         self.rows: Memo[str, list[Row]] = Memo(
             lambda node: [row for *_, row in rows_of(node, self.codes[node].atoms)]
-        )
-        self.members: Memo[str, Member] = Memo(
-            lambda node: read_member(self.twin, self.build.units[node], self.codes[node])
         )
         self.linked_by: Memo[str, set[str]] = Memo(
             lambda target: closure([target], self.build.model.linked_dependencies)
@@ -10600,52 +11096,31 @@ class Indexer:
         self.outside: defaultdict[bytes, int] = defaultdict(int)  # by a name that others may use
         self.needed: set[bytes] = set()  # the names that an artifact wants of another
 
-    @cached_property
-    def twin(self) -> Build:
-        return read_twin(self.evidence.project, self.recording)
-
-    @cached_property
-    def mismatches(self) -> dict[str, str]:
-        """By target, in what the two builds differ."""
-        others = recipes_of(self.twin)
-        found: dict[str, str] = {}
-        for node, recipe in recipes_of(self.build).items():
-            for key in (key for key in recipe if recipe[key] != others.get(node, {}).get(key)):
-                found.setdefault(node, key)
-        return found
-
     def add_artifact(self, artifact: str) -> list[tuple[str, str]]:
         """The result says why only the whole of it can count, if that is so."""
-        is_recorded = self.entries.loaded[artifact]  # If not, its tests are carried over.
-        try:
-            if is_recorded:
-                self.check_twin(artifact)
-        except InputError as error:
-            self.misled |= self.entries.loaded[artifact]
-            return [(Reason.BUILDS_DIFFER.name, str(error))]
         try:  # Read all that can fail now, while it is still about this one artifact.
             link = self.linker.describe(artifact)
-            if is_recorded:
-                self.members.fill(link.members)
+            self.codes.fill(link.members)
             self.foreign.fill(link.foreign)
             self.outcomes[artifact] = self.linker.outcome(artifact, link, self.rows)
-            if is_recorded:
-                self.entries.name_blocks(self.twin, artifact)
+            if self.entries.loaded[artifact]:  # If not, its tests are carried over.
+                self.add_probes(artifact, link, self.entries.name_hits(artifact))
         except InputError as error:
             reason = reason_of(error, Reason.CODE_UNREADABLE)
             return [(reason.name, str(error))]
         self.links[artifact] = link
         return []
 
-    def check_twin(self, artifact: str) -> None:
-        build, twin = self.build, self.recording.roots.build
-        if self.twin.files.artifact_digests[artifact] != self.recording.note.states.get(artifact):
-            raise InputError(f"it has changed in {twin} since it was recorded")
-        inputs = {node: rule.inputs for node, rule in build.makers.items() if rule.kind == LINK}
-        parts = closure([artifact], inputs)
-        targets = {build.owners[node] for node in parts & build.owners.keys()}
-        for name in sorted(target.name for target in targets if target.node in self.mismatches):
-            raise InputError(f"{name} differs in its {self.mismatches[TARGET + name]} from {twin}")
+    def add_probes(self, artifact: str, link: Link, probes: Probes) -> None:
+        """Note the code that its tests could enter without a mark."""
+        probed = set(chain.from_iterable(probes.entries.values())) - probes.unprobed
+        tests = self.entries.loaded[artifact]
+        for node in link.members:
+            for atom in self.codes[node].atoms:
+                if atom.functions and not probed.issuperset(atom.functions):
+                    self.unprobed[atom] |= tests
+                    if atom.functions[0] in probes.unprobed and not FUNCTION_PART.search(atom.name):
+                        self.cramped[artifact].add(readable_name(atom.name))
 
     def run(self, tests: list[str], images: dict[str, list[Image]]) -> Reach:
         """Work out the reach of every atom. Call `add_artifact` for each artifact first."""
@@ -10660,20 +11135,29 @@ class Indexer:
 
     def settle_tests(self) -> None:
         entries = self.entries
-        for node, member in self.members.items():  # A library mostly seeds only its hashes.
+        for node, code in self.codes.items():  # A library mostly seeds only its hashes.
             if self.build.units[node].target.kind == "EXECUTABLE":
-                for key in member.random_functions():
-                    self.random |= entries.functions.get(key, 0)
+                for atom in random_functions(code):
+                    self.random |= self.entered(atom) | self.unprobed.get(atom, 0)
         for artifact, link in self.links.items():
-            unknown = entries.unrecorded[artifact] | self.misled | self.random
+            unknown = entries.unrecorded[artifact] | self.random
             tests = entries.loaded[artifact] & ~unknown
             self.judged[artifact] = tests
             if tests:
                 for node in link.members:
                     self.masks[node] |= tests
 
-    def unjudged(self, index: CodeIndex, tests: int) -> Iterator[tuple[str, str]]:
-        """The remarks on some tests for which all of an artifact counts."""
+    def entered(self, atom: Atom) -> int:
+        tests = 0
+        for function in atom.functions:
+            tests |= self.entries.functions.get(function, 0)
+        return tests
+
+    def remarks(self, index: CodeIndex, artifact: str, tests: int) -> Iterator[tuple[str, str]]:
+        """Why more than the entered functions count. For `tests`, all of the artifact does."""
+        if names := some(sorted(self.cramped[artifact])):
+            problem = f"there is no room for a probe in {names}"
+            yield Reason.NOT_PROBED.name, f"{problem}; each counts as entered if its callers were"
         groups = [
             (Reason.RANDOM_PATH, tests & self.random, "left to chance"),
             (Reason.NOT_RECORDED, tests & ~self.random, "not known"),
@@ -10689,7 +11173,7 @@ class Indexer:
 
     def name_outsiders(self) -> None:
         """Note each name that code or a tool may use, where no relocation of ours shows that."""
-        atoms = (atom for node in self.masks for atom in self.members[node].code.atoms)
+        atoms = (atom for node in self.masks for atom in self.codes[node].atoms)
         ours = {name for atom in atoms for name in atom.exports}
         reserved = (name for name in ours if name.startswith((b"__", b"_start")))
         self.note_outside([b"main", *reserved], self.entries.everyone)  # The runtime knows these.
@@ -10705,7 +11189,7 @@ class Indexer:
             names.update(*(self.foreign[node] for node in link.foreign))
             self.note_outside(names, self.judged[artifact])
         for node, tests in self.masks.items():
-            imports = self.members[node].code.imports
+            imports = self.codes[node].imports
             self.note_outside((n for n in imports if imports[n] or n not in ours), tests)
 
     def unchecked(self, artifact: str) -> int:
@@ -10758,49 +11242,35 @@ class Indexer:
 
     def find_reach(self) -> dict[Any, int]:
         """Tests flow from atoms to the atoms and names that those refer to, and from a name to all
-        that define it. A function that is recorded has no room for them: it has those that entered.
+        that define it. A function with a probe has no room for them: it has those that entered.
         """
         reach: dict[Any, int] = {}
         room: dict[Any, int] = {}
-        loaders: dict[Any, int] = {}
-        unhooked = set().union(*(self.members[node].unhooked for node in self.masks))
         for node, mask in self.masks.items():
-            for atom in self.members[node].code.atoms:
-                reach[atom], room[atom] = self.seed(atom, self.members[node], unhooked, mask)
-                loaders[atom] = mask
-        definers = by_exported_name(loaders)
+            for atom in self.codes[node].atoms:
+                reach[atom], room[atom] = self.seed(atom, mask)
+        definers = by_exported_name(room)
         open_names = {name for name in definers if any(map(room.__getitem__, definers[name]))}
 
-        def edges(names: set[bytes], node: Atom | bytes) -> Iterable[Atom | bytes]:
+        def edges(node: Atom | bytes) -> Iterable[Atom | bytes]:
             if isinstance(node, bytes):
                 return definers[node]
-            return [*node.parts, *names.intersection(node.names)]
+            return [*node.parts, *open_names.intersection(node.names)]
 
-        spread_tests(reach, partial(edges, open_names), room)
-        unseen: defaultdict[Any, int] = defaultdict(int)  # calls that only optimised code makes
-        functions = {name for name in definers if definers[name][0].role == CODE}
-        for member in map(self.members.__getitem__, self.masks):
-            for atom in filter(reach.__getitem__, member.code.atoms):
-                for target in member.unseen_calls(atom, functions):
-                    unseen[target] |= reach[atom]
-        spread_tests(unseen, partial(edges, set(definers)), loaders)
-        return {atom: reach[atom] | unseen.get(atom, 0) for atom in loaders}
+        spread_tests(reach, edges, room)
+        return {atom: reach[atom] for atom in room}
 
-    def seed(self, atom: Atom, member: Member, unhooked: set[bytes], mask: int) -> tuple[int, int]:
+    def seed(self, atom: Atom, mask: int) -> tuple[int, int]:
         """The tests that are known to come upon an atom, and those that may by way of others."""
         if atom.role in (ROOT, REGISTRAR) or atom.name.startswith(b"unique:"):
             return mask, mask
-        functions, outside = self.entries.functions, self.outside
-        tests, room = 0, 0 if atom.functions and not member.may_fold else mask
-        for name in atom.functions:
-            key = member.hooked.get(name, b"")
-            tests |= functions.get(key or name, 0)
-            if key not in functions or key in unhooked:
-                room = mask
-            room |= outside.get(key, 0)  # In the twin, an outside copy may have run in its place.
-        if not (atom.is_copy and atom.functions):
-            for name in atom.exports:
-                tests |= outside.get(name, 0)
+        tests = self.entered(atom)
+        room = self.unprobed.get(atom, 0) if atom.functions else mask
+        for name in atom.exports:
+            outsiders = self.outside.get(name, 0)
+            room |= outsiders  # A copy in an outside library may have run in its place.
+            if not (atom.is_copy and atom.functions) or atom in self.unprobed:
+                tests |= outsiders
         return tests & mask, room & mask
 
 
@@ -10820,7 +11290,7 @@ def store_rows(index: CodeIndex, indexer: Indexer, reach: Reach) -> None:
     index.add_object("", "", [Row(key, OUTSIDE, "", index.number(tests)) for key, tests in outside])
 
 
-# == 39. Carrying over =============================================================================
+# == 40. Carrying over =============================================================================
 
 # A test that a change does not affect would repeat its run, so its result and its observation hold
 # for the new commit as well. A run of the selected tests is then enough for the next snapshot.
@@ -11021,7 +11491,7 @@ def registrars_reach(
     return early
 
 
-# == 40. Taking a snapshot =========================================================================
+# == 41. Taking a snapshot =========================================================================
 
 
 def sound_evidence(disk: Disk, options: Options) -> Evidence:
@@ -11063,7 +11533,7 @@ def take_snapshot(
     record_products(snapshot, evidence, damaged)
     images = {}
     if recording:  # With an older snapshot, a test may be left out of it.
-        left_out = {n for n in tests - snapshot.failed if name_of(n) not in recording.ran}
+        left_out = {n for n in tests - snapshot.failed if name_of(n) not in recording.results}
         images = add_recording(snapshot, evidence, recording, left_out if carried else ())
     images = {test: images[test] for test in images.keys() & snapshot.observations.keys()}
     if carried:
@@ -11083,7 +11553,7 @@ def take_snapshot(
 def known_to_pass(
     results: Results | None, recording: Recording | None, carried: Carried | None
 ) -> set[str]:
-    """By the ordinary run or, if there is none, the recorded one; or by an older snapshot."""
+    """By the results or, if there are none, by the recording; or by an older snapshot."""
     passed = results.having(PASSED) if results else recording.passed if recording else set()
     ran = {TEST + name for name in (results.states if results else ())}
     return {TEST + name for name in passed} | (carried.skipped - ran if carried else set())
@@ -11102,13 +11572,13 @@ def index_code(
     images: dict[str, list[Image]],
     carried: Carried | None,
 ) -> CodeIndex:
-    """For each atom of the ordinary build, work out which tests can have come upon it."""
+    """For each atom of the build, work out which tests can have come upon it."""
     build, observed = evidence.build, snapshot.observations
     older = carried.old.code.tests if carried and carried.old.code else []  # first, in their order
     index = CodeIndex([*older, *sorted(images.keys() - older)])
     entries, kept = Entries(build, recording, len(index.tests)), 0
     users: defaultdict[str, int] = defaultdict(int)
-    artifacts = {rule.outputs[0] for n, rule in build.makers.items() if build.kind_of(n) in LINKED}
+    artifacts = linked_artifacts(build)
     for place, test in enumerate(index.tests):
         if test in images:
             entries.add_test(1 << place, images[test])
@@ -11124,12 +11594,26 @@ def index_code(
     store_rows(index, indexer, reach)
     for artifact, remark in remarks.items():
         tests = reach.judged[artifact]
-        remark = remark or list(indexer.unjudged(index, users[artifact] & ~tests))
+        remark = remark or list(indexer.remarks(index, artifact, users[artifact] & ~tests))
         whole = Linked(build.owners[artifact].node, {}, {})
         linked = indexer.outcomes[artifact] if tests else whole
         spared, unchecked = tests & reach.spared[artifact], tests & reach.unchecked[artifact]
         index.artifacts[artifact] = Linked(*linked[:4], tests, spared, unchecked, remark)
     return index
+
+
+def target_reads(build: Build, links: Container[str], damaged: set[str]) -> dict[str, set[str]]:
+    """For each target that is soundly built, the project's files that its compilations read."""
+    ids: dict[str, set[int]] = {
+        SOURCES + target.name: set()
+        for target in build.model.targets.values()
+        if damaged.isdisjoint([target.node, *target.artifacts])
+    }
+    for unit in build.records.units:
+        ids.get(SOURCES + unit.target.name, set()).update(unit.ids)
+    table = build.records.table
+    ours = {n for n in build.records.ids if not is_absolute(table[n]) or table[n] in links}
+    return {node: {table[number] for number in found & ours} for node, found in ids.items()}
 
 
 def unused_sources(evidence: Evidence, accounts: Accounts) -> set[str]:
@@ -11207,7 +11691,7 @@ def discovered_tests(project: Project, build: Build) -> dict[str, list[str]]:
     return {node: sorted(rows) for node, rows in found.items()}
 
 
-# == 41. Doctor ====================================================================================
+# == 42. Doctor ====================================================================================
 
 LEVELS = ("targets", "artifacts", "files", "functions")
 SAMPLE = 41  # sources, from which a typical change is told
@@ -11330,45 +11814,28 @@ def next_steps(project: Project) -> list[str]:
     given = {"--preset": options.preset, "--configuration": options.configuration}
     same = [word for option, value in given.items() if value for word in (option, value)]
 
-    def command(name: str, build: str, *more: str) -> str:
-        return shell_line("diff2test", name, roots.checkout, "--build", build, *same, *more)
+    def command(name: str, *more: str) -> str:
+        return shell_line("diff2test", name, roots.checkout, "--build", roots.build, *same, *more)
 
-    snapshot = partial(command, "snapshot", roots.build, "--output", "main.snapshot")
+    snapshot = partial(command, "snapshot", "--output", "main.snapshot")
     if level == "targets":
-        return [snapshot(), command("doctor", roots.build, "--base", "main.snapshot")]
+        return [snapshot(), command("doctor", "--base", "main.snapshot")]
     if level == "functions" or not project.model:
         return []
-    steps, recorded, recording = [], roots.build, f"{roots.build}/recording"
-    if level == "files":
-        recorded = f"{roots.build}-instrumented"
-        steps += steps_to_build(project, project.model, roots.build, "--functions")
-        steps += steps_to_build(project, project.model, recorded, "--instrument")
-    steps.append(command("record", recorded, "--output", recording))
+    recording = f"{roots.build}/recording"
+    steps = steps_to_build(project, project.model) if level == "files" else []
+    steps.append(command("record", "--output", recording))
     return [*steps, shell_line("sh", f"{recording}/run.sh"), snapshot("--recording", recording)]
 
 
-def steps_to_build(project: Project, model: Model, build: str, flag: str) -> list[str]:
-    """The commands for a build like this one, with the flags that `prepare` adds."""
+def steps_to_build(project: Project, model: Model) -> list[str]:
+    """The commands that build again, with the flags for selecting by function."""
+    build = project.roots.build
     configure = ["cmake", "-S", model.source, "-B", build, "-C", f"{build}/diff2test/init.cmake"]
     if project.options.preset:
         configure += "--preset", project.preset.configure_name
-    elif build != project.roots.build:
-        configure += ["-G", model.generator, *given_options(project)]
-    prepare = shell_line("diff2test", "prepare", build, flag)
+    prepare = shell_line("diff2test", "prepare", build, "--functions")
     return [prepare, shell_line(*configure), *build_commands(build, project.options.configuration)]
-
-
-def given_options(project: Project) -> list[str]:
-    """What to give CMake for a second build like this one: the settings in its cache."""
-    cache = project.files.try_text(CACHE)
-    hidden = set(re.findall(r"(?m)^(.*)-ADVANCED:INTERNAL=1", cache))
-    rows = re.findall(r"(?m)^(\w+):(BOOL|STRING|UNINITIALIZED|FILEPATH)=(.+)", cache)
-    return [
-        f"-D{name}={value}"
-        for name, kind, value in rows
-        if project.roots.build not in value
-        and (name not in hidden or re.fullmatch(r"CMAKE_(?:CX*_COMPILER|\w+_FLAGS)", name))
-    ]
 
 
 def always_running(details: Explanation) -> list[dict[str, str]]:
@@ -11499,7 +11966,7 @@ def starter_rules(evidence: Evidence, forcing: list[dict[str, Any]]) -> str:
     return "".join(printable(line) + "\n" for line in lines) if lines[1:] else ""
 
 
-# == 42. Render ====================================================================================
+# == 43. Render ====================================================================================
 
 REGEX_BUDGET = 60_000  # of the 65,535 bytes that CTest's compiled pattern may take
 REGEX_SPECIAL = re.compile(r"[][^$.()?+*\\|]")
@@ -11589,6 +12056,12 @@ def render_names(names: list[str]) -> str:
     return "".join(f"{printable(name) if UNLISTABLE.search(name) else name}\n" for name in names)
 
 
+def regex_cost(name: str) -> int:
+    """The bytes that one more alternative takes in CTest's compiled pattern."""
+    runs = REGEX_SPECIAL.split(name)
+    return 3 + 5 * (len(runs) - 1) + sum(len(encode(run)) + 4 for run in runs if run)
+
+
 def render_exclude_regex(
     verdict: Verdict, most_bytes: int, others: Sequence[str] = ()
 ) -> tuple[str, int]:
@@ -11597,13 +12070,9 @@ def render_exclude_regex(
     It begins with the `others`. CTest allows few groups, so if those have any, ours has none.
     """
     is_grouped = "(" not in "".join(others)
-
-    def cost(name: str) -> int:
-        runs = REGEX_SPECIAL.split(name)
-        anchors = 0 if is_grouped else 6
-        return anchors + 3 + 5 * (len(runs) - 1) + sum(len(encode(run)) + 4 for run in runs if run)
-
-    analysis, costs = verdict._analysis, {name: cost(name) for name in verdict.skipped}
+    anchors = 0 if is_grouped else 6
+    analysis = verdict._analysis
+    costs = {name: anchors + regex_cost(name) for name in verdict.skipped}
     names = verdict.skipped
     budget = min(REGEX_BUDGET, most_bytes) - sum(12 * len(encode(other)) for other in others)
     if sum(costs.values()) > budget:  # Then skip the tests that save the most for their length.
@@ -11906,9 +12375,274 @@ def render_history(report: dict[str, Any]) -> str:
     return lines_of(lines + section("Torn lines, passed over", report["torn_lines"]))
 
 
-# == 43. Command line ==============================================================================
+# == 44. Job =======================================================================================
+
+# `diff2test job` prints a script, and starts nothing. The script runs CMake and CTest, and between
+# those it calls back `diff2test step`. If a step fails, the script goes on and runs every test.
+
+JOB_STAGES = ("main", "advise", "skip")
+JOB_HELP = """\
+Print the shell script for one job. Run it in the top CMake source directory:
+
+  sh -c "$(diff2test job STAGE [--preset NAME] [--config NAME] [CMAKE_OPTION...]
+                               [-- CTEST_OPTION...] || echo exit 1)"
+
+  main     run every test under the recorder, and store what each one used
+  advise   on a change: run every test, and audit what would have been skipped
+  skip     on a change: skip the tests that it cannot affect
+
+Give every stage the same options. The script exits as the build or a plain ctest would.
+
+  DIFF2TEST_BUILD   the build directory                  default: the preset's, or build
+  DIFF2TEST_STATE   what main hands to the other stages  default: BUILD/diff2test-state
+  DIFF2TEST_CHANGE  what a change hands to its next push default: BUILD/diff2test-change
+  DIFF2TEST_REPORT  where the reports go                 default: BUILD/diff2test-report
+  DIFF2TEST_LEVEL   functions, files or artifacts        default: functions
+"""
+# The braces make a shell read all of it before it runs any, so a script that is cut off does not.
+JOB_SCRIPT = """\
+#!/bin/sh
+# Printed by `diff2test job`. Builds the project in this directory, and runs its tests.
+{{
+set +e
+{functions}
+step() {{ {tool} step "$@" {settings}; }}
+build() {{ {environment}exec {build}; }}
+results={results}
+rm -f "$results"
+
+set --
+if run step prepare; then set -- {cache}; fi
+run {configure} "$@" || exit
+run build || exit
+run {export} >{catalogue} || rm -f {catalogue}
+
+set --
+{tests}
+{own_junit}run step finish --label="$(git rev-parse HEAD 2>/dev/null)" "$@"
+exit "$status"
+}}
+"""
+PLAIN_LINES = """\
+run step select
+run {ctest}{passed_on}
+status=$?"""
+RECORDED_LINES = """\
+run step select
+if run step record; then
+    set -- --recording {recording}
+    run {recorded}{passed_on}
+else
+    run {ctest}{passed_on}
+fi
+status=$?"""
+SKIPPING_LINES = """\
+if run step select && [ -s {skipped} ]; then
+    set -- -E "$(cat {skipped}.regex)" --no-tests=ignore
+{by_file}fi
+run {ctest} "$@"{passed_on}
+status=$?
+set --"""
+BY_FILE_LINES = """\
+    if ctest --help | grep -q -e --exclude-from-file; then
+        set -- --exclude-from-file {skipped} --no-tests=ignore
+    fi
+"""
+
+
+class Job(NamedTuple):
+    """What the steps of a job need to know. Its script passes each as an option."""
+
+    stage: str
+    level: str
+    build: str
+    state: str
+    change: str
+    report: str
+    preset: str
+    configuration: str
+    exclusion: str  # the user's own pattern for `ctest -E`
+    picks_by_number: str  # the option with which the user does that; a skip would shift them
+
+    @property
+    def recording(self) -> str:
+        return f"{self.build}/diff2test-trace"
+
+    @property
+    def results(self) -> str:
+        """The JUnit file that decides. It is in the build, which can be written for sure."""
+        return f"{self.recording}/verdict.xml"
+
+    @property
+    def directories(self) -> list[str]:
+        """Those in which it stores files. `advise` only appends to a ledger in the state."""
+        return [self.report, self.state if self.stage == "main" else self.change]
+
+    def options(self) -> Options:
+        return Options(build=self.build, preset=self.preset, configuration=self.configuration)
+
+
+def take_option(words: list[str], *names: str) -> str:
+    """Remove an option and its value from a command line. As for CTest, the last one counts."""
+    value = ""
+    rest = iter(list(words))
+    words.clear()
+    for word in rest:
+        name, equals, joined = word.partition("=")
+        if name in names and equals:
+            value = joined
+        elif word in names:
+            value = next(rest, "\0")
+        elif word[:2] in names:
+            value = word[2:]
+        else:
+            words.append(word)
+    if value == "\0":
+        raise UsageError(f"{names[0]} needs a value; see `diff2test job --help`")
+    return value
+
+
+def split_at_dashes(words: list[str]) -> tuple[list[str], list[str]]:
+    """The words before the first `--`, and those from it on."""
+    at = words.index("--") if "--" in words else len(words)
+    return words[:at], words[at:]
+
+
+class JobPlan:
+    """One command line of `diff2test job`, with its variables and its preset worked out."""
+
+    def __init__(self, disk: Disk, stage: str, words: list[str]) -> None:
+        self.disk = disk
+        self.cmake_options, rest = split_at_dashes(words)
+        self.ctest_options, self.passed_on = split_at_dashes(rest[1:])  # to the tests, by CTest 4.4
+        if take_option(self.ctest_options, "--preset"):
+            raise UsageError("give --preset before the `--`, with the test preset's name")
+        level = disk.variable("DIFF2TEST_LEVEL") or "functions"
+        if level not in LEVELS[1:]:
+            raise UsageError(f"DIFF2TEST_LEVEL is {level}, and not functions, files or artifacts")
+        self.build_type = take_option(self.cmake_options, "--config")
+        options = Options(
+            build=disk.variable("DIFF2TEST_BUILD"),
+            preset=take_option(self.cmake_options, "--preset"),
+            configuration=self.build_type,
+        )
+        self.preset = read_preset(disk, options)
+        if self.preset.test_name and options.build:
+            raise UsageError("a test preset tests its own build directory; unset DIFF2TEST_BUILD")
+        build = disk.absolute(self.preset.build or "build")
+        junit = take_option(self.ctest_options, "--output-junit") or self.preset.junit
+        self.own_junit = junit and join(build, junit)  # CTest reads it from the build directory.
+        numbered = (w for w in self.ctest_options if w.startswith(("-I", "--tests-information")))
+
+        def directory(role: str) -> str:
+            given = disk.variable(f"DIFF2TEST_{role.upper()}")
+            return disk.absolute(given or f"{build}/diff2test-{role}")
+
+        self.job = Job(
+            stage=stage,
+            level=level,
+            build=build,
+            state=directory("state"),
+            change=directory("change"),
+            report=directory("report"),
+            preset=options.preset,
+            configuration=self.preset.configuration,
+            exclusion=take_option(self.ctest_options, "-E", "--exclude-regex"),
+            picks_by_number=next(numbered, ""),
+        )
+
+    def chosen(self, option: str) -> list[str]:
+        return [option, self.job.configuration] if self.job.configuration else []
+
+    def script(self) -> str:
+        job = self.job
+        configure = ["cmake", "-S", ".", "-B", job.build]
+        if job.preset:
+            configure += "--preset", self.preset.configure_name
+        if self.build_type:
+            configure.append(f"-DCMAKE_BUILD_TYPE={self.build_type}")
+        cache = ["-C", f"{job.build}/diff2test/init.cmake"] if job.level == "functions" else []
+        # This list is never filtered, since diff2test needs all of it.
+        export = ["ctest", "--test-dir", job.build, *self.chosen("-C"), "--show-only=json-v1"]
+        settings = (
+            f"--{key.replace('_', '-')}={text}" for key, text in job._asdict().items() if text
+        )
+        copy = shell_line("cmake", "-E", "copy", job.results, self.own_junit)
+        # A preset's variables may be secrets, so the script asks for them when it needs them.
+        environment = 'eval "$(step build-environment)"; ' if self.preset.build_environment else ""
+        return JOB_SCRIPT.format(
+            functions=SHELL_FUNCTIONS,
+            tool=shell_line(*self.disk.own_command()),
+            settings="".join(f"\\\n    {shell_quote(word)} " for word in settings).rstrip(),
+            environment=environment,
+            build=shell_line("cmake", "--build", job.build, *self.chosen("--config")),
+            results=shell_quote(job.results),
+            cache=shell_line(*cache),
+            configure=shell_line(*configure, *self.cmake_options),
+            export=shell_line(*export),
+            catalogue=shell_quote(f"{job.build}/ctest-info.json"),
+            tests=self.test_lines(),
+            own_junit=f"run {copy}\n" if self.own_junit else "",
+        )
+
+    def test_lines(self) -> str:
+        job = self.job
+        options = ["--output-on-failure", *self.ctest_options]
+        if job.exclusion:  # It would replace the preset's.
+            patterns = filter(None, [self.preset.ctest_options.get("-E"), job.exclusion])
+            options += "-E", "|".join(patterns)
+        place = ["--preset", job.preset] if self.preset.test_name else ["--test-dir", job.build]
+        ctest = shell_line("ctest", *place, *self.chosen("-C"), *options, "--output-junit")
+        skipped = shell_quote(f"{job.report}/skipped")
+        has_own_list = any(word.startswith("--exclude-from-file") for word in options)
+        lines = SKIPPING_LINES if job.stage == "skip" else PLAIN_LINES
+        if job.stage == "main" and job.level != "artifacts":
+            lines = RECORDED_LINES
+        return lines.format(
+            ctest=f'{ctest} "$results"',
+            passed_on="".join(f" {shell_quote(word)}" for word in self.passed_on),
+            recording=shell_quote(job.recording),
+            recorded=shell_line("sh", f"{job.recording}/run.sh", *options),
+            skipped=skipped,
+            by_file="" if has_own_list else BY_FILE_LINES.format(skipped=skipped),
+        )
+
+
+def check_job_directory(disk: Disk, directory: str) -> None:
+    """Raise if the job would write over a file of the user's there, or hide one."""
+    names = disk.entries(directory) if disk.is_directory(directory) else {}
+    if RECORDING_NOTE in names:
+        return
+    theirs = names.keys() & JOB_FILES
+    for name, start in ("snapshot.json", SNAPSHOT_START), ("ledger.jsonl", encode(LEDGER_START)):
+        if name in names and start in disk.scan(f"{directory}/{name}", lambda read, _: read(0, 99)):
+            theirs -= {name, "junit.xml", "origin"}  # A state may be fetched file by file.
+    if theirs:
+        problem = f"{directory}/{min(theirs)} is not the job's own, which has a file of that name"
+        raise InputError(f"{problem}; move it, or give the job another directory")
+
+
+def choose_base(disk: Disk, job: Job) -> tuple[str, bytes]:
+    """The snapshot to go by, and the first line of main's, which has its digest.
+
+    An earlier push of this change has proved more than main, as long as main has not moved on.
+    """
+
+    def first_line(path: str) -> bytes:
+        try:
+            return disk.scan(path, lambda read, _: read(0, 200)).partition(b"\n")[0]
+        except InputError:
+            return b""
+
+    origin = first_line(f"{job.state}/snapshot.json") or b"none"
+    is_continued = job.stage != "main" and first_line(f"{job.change}/origin") == origin
+    return f"{job.change if is_continued else job.state}/snapshot.json", origin
+
+
+# == 45. Command line ==============================================================================
 
 USAGE_ERROR, INPUT_ERROR, INTERNAL_ERROR = 64, 65, 70
+CTEST_FAILURE = 8
 FORMATS = ("human", "names", "exclude", "exclude-regex", "targets", "json", "markdown")
 EPILOGUE = """\
 exit statuses of analyze and doctor:
@@ -11926,10 +12660,6 @@ rules, one a line in ROOT/.diff2test (`doctor` drafts them):
   reads Golden.* tests/golden/  these tests, and no others, read these files
   runs Cli.* tool               these scripts use only what they name, and these targets
 """
-
-
-class UsageError(Exception):
-    """The command line cannot be followed."""
 
 
 def write_stream(stream: Any, text: str) -> None:
@@ -12020,16 +12750,12 @@ def options_of(arguments: argparse.Namespace) -> Options:
 
 
 def command_prepare(console: Console, arguments: argparse.Namespace) -> int:
-    if arguments.functions and arguments.instrument:
-        raise UsageError("--instrument includes --functions, and is for a second build; give one")
     preset = read_preset(console, Options(build=arguments.build, preset=arguments.preset))
     build = preset.build or "build"
-    for name in ("codemodel-v2", "cmakeFiles-v1"):
-        console.write(f"{build}/.cmake/api/v1/query/{name}", b"")
+    prepare_build(console, build, arguments.functions)
     source = ["--preset", preset.configure_name] if arguments.preset else ["-S", "."]
     configure = ["cmake", *source, "-B", build]
-    if arguments.functions or arguments.instrument:
-        prepare_flags(console, build, arguments.instrument)
+    if arguments.functions:
         configure += "-C", f"{build}/diff2test/init.cmake"
     if arguments.format == "shell":
         console.deliver(render_shell(preset._replace(build=console.absolute(build))))
@@ -12054,30 +12780,54 @@ def check_usage(arguments: argparse.Namespace) -> None:
         raise UsageError(f"pipe in the changed paths, as in {example}, or pass --changed-files")
 
 
-def command_analyze(console: Console, arguments: argparse.Namespace) -> int:
-    def render_all(verdict: Verdict) -> tuple[Verdict, dict[str, str]]:
-        details, outputs = Explanation(verdict), [*arguments.write, (arguments.format, "")]
-        return verdict, {path: render(details, form, arguments) for form, path in outputs}
+class Style(NamedTuple):
+    """What shapes the formats of an answer."""
 
-    check_usage(arguments)
-    read_paths = partial(read_change_list, console, arguments.changed_files)
-    verdict, texts = answer(console, options_of(arguments), read_paths, render_all)
+    explain: bool
+    advisory: bool
+    also_exclude: Sequence[str]
+    is_quiet: bool = False  # about a fallback, which the caller has explained
+
+
+def write_answers(
+    console: Console,
+    options: Options,
+    read_paths: Callable[[], list[str]],
+    outputs: Mapping[str, str],
+    style: Style,
+) -> Verdict:
+    """Analyze, and deliver the answer to each path in `outputs`, in the format that it has."""
+
+    def render_all(verdict: Verdict) -> tuple[Verdict, dict[str, str]]:
+        details = Explanation(verdict)
+        return verdict, {path: render(details, form, style) for path, form in outputs.items()}
+
+    verdict, texts = answer(console, options, read_paths, render_all)
     console.verdict = verdict
-    if verdict._analysis.project.preset.needs_a_test and verdict.skipped and not verdict.selected:
-        problem = "no test is selected, which the preset counts as an error"
-        verdict.warnings.append(f"{problem}; give ctest --no-tests=ignore")
     console.finish(verdict.warnings)
-    if verdict.exit_code:
+    if verdict.exit_code and not style.is_quiet:
         write_stream(sys.stderr, render_fallback(verdict))
     for path, text in texts.items():
         console.deliver(text, path)
+    return verdict
+
+
+def command_analyze(console: Console, arguments: argparse.Namespace) -> int:
+    check_usage(arguments)
+    read_paths = partial(read_change_list, console, arguments.changed_files)
+    outputs = {path: form for form, path in [*arguments.write, (arguments.format, "")]}
+    style = Style(arguments.explain, arguments.advisory, arguments.also_exclude)
+    verdict = write_answers(console, options_of(arguments), read_paths, outputs, style)
+    if verdict._analysis.project.preset.needs_a_test and verdict.skipped and not verdict.selected:
+        problem = "no test is selected, which the preset counts as an error"
+        warn(f"warning: {problem}; give ctest --no-tests=ignore")
     return 0 if arguments.exit_zero else verdict.exit_code
 
 
-def render(details: Explanation, form: str, arguments: argparse.Namespace) -> str:
+def render(details: Explanation, form: str, style: Style) -> str:
     """One format. What it cannot say joins the verdict's warnings."""
     verdict = details.verdict
-    given = [details.project.preset.ctest_options.get("-E"), *arguments.also_exclude]
+    given = [details.project.preset.ctest_options.get("-E"), *style.also_exclude]
     exclusions = list(filter(None, given))
     if form == "exclude-regex":
         most_bytes = 7_000 if os.name == "nt" else 100_000
@@ -12089,12 +12839,12 @@ def render(details: Explanation, form: str, arguments: argparse.Namespace) -> st
     if form == "names" and (odd := some(filter(UNLISTABLE.search, verdict.selected))):
         verdict.warnings.append(f"a list cannot hold {odd} as it is; to run it, use a skip list")
     renderers = {
-        "human": lambda: render_human(details, arguments.explain),
+        "human": lambda: render_human(details, style.explain),
         "names": lambda: render_names(verdict.selected),
         "exclude": lambda: render_names(verdict.skipped),
         "targets": lambda: lines_of(details.targets),
-        "json": lambda: render_json(details, arguments.explain),
-        "markdown": lambda: render_markdown(details, arguments.advisory, exclusions),
+        "json": lambda: render_json(details, style.explain),
+        "markdown": lambda: render_markdown(details, style.advisory, exclusions),
     }
     return renderers[form]()
 
@@ -12107,19 +12857,36 @@ def command_doctor(console: Console, arguments: argparse.Namespace) -> int:
 
 
 def command_snapshot(console: Console, arguments: argparse.Namespace) -> int:
-    junit, older = arguments.junit, arguments.base
-    results = read_results(console, junit, may_be_empty=bool(older)) if junit else None
-    options = options_of(arguments).but(base="")
-    options.own_files = [*options.own_files, *filter(None, [older])]
-    evidence, directory = sound_evidence(console, options), arguments.recording
-    recording = read_recording(evidence.project, directory) if directory else None
-    verdict = judge_against(evidence, older) if older else None
+    junit = arguments.junit
+    results = read_results(console, junit, may_be_empty=bool(arguments.base)) if junit else None
+    options = options_of(arguments)
+    write_snapshot(
+        console, options, results, arguments.recording, arguments.label, arguments.output
+    )
+    return 0
+
+
+def write_snapshot(
+    console: Console,
+    options: Options,
+    results: Results | None,
+    directory: str,
+    label: str,
+    output: str,
+) -> None:
+    """`directory` holds any recording, and `options.base` names any snapshot to carry over."""
+    older = options.base
+    evidence = sound_evidence(console, options.but(base="", own_files=[*options.own_files, older]))
+    recording = read_recording(console, evidence.project.roots, directory) if directory else None
+    recorded = recording.results if recording and recording.tracer else {}
+    has_left_out = any(name_of(test) not in recorded for test in evidence.suite.runnable)
+    verdict = judge_against(evidence, older) if older and has_left_out else None
     carried = what_carries(verdict) if verdict else None
     snapshot = take_snapshot(evidence, results, recording, carried)
-    snapshot.label = arguments.label
-    console.write(arguments.output, snapshot.encode())
+    snapshot.label = label
+    console.write(output, snapshot.encode())
     console.finish()
-    warn(f"recorded {plural(len(snapshot.sources), 'file')} in {arguments.output}")
+    warn(f"recorded {plural(len(snapshot.sources), 'file')} in {output}")
     if verdict and carried:
         why = f": {verdict.reasons[0].message}" if verdict.exit_code else ""
         warn(f"carried over {plural(len(carried.unaffected - snapshot.failed), 'test')}{why}")
@@ -12132,13 +12899,13 @@ def command_snapshot(console: Console, arguments: argparse.Namespace) -> int:
     groups = group_by(lambda n: snapshot.unobserved.get(n, "it did not pass"), snapshot.failed)
     for why, nodes in largest_first(groups)[:10]:
         warn(f"{some(sorted(map(name_of, nodes)))} will always run: {why}")
-    return 0
 
 
 def command_record(console: Console, arguments: argparse.Namespace) -> int:
     directory = console.real(arguments.output)
     claim_directory(console, directory)
-    start_recording(sound_evidence(console, options_of(arguments)), directory)
+    evidence = sound_evidence(console, options_of(arguments))
+    start_recording(evidence, directory, with_functions=not arguments.no_functions)
     console.finish()
     script = shell_quote(f"{arguments.output}/run.sh")
     warn(f"now run the tests with `sh {script}`, which takes ctest's options")
@@ -12180,6 +12947,189 @@ def command_history(console: Console, arguments: argparse.Namespace) -> int:
         raise InputError(f"{error}. `diff2test audit --ledger FILE` writes a ledger.") from None
     console.deliver((render_document if arguments.format == "json" else render_history)(report))
     return 0
+
+
+def command_job(console: Console, arguments: argparse.Namespace) -> int:
+    plan = JobPlan(console, arguments.stage, arguments.words)
+    for directory in plan.job.directories:
+        check_job_directory(console, directory)
+    console.deliver(plan.script())
+    return 0
+
+
+def command_step(console: Console, arguments: argparse.Namespace) -> int:
+    job = Job(*(getattr(arguments, field) for field in Job._fields))
+    return STEPS[arguments.name](Steps(console, job, arguments)) or 0
+
+
+class Steps:
+    """What the scripts call back. The last three are for the run.sh of a recording."""
+
+    def __init__(self, console: Console, job: Job, arguments: argparse.Namespace) -> None:
+        self.console = console
+        self.job = job
+        self.recording: str = arguments.recording
+        self.label: str = arguments.label
+        self.status: str = arguments.status
+
+    def attempt(self, consequence: str, action: Callable[..., object], *args: Any) -> None:
+        """Do what later actions can do without."""
+        try:
+            action(*args)
+        except InputError as error:
+            warn(f"warning: {consequence}: {error}")
+
+    def claim(self, directory: str) -> None:
+        check_job_directory(self.console, directory)
+        if not self.console.status(f"{directory}/{RECORDING_NOTE}"):
+            self.console.write(f"{directory}/{RECORDING_NOTE}", b"")
+
+    def clear_report(self) -> None:
+        self.claim(self.job.report)
+        for name in REPORT_FILES:
+            self.console.remove(f"{self.job.report}/{name}")
+
+    def prepare(self) -> None:
+        prepare_build(self.console, self.job.build, with_flags=self.job.level == "functions")
+        for directory in (*self.job.directories, self.job.recording):
+            self.attempt("nothing will be stored there", self.claim, directory)
+        self.attempt("an older report is left", self.clear_report)
+
+    def build_environment(self) -> None:
+        preset = read_preset(self.console, self.job.options())
+        self.console.deliver(shell_exports(preset.build_environment))
+
+    def select(self) -> None:
+        """Write the reports. They are wanted with no snapshot too, for the audit and the ledger."""
+        job = self.job
+        self.clear_report()
+        base, _ = choose_base(self.console, job)
+        is_first = not self.console.status(base)
+        if is_first:
+            warn(f"there is no snapshot at {base} yet, so every test is selected")
+        ledger = f"{job.state}/ledger.jsonl"
+        options = job.options().but(
+            base=base,
+            no_diff=True,
+            all=bool(job.picks_by_number),
+            history=ledger if self.console.status(ledger) else "",
+        )
+        forms = {
+            f"{job.report}/selection.json": "json",
+            f"{job.report}/summary.md": "markdown",
+            f"{job.report}/skipped": "exclude",
+            f"{job.report}/skipped.regex": "exclude-regex",
+        }
+        style = Style(
+            explain=False,
+            advisory=job.stage != "skip",
+            also_exclude=[job.exclusion],
+            is_quiet=is_first,
+        )
+        write_answers(self.console, options, list, forms, style)
+
+    def record(self) -> None:
+        directory = self.console.real(self.job.recording)
+        claim_directory(self.console, directory)
+        evidence = sound_evidence(self.console, self.job.options())
+        start_recording(evidence, directory, with_functions=self.job.level == "functions")
+
+    def finish(self) -> None:
+        """None of this decides the job: an escape is a failing test, and has failed it already."""
+        job = self.job
+        results = read_results(self.console, job.results, may_be_empty=True)
+        self.attempt("the report has no results", self.store_results, job.report)
+        if job.stage != "skip":
+            self.attempt("there is no audit", self.audit, results)
+        self.attempt("no new snapshot was stored", self.store_snapshot, results)
+
+    def store_results(self, directory: str) -> None:
+        self.claim(directory)
+        self.console.write(f"{directory}/junit.xml", self.console.read(self.job.results))
+
+    def audit(self, results: Results) -> None:
+        console = self.console
+        job = self.job
+        self.claim(job.report)
+        selection = console.parse(f"{job.report}/selection.json", Selection, MAX_TEXT_BYTES)
+        baseline = f"{job.state}/junit.xml"
+        known = set()
+        if console.status(baseline):
+            known = read_results(console, baseline, may_be_empty=True).failed
+        exported = console.mtime(f"{job.build}/ctest-info.json")
+        overhead = max(console.mtime(f"{job.report}/selection.json") - exported, 0) / 1e9
+        report = audit(selection, results, known, None, overhead)
+        paragraph = render_audit_markdown(report)
+        console.deliver(paragraph)
+        console.deliver(paragraph, f"{job.report}/audit.md")
+        *head, rest = decode(console.read(f"{job.report}/summary.md")).split("\n", 3)
+        console.deliver("\n".join([*head, "", paragraph + rest]), f"{job.report}/summary.md")
+        line = ledger_line(report, selection, results, None)
+        self.attempt("the ledger lacks this run", self.add_to_ledger, line)
+
+    def add_to_ledger(self, line: str) -> None:
+        self.claim(self.job.state)
+        append_run(self.console, f"{self.job.state}/ledger.jsonl", line)
+
+    def store_snapshot(self, results: Results) -> None:
+        """A file is replaced whole or not at all, so a failure leaves the older snapshot."""
+        job = self.job
+        place = job.state if job.stage == "main" else job.change
+        self.claim(place)
+        base, origin = choose_base(self.console, job)
+        options = job.options().but(base=base if self.console.status(base) else "")
+        output = f"{place}/snapshot.json"
+        write_snapshot(self.console, options, results, self.recording, self.label, output)
+        if job.stage == "main":
+            self.store_results(job.state)
+        else:
+            self.console.write(f"{place}/origin", origin + b"\n")
+
+    def test_environment(self) -> None:
+        preset = read_preset(self.console, self.job.options())
+        self.console.deliver(shell_exports(preset.test_environment))
+
+    def choose_again(self) -> None:
+        """Note which tests a second run decides, and print the pattern for `ctest -R`."""
+        console = self.console
+        recording = read_recording(console, find_roots(console, self.job.options()), self.recording)
+        planned, _ = console.parse(f"{self.recording}/planned.json", parse_catalogue)
+        if names := sorted(tests_to_run_again(console, recording, planned)):
+            console.write(f"{self.recording}/again.json", encode(write_json(names)))
+            warn(f"running {some(names)} without the recorder")
+            pattern = "|".join(REGEX_SPECIAL.sub(r"\\\g<0>", name) for name in names)
+            if sum(map(regex_cost, names)) <= REGEX_BUDGET:  # Or else they all run again.
+                console.deliver(f"^({pattern})$")
+
+    def join_results(self) -> int:
+        """Write the results that decide, and return the status that CTest would have."""
+        console = self.console
+        names = set(console.parse(f"{self.recording}/again.json", parse_json))
+        first = f"{self.recording}/junit.xml"
+        recorded = console.read(first) if console.status(first) else b"<testsuite/>"
+        plain = read_results(console, f"{self.recording}/plain.xml", may_be_empty=True)
+        text = join_results(
+            decode(recorded), decode(console.read(f"{self.recording}/plain.xml")), names
+        )
+        console.write(f"{self.recording}/verdict.xml", encode(text))
+        results = Results(encode(text))
+        if mended := some(sorted(Results(recorded).failed - results.failed), 10):
+            warn(f"warning: {mended} failed only under the recorder, and so will never be skipped")
+        if results.failed or names - results.states.keys():
+            return CTEST_FAILURE
+        return 0 if plain.failed else int(self.status)  # CTest can also fail for its own reasons.
+
+
+STEPS: dict[str, Callable[[Steps], int | None]] = {
+    "prepare": Steps.prepare,
+    "build-environment": Steps.build_environment,
+    "select": Steps.select,
+    "record": Steps.record,
+    "finish": Steps.finish,
+    "test-environment": Steps.test_environment,
+    "choose-again": Steps.choose_again,
+    "join-results": Steps.join_results,
+}
 
 
 def shard_option(text: str) -> tuple[int, int]:
@@ -12253,6 +13203,7 @@ def doctor_options(add: Callable[..., object]) -> None:
 def record_options(add: Callable[..., object]) -> None:
     add_build_options(add)
     add("--output", metavar="DIR", required=True, help="where run.sh and its trace go")
+    add("--no-functions", action="store_true", help="record files only, whatever the build's flags")
 
 
 def snapshot_options(add: Callable[..., object]) -> None:
@@ -12284,10 +13235,23 @@ def prepare_options(add: Callable[..., object]) -> None:
     add("--preset", metavar="NAME", default="", help="a test or configure preset")
     add("--format", choices=("human", "shell"), default="human", metavar="F", help="human, shell")
     add("--functions", action="store_true", help="add the flags for selecting by function")
-    add("--instrument", action="store_true", help="those, and more for the build that is recorded")
+
+
+def job_options(add: Callable[..., object]) -> None:
+    add("stage", choices=JOB_STAGES, metavar="STAGE", help=", ".join(JOB_STAGES))
+    add("words", nargs="...", metavar="...", help="the options above")
+
+
+def step_options(add: Callable[..., object]) -> None:
+    add("name", choices=STEPS, metavar="NAME", help=", ".join(STEPS))
+    for field in Job._fields:
+        add(f"--{field.replace('_', '-')}", default="")
+    for option in ("--recording", "--label", "--status"):
+        add(option, default="")
 
 
 COMMANDS = {
+    "job": (command_job, job_options, "print the shell script that builds and tests for CI"),
     "prepare": (command_prepare, prepare_options, "write the File API queries, before cmake runs"),
     "analyze": (command_analyze, analyze_options, "changed paths in, tests out"),
     "doctor": (command_doctor, doctor_options, "what stops narrowing here, and the cure"),
@@ -12295,6 +13259,7 @@ COMMANDS = {
     "snapshot": (command_snapshot, snapshot_options, "describe a built base commit"),
     "audit": (command_audit, audit_options, "hold a saved selection against a full run"),
     "history": (command_history, history_options, "total a ledger of audits"),
+    "step": (command_step, step_options, "what the scripts of job and record call back"),
 }
 
 
@@ -12306,6 +13271,9 @@ def parse_arguments(argv: list[str]) -> argparse.Namespace:
             super().__init__(allow_abbrev=False, formatter_class=Formatter, **settings)
 
         def error(self, message: str) -> NoReturn:
+            if "--instrument" in message:
+                message += ". There is no second build: use --functions, and record that build"
+                raise UsageError(f'{message}, as the README says under "Upgrading"')
             raise UsageError(f"{message}; see `{self.prog} --help`")
 
     class Formatter(argparse.RawDescriptionHelpFormatter):
@@ -12316,12 +13284,15 @@ def parse_arguments(argv: list[str]) -> argparse.Namespace:
     parser.add_argument("--version", action="version", version=f"diff2test {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, (_, add_options, summary) in COMMANDS.items():
-        about = __doc__ if name == "analyze" else summary
+        about = {"analyze": __doc__, "job": JOB_HELP}.get(name, summary)
         command = commands.add_parser(name, help=summary, description=about, epilog=EPILOGUE)
         if name in argv[:1]:
             add_options(command.add_argument)
             command.add_argument("--verbose", action="store_true", help="name each file read")
-    return parser.parse_args(argv)
+    arguments = parser.parse_args(argv)
+    if arguments.command == "job":  # argparse may drop the `--` that parts CMake's from CTest's.
+        arguments.words = argv[argv.index(arguments.stage) + 1 :]
+    return arguments
 
 
 TEXT_OPTIONS = ("--format", "--label", "--preset", "--configuration", "--ignore", "--always")
@@ -12405,7 +13376,7 @@ def guard_outputs(argv: list[str]) -> None:
 
 
 def run_command(argv: list[str]) -> int:
-    if "-h" not in argv and "--help" not in argv:
+    if "-h" not in argv and "--help" not in argv and argv[:1] not in (["job"], ["step"]):
         guard_outputs(argv)
     try:
         arguments = parse_arguments(argv)

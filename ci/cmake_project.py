@@ -18,7 +18,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parent.parent
@@ -88,7 +88,7 @@ class Project:
     cmake_options: Sequence[str] = ()
     env: Mapping[str, str] = field(default_factory=dict)  # added to every command's environment
     tool: Path = TOOL
-    prepare_option: str = ""  # "--functions" or "--instrument"
+    by_function: bool = False  # whether it is built with the flags of `prepare --functions`
 
     @classmethod
     def copy_of(
@@ -118,16 +118,11 @@ class Project:
         """Run `diff2test prepare`, then CMake."""
         options = ["-S", str(self.source_dir), "-B", str(self.build_dir), "-G", self.generator]
         prepare = ["prepare", str(self.build_dir)]
-        if self.prepare_option:
-            prepare.append(self.prepare_option)
+        if self.by_function:
+            prepare.append("--functions")
             options += ["-C", f"{self.build_dir}/diff2test/init.cmake"]
         run(sys.executable, self.tool, *prepare, env=self.env)
         run("cmake", *options, *self.cmake_options, env=self.env)
-
-    def twin(self) -> Project:
-        """The same sources, with a second build in which functions can be recorded."""
-        build_dir = self.build_dir.with_name(f"{self.build_dir.name}-instrumented")
-        return replace(self, build_dir=build_dir, prepare_option="--instrument")
 
     def build(self, *targets: str, jobs: int = 0, check: bool = True) -> bool:
         """Build `targets`, or everything, and say whether that worked."""

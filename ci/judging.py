@@ -54,8 +54,8 @@ def run_suite(project: Project, options: Sequence[str]) -> dict[str, Outcome]:
         skipped = any(note.get("message", "").startswith("SKIP_") for note in case.iter("skipped"))
         failed = case.get("status") in ("fail", "notrun") and not skipped
         name = case.get("name", "")
-        twin = outcomes.get(name, Outcome(False, 0))  # two directories may use one name
-        outcomes[name] = Outcome(failed or twin.failed, float(case.get("time", 0)) + twin.seconds)
+        other = outcomes.get(name, Outcome(False, 0))  # two directories may use one name
+        outcomes[name] = Outcome(failed or other.failed, float(case.get("time", 0)) + other.seconds)
     return outcomes
 
 
@@ -99,14 +99,13 @@ class Judge:
         options += ("--output", self.snapshot(mode))
         if mode == WITH:
             return self.project.diff2test("snapshot", *options, check=True).stderr.splitlines()
-        recording, recorded = self.project.build_dir.parent / "recording", self.project
-        if mode == FUNCTIONS:
-            recorded = self.project.twin()
-            recorded.set_up()
-        recorded.diff2test("record", "--output", recording, *self.no_rules(), check=True)
-        sweeper = Sweeper(recorded.source_dir, recorded.build_dir)
-        with sweeper.sweeping():  # only after the snapshot, which in CI sees the litter too
-            recorded.run_recorded(recording, *self.ctest_options)
+        recording = self.project.build_dir.parent / "recording"
+        level = ["--no-functions"] if mode == RECORDED else []
+        self.project.diff2test(
+            "record", "--output", recording, *level, *self.no_rules(), check=True
+        )
+        with self.sweeper.sweeping():  # only after the snapshot, which in CI sees the litter too
+            self.project.run_recorded(recording, *self.ctest_options)
             options += ("--recording", recording, *self.no_rules())
             return self.project.diff2test("snapshot", *options, check=True).stderr.splitlines()
 

@@ -10,9 +10,9 @@ the text of the sources, and the truth comes from CTest; diff2test is only asked
 
 The faults are in compiled files, in the shell, Python and CMake scripts that tests' commands name,
 and in whatever --input names. With --record, the clean build's tests also run under strace, and
-each mutant is judged from that recording with no rules at all. --functions does the same with a
-second, instrumented build, and adds the section flags to the first. Every other fault is then in a
-constant, a table, a string, the layout of a struct, an initial value or an override.
+each mutant is judged from that recording with no rules at all. --functions adds the flags for
+selecting by function, and records those too. Every other fault is then in a constant, a table, a
+string, the layout of a struct, an initial value or an override.
 
 Needs GCC or Clang, and CTest 3.21 or later. Exits 1 on an escape, or with too few mutants.
 """
@@ -85,7 +85,7 @@ class Bench:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # the mutants crash by design
         options = [*self.project.cmake_options, "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"]
         self.project.cmake_options = options
-        self.project.prepare_option = "--functions" if FUNCTIONS in self.modes else ""
+        self.project.by_function = FUNCTIONS in self.modes
         self.project.set_up()
         self.baseline = self._judge.run_tests()
         failing = failures(self.baseline)
@@ -237,7 +237,7 @@ def project_parser(description: str | None) -> argparse.ArgumentParser:
     add("-D", dest="defines", action="append", default=[], metavar="NAME=VALUE", help="for CMake")
     add("--rules", type=lambda path: Path(path).resolve(), metavar="FILE", help="a rules file")
     add("--record", action="store_true", help="judge with a recording and no rules as well")
-    add("--functions", action="store_true", help="and by function, from an instrumented build")
+    add("--functions", action="store_true", help="and with a recording of functions")
     add("--leave-out", metavar="REGEX", help="tests that are neither run nor counted")
     add("--timeout", type=positive, default=60, metavar="SECONDS", help="for a test (default 60)")
     add("-j", dest="jobs", type=positive, default=1, metavar="N", help="tests to run at once")

@@ -67,7 +67,7 @@ class Replay:
         options = [*ctest_options(args.timeout, args.leave_out, args.jobs), *args.ctest_options]
         self.judge = Judge(self.project, options, args.rules, args.ignore)
         self.modes = (WITHOUT, WITH, *recorded_modes(args))
-        self.project.prepare_option = "--functions" if FUNCTIONS in self.modes else ""
+        self.project.by_function = FUNCTIONS in self.modes
         self.select_only: bool = args.select_only
         self.base = ""
         self.failing: frozenset[str] = frozenset()

@@ -69,13 +69,12 @@ def write_sources(top: Path, cases: int) -> None:
 
 
 def record_cases(top: Path, tool: Path, cases: int) -> tuple[Project, Path]:
-    """The ordinary build, and the directory with the recording of its twin."""
-    project = Project(top / "source", top / "build", tool=tool, prepare_option="--functions")
+    """The built project, and the directory with its recording."""
+    project = Project(top / "source", top / "build", tool=tool, by_function=True)
     write_sources(project.source_dir, cases)
     project.set_up()
-    twin, recording = project.twin(), top / "recording"
-    twin.set_up()
-    twin.diff2test("record", "--output", recording, check=True)
+    recording = top / "recording"
+    project.diff2test("record", "--output", recording, check=True)
     run("sh", recording / "run.sh", "-j2")
     return project, recording
 

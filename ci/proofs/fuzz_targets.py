@@ -206,11 +206,14 @@ class Parsers:
         self.product.archive_index(self.product.reader_of(data), len(data))
         members = list(self.product.parse_archive(data))[1:] if data.startswith(b"!<") else [data]
         for member in members:
-            atoms = self.product.with_registrar(self.product.parse_object(member).atoms, "a.cpp")
-            list(self.product.rows_of("a.o", atoms))
-            self.product.parse_twin(member)
+            unoptimised = self.product.Compilation(is_optimised=False, has_inner_nul=False)
+            code = self.product.parse_object(member, unoptimised)
+            list(self.product.rows_of("a.o", self.product.with_registrar(code.atoms, "a.cpp")))
             read = self.product.reader_of(member)
             self.product.loader_symbols(read, self.product.parse_elf_sections(read, len(member)))
+
+    def probes(self, data: bytes) -> None:
+        self.product.parse_probes(self.product.reader_of(data), len(data)).table()
 
     def rules(self, data: bytes) -> None:
         for line in self.product.decode_saved(data).split("\n"):
