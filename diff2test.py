@@ -1832,7 +1832,7 @@ def parse_call(text: str) -> Call:
         return Call(Kind.EXIT)
     if superseded := re.match(r"\+\+\+ superseded by execve in pid (\d+)", text):
         return Call(Kind.UNKNOWN, detail=("a thread called execve", superseded[1]))
-    if text.startswith("--- "):  # a signal
+    if text.startswith(("--- ", "???(")):  # a signal, or a call whose thread was ended before it
         return NO_CALL
     if text.endswith((">", ">(deleted)")):
         text, _, opened = text.rpartition("<")
@@ -2039,7 +2039,7 @@ class Atom:
 
     __slots__ = (
         *("name", "role", "is_copy", "is_pooled", "runs_early", "digest", "exports", "functions"),
-        *("parts", "names", "texts", "touched"),
+        *("parts", "names", "texts", "touched", "symbols"),
     )
 
     def __init__(self, name: bytes, role: str, digest: bytes = b"") -> None:
@@ -2048,6 +2048,7 @@ class Atom:
         self.is_pooled = False  # whether it is all the functions of its object
         self.runs_early = False  # whether it is an initialiser, a constructor or a destructor
         self.exports: Sequence[bytes] = ()  # the global names that it defines
+        self.symbols: Mapping[bytes, bytes] = {}  # by each of those, its kind, binding and place
         self.functions: Sequence[bytes] = ()  # the `function_key` of each way into its code
         self.parts: list[Atom] = []  # what it refers to within its object
         self.names: list[bytes] = []  # and by a global name
@@ -2221,6 +2222,10 @@ class ObjectReader:
                 self.namesakes[name] = 1
         atom = self.atoms[index] = Atom(name, role)
         atom.exports, atom.is_copy = list(map(unversioned, exports)), bool(section.flags & GROUPED)
+        by_name = defaultdict(list)
+        for symbol in sorted(symbols):
+            by_name[unversioned(symbol.name)].append(symbol._replace(section=0))
+        atom.symbols = {name: repr(by_name[name]).encode() for name in atom.exports}
         if role == CODE:
             if self.file.compiler:  # Assembler may jump into a function anywhere, past its probe.
                 atom.functions = [function_key(symbol, self.source) for symbol in symbols]
@@ -2252,9 +2257,10 @@ class ObjectReader:
             return atom
         if depth > MAX_DEPTH:
             raise InputError("its unnamed constants refer to each other without end")
-        exported = [(s[:4], s[5:]) for s in self.defined.get(index, ()) if s.binding != LOCAL]
+        # Two names are one thing if they have the same first name. A further one changes no other.
+        first_name = atom.exports[:1]
         place = section.name if atom.role == ROOT else b""
-        pieces = [repr((place, section.flags, section.alignment, sorted(exported))).encode()]
+        pieces = [repr((place, section.flags, section.alignment, first_name)).encode()]
         own = self.file.content(section), self.file.relocations(index)
         if atom.role != CODE and 0 < own[0].count(0) < len(own[0]):  # It may hold strings.
             atom.texts.append(self.portable(own[0]))
@@ -6923,9 +6929,11 @@ def rows_of(node: str, atoms: list[Atom]) -> Iterator[tuple[Atom, bytes, Row]]:
     """
     for atom in atoms:
         is_portable = atom.is_copy and atom.exports and b":" not in atom.name
-        text = short_digest(atom.digest if is_portable else atom.digest + encode(node))
+        content = atom.digest if is_portable else atom.digest + encode(node)
         for name in atom.exports:
+            text = short_digest(content + atom.symbols.get(name, b""))
             yield atom, name, Row(short_digest(name), COPY if atom.is_copy else GLOBAL, text)
+        text = short_digest(content)
         if atom.role in (ROOT, REGISTRAR):
             kind = STARTING if atom.role == ROOT else REGISTERING
             yield atom, atom.name, Row(short_digest(b"+" + atom.name), kind, text)
@@ -9532,7 +9540,8 @@ class Tracer:
             return
         if call.directory:
             process.directory[0] = call.directory
-        if process.image and call.paths and IN_MARKS in call.paths[0]:
+        opened = call.detail if kind is Kind.OPEN else ()  # The recorder may go by /proc/N/fd/9.
+        if process.image and call.paths and IN_MARKS in "".join([call.paths[0], *opened]):
             self.hear_recorder(process.image, call)
         elif kind is Kind.LOOK or kind is Kind.LOOK_AT_LINK:
             self.look(process, call.paths[0], call.outcome, kind is Kind.LOOK)
@@ -10183,7 +10192,7 @@ static void redirect(struct link_map *library, const char *name, void *function,
   }
 }
 
-unsigned la_version(unsigned version) { return 1; }
+unsigned la_version(unsigned version) { return version; }
 
 /* The loader calls this for each module that it maps, before any of that module's code runs. */
 unsigned la_objopen(struct link_map *module, Lmid_t space, uintptr_t *cookie) {
@@ -10847,9 +10856,8 @@ def tests_to_run_again(disk: Disk, recording: Recording, planned: list[Test]) ->
             is_suspect = has_failed or any(activity.met_tracer for activity in activities)
             if is_suspect and not any(is_disturbed(disk, tracer, one) for one in activities):
                 names.add(name_of(node))
-    waiting = defaultdict(
-        list
-    )  # by a fixture or its set-up test, what did not start for want of it
+    # By a fixture or its set-up test, what did not start for want of it.
+    waiting = defaultdict(list)
     for node, other, how in prerequisites(planned):
         is_unstarted = results.get(name_of(node)) == UNSTARTED and other.startswith(SETUP)
         if how and (is_unstarted or node.startswith(SETUP)):
@@ -10954,7 +10962,8 @@ class Entries:
                 marks = disk.read(f"{self.home}/{name}")
             except InputError:
                 return []
-            if not (table in self.artifacts and info and info.st_size == 4 * len(marks)):
+            is_whole = info and info.st_size == 4 * len(marks) and not marks.strip(b"\0\1")
+            if not (is_whole and table in self.artifacts):
                 return []
             found.append((self.artifacts[table], int.from_bytes(marks, "little")))
         return found
@@ -11212,9 +11221,9 @@ class Indexer:
 
     def pick_cases(self, names: list[str], images: dict[str, list[Image]]) -> defaultdict[str, int]:
         """By program, the tests that start it once, for one case that it is known to have."""
-        once = twice = 0  # the tests that entered a case of GoogleTest, and more than one
+        once = twice = 0  # the tests that created a case of GoogleTest, and more than one
         for name, tests in self.entries.functions.items():
-            if name.startswith(b"_ZN") and name.endswith(b"_Test8TestBodyEv"):
+            if name.startswith(b"_ZN7testing8internal") and name.endswith(b"10CreateTestEv"):
                 once, twice = once | tests, twice | once & tests
         places = {test: place for place, test in enumerate(names) if test in images}
         spared: defaultdict[str, int] = defaultdict(int)
@@ -11274,15 +11283,30 @@ class Indexer:
         return tests & mask, room & mask
 
 
+def alias_users(reach: Reach) -> dict[bytes, int]:
+    """By each further name of a function, the tests that came upon a reference to that name.
+
+    gcc gives equal functions one body, and so one probe, which cannot tell the names apart.
+    """
+    users = {name: 0 for atom in reach.atoms if atom.functions for name in atom.exports[1:]}
+    for atom, tests in reach.atoms.items():
+        for name in users.keys() & atom.names:
+            users[name] |= tests
+    return users
+
+
 def store_rows(index: CodeIndex, indexer: Indexer, reach: Reach) -> None:
     """A copy that something else relies on counts as a global, since it cannot just go."""
     needed = indexer.needed.union(*(indexer.codes[node].imports for node in reach.masks))
+    users = alias_users(reach)
     for node in sorted(reach.masks):
         rows = []
         for atom, name, row in rows_of(node, indexer.codes[node].atoms):
             tests = 0 if row.kind == REGISTERING else reach.atoms[atom]
             for other in atom.touched:
                 tests |= reach.atoms[other]
+            if atom.functions and name in atom.exports[1:]:
+                tests &= users.get(name, 0) | reach.outside.get(row.key, 0)
             kind = GLOBAL if row.kind == COPY and name in needed else row.kind
             rows.append(row._replace(kind=kind, tests=index.number(tests)))
         index.add_object(node, indexer.files.content_digest(node), rows)

@@ -4,6 +4,7 @@
     ci/measure/bench.py --trees DIR                          # every row
     ci/measure/bench.py --trees DIR --rows ninja-small json  # only these
     ci/measure/bench.py --rows real --real SOURCE BUILD library/aes.c
+    ci/measure/bench.py --rows job --job SOURCE '-DWITH_TESTS=ON -- -j 2'
     ci/measure/bench.py --rows trace --trace-size 1000       # logs of 100 MB and of 1 GB
 
 Commands run in turn on the same tree, every answer is checked, and each figure is a median.
@@ -419,6 +420,27 @@ def real(bench: Bench) -> Iterator[Row]:
         yield Row(f"{tree.source.name}: `parse_json` against `json.loads`", ours, peer)
 
 
+def job(bench: Bench) -> Iterator[Row]:
+    """One run of each, in a fresh copy of the project. Every test must pass in both."""
+    for source, line in bench.options.job:
+        name, words = Path(source).resolve().name, shlex.split(line)
+        cut = words.index("--") if "--" in words else len(words)
+        tool = shlex.join(map(str, [bench.python, bench.tool, "job", "main", *words]))
+        plain = [
+            shlex.join(["cmake", "-S", ".", "-B", "build", *words[:cut]]),
+            "cmake --build build",
+            shlex.join(["ctest", "--test-dir", "build", *words[cut + 1 :]]),
+        ]
+        snapshot = "grep -q diff2test_snapshot build/diff2test-state/snapshot.json"
+        costs = []
+        for script in (f'sh -c "$({tool})" && {snapshot}', " && ".join(plain)):
+            copy = shutil.copytree(source, bench.scratch / name, symlinks=True)
+            argv = ["sh", "-c", f'cd "$0" && {script}', copy]
+            costs.append(Command(argv, lambda output: "100% tests passed" in output).measure())
+            shutil.rmtree(copy)
+        yield Row(f"{name}: a cold `main` job against a plain one", costs[0], costs[1], 1.3, 1.1)
+
+
 ROWS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "ninja-large": ninja_large,
     "ninja-small": ninja_small,
@@ -439,6 +461,7 @@ ROWS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "trace": trace,
     "functions": functions,
     "real": real,
+    "job": job,
 }
 
 
@@ -456,6 +479,7 @@ def parse_options() -> argparse.Namespace:
     add("--trees", type=Path, metavar="DIR", help="where the generated trees are kept")
     add("--rows", nargs="+", choices=ROWS, metavar="ROW", help=", ".join(ROWS))
     add("--real", nargs=3, action="append", default=[], metavar=tree, help="a built project")
+    add("--job", nargs=2, action="append", default=[], metavar=("SOURCE", "OPTIONS"))
     add("--rounds", type=positive, metavar="N", help="default: 3, and 9 for the quick commands")
     add("--units", nargs=2, type=positive, default=[2000, 20000], metavar=sizes)
     add("--tests", type=positive, default=50000, metavar="N", help="for many-tests")
@@ -465,6 +489,8 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     if "real" in (options.rows or ()) and not options.real:
         parser.error("the row `real` needs --real SOURCE BUILD CHANGED")
+    if "job" in (options.rows or ()) and not options.job:
+        parser.error("the row `job` needs --job SOURCE OPTIONS")
     return options
 
 

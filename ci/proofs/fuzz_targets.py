@@ -12,7 +12,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from cmake_project import Failure
-from proofs.fuzz_objects import archive, relocatable_object
+from proofs.fuzz_objects import archive, relocatable_object, shared_library
 
 
 @dataclass(frozen=True)
@@ -290,9 +290,7 @@ class Parsers:
                 self.relocatable, [relocatable_object(), archive(relocatable_object())]
             ),
             "symbol": Target(product.readable_name, SYMBOLS),
-            "marks": Target(
-                product.parse_marks, [b"1000-1100 r-xp 00001000 fe:00 7  /b/t\n\1\0\4"]
-            ),
+            "probes": Target(self.probes, [shared_library()]),
             "functions": Target(self.functions, [json.dumps(FUNCTIONS).encode()]),
             "export": Target(
                 product.parse_catalogue, [f"noise {{\n{export}".encode(), export.encode("utf-16")]

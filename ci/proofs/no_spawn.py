@@ -88,6 +88,12 @@ def calls(tool: Path) -> Iterator[Call]:
     yield call(f"analyze {tree} --base recorded --explain")
     yield call(f"doctor {tree} --base recorded")
     yield call(f"analyze {tree} --history ledger --shard 1/2")
+    yield call("job main -- -j 2")
+    job = "--stage=main --level=functions --build=build --state=state --report=report"
+    for name in ("prepare", "select", "build-environment"):
+        yield call(f"step {name} {job}")
+    yield call(f"step record {job}")._replace(recording="build/diff2test-trace")
+    yield call(f"step finish {job} --recording build/diff2test-trace")
     yield call(f"analyze {tree}", 10, stdin="unknown.txt\n")
     yield call(f"analyze {tree} --ctest-info missing.json", 11)
     yield call("analyze --no-such-option", 64)

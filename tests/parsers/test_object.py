@@ -6,7 +6,7 @@ import unittest
 from support import call, need, scratch
 
 # isort: split
-from diff2test import InputError, parse_object, parse_twin, readable_name
+from diff2test import Compilation, InputError, parse_object, parse_probes, readable_name, reader_of
 
 SECTIONS = "-ffunction-sections", "-fdata-sections"
 SOURCE = """\
@@ -19,7 +19,7 @@ int Square::sides() { return 4; }
 static const int low[] = {1, 2, 303};
 const int *tables[] = {low};
 const char *greeting() { return "hello"; }
-const char *farewell() { return "bye"; }
+const char *farewell() { return "goodbye"; }
 double half(double a) { return a * 0.3125; }
 int count() { static int calls = 70; return calls++; }
 void fail();
@@ -30,7 +30,7 @@ void throws() { throw Two(); }
 
 
 class Gcc(unittest.TestCase):
-    compiler = ("g++", "-fmerge-constants")
+    compiler = ("g++",)
     caught_types = "catches"  # the atom that holds them
 
     def compile(self, text, *flags):
@@ -40,8 +40,9 @@ class Gcc(unittest.TestCase):
         call(*self.compiler, *SECTIONS, "-fPIC", *flags, "-c", "a.cpp", cwd=top)
         return (top / "a.o").read_bytes()
 
-    def digests(self, text, *flags):
-        atoms = parse_object(self.compile(text, *flags)).atoms
+    def digests(self, text, level, *flags, has_inner_nul=False):
+        compilation = Compilation(is_optimised=level != "-O0", has_inner_nul=has_inner_nul)
+        atoms = parse_object(self.compile(text, level, *flags), compilation).atoms
         return {(readable_name(atom.name), atom.digest) for atom in atoms}
 
     def test_an_edit_alters_just_its_own_atom(self):
@@ -62,16 +63,32 @@ class Gcc(unittest.TestCase):
                     names = {name for name, _ in after - before if not name.startswith("DW.ref")}
                     self.assertEqual(names, {name})
 
-    def test_only_a_function_that_calls_the_hook_is_recorded(self):
-        text = "int loud() { return 1; }\n"
-        text += "__attribute__((no_instrument_function)) int quiet() { return 2; }\n"
-        for flag in ("-ffunction-sections", "-fno-function-sections"):
-            hooked = parse_twin(self.compile(text, "-finstrument-functions", flag)).hooked
-            self.assertEqual([symbol.name for symbol in hooked], [b"_Z4loudv"])
+    def test_a_literal_reaches_past_its_inner_zeros(self):
+        texts = {
+            'const char *list() { return "first\\0second"; }': True,
+            'const wchar_t *wide() { return L"first second"; }': False,
+        }
+        for text, has_inner_nul in texts.items():
+            text += '\nconst char *other() { return "second"; }\n'
+            edited = text.replace("second", "secant", 1)
+            with self.subTest(text):
+                before = self.digests(text, "-O0", has_inner_nul=has_inner_nul)
+                after = self.digests(edited, "-O0", has_inner_nul=has_inner_nul)
+                self.assertTrue({"list", "wide"} & {name for name, _ in after - before})
+
+    def test_each_function_of_a_library_has_a_probe(self):
+        top = scratch(self.addCleanup)
+        (top / "a.o").write_bytes(self.compile(SOURCE, "-O2", "-falign-functions=16"))
+        call(*self.compiler, "-shared", "a.o", "-o", "a.so", cwd=top)
+        data = (top / "a.so").read_bytes()
+        probes = parse_probes(reader_of(data), len(data))
+        probed = {name for names in probes.entries.values() for name in names}
+        self.assertLessEqual({b"_Z8greetingv", b"_Z5countv", b"_Z7catchesv"}, probed)
+        self.assertEqual([name for name in probed if b".cold" in name], [])
 
     def test_an_object_for_link_time_optimisation_is_refused(self):
         with self.assertRaisesRegex(InputError, "link-time optimisation"):
-            parse_object(self.compile("int one() { return 1; }", "-flto"))
+            parse_object(self.compile("int one() { return 1; }", "-flto"), Compilation())
 
 
 class Clang(Gcc):
@@ -80,7 +97,7 @@ class Clang(Gcc):
 
 
 class AArch64(Gcc):
-    compiler = ("aarch64-linux-gnu-g++", "-fmerge-constants")
+    compiler = ("aarch64-linux-gnu-g++",)
 
 
 class Limits(unittest.TestCase):
@@ -94,19 +111,20 @@ class Limits(unittest.TestCase):
     def test_more_sections_than_the_header_can_count(self):
         lines = (f'.section .data.v{n},"aw"\nv{n}: .quad v{n - 1}\n' for n in range(1, 33_000))
         text = "".join(lines) + '.section .data.last,"aw"\n.globl last\nlast: .quad v32999\n'
-        last = parse_object(self.assemble(text)).atoms[-1]
+        last = parse_object(self.assemble(text), Compilation()).atoms[-1]
         self.assertEqual((last.exports, last.parts[0].name), ([b"last"], b"v32999"))
 
     def test_another_machine_or_relocation_is_refused(self):
         data = self.assemble(".data\n.quad elsewhere + 0x1122334455\n")
         with self.assertRaisesRegex(InputError, "a machine other than"):
-            parse_object(data[:18] + struct.pack("<H", 243) + data[20:])
+            parse_object(data[:18] + struct.pack("<H", 243) + data[20:], Compilation())
         kind = data.index(struct.pack("<q", 0x1122334455)) - 8
         with self.assertRaisesRegex(InputError, "unknown kind 9999"):
-            parse_object(data[:kind] + struct.pack("<I", 9999) + data[kind + 4 :])
+            parse_object(data[:kind] + struct.pack("<I", 9999) + data[kind + 4 :], Compilation())
 
     def test_a_section_with_an_unusual_name_is_a_root(self):
-        (atom,) = parse_object(self.assemble('.section plugins,"a"\nentry: .long 1\n')).atoms
+        data = self.assemble('.section plugins,"a"\nentry: .long 1\n')
+        (atom,) = parse_object(data, Compilation()).atoms
         self.assertEqual((atom.name, atom.role), (b"entry", "root"))
 
 

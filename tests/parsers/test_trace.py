@@ -113,11 +113,15 @@ class Calls(unittest.TestCase):
             'getcwd("/s", 2048) = 3',
             "kill(21803, SIGKILL)              = ?",
             "--- SIGCHLD {si_signo=SIGCHLD, si_code=CLD_EXITED, si_pid=21804, si_status=1} ---",
-            "ptrace(PTRACE_PEEKDATA, 21802, NULL, 0x7ffd6154c288) = -1 ESRCH (No such process)",
+            "???()                             = ?",
             "vfork() = -1 EAGAIN (Resource temporarily unavailable)",
         ):
             with self.subTest(line):
                 self.assertEqual(parse(f"21802 {line}\n"), [])
+
+    def test_ptrace_counts_even_if_it_fails_since_strace_is_the_cause(self):
+        line = "ptrace(PTRACE_TRACEME) = -1 EPERM (Operation not permitted)"
+        self.assertEqual(one(line).kind, Kind.DEBUG)
 
     def test_either_end_of_a_process(self):
         for line in ("+++ exited with 1 +++", "+++ killed by SIGKILL +++"):

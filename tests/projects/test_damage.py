@@ -13,7 +13,7 @@ import unittest
 from pathlib import Path
 
 from projects.test_functions import FILES as KIT_FILES
-from projects.test_functions import KIT, Twins
+from projects.test_functions import KIT, ByFunction
 from support import MAKE, NINJA, PASSING, Project, ProjectCase, call, diff2test, scratch
 
 FULL = os.environ.get("DIFF2TEST_SWEEP") == "full"
@@ -244,14 +244,14 @@ class SweepOfARecording(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
         files = {**KIT_FILES, "data.txt": "1\n"}
-        cls.project = Twins(scratch(cls.addClassCleanup)).describe(cls.SCRIPT, files)
+        cls.project = ByFunction(scratch(cls.addClassCleanup)).describe(cls.SCRIPT, files)
         cls.project.take()
 
     def forms(self, path):
         data = path.read_bytes()
         if path.name == "recorder.so":  # Only run.sh reads it.
             return [("deleted", absent)]
-        if path.parent.name == diff2test.MARKS:  # A mark that is zeroed cannot be told from none.
+        if path.parent.name == "marks":  # A mark that is zeroed cannot be told from none.
             return [form for form in damaged_forms(data) if not form[0].startswith("b'\\x00'")]
         cuts = [data.rfind(b"\n", 0, end) + 1 for end in (data.find(b"/data.txt"), -1)]
         return [*damaged_forms(data), *((f"cut at {at}", data[:at]) for at in cuts)]

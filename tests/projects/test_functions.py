@@ -1,10 +1,11 @@
-"""Selecting by function: the two builds, the recorder, the reasons and the reports.
+"""Selecting by function: the flags, the recorder, the reasons and the reports.
 
 Which tests an edit selects is for the scenarios in the groups atoms, functions and registration.
 """
 
 import json
 import shutil
+from unittest import mock
 
 from projects.test_recording import Recorded
 from support import ProjectCase, call, diff2test, need, run, scratch
@@ -30,26 +31,18 @@ int main(int argc, char **argv) { return argv[1][0] == 'a' ? add(1, -1) : negate
 }
 
 
-class Twins(Recorded):
-    """An ordinary build, with an instrumented one beside it."""
-
-    flags = "--functions"
+class ByFunction(Recorded):
+    """A build with the flags for selecting by function."""
 
     def configure(self, *options):
-        assert run("prepare", self.build, self.flags).code == 0
+        assert run("prepare", self.build, "--functions").code == 0
         return super().configure("-C", self.build / "diff2test/init.cmake", *options)
 
-    def twin(self):
-        twin = Twins(self.top, self.generator, root=self.root, build=f"{self.build}-twin")
-        twin.flags, twin.recording = "--instrument", self.recording
-        return twin
-
-    def take(self, *options, twin_options=None):
+    def take(self, *options):
         """Every step on main. The result is what `snapshot` says."""
-        twin = self.twin().make(*(options if twin_options is None else twin_options))
-        ran = twin.start().run_tests()
+        ran = self.make(*options).start().run_tests()
         assert ran.returncode == 0, ran.stdout + ran.stderr
-        done = self.make(*options).finish()
+        done = self.finish()
         assert done.code == 0, done.err
         return done.err
 
@@ -59,8 +52,8 @@ class Twins(Recorded):
 
 
 class FunctionsCase(ProjectCase):
-    def twins(self, script="", files=None, languages="C", **where):
-        project = Twins(scratch(self.addCleanup), self.generator, **where)
+    def kit(self, script="", files=None, languages="C", **where):
+        project = ByFunction(scratch(self.addCleanup), self.generator, **where)
         return project.describe(KIT + script, {**FILES, **(files or {})}, languages)
 
     def assert_whole(self, answer, code, words):
@@ -76,28 +69,38 @@ class Prepare(FunctionsCase):
         return commands[0]["command"].split()
 
     def test_the_flags_join_those_of_the_project_and_its_own_hooks_still_run(self):
-        project = self.twins(files={"own.cmake": "add_compile_definitions(OWN_${PROJECT_NAME})"})
+        project = self.kit(files={"own.cmake": "add_compile_definitions(OWN_${PROJECT_NAME})"})
         options = "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON", "-DCMAKE_C_FLAGS=-Wall"
         for hook, word in ("INCLUDE", "-DOWN_demo"), ("INCLUDE_BEFORE", "-DOWN_"):
             project.configure(*options, f"-DCMAKE_PROJECT_{hook}={project.root}/own.cmake")
             self.assertLessEqual({word, "-Wall", "-ffunction-sections"}, set(self.flags(project)))
             self.assertEqual(self.flags(project).count("-fdata-sections"), 1)
-            self.assertNotIn("-finstrument-functions", self.flags(project))
             project.clean()
 
     def test_preparing_again_does_not_make_the_model_stale(self):
-        project = self.twins().make()
+        project = self.kit().make()
         self.assertIn("-C ", run("prepare", project.build, "--functions").out)
         self.assert_selects(project, "bystander.c", "Bystander")
 
-    def test_one_build_cannot_be_both(self):
-        done = run("prepare", scratch(self.addCleanup), "--functions", "--instrument")
+    def test_the_option_for_a_second_build_names_the_upgrade_step(self):
+        done = run("prepare", scratch(self.addCleanup), "--instrument")
         self.assertEqual(done.code, 64)
+        self.assertIn('"Upgrading"', done.err)
+
+    def test_a_table_is_made_again_only_for_an_artifact_that_changed(self):
+        project = self.kit()
+        tables = project.recording / diff2test.MARKS / "tables"
+        project.take()
+        before = {(path.name, path.stat().st_mtime_ns) for path in tables.iterdir()}
+        project.append("bystander.c", "int more(void) { return 1; }").take()
+        after = {(path.name, path.stat().st_mtime_ns) for path in tables.iterdir()}
+        self.assertEqual((len(before), len(after), len(before & after)), (3, 3, 2))
+        self.assertEqual(project.after("a + b", "a - b")["selected"], ["add"])
 
 
 class Reports(FunctionsCase):
     def test_the_function_is_named_and_so_is_one_that_no_test_entered(self):
-        project = self.twins(root="the sources", build="a build", recording='rec: "1"')
+        project = self.kit(root="the sources", build="a build", recording='rec: "1"')
         self.assertIn("recorded the functions of 3 tests\n", project.take())
         answer = project.edit("src/kit.c", "7", "8").after("a + b", "b + a + 1")
         self.assertEqual((answer["selected"], answer["reasons"]), (["add"], []))
@@ -114,17 +117,17 @@ class Reports(FunctionsCase):
         self.assertIn("- `add` in `src/kit.c`: 1 test\n", report)
 
     def test_the_snapshot_is_the_same_for_two_recordings_and_survives_reading(self):
-        project = self.twins()
+        project = self.kit()
         project.take()
         first = project.snapshot.read_bytes()
-        project.twin().start().run_tests("-j3")
+        project.start().run_tests("-j3")
         self.assertEqual((project.finish().code, project.snapshot.read_bytes()), (0, first))
         self.assertEqual(project.base.encode(), first)
 
 
 class Fallbacks(FunctionsCase):
     def test_changes_to_the_link_and_to_start_up(self):
-        project = self.twins()
+        project = self.kit()
         project.take()
         constructor = "__attribute__((constructor)) void start(void) {}\nint unused"
         self.assert_whole(project.after("int unused", constructor), "STARTUP_CHANGED", "src/kit.c")
@@ -141,49 +144,51 @@ class Fallbacks(FunctionsCase):
         ]
         for code, words, line in cases:
             with self.subTest(code):
-                project = self.twins(line)
+                project = self.kit(line)
                 self.assertIn(f"{code}: <build>/libkit.so", project.take())
                 self.assert_whole(project.after("a + b", "a - b"), code, words)
 
     def test_a_test_that_seeds_itself_from_the_clock_may_enter_anything(self):
         seeding = "#include <stdlib.h>\n#include <time.h>\n"
         seeding += "static int seed(void) { srand(time(0)); return 0; }\n"
-        project = self.twins(
+        project = self.kit(
             files={"cases.c": seeding + FILES["cases.c"].replace("negate(0)", "negate(seed())")}
         )
         project.take()
         self.assert_whole(project.after("a + b", "a - b"), "RANDOM_PATH", "the path of negate")
 
-    def test_a_script_that_names_the_ordinary_build_from_both(self):
-        script = "add_test(NAME fixed COMMAND sh ${CMAKE_SOURCE_DIR}/fixed.sh)"
-        project = self.twins(script, {"fixed.sh": "../build/cases add\n"}).make()
-        project.take()
-        self.assertEqual(project.after("a + b", "a + b + 1")["selected"], ["add", "fixed"])
+    def test_a_function_without_room_for_a_probe_takes_the_tests_of_its_callers(self):
+        tiny = "".join(f"int tiny{n}(int a) {{ return a + {n}; }}\n" for n in range(1, 9))
+        cases = FILES["cases.c"].replace("negate(0)", "negate(tiny5(-5))")
+        files = {"src/kit.c": tiny + FILES["src/kit.c"], "cases.c": "int tiny5(int);\n" + cases}
+        project = self.kit("target_compile_options(kit PRIVATE -Os)", files)
+        self.assertIn("NOT_PROBED: <build>/libkit.so", project.take())
+        self.assertIn("negate", project.after("a + 5", "a + 6")["selected"])
+
+    def test_on_another_machine_only_files_are_recorded(self):
+        project = self.kit().make()
+        with mock.patch.dict(diff2test.MACHINE_NAMES, clear=True):
+            ran = project.start().run_tests()
+        self.assertIn("for x86-64 or AArch64 Linux, so only files are recorded", ran.stderr)
+        self.assertIn("observed 3 of 3 tests", project.finish().err)
+        self.assertEqual(project.after("a + b", "a - b")["selected"], ["add", "negate"])
 
     def test_missing_section_flags(self):
-        project = self.twins("target_compile_options(kit PRIVATE -fno-function-sections)")
+        project = self.kit("target_compile_options(kit PRIVATE -fno-function-sections)")
         project.take()
         self.assert_whole(project.after("a + b", "a - b"), "FLAGS_MISSING", "src/kit.c")
 
-    def test_builds_that_do_not_match(self):
-        project = self.twins()
-        project.take("-DCMAKE_C_FLAGS=-DLEVEL=1", twin_options=["-DCMAKE_C_FLAGS=-DLEVEL=2"])
-        self.assert_whole(
-            project.after("a + b", "a - b"), "BUILDS_DIFFER", "kit differs in its flags"
-        )
-
     def test_a_recorder_that_does_not_compile_leaves_the_files_recorded(self):
-        project = self.twins()
-        twin = project.twin().make().start()
+        project = self.kit().make().start()
         (project.recording / "recorder.c").write_text("#error no\n")
-        ran = twin.run_tests()
+        ran = project.run_tests()
         self.assertEqual(ran.returncode, 0)
         self.assertIn("only files are recorded", ran.stderr)
-        self.assertIn("observed 3 of 3 tests", project.make().finish().err)
+        self.assertIn("observed 3 of 3 tests", project.finish().err)
         self.assert_whole(project.after("a + b", "a - b"), "NOT_RECORDED", "add, negate")
 
     def test_marks_that_are_lost(self):
-        project = self.twins()
+        project = self.kit()
         project.take()
         shutil.rmtree(project.recording / diff2test.MARKS)
         project.finish()
@@ -218,7 +223,7 @@ int main(int argc, char **argv) {
 """
 
     def test_threads_errno_the_next_definition_and_a_killed_child(self):
-        project = self.twins("target_link_libraries(cases PRIVATE pthread dl)")
+        project = self.kit("target_link_libraries(cases PRIVATE pthread dl)")
         project.write({"cases.c": self.HOSTILE}).take()
         self.assertEqual(project.after("a + b", "a - b")["selected"], ["add"])
 
@@ -226,14 +231,30 @@ int main(int argc, char **argv) {
         need("clang")
         for compiler in ("gcc", "clang"):
             with self.subTest(compiler):
-                project = self.twins()
+                project = self.kit()
                 project.take(f"-DCMAKE_C_COMPILER={compiler}", "-DCMAKE_C_FLAGS=-fsanitize=address")
                 self.assertEqual(
                     project.after("a + b", "a ^ b")["skipped"], ["Bystander", "negate"]
                 )
 
+    def test_on_aarch64(self):
+        need("aarch64-linux-gnu-gcc", "qemu-aarch64")
+        cross = (
+            "-DCMAKE_SYSTEM_NAME=Linux",
+            "-DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc",
+            "-DCMAKE_CROSSCOMPILING_EMULATOR=qemu-aarch64;-L;/usr/aarch64-linux-gnu",
+        )
+        for flags in ("-O0", "-O2 -mbranch-protection=standard"):
+            with self.subTest(flags):
+                project = self.kit("target_link_libraries(cases PRIVATE pthread dl)")
+                said = project.write({"cases.c": self.HOSTILE}).take(
+                    *cross, f"-DCMAKE_C_FLAGS={flags}"
+                )
+                self.assertIn("recorded the functions of 3 tests", said)
+                self.assertEqual(project.after("a + b", "a - b")["selected"], ["add"])
+
     def test_a_project_with_no_c_compiler(self):
-        project = self.twins(languages="CXX")
+        project = self.kit(languages="CXX")
         script = (project.root / "CMakeLists.txt").read_text()
         sources = (
             "set_source_files_properties(src/kit.c cases.c bystander.c PROPERTIES LANGUAGE CXX)"

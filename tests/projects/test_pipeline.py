@@ -228,8 +228,7 @@ class Carrying:
         pattern, junit = f"^({'|'.join(selected) or 'nothing'})$", project.top / "run.xml"
         options = ["--base", project.snapshot, "--junit", junit]
         if record:
-            recorded = project.twin().make() if hasattr(project, "twin") else project
-            recorded.start().run_tests("-R", pattern)
+            project.start().run_tests("-R", pattern)
             options += "--recording", project.recording
         project.ctest("-R", pattern, "--output-junit", junit)
         done = project.ask("snapshot", "--output", project.top / "next", *options)
@@ -387,7 +386,7 @@ class CarryingFiles(Carrying, RecordingCase):
 
 class CarryingFunctions(Carrying, FunctionsCase):
     def test_a_chain_selects_by_function_throughout(self):
-        project = self.twins()
+        project = self.kit()
         project.take()
         self.assert_next(project.edit("src/kit.c", "-a", "0 - a - (a > 9)"), "negate")
         self.carry(project, "negate")
@@ -400,11 +399,11 @@ class CarryingFunctions(Carrying, FunctionsCase):
         self.assertEqual((report["level"], report["next_steps"]), ("functions", []))
 
     def test_an_affected_test_that_is_recorded_without_functions_loses_its_old_ones(self):
-        project = self.twins()
+        project = self.kit()
         project.take()
         project.edit("src/kit.c", "-a", "add(0, 0) - a")
         self.assert_next(project, "negate")
-        project.start().run_tests("-R", "negate")
+        project.start("--no-functions").run_tests("-R", "negate")
         options = "--base", project.snapshot, "--recording", project.recording
         self.assertEqual(
             project.ask("snapshot", "--output", project.top / "next", *options).code, 0
@@ -423,7 +422,7 @@ class CarryingFunctions(Carrying, FunctionsCase):
             gtest_discover_tests(unit)
         """
         header = "#include <gtest/gtest.h>\n"
-        project = self.twins(script, {"old.cpp": header + "TEST(Old, One) {}"}, "C CXX")
+        project = self.kit(script, {"old.cpp": header + "TEST(Old, One) {}"}, "C CXX")
         project.take()
         new = header + "struct New : testing::Test { /* more */ };\nTEST_F(New, One) {}\n"
         self.assert_next(project.write({"new.cpp": new}), "New.One")

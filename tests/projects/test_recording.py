@@ -149,7 +149,7 @@ class RunScript(RecordingCase):
         project = self.recorded().make()
         tools = project.top / "tools"
         tools.mkdir()
-        for tool in ("sh", "rm", "cat"):
+        for tool in ("sh", "rm", "cp", "cat"):
             (tools / tool).symlink_to(shutil.which(tool))
         for state in ("missing", "refused"):
             with self.subTest(state):
@@ -169,7 +169,7 @@ class RunScript(RecordingCase):
         project = self.recorded("").make("-DCMAKE_C_FLAGS=-fsanitize=address")
         ran = project.start().run_tests()
         self.assertEqual(ran.returncode, 0, ran.stdout)
-        self.assertIn("detect_leaks=0", ran.stderr)
+        self.assertIn("a plain run decides", ran.stderr)
         self.assertIn("observed 1 of 1 test", project.finish().err)
 
     def test_a_leaked_daemon_does_not_hang_it(self):

@@ -8,7 +8,16 @@ import subprocess
 import unittest
 from xml.etree import ElementTree
 
-from support import ENV, FIXTURES, REPOSITORY, compiled_tool, need, path_to_this_python, scratch
+from support import (
+    ENV,
+    FIXTURES,
+    REPOSITORY,
+    compiled_tool,
+    diff2test,
+    need,
+    path_to_this_python,
+    scratch,
+)
 
 RECIPES = REPOSITORY / "ci" / "recipes"
 EVERY_TEST = {"AlphaTest", "BetaTest", "CoreTest"}
@@ -104,14 +113,27 @@ class Script(RecipeCase):
         snapshot, exclusion = self.state / "snapshot.json", ("--", "-E", "Co(re)")
         rest = EVERY_TEST - {"CoreTest"}
         self.edit("src/core.cpp", "return", "return 0 *  0 +")
-        with self.subTest("the tool is missing"):
-            self.assert_runs("skip", rest, *exclusion, DIFF2TEST="missing.py")
         with self.subTest("the snapshot is cut short"):
             snapshot.write_bytes(snapshot.read_bytes()[:-50])
             self.assert_runs("skip", rest, *exclusion)
         with self.subTest("the snapshot is missing"):
             snapshot.unlink()
             self.assertIn("there is no snapshot", self.assert_runs("skip", EVERY_TEST).stderr)
+
+    def test_a_tool_that_cannot_start_fails_the_job_at_once(self):
+        done = self.run_stage(self.checkout, "skip", DIFF2TEST="missing.py")
+        self.assertEqual((done.returncode, done.stdout), (2, ""))
+        self.assertIn("missing.py", done.stderr)
+
+    def test_the_recipe_that_made_two_builds_still_runs_what_it_should(self):
+        def run_old(stage):
+            argv = ["sh", FIXTURES / "recipe-with-two-builds.sh", stage]
+            done = subprocess.run(argv, cwd=self.checkout, env=self.env, capture_output=True)
+            return done.returncode, tests_in(self.report / "junit.xml")
+
+        self.assertEqual(run_old("main"), (0, EVERY_TEST))
+        self.edit("include/beta.hpp", "= 2", "= 3")
+        self.assertEqual(run_old("skip"), (8, {"BetaTest"}))
 
     def test_a_skip_keeps_the_exclusions_of_the_options(self):
         self.assert_runs("skip", [], "--", "-E", "^Al(p)ha")
@@ -120,15 +142,9 @@ class Script(RecipeCase):
         tools = scratch(self.addCleanup)
         (tools / "strace").symlink_to(shutil.which("false"))
         done = self.assert_runs("main", EVERY_TEST, PATH=f"{tools}{os.pathsep}{self.env['PATH']}")
-        self.assertIn("only artifacts are compared", done.stderr)
-        self.assertIn("carried over 2 tests", done.stderr)
-        (self.state / "snapshot.json").unlink()
-        self.assert_runs("main", EVERY_TEST, PATH=f"{tools}{os.pathsep}{self.env['PATH']}")
-        shared = f"-DCMAKE_RUNTIME_OUTPUT_DIRECTORY={self.checkout}/build"
-        done = self.assert_runs("main", EVERY_TEST, shared)
-        self.assertIn("would overwrite the programs", done.stderr)
-        self.assertIn("only files are recorded", done.stderr)
-        self.assertIn("observed 3 of 3 tests", done.stderr)
+        self.assertIn("strace is missing or cannot trace here", done.stderr)
+        self.edit("src/beta.cpp", "square", "twice")
+        self.assert_runs("skip", ["BetaTest"], status=8)
 
     def test_a_failed_build_fails_the_job_and_runs_no_test(self):
         self.edit("src/core.cpp", "return", "retrun")
@@ -138,10 +154,10 @@ class Script(RecipeCase):
     def test_an_unknown_stage_is_refused(self):
         done = self.run_stage(self.checkout, "deploy")
         self.assertEqual(done.returncode, 64)
-        self.assertIn("usage:", done.stderr)
+        self.assertIn("invalid choice", done.stderr)
 
     def test_the_workflows_name_only_what_the_script_knows(self):
-        script = (RECIPES / "diff2test-ci.sh").read_text()
+        script = diff2test.JOB_HELP + " ".join(diff2test.JOB_FILES)
         for name in ("github.yml", "gitlab.yml"):
             text = (RECIPES / name).read_text()
             variables = set(re.findall(r"DIFF2TEST_\w+", text)) - {
@@ -252,7 +268,7 @@ class Pipeline(RecipeCase):
         git(self.origin, "checkout", "main")
         git(self.origin, "merge", "--no-ff", "--message", "Merge", "one")
         self.job("main", everything)
-        self.assertEqual(self.recorded(), {"Kit.Add"})
+        self.assertEqual(self.recorded(), {f"Kit.{name}" for name in everything.split()})
         self.push("two", "kit.cpp", "-a;", "0 - a - (a > 9);")
         self.job("two", "Negate")
         self.push("two", "presets/common.json", '"version": 4', '"version":  4')

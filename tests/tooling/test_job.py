@@ -1,0 +1,157 @@
+"""The script of `diff2test job` keeps the user's words as text, and loses and leaks nothing."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from unittest import mock
+
+from support import (
+    PASSING,
+    REPOSITORY,
+    Project,
+    diff2test,
+    need,
+    run,
+    scratch,
+)
+from tooling.test_recipes import RECIPES, RecipeCase, tests_in
+
+ODD = 'it\'s "a" $(touch oops) `touch oops`; * $HOME'
+
+
+class JobCase(RecipeCase):
+    def start(self, script="unit(One one.c)", files=None, root="src"):
+        need("strace")
+        self.project = Project(scratch(self.addCleanup), root=root, build=f"{root}/build")
+        self.project.describe(script, {"one.c": PASSING, **(files or {})})
+        self.checkout = self.project.root
+        self.report = self.project.build / "diff2test-report"
+        self.state = self.project.build / "diff2test-state"
+        return self.project
+
+    def presets(self, configure=None, test=None):
+        document = {
+            "version": 3,
+            "configurePresets": [{"name": "ci", "binaryDir": "build", **(configure or {})}],
+            "testPresets": [{"name": "ci", "configurePreset": "ci", **(test or {})}],
+        }
+        return {"CMakePresets.json": json.dumps(document)}
+
+
+class Words(JobCase):
+    def test_odd_words_in_paths_and_options_stay_text(self):
+        script = 'file(WRITE ${CMAKE_BINARY_DIR}/word "${WORD}")\nunit(One one.c)'
+        project = self.start(script, root="it's the (source)")
+        self.report = project.top / f"report\n{ODD}"
+        env = {"DIFF2TEST_REPORT": str(self.report), "DIFF2TEST_STATE": f"../state\n{ODD}"}
+        options = f"-DWORD={ODD}", "--", "-LE", f"a\nb {ODD.replace('*', '')}"
+        self.assert_runs("main", ["Bystander", "One"], *options, **env)
+        self.assertEqual((project.build / "word").read_text(), ODD)
+        project.edit("one.c", "0", "1")
+        self.assert_runs("skip", ["One"], *options, status=8, **env)
+        self.assertEqual(list(project.top.rglob("oops")), [])
+
+    def test_a_value_of_a_preset_arrives_whole_and_is_written_nowhere(self):
+        script = """
+            add_custom_target(check ALL COMMAND sh ${CMAKE_SOURCE_DIR}/check.sh)
+            add_test(NAME Check COMMAND sh ${CMAKE_SOURCE_DIR}/check.sh)
+        """
+        files = self.presets({"environment": {"WORD": "$penv{SECRET}"}})
+        project = self.start(script, {**files, "check.sh": 'test "$WORD" = "$SECRET"'})
+        secret = f"{ODD}\nhunter2"
+        self.assert_runs("main", ["Bystander", "Check"], "--preset", "ci", SECRET=secret)
+        stored = [path for path in project.top.rglob("*") if path.is_file()]
+        self.assertEqual([path for path in stored if b"hunter2" in path.read_bytes()], [])
+        self.assertEqual(list(project.top.rglob("oops")), [])
+
+    def test_what_follows_a_second_pair_of_dashes_comes_last(self):
+        for stage in diff2test.JOB_STAGES:
+            script = run("job", stage, "--", "-j", "2", "--", "--slow").out
+            lines = [line for line in script.splitlines() if "-j 2" in line]
+            self.assertTrue(lines)
+            self.assertEqual([line for line in lines if not line.endswith(" -- --slow")], [])
+
+    def test_the_junit_file_of_the_user_is_written(self):
+        project = self.start()
+        for stage, tests in ("main", {"Bystander", "One"}), ("skip", set()):
+            self.assert_runs(stage, tests, "--", "--output-junit", "mine/results.xml")
+            self.assertEqual(tests_in(project.build / "mine/results.xml"), tests)
+
+    def test_a_toolchain_file_in_the_build_directory(self):
+        files = self.presets({"toolchainFile": "kit.cmake"})
+        self.start(files={**files, "build/kit.cmake": "set(CMAKE_C_STANDARD 99)"})
+        done = self.assert_runs("main", ["Bystander", "One"], "--preset", "ci")
+        self.assertIn("recorded the functions of 2 tests", done.stderr)
+
+    def test_the_tool_may_be_an_installed_command(self):
+        project = self.start()
+        command = project.top / "diff2test"
+        lines = f"import sys\nsys.path.append({str(REPOSITORY)!r})\nimport diff2test\n"
+        command.write_text(f"#!{sys.executable}\n{lines}sys.exit(diff2test.main())\n")
+        command.chmod(0o755)
+        path = f"{project.top}{os.pathsep}{self.env['PATH']}"
+        self.assert_runs("main", ["Bystander", "One"], DIFF2TEST="diff2test", PATH=path)
+        self.assert_runs("skip", [], DIFF2TEST=str(command))
+
+
+class Losses(JobCase):
+    def test_a_file_with_the_name_of_a_report_is_not_written_over(self):
+        project = self.start(files={"docs/summary.md": "mine"})
+        done = self.run_stage(self.checkout, "main", DIFF2TEST_REPORT="docs")
+        self.assertEqual(
+            (done.returncode, (project.root / "docs/summary.md").read_text()), (65, "mine")
+        )
+        self.assertIn("docs/summary.md is not the job's own", done.stderr)
+
+    def test_the_directories_of_the_job_hide_no_other_file(self):
+        script = "add_test(NAME Reads COMMAND grep -q good ${CMAKE_SOURCE_DIR}/ci/golden)"
+        files = {"ci/golden": "good", "ci/env.sh": "", ".diff2test": "everything ci/env.sh"}
+        project = self.start(script, files)
+        self.report = project.root / "ci"
+        env = {"DIFF2TEST_STATE": "ci", "DIFF2TEST_REPORT": "ci"}
+        self.assert_runs("main", ["Bystander", "Reads"], **env)
+        self.assert_runs("skip", [], **env)
+        project.write({"ci/golden": "bad"})
+        self.assert_runs("skip", ["Reads"], status=8, **env)
+        project.write({"ci/golden": "good", "ci/env.sh": "TZ=UTC"})
+        self.assert_runs("skip", ["Bystander", "Reads"], **env)
+
+    def test_a_snapshot_that_cannot_be_written_leaves_the_older_one(self):
+        project = self.start()
+        self.assert_runs("main", ["Bystander", "One"])
+        older = (self.state / "snapshot.json").read_bytes()
+        job = {"stage": "main", "build": project.build, "state": self.state, "report": self.report}
+        options = [f"--{key}={value}" for key, value in job.items()]
+        self.addCleanup(os.chdir, os.getcwd())
+        os.chdir(self.checkout)
+        with mock.patch("os.replace", side_effect=OSError(28, "No space left on device")):
+            done = run("step", "finish", *options)
+        self.assertIn("no new snapshot was stored", done.err)
+        self.assertEqual((done.code, (self.state / "snapshot.json").read_bytes()), (0, older))
+        self.assertEqual(list(self.state.glob("*.tmp")), [])
+
+    def test_with_nowhere_to_store_anything_the_tests_still_run(self):
+        project = self.start(files={"file": ""})
+        for stage in diff2test.JOB_STAGES:
+            env = {"DIFF2TEST_STATE": "file/state", "DIFF2TEST_CHANGE": "file/change"}
+            done = self.assert_runs(stage, ["Bystander", "One"], **env)
+            self.assertIn(f"cannot write {project.root}/file/", done.stderr)
+
+    def test_sigterm_ends_the_job_and_its_tests(self):
+        project = self.start('add_test(NAME Waits COMMAND sh -c "cat ../pipe")')
+        pipe = project.root / "pipe"
+        os.mkfifo(pipe)
+        project.write({".diff2test": "ignore pipe"})
+        for stage in ("main", "advise"):
+            argv = ["sh", RECIPES / "diff2test-ci.sh", stage]
+            quiet = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+            job = subprocess.Popen(argv, cwd=self.checkout, env=self.env, **quiet)
+            with open(pipe, "wb", buffering=0) as writer:  # It opens once the test runs.
+                job.send_signal(signal.SIGTERM)
+                job.communicate(timeout=100)
+                self.assertEqual(job.returncode, 143)
+                with self.assertRaises(BrokenPipeError):
+                    while True:
+                        writer.write(b"Is the test still there?")
