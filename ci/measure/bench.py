@@ -435,7 +435,7 @@ def job(bench: Bench) -> Iterator[Row]:
         costs = []
         for script in (f'sh -c "$({tool})" && {snapshot}', " && ".join(plain)):
             copy = shutil.copytree(source, bench.scratch / name, symlinks=True)
-            argv = ["sh", "-c", f'cd "$0" && {script}', copy]
+            argv = ["sh", "-c", f'cd "$0" && {script}', str(copy)]
             costs.append(Command(argv, lambda output: "100% tests passed" in output).measure())
             shutil.rmtree(copy)
         yield Row(f"{name}: a cold `main` job against a plain one", costs[0], costs[1], 1.3, 1.1)
