@@ -2039,7 +2039,7 @@ class Atom:
 
     __slots__ = (
         *("name", "role", "is_copy", "is_pooled", "runs_early", "digest", "exports", "functions"),
-        *("parts", "names", "texts", "touched", "symbols"),
+        *("parts", "names", "texts", "touched", "aliases"),
     )
 
     def __init__(self, name: bytes, role: str, digest: bytes = b"") -> None:
@@ -2048,7 +2048,7 @@ class Atom:
         self.is_pooled = False  # whether it is all the functions of its object
         self.runs_early = False  # whether it is an initialiser, a constructor or a destructor
         self.exports: Sequence[bytes] = ()  # the global names that it defines
-        self.symbols: Mapping[bytes, bytes] = {}  # by each of those, its kind, binding and place
+        self.aliases: dict[bytes, bytes] = {}  # by all but the first, its kind, binding and place
         self.functions: Sequence[bytes] = ()  # the `function_key` of each way into its code
         self.parts: list[Atom] = []  # what it refers to within its object
         self.names: list[bytes] = []  # and by a global name
@@ -2222,10 +2222,10 @@ class ObjectReader:
                 self.namesakes[name] = 1
         atom = self.atoms[index] = Atom(name, role)
         atom.exports, atom.is_copy = list(map(unversioned, exports)), bool(section.flags & GROUPED)
-        by_name = defaultdict(list)
-        for symbol in sorted(symbols):
-            by_name[unversioned(symbol.name)].append(symbol._replace(section=0))
-        atom.symbols = {name: repr(by_name[name]).encode() for name in atom.exports}
+        for symbol in sorted(symbol for symbol in symbols if symbol.binding != LOCAL)[1:]:
+            name = unversioned(symbol.name)
+            text = repr(symbol._replace(section=0)).encode()
+            atom.aliases[name] = atom.aliases.get(name, b"") + text
         if role == CODE:
             if self.file.compiler:  # Assembler may jump into a function anywhere, past its probe.
                 atom.functions = [function_key(symbol, self.source) for symbol in symbols]
@@ -2258,9 +2258,9 @@ class ObjectReader:
         if depth > MAX_DEPTH:
             raise InputError("its unnamed constants refer to each other without end")
         # Two names are one thing if they have the same first name. A further one changes no other.
-        first_name = atom.exports[:1]
+        exported = [(s[:4], s[5:]) for s in self.defined.get(index, ()) if s.binding != LOCAL]
         place = section.name if atom.role == ROOT else b""
-        pieces = [repr((place, section.flags, section.alignment, first_name)).encode()]
+        pieces = [repr((place, section.flags, section.alignment, sorted(exported)[:1])).encode()]
         own = self.file.content(section), self.file.relocations(index)
         if atom.role != CODE and 0 < own[0].count(0) < len(own[0]):  # It may hold strings.
             atom.texts.append(self.portable(own[0]))
@@ -6931,7 +6931,7 @@ def rows_of(node: str, atoms: list[Atom]) -> Iterator[tuple[Atom, bytes, Row]]:
         is_portable = atom.is_copy and atom.exports and b":" not in atom.name
         content = atom.digest if is_portable else atom.digest + encode(node)
         for name in atom.exports:
-            text = short_digest(content + atom.symbols.get(name, b""))
+            text = short_digest(content + atom.aliases.get(name, b""))
             yield atom, name, Row(short_digest(name), COPY if atom.is_copy else GLOBAL, text)
         text = short_digest(content)
         if atom.role in (ROOT, REGISTRAR):
