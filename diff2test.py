@@ -1348,16 +1348,19 @@ def string_literals(source: bytes) -> bytes:
     return bytes(lines)
 
 
-NUL_IN_LITERAL = re.compile(rb'\\(?:000|00?(?![0-7])|x0+(?![\da-fA-F])|u0000)|\bu"')
+NUL_IN_LITERAL = re.compile(rb'\\(?:000|00?(?![0-7])|x0+(?![\da-fA-F])|u0000)|\b[LuU]"')
 
 
 def has_nul_in_literal(source: bytes) -> bool:
-    """Whether a string of a source may have a zero byte before its end, as one in UTF-16 does."""
+    """Whether a string of a source may have a zero byte before its end, as a wide one does.
+
+    A macro can make a string of any text, so only comments and character constants are passed over.
+    """
     if not NUL_IN_LITERAL.search(source):
         return False
-    plain = source.replace(b"\\\\", b"/").replace(b'\\"', b"'").replace(b"\\\n", b"")
-    strings = (token for token in C_TOKEN.finditer(plain) if token[3])
-    return any(NUL_IN_LITERAL.search(plain, token.start() - 1, token.end()) for token in strings)
+    plain = source.replace(b"\\\\", b"/").replace(b'\\"', b"`").replace(b"\\\n", b"")
+    code = C_TOKEN.sub(lambda token: b" " if token[0].startswith(b"/") else token[0], plain)
+    return bool(NUL_IN_LITERAL.search(re.sub(rb"(?<![\w\"])'\\x?0+'(?![\w\"])", b"", code)))
 
 
 # ELF.
@@ -1938,6 +1941,9 @@ UNDEFINED, ABSOLUTE, COMMON = 0, -0xFFF1, -0xFFF2
 # The roles of an atom. `role_of` tells the first four, and Registration explains the last.
 CODE, VARIABLE, CONSTANT, ROOT, REGISTRAR = "code", "variable", "constant", "root", "registrar"
 USUAL_SECTION = re.compile(rb"\.(?:text|l?rodata|[lt]?data|[lt]?bss|gcc_except_table)(?:\.|$)")
+EXECUTABLE_STACK = b"\x51\xe5\x74\x64\7\0\0\0"  # the kind and the flags of that segment
+DYNAMIC_FLAGS = b"\x1e" + bytes(7)  # the tag of an entry for the loader
+STATIC_TLS = 16  # one of its bits
 PASSIVE_SECTIONS = (b".eh_frame", b".sframe", b".note.gnu.property")
 
 
@@ -1990,6 +1996,37 @@ def loader_symbols(read: Reader, elf: Elf) -> list[tuple[Symbol, bytes]]:
         number = numbers[2 * at : 2 * at + 2]
         found.append((symbol, hashes.get(number, number)))
     return found
+
+
+def bound_at_load(read: Reader, elf: Elf) -> set[bytes]:
+    """The names that the loader looks up at once, and not only when they are first called."""
+    import struct
+
+    names = [symbol.name for symbol in parse_symbols(read, elf, DYNAMIC_SYMBOLS)]
+    table = b"".join(read(s.start, s.size) for s in elf.sections if s.name == b".rela.dyn")
+    rows = struct.iter_unpack("<12xI8x", table[: len(table) - len(table) % RELOCATION_BYTES])
+    return {names[number] for (number,) in rows if number < len(names)}
+
+
+def loader_demands(read: Reader, elf: Elf) -> list[str]:
+    """What is unusual in how a file is loaded. One function that never runs can cause each."""
+    entry_size, count = elf.header[8:10]
+    segments = (read(elf.header[5] + entry_size * number, 8) for number in range(count))
+    demands = ["an executable stack"] if EXECUTABLE_STACK in segments else []
+    for section in elf.sections:
+        if section.flags & PER_THREAD and section.alignment > 16:
+            demands.append(f"thread-local data aligned at {section.alignment}")
+        if section.name == b".dynamic":
+            entries = read(section.start, section.size)
+            flags = (
+                entries[at + 8]
+                for at in range(0, len(entries) - 8, 16)
+                if entries[at : at + 8] == DYNAMIC_FLAGS
+            )
+            demands += [
+                "room in the first block of each thread" for bits in flags if bits & STATIC_TLS
+            ]
+    return demands
 
 
 def is_required(symbol: Symbol) -> bool:
@@ -2134,9 +2171,9 @@ class StringSection:
     """The one section in which gcc, when it does not optimise, leaves all literals of a source.
 
     Nothing says where a literal ends. So the section is cut where the code refers to the start of
-    a string, if at least four letters come before the zeros in front of it. That is never so
-    within a wide string. It can be so within "one\\0two", and therefore the literals of a source
-    with such a string are each taken to reach to the end of the section.
+    a string, if at least four letters come before the zeros in front of it. That can be so
+    within "one\\0two" or a wide string, and therefore the literals of a source that may have such
+    a string are each taken to reach to the end of the section.
     """
 
     END_OF_STRING = re.compile(rb"(?<=[^\0]{4})\0+")
@@ -2300,7 +2337,10 @@ class ObjectReader:
             atom.parts += (part for part in literal.parts if part is not atom)
             atom.names += literal.names
             atom.texts += literal.texts
-            return literal.digest, offset
+            own_name = (
+                literal.name if self.defined.get(index) else b""
+            )  # as of `static const int a`
+            return literal.digest + own_name, offset
         if index in (UNDEFINED, ABSOLUTE):
             return b"", offset
         if index not in self.atoms:
@@ -6747,7 +6787,9 @@ def read_code(build: Build, node: str) -> ObjectCode:
         compilation = Compilation(
             portable=lambda text: encode(files.roots.portable(decode(text))),
             is_optimised=is_optimised,
-            has_inner_nul=is_optimised or any(map(files.has_nul_in_literal.__getitem__, own)),
+            has_inner_nul=is_optimised
+            or has_nul_in_literal(encode(" ".join(unit.target.definitions + unit.target.flags)))
+            or any(map(files.has_nul_in_literal.__getitem__, own)),
         )
         code = parse_object(files.read(node), compilation)
     except InputError as error:
@@ -6885,9 +6927,14 @@ class Links:
             EXPORTS: sorted((symbol.name, version) for symbol, version in exports),
             **self.foreign_facts(link, symbols),
         }
+        if demands := loader_demands(read, elf):
+            facts["what it demands of the loader"] = demands
         if self.build.kind_of(artifact) != "EXECUTABLE":
             wanted = {s.name for s, version in dynamic if is_required(s) and not version}
-            facts["the list of imports that no linked library has"] = self.unmet(wanted, link)
+            unmet = self.unmet(wanted, link)
+            facts["the list of imports that no linked library has"] = unmet
+            if eager := unmet and sorted(bound_at_load(read, elf).intersection(unmet)):
+                facts["which of those imports are bound as it loads"] = eager
             facts["whether it can be unloaded"] = any(s.binding == UNIQUE for s, _ in dynamic)
         digests = {key: short_digest(encode(self.roots.portable(str(facts[key])))) for key in facts}
         names = (s.name for s, _ in exports if s.binding != WEAK or not LIBRARY_NAME.match(s.name))
@@ -9803,6 +9850,7 @@ class Tracer:
         if call.outcome == "EEXIST" and kind is Kind.MAKE:  # It would have made that by itself.
             real = self.route(process, first, False)[-1]
             if real in self.writers:
+                process.activity.received.add(real)
                 self.writers[real] = {process.activity}
             self.look(process, first, "?", follow=False)
         elif call.outcome:
@@ -9871,10 +9919,28 @@ if(diff2test_is_trial)
   return()
 endif()
 include_guard(GLOBAL)
-foreach(diff2test_flag -ffunction-sections -fdata-sections -falign-functions=16)
+define_property(TARGET PROPERTY DIFF2TEST_IS_ALIGNED INHERITED BRIEF_DOCS - FULL_DOCS -)
+foreach(diff2test_flag -ffunction-sections -fdata-sections
+        $<$<NOT:$<BOOL:$<TARGET_PROPERTY:DIFF2TEST_IS_ALIGNED>>>:-falign-functions=16>)
   add_compile_options("$<$<COMPILE_LANG_AND_ID:C,GNU,Clang>:${diff2test_flag}>"
                       "$<$<COMPILE_LANG_AND_ID:CXX,GNU,Clang>:${diff2test_flag}>")
 endforeach()
+
+# Our flag would override an alignment that the project sets in a variable of flags.
+function(diff2test_note_alignment directory)
+  string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
+  foreach(name C_FLAGS CXX_FLAGS C_FLAGS_${type} CXX_FLAGS_${type})
+    get_directory_property(flags DIRECTORY "${directory}" DEFINITION CMAKE_${name})
+    if(flags MATCHES "align-functions")
+      set_property(GLOBAL PROPERTY DIFF2TEST_IS_ALIGNED ON)
+    endif()
+  endforeach()
+  get_directory_property(children DIRECTORY "${directory}" SUBDIRECTORIES)
+  foreach(child IN LISTS children)
+    diff2test_note_alignment("${child}")
+  endforeach()
+endfunction()
+cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL diff2test_note_alignment .)
 """
 RECORDER = r"""
 /* Notes which functions a process enters. LD_AUDIT loads this before the program's own libraries.
@@ -10873,7 +10939,8 @@ def is_disturbed(disk: Disk, tracer: Tracer, activity: Activity) -> bool:
     """
     written = {path for path, moment in tracer.write_times.items() if moment >= activity.started}
     for path in activity.received.union(activity.found):
-        is_still_absent = activity.found.get(path) is False and not disk.status(path, follow=False)
+        was_absent = activity.found.get(path) is False and path not in activity.received
+        is_still_absent = was_absent and not disk.status(path, follow=False)
         if not is_still_absent and not written.isdisjoint([path, *ancestors(path)]):
             return True
     filled = {parent(path) for path in written}
