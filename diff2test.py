@@ -57,7 +57,7 @@ import stat
 import time
 from collections import Counter, defaultdict
 from enum import Enum
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, partial, reduce
 from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -105,28 +105,25 @@ CHUNK_BYTES = 1 << 18  # how much of a streamed file is in memory at a time
 # the same in another directory. Any other node is one of these prefixes and a name.
 BUILD = "<build>"
 TARGET = "<target>"  # all that a target brings along when a test runs
-SOURCES = "<sources>"  # the compilations of one target, as a snapshot knows them
+SOURCES = "<sources>"  # the compilations of one target
 STEP = "<step>"  # a custom command, named after its first output
 BELOW = "<below>"  # everything in a directory
-DEFINITION = "<definition>"  # the flags, command or properties of another node
-LISTING = "<listing>"  # the names in a directory
-ROOM = "<room>"  # whether a file can be written at a path
-BYTES = "<bytes>"  # a program or a library as data, with its debug information
-OBSERVED = "<observed>"  # what tests were seen to find at another node
-TEST = "<test>"
-SETUP, CLEANUP = "<setup>", "<cleanup>"  # the tests that do so for one fixture
-ANY = "<any>"  # one of several, where it is not known which
-PLUG_INS, ANY_LIBRARY, ANY_STEP = ANY + "plug-in", ANY + "shared library", ANY + "command"
-SETTINGS = "<settings>"  # CTest's own
-SUITE = "<suite>"  # what every test rests on: the catalogue, the model and the change list
+CLEANUP = "<cleanup>"  # the tests that clean up one fixture
+SUITE = "<suite>"  # every test
+
+# A question is a node too. That of a file asks what is at its path. The others are these.
+LISTING = "<listing>"  # What is in this directory?
+ROOM = "<room>"  # Is anything in the way of writing this file?
+BYTES = "<bytes>"  # What is in this program or library, debug information included?
+TEST = "<test>"  # How is this test defined?
+PROGRAM = "<program>"  # Where does CTest find this test's program?
+SETUP = "<setup>"  # Which tests set up this fixture?
+ORDER = "<order>"  # In what order do the tests run that share this path?
+SETTINGS = "<settings>"  # What are CTest's own settings?
 
 
 def name_of(node: str) -> str:
     return node.partition(">")[2]
-
-
-DIFFERS = "differs from the base"
-AS_IN_BASE = "as in the base"  # the label of an edge that only the snapshot knows
 
 
 class Status(Enum):
@@ -181,7 +178,6 @@ class Reason(Enum):
     NESTED_BUILD = 0, "Bring it in with add_subdirectory or FetchContent."
     STEP_UNVERIFIED = 0, "Build in a fresh directory, or with Ninja, which logs each run."
     NEVER_BUILT = 0, "Build that target before analyzing, if its tests should be skipped too."
-    NO_BASE_EVIDENCE = 0, "Build that target before recording the snapshot."
     ALWAYS_RULE = 0, "Remove the `always` rule to let it be skipped."
     NOT_OBSERVED = 0, "Record it again; `diff2test doctor --base FILE` lists all such tests."
     FAILED_AT_BASE = 0, "Make the test run and pass on the base, then record a new snapshot."
@@ -203,15 +199,31 @@ class Reason(Enum):
         self.status, self.remedy = Status(status), remedy
 
 
-class Doubt:
-    """Something that is not known about a node. Every test downstream of the node runs."""
+class Doubt(NamedTuple):
+    """Something that is not known about a node. One about a test, or about SUITE, is an objection."""
 
-    def __init__(self, node: str, reason: Reason, message: str, remedy: str = "") -> None:
-        self.node, self.code, self.status = node, reason.name, reason.status
-        self.message, self.remedy = message, remedy or reason.remedy
+    node: str
+    reason: Reason
+    message: str
+    own_remedy: str = ""
+
+    @property
+    def code(self) -> str:
+        return self.reason.name
+
+    @property
+    def remedy(self) -> str:
+        return self.own_remedy or self.reason.remedy
+
+    @property
+    def is_damage(self) -> bool:
+        return self.reason.status is not Status.SUBSET_SELECTED
+
+    def about(self, node: str) -> Doubt:
+        return self._replace(node=node)
 
     def order(self) -> tuple[int, str, str]:
-        return -self.status.value, self.code, self.message
+        return -self.reason.status.value, self.code, self.message
 
 
 class InputError(ValueError):
@@ -232,6 +244,30 @@ class Unusable(InputError):
     def __init__(self, reason: Reason, message: str, remedy: str = "") -> None:
         super().__init__(message)
         self.reason, self.remedy = reason, remedy
+
+
+class Findings:
+    """What is wrong with the evidence, as the readers come upon it."""
+
+    def __init__(self) -> None:
+        self.doubts: list[Doubt] = []
+        self.checked: set[str] = set()  # the nodes of the build whose checks ran to the end
+        self.warnings: list[str] = []
+
+    def doubt(self, node: str, reason: Reason, message: str, remedy: str = "") -> None:
+        self.doubts.append(Doubt(node, reason, message, remedy))
+
+    def attempt(self, node: str, reason: Reason, read: Callable[..., V], *args: Any) -> V | None:
+        """What `read` returns. If it finds its input unusable, the node is doubted instead."""
+        try:
+            return read(*args)
+        except BadRules:
+            raise
+        except Unusable as error:
+            self.doubt(node, error.reason, str(error), error.remedy)
+        except InputError as error:
+            self.doubt(node, reason, str(error))
+        return None
 
 
 def reason_of(error: InputError, otherwise: Reason) -> Reason:
@@ -325,6 +361,7 @@ class Options:
     all = False
     allow_empty = False
     base = ""
+    more_bases: Sequence[str] = ()
     before_build = False
     no_diff = False
     history = ""
@@ -369,6 +406,27 @@ def closure(nodes: Iterable[K], *relations: Mapping[K, Iterable[K]]) -> set[K]:
     return found
 
 
+def walk(starts: Iterable[K], edges: Mapping[K, Iterable[K]]) -> dict[K, K | None]:
+    """The same, breadth first, with the node from which each was reached. A start has None."""
+    came_from: dict[K, K | None] = dict.fromkeys(starts)
+    queue = list(came_from)
+    for node in queue:
+        for other in edges.get(node, ()):
+            if other not in came_from:
+                came_from[other] = node
+                queue.append(other)
+    return came_from
+
+
+def inverse(*relations: Mapping[K, Iterable[V]]) -> dict[V, list[K]]:
+    found = defaultdict(list)
+    for relation in relations:
+        for node, others in relation.items():
+            for other in others:
+                found[other].append(node)
+    return dict(found)
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
@@ -387,7 +445,169 @@ def some(names: Iterable[str], most: int = 3) -> str:
     return ", ".join(names[:most]) + rest
 
 
-# == 3. Paths ======================================================================================
+# == 3. Kernel =====================================================================================
+
+# A *fact* is a question with its answer, such as what is at a path, and a digest. A *pass* says
+# that a test passed while some facts were so. A test that finds all that it used as it was repeats
+# its run, and so passes again. `judge` therefore skips a test only if it has a pass each of whose
+# questions has the same answer now.
+#
+# The mistakes that this leaves room for are few. A pass may lack a question, which is up to whoever
+# lists them. Or two different things may get one answer, which is up to whoever answers. All else
+# errs towards running: a test starts as one that runs, an answer that cannot be had is UNKNOWN and
+# equals nothing, and objections and ties only take tests out of those that would be skipped.
+#
+# A set of passes is a number, with a bit for each position in the list of passes.
+
+UNKNOWN = ""
+
+# The levels, which differ only in who listed the questions of a pass.
+BY_SOURCES = 1  # the build's records, and guesses; the questions are about source files
+BY_ARTIFACTS = 2  # the same; the questions are about programs, libraries and data
+BY_RECORDING = 3  # a trace of the test
+
+
+def members(passes: int) -> list[int]:
+    """The positions in a set."""
+    return [bit.start() for bit in re.finditer("1", f"{passes:b}"[::-1])]
+
+
+def set_of(positions: Iterable[int]) -> int:
+    return sum(1 << position for position in set(positions))
+
+
+class Pass(NamedTuple):
+    test: str
+    level: int
+    suppliers: tuple[int, ...] = ()  # the passes of its run that wrote or served what it used
+
+
+class Facts(dict[str, dict[str, int]]):
+    """By a question and then by an answer, the set of passes that rest on that fact."""
+
+    def add(self, question: str, answer: str, passes: int) -> None:
+        if passes:
+            answers = self.setdefault(question, {})
+            answers[answer] = answers.get(answer, 0) | passes
+
+    def each(self) -> Iterator[tuple[str, str, int]]:
+        for question, answers in self.items():
+            for answer, passes in answers.items():
+                yield question, answer, passes
+
+    def passes(self, question: str) -> int:
+        """Those that rest on any answer to a question."""
+        return reduce(int.__or__, self.get(question, {}).values(), 0)
+
+
+class Difference(NamedTuple):
+    """A fact that is no longer so."""
+
+    question: str
+    before: str = UNKNOWN
+    now: str = UNKNOWN
+    detail: str = ""  # for a fact about a function, what the test did with that
+
+
+class FinerFacts(NamedTuple):
+    """How a program or a library differs, for the passes that know which parts of it they used."""
+
+    passes: int = 0
+    differences: Sequence[tuple[Difference, int]] = ()  # each with the passes that rest on it
+
+
+class Table(NamedTuple):
+    """All that a skip rests on."""
+
+    passes: Sequence[Pass] = ()
+    facts: Facts = Facts()
+    ask: Callable[[str], str] = lambda _: UNKNOWN
+    finer: Mapping[str, FinerFacts] = {}  # by a question whose answer differs
+
+
+def broken_passes(table: Table) -> dict[int, Difference]:
+    """Each pass that does not hold, with the first of its facts that is no longer so."""
+    causes: dict[int, Difference] = {}
+    broken = 0
+    for question, answers in table.facts.items():
+        now = table.ask(question)
+        for before, passes in answers.items():
+            if now == before and now != UNKNOWN:
+                continue
+            finer = table.finer.get(question, FinerFacts())
+            whole = Difference(question, before, now), ~finer.passes
+            for difference, resting in [whole, *finer.differences]:
+                if fresh := passes & resting & ~broken:
+                    causes.update(dict.fromkeys(members(fresh), difference))
+                    broken |= fresh
+
+    # A test that used what another wrote or served holds only with that test's pass of the same run.
+    consumers = defaultdict(list)
+    for position, stored in enumerate(table.passes):
+        for supplier in stored.suppliers:
+            consumers[supplier].append(position)
+    for position, supplier in walk(causes, consumers).items():
+        if supplier is not None:
+            causes[position] = Difference(table.passes[supplier].test)
+    return causes
+
+
+class Ties(NamedTuple):
+    """Which tests run together. The names of fixtures stand among those of the tests."""
+
+    followers: Mapping[str, Sequence[str]]  # by a test, those that may find what it leaves behind
+    needs: Mapping[str, Sequence[str]]  # by a test, those without which it cannot run
+
+
+class Outcome(NamedTuple):
+    """What is decided about one test, and why. The reports print this."""
+
+    held: int | None = None  # the position of a pass that holds
+    difference: Difference | None = None  # or else, why its first pass does not, if it has one
+    objection: Doubt | None = None
+    follows: str = ""  # a test that runs, and may leave it something else than before
+    needed_by: str = ""  # a test that runs, and cannot without it
+
+    @property
+    def is_skipped(self) -> bool:
+        return self.held is not None and not (self.objection or self.follows or self.needed_by)
+
+
+def judge(
+    tests: Iterable[str], table: Table, objections: Iterable[Doubt], ties: Ties
+) -> dict[str, Outcome]:
+    """The one way to a skip. An objection names a test, or else SUITE for all of them."""
+    # Every test starts as one that runs. One with a pass that holds becomes a candidate.
+    outcomes = dict.fromkeys(tests, Outcome())
+    causes = broken_passes(table)
+    for position, stored in enumerate(table.passes):
+        outcome = outcomes.get(stored.test)
+        if outcome is None or outcome.held is not None:
+            continue
+        if position not in causes:
+            outcomes[stored.test] = Outcome(held=position)
+        elif not outcome.difference:
+            outcomes[stored.test] = Outcome(difference=causes[position])
+
+    # From here on, candidates are only taken out.
+    named = {objection.node: objection for objection in objections}
+    for test, outcome in outcomes.items():
+        if objection := named.get(SUITE) or named.get(test):
+            outcomes[test] = outcome._replace(objection=objection)
+
+    def running() -> list[str]:
+        return [test for test, outcome in outcomes.items() if not outcome.is_skipped]
+
+    for test, leader in walk(running(), ties.followers).items():
+        if leader and test in outcomes:
+            outcomes[test] = outcomes[test]._replace(follows=leader)
+    for test, asker in walk(running(), ties.needs).items():
+        if asker and test in outcomes:
+            outcomes[test] = outcomes[test]._replace(needed_by=asker)
+    return outcomes
+
+
+# == 4. Paths ======================================================================================
 
 
 def is_absolute(path: str) -> bool:
@@ -534,9 +754,6 @@ class Roots:
             if len(prefix) > 1 and not name.startswith(".."):
                 text = text.replace(prefix[:-1], f"<root {name}>")
         return text
-
-    def restore(self, text: str) -> str:
-        return text.replace("<root >", self.checkout).replace(f"<root {BUILD}/>", self.build)
 
     def named_in(self, text: str) -> set[str]:
         """Whatever might be a path in an argument, a variable or a definition. Errs on more."""
@@ -731,7 +948,7 @@ def path_glob(path: str) -> str:
     return literal_glob(path if "/" in path.rstrip("/") else f"/{path}")
 
 
-# == 4. JSON =======================================================================================
+# == 5. JSON =======================================================================================
 
 JSON_SPACE = re.compile(r"[ \t\n\r]*")
 JSON_PLAIN = re.compile(r'[^"\\\x00-\x1f]*')
@@ -1063,7 +1280,7 @@ def write_json_escape(match: re.Match[str]) -> str:
     return "\\" + match[0] if match[0] in '"\\' else f"\\u{ord(match[0]):04x}"
 
 
-# == 5. Build syntax ===============================================================================
+# == 6. Build syntax ===============================================================================
 
 # Depfiles. This follows what compilers write, not all of Make.
 
@@ -1451,12 +1668,16 @@ def parse_elf(read: Reader, size: int) -> tuple[bytes, list[tuple[int, int]]]:
     return repr(fields).encode(), kept_ranges(sorted(spans), read, size)
 
 
-def dynamic_names(read: Reader, size: int) -> bytes:
-    """The names of the symbols and libraries that a program asks the loader for."""
-    for section in parse_elf_sections(read, size).sections:
-        if section.name == b".dynstr" and section.kind != NO_BITS:
-            return read(section.start, section.size)
-    raise InputError("it is linked statically")
+def imported_names(read: Reader, size: int) -> bytes:
+    """The names of the symbols and libraries that a program asks for; if it is static, all its own.
+
+    GoogleTest calls `execv` for its death tests, but only to start the same program again.
+    """
+    sections = {section.name: section for section in parse_elf_sections(read, size).sections}
+    tables = [sections[name] for name in (b".dynstr", b".strtab") if name in sections]
+    texts = [read(table.start, table.size) for table in tables] or [b"dlopen\0system\0"]
+    has_death_tests = b"7testing8internal9DeathTest" in texts[-1]
+    return texts[0].replace(b"\0execv\0", b"\0") if has_death_tests else texts[0]
 
 
 def kept_ranges(
@@ -1473,7 +1694,7 @@ def kept_ranges(
     return ranges
 
 
-# == 6. Change lists ===============================================================================
+# == 7. Change lists ===============================================================================
 
 GIT_QUOTED = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 GIT_STATUS = r"(?::(?:[0-7]{6} ){2}(?:[0-9a-f]{4,}\.* ){2})?([ACDMRTUXB])\d*"
@@ -1721,7 +1942,7 @@ class Patch:
                 return
 
 
-# == 7. Trace syntax ===============================================================================
+# == 8. Trace syntax ===============================================================================
 
 # The log of `strace -f -y`. Each line is a process id and one call, or half of one, if another
 # process came between. Strings have C escapes, and a descriptor is followed by its <path>.
@@ -1920,7 +2141,7 @@ def parse_socket_call(kind: Kind, arguments: str, outcome: str) -> Call:
     return Call(kind, detail=(f":{port[1]}" if port and is_local else "elsewhere",))
 
 
-# == 8. Object syntax ==============================================================================
+# == 9. Object syntax ==============================================================================
 
 # An object that is compiled with a section for each function and variable is a graph: its sections
 # are the nodes, here called atoms, and its relocations the edges. Only 64-bit ELF is read.
@@ -2075,7 +2296,7 @@ class Atom:
     """A function, a variable or a constant. Without section flags it may be many of them."""
 
     __slots__ = (
-        *("name", "role", "is_copy", "is_pooled", "runs_early", "digest", "exports", "functions"),
+        *("name", "role", "is_copy", "is_pooled", "digest", "exports", "functions"),
         *("parts", "names", "texts", "touched", "aliases"),
     )
 
@@ -2083,7 +2304,6 @@ class Atom:
         self.name, self.role, self.digest = name, role, digest
         self.is_copy = False  # whether the linker may keep another object's in its place
         self.is_pooled = False  # whether it is all the functions of its object
-        self.runs_early = False  # whether it is an initialiser, a constructor or a destructor
         self.exports: Sequence[bytes] = ()  # the global names that it defines
         self.aliases: dict[bytes, bytes] = {}  # by all but the first, its kind, binding and place
         self.functions: Sequence[bytes] = ()  # the `function_key` of each way into its code
@@ -2524,106 +2744,6 @@ def scopes_of(text: str, at: int, is_nested: bool) -> list[str]:
     return []
 
 
-# == 9. Graph ======================================================================================
-
-
-class Edge(NamedTuple):
-    """`source` can affect `node`, although no build rule says so.
-
-    Evidence and guesses both carry a change to a test. Only evidence makes a node needed, so that
-    its damage counts, and only evidence shows that a file has a user.
-    """
-
-    source: str
-    node: str
-    label: str
-    is_guess: bool
-
-
-class Findings:
-    """What one stage learned. Stages fill their own, and `assemble` joins them into the graph."""
-
-    def __init__(self, stage: str) -> None:
-        self.stage = stage
-        self.declared: list[tuple[str, Sequence[str]]] = []  # a node, and its inputs by the rules
-        self.edges: list[Edge] = []
-        self.rests: list[tuple[str, Sequence[str]]] = []
-        self.differences: dict[str, str] = {}  # how a node differs from the base
-        self.doubts: list[Doubt] = []
-        self.checked: set[str] = set()  # the nodes whose checks ran to the end
-        self.warnings: list[str] = []
-
-    def declare(self, node: str, sources: Sequence[str]) -> None:
-        self.declared.append((node, sources))
-
-    def rest(self, node: str, sources: Sequence[str]) -> None:
-        """The node needs these to be sound, but its observations tell if a change reaches it."""
-        self.rests.append((node, sources))
-
-    def link(self, source: str, node: str, label: str, guess: bool = False) -> None:
-        if source != node:
-            self.edges.append(Edge(source, node, label, guess))
-
-    def doubt(self, node: str, reason: Reason, message: str, remedy: str = "") -> None:
-        self.doubts.append(Doubt(node, reason, message, remedy))
-
-    def attempt(self, node: str, reason: Reason, read: Callable[..., V], *args: Any) -> V | None:
-        """What `read` returns. If it finds its input unusable, the node is doubted instead."""
-        try:
-            return read(*args)
-        except BadRules:
-            raise
-        except Unusable as error:
-            self.doubt(node, error.reason, str(error), error.remedy)
-        except InputError as error:
-            self.doubt(node, reason, str(error))
-        return None
-
-
-def unproven(nodes: Iterable[str], findings: Iterable[Findings]) -> list[Doubt]:
-    """A doubt for each node that no stage has either checked or doubted."""
-    rest = set(nodes)
-    for found in findings:
-        rest.difference_update(found.checked, (doubt.node for doubt in found.doubts))
-    return [Doubt(node, Reason.UNPROVEN, f"{node} was never checked") for node in rest]
-
-
-class Graph(NamedTuple):
-    """What can affect what, what has changed, and what is not known."""
-
-    inputs: Mapping[str, Sequence[str]]  # by node, its sources on evidence
-    guesses: Mapping[str, Sequence[str]]  # and its sources on a guess
-    feeds: Mapping[str, Sequence[str]]  # both, forwards
-    rests: Mapping[str, Sequence[str]]  # by test, what it needs, though no change travels that way
-    labels: Mapping[tuple[str, str], str]  # of the edges that no build rule declares
-    changed: Collection[str]  # files
-    differences: Mapping[str, str]
-    doubts: Sequence[Doubt]  # the gravest first
-    warnings: Sequence[str]
-
-    def reach(
-        self, *seeds: Iterable[str], stops: Callable[[str], bool] | None = None
-    ) -> dict[str, str]:
-        """Each node downstream of the seeds, with the node before it; a seed has "".
-
-        The walk is breadth first and in sorted order, from one group of seeds after the other.
-        """
-        came_from: dict[str, str] = {}
-        for group in seeds:
-            queue = sorted(set(group) - came_from.keys())
-            came_from.update(dict.fromkeys(queue, ""))
-            for node in queue:
-                for after in sorted({n for n in self.feeds.get(node, ()) if n not in came_from}):
-                    if not (stops and stops(after)):
-                        came_from[after] = node
-                        queue.append(after)
-        return came_from
-
-    def upstream(self, nodes: Iterable[str], guesses: bool = False) -> set[str]:
-        """The nodes, and all that they need."""
-        return closure(nodes, self.inputs, self.rests, self.guesses if guesses else {})
-
-
 # == 10. Disk ======================================================================================
 
 NEVER = 1 << 80  # the time of a file that is missing: newer than any record of it
@@ -2849,6 +2969,10 @@ def is_recording(disk: Disk, directory: str) -> bool:
     return bool(info and info.st_size)
 
 
+def link_digest(text: str) -> str:
+    return digest([b"link to ", encode(text)])
+
+
 class Files:
     """The checkout and the build tree by node: times, links and listings, each asked for once."""
 
@@ -2856,16 +2980,11 @@ class Files:
     NOT_DATA = frozenset(["CMakeFiles", ".cmake", ".o"]) | NOT_SOURCE
     CTEST_LOGS = r"Temporary|TAG|\d{8}-\d{4}"  # in a directory `Testing`
 
-    def __init__(
-        self,
-        disk: Disk,
-        roots: Roots,
-        recorded: Mapping[str, str] | None = None,
-        is_idle: Callable[[str], bool] = lambda _: False,
-    ) -> None:
-        self.disk, self.roots = disk, roots
-        self.recorded = recorded  # the digests of the base's sources
-        self.is_idle = is_idle  # whether a source is of no use to anything, and not worth reading
+    def __init__(self, disk: Disk, roots: Roots) -> None:
+        self.disk = disk
+        self.roots = roots
+        self.recorded: Mapping[str, str] | None = None  # the files of any snapshot
+        self.object_digests: Memo[str, str] = Memo(self.content_digest)
         self.source_digests: Memo[str, str | None] = Memo(self.source_digest)
         self.artifact_digests: Memo[str, str] = Memo(self.artifact_digest)
         self.product_digests: Memo[str, str] = Memo(self.product_digest)
@@ -2917,9 +3036,8 @@ class Files:
         return bool(info and (start < info.st_mtime_ns <= end or start < info.st_ctime_ns <= end))
 
     def is_edited(self, node: str) -> bool:
-        if self.recorded is None or node not in self.recorded:
-            return self.recorded is not None
-        return not self.is_idle(node) and self.source_digests[node] != self.recorded[node]
+        recorded = (self.recorded or {}).get(node, "")
+        return not (recorded and recorded.rstrip("x") == self.source_digests[node])
 
     def exists(self, node: str) -> bool:
         return self.times[node] != NEVER or node in self.links
@@ -3046,7 +3164,7 @@ class Files:
             return "report" if REPORT.match(head) else digest(whole)
 
         if target := self.disk.link_text(self.roots.path(node)):
-            return digest([b"link to ", encode(self.roots.portable(target))])
+            return link_digest(self.roots.portable(target))
         text = self.try_scan(node, scanner)
         return None if text == "report" else text
 
@@ -3061,11 +3179,9 @@ class Files:
         return self.try_scan(node, scanner)
 
     def product_digest(self, node: str) -> str:
-        """The same for a file of the build, with its executable bit; of a directory, any link."""
-        path = self.roots.path(node)
-        if self.is_directory(node):
-            return digest([encode(self.roots.portable(self.disk.link_text(path)))])
-        info, content = self.disk.status(path), self.content_digest(node, portable=True)
+        """The same for a file of the build, with its executable bit."""
+        info = self.disk.status(self.roots.path(node))
+        content = self.content_digest(node, portable=True)
         return content + "x" if content and info and info.st_mode & stat.S_IXUSR else content
 
     def artifact_digest(self, node: str) -> str:
@@ -3361,242 +3477,6 @@ class Model:
                 raise Unusable(Reason.MODEL_STALE, problem)
 
 
-class ScriptReads:
-    """The files that the project's CMake scripts read or copy, which CMake does not record.
-
-    This is no interpreter. A variable stands for every value that the cache, or some `set`, `list`,
-    `string`, `foreach`, `file(GLOB)` or call gives it. Of a path with an unknown start, the known
-    end is matched. Letter case is ignored, as a script may change it.
-    """
-
-    WANTED = re.compile(rb"file\s*\(\s*(?:read|strings|copy|install|md5|sha)|execute_process")
-    HERE = "CMAKE_CURRENT_SOURCE_DIR"
-    # In a value, these mark a part that cannot be known, one that may be anything, and a variable
-    # whose value is known only once every script has been read.
-    UNKNOWN, ANYTHING, VARIABLE = "\0", "\3", re.compile("\1([^\1\2]*)\2")
-    MOST_VALUES = 2_000
-    COMPONENTS: dict[str, Callable[[str], str]] = {
-        "DIRECTORY": "{}/..".format,
-        "PATH": "{}/..".format,
-        "NAME": basename,
-        "NAME_WE": lambda path: basename(path).partition(".")[0],
-    }
-
-    def __init__(self, model: Model) -> None:
-        self.model, self.branches = model, 0  # Inside one, a `set` may not happen, or recur.
-        self.values: defaultdict[str, list[str]] = defaultdict(list)
-        self.uses: list[tuple[str, str, str, str]] = []  # how, path, directory, script
-
-    def globs(self) -> list[tuple[str, str, str]]:
-        """Each (glob, how, script): such a file is "read", "copied" or only "maybe read"."""
-        files = self.model.files
-        names = [n for n in self.model.inputs if not is_absolute(n) and "/CMakeFiles/" not in n]
-        texts = {node: files.read(node) for node in sorted(filter(files.is_file, names))}
-        if not any(self.WANTED.search(text.lower()) for text in texts.values()):
-            return []
-        cache = decode(files.read(CACHE))
-        for name, value in re.findall(r"(?m)^(\w+):\w+=(.*)", cache):
-            self.values[name] += cmake_list(value)
-        self.values["PROJECT_NAME"] += self.model.projects
-        for script, text in texts.items():
-            try:
-                self.read_script(script, parse_cmake(decode_saved(text)))
-            except InputError:  # a template for configure_file, not a script
-                continue
-        found = [(*pair, use[3]) for use in self.uses for pair in set(self.globs_of(*use[:3]))]
-        return sorted((g.replace("[", "\\[").lower(), how, script) for g, how, script in found)
-
-    def read_script(self, script: str, calls: list[tuple[str, list[str]]]) -> None:
-        """The directory of a function or of an included script is that of whoever calls it."""
-        model, here = self.model, parent(self.model.roots.path(script))
-        module = basename(script).removesuffix(".cmake")
-        own = here if module == "CMakeLists.txt" else self.later(f"include:{module}")
-        local = {f"{name}_SOURCE_DIR": [directory] for name, directory in model.projects.items()}
-        local["PROJECT_SOURCE_DIR"] = [d for d in model.projects.values() if contains(d, here)]
-        local.update(CMAKE_SOURCE_DIR=[model.source], CMAKE_CURRENT_LIST_DIR=[here])
-        scopes = [{**local, self.HERE: [own], "": [""]}]  # "" holds the name of the function
-
-        def lookup(name: str) -> str:
-            return model.roots.build if name.endswith("_BINARY_DIR") else self.later(name)
-
-        for command, arguments in calls:
-            if command in ("if", "foreach", "while"):
-                self.branches += 1
-            variable = arguments[0] if command == "set" and arguments else None
-            if self.branches and variable and variable in scopes[-1]:
-                scopes[-1][variable] = [*scopes[-1][variable], self.UNKNOWN]  # It may grow.
-            words = [self.expand(word, scopes[-1].get) for word in cmake_values(arguments, lookup)]
-            if command in ("function", "macro") and words:
-                name = words[0][0].lower()
-                keys = {word[0]: str(position) for position, word in enumerate(words[1:])}
-                keys.update({f"ARGV{i}": str(i) for i in range(9)}, ARGN="*", ARGV="*")
-                keys[self.HERE] = "."
-                bound = {variable: [self.later(f"{name}:{key}")] for variable, key in keys.items()}
-                scopes.append({**scopes[-1], **bound, "": [name]})
-            elif command in ("endif", "endforeach", "endwhile"):
-                self.branches -= 1
-            elif command in ("endfunction", "endmacro") and len(scopes) > 1:
-                scopes.pop()
-            elif words and command in ("file", "execute_process"):
-                self.read_use(words, scopes[-1], script)
-            else:
-                self.read_call(command, words or [[""]], scopes[-1])
-
-    @staticmethod
-    def later(name: str) -> str:
-        return f"\1{name}\2"
-
-    def read_use(self, words: list[list[str]], scope: dict[str, list[str]], script: str) -> None:
-        verb, *rest = (value for word in words for value in word)
-        directory, uses = scope[self.HERE][0], []
-        if verb.startswith("GLOB") and rest:
-            globs = [value for value in rest[1:] if "*" in value or "." in basename(value)]
-            relative = [*globs, *map(basename, globs)] if "RELATIVE" in rest else []
-            self.assign(scope, rest[0], relative or [self.anchor(g, directory) for g in globs])
-        elif verb in ("COPY", "INSTALL"):
-            only = "FILES_MATCHING" in rest and "REGEX" not in rest
-            patterns = [after for word, after in zip(rest, rest[1:]) if word == "PATTERN" and only]
-            ends = ["", *(f"/*{pattern}" for pattern in patterns or [""])]
-            paths = rest[: rest.index("DESTINATION")] if "DESTINATION" in rest else rest
-            uses = [("copied", path + end) for path in paths for end in ends]
-        elif re.match("READ|STRINGS|COPY_FILE|MD5|SHA", verb):
-            uses = [("read", path) for word in words[1:2] for path in word]
-        elif "COMMAND" in (verb, *rest) and not self.only_links([verb, *rest]):
-            directory = dict(zip([verb, *rest], rest)).get("WORKING_DIRECTORY", directory)
-            given = [rest[i] for i in range(len(rest)) if rest[i - 1] != "WORKING_DIRECTORY"]
-            paths = [path for word in given for path in (word, *re.split("[\\s'\"|;=<>]", word))]
-            uses = [("given", path) for path in dict.fromkeys(paths) if "*" not in path]
-        self.uses += [(how, path, directory, script) for how, path in uses]
-
-    @staticmethod
-    def only_links(words: list[str]) -> bool:
-        """Making a symbolic link reads nothing. What is then read through it is found by itself."""
-        command = " ".join(words[words.index("COMMAND") + 1 :][:3])
-        is_link = re.match(r"ln -[fn]*s[fn]* |.* -E create_symlink$", command)
-        return bool(is_link) and words.count("COMMAND") == 1
-
-    def read_call(self, command: str, words: list[list[str]], scope: dict[str, list[str]]) -> None:
-        first, *rest = (value for word in words for value in word)
-        if command == "set":
-            self.assign(scope, first, rest, keep=self.branches > 0)
-        elif command in ("list", "cmake_path") and first in ("APPEND", "SET") and rest:
-            parts = [*scope.get(rest[0], [])[-1:], *rest[1:]]
-            joined = ["/".join(parts), "/".join(rest[1:])] if command == "cmake_path" else rest[1:]
-            if "OUTPUT_VARIABLE" in rest[-2:-1]:
-                rest, joined = rest[-1:], ["/".join(parts[:-2])]
-            self.assign(scope, rest[0], joined, keep=True)
-        elif command == "string" and len(words) > 2:
-            self.read_string(first, words[1:], scope)
-        elif command == "foreach":
-            lists = [v for name in rest[2:] for v in self.expand(self.later(name), scope.get)]
-            self.assign(scope, first, lists if rest[:2] == ["IN", "LISTS"] else rest)
-        elif command == "get_filename_component" and len(words) > 2:
-            part = self.COMPONENTS.get(words[2][0], str)
-            self.assign(scope, first, [part(path) for path in words[1]])
-        elif command == "find_file":
-            self.assign(scope, first, [f"{self.UNKNOWN}/{name}" for name in rest if "." in name])
-        elif command == "cmake_parse_arguments":
-            prefix = "".join(rest[1:2]) if first == "PARSE_ARGV" else first
-            for key in (key for text in rest for key in text.split(";")):
-                scope[f"{prefix}_{key}"] = [self.later(f"{scope[''][0]}:{key}")]
-        elif command == "include":
-            self.values[f"include:{basename(first).removesuffix('.cmake')}"] += scope[self.HERE]
-        else:
-            self.values[f"{command}:."] += scope[self.HERE]
-            keyword = "*"
-            for position, word in enumerate(words):
-                for key in {str(position), "*", keyword}:
-                    self.values[f"{command}:{key}"] += word
-                keyword = word[0] if re.fullmatch("[A-Z_]+", word[0]) else keyword
-
-    def read_string(self, verb: str, words: list[list[str]], scope: dict[str, list[str]]) -> None:
-        if verb in ("TOLOWER", "TOUPPER", "STRIP"):
-            self.assign(scope, words[-1][0], words[0])
-        elif verb in ("APPEND", "CONCAT"):
-            name, parts = words[0][0], {str(at): word for at, word in enumerate(words)}
-            parts["0"] = scope.get(name, [""]) if verb == "APPEND" else [""]
-            joined = self.expand("".join(map(self.later, parts)), parts.get)
-            self.assign(scope, name, joined, keep=self.branches > 0)
-
-    def assign(
-        self, scope: dict[str, list[str]], name: str, values: list[str], keep: bool = False
-    ) -> None:
-        scope[name] = self.bounded([*scope.get(name, ()), *values] if keep else values)
-        self.values[name] += values
-
-    def bounded(self, values: list[str]) -> list[str]:
-        """The distinct values or, if they are too many or too long, fewer that match them all."""
-        values = list(dict.fromkeys(values))
-        if len(values) <= self.MOST_VALUES and all(len(value) < 4096 for value in values):
-            return values
-        words = {word for value in values for word in re.split("[/ ;\3]", value) if word}
-        words.update("" for value in values if value.endswith("/"))
-        if len(words) > self.MOST_VALUES or any(len(word) > 4000 for word in words):
-            return [self.ANYTHING]
-        return [self.ANYTHING + word for word in sorted(words)]
-
-    def anchor(self, path: str, directory: str) -> str:
-        return path if is_absolute(path) or path[:1] in "\0\1\3" else f"{directory}/{path}"
-
-    def expand(self, text: str, values_of: Callable[[str], list[str] | None]) -> list[str]:
-        """Every way to fill in those variables of `text` that have values."""
-        results = [""]
-        for position, piece in enumerate(self.VARIABLE.split(text)):
-            options = (values_of(piece) or [self.later(piece)]) if position % 2 else [piece]
-            if len(results) * len(options) > 10 * self.MOST_VALUES:
-                results = [self.ANYTHING]
-            results = self.bounded([start + end for start in results for end in options])
-        return results
-
-    def globs_of(self, how: str, text: str, directory: str) -> Iterator[tuple[str, str]]:
-        resolved: dict[str, list[str]] = {}
-
-        def values_of(name: str, depth: int = 0) -> list[str]:
-            if depth > MAX_DEPTH // 4:
-                return [self.ANYTHING]
-            if name not in resolved:
-                resolved[name] = [self.UNKNOWN]  # for a value that holds its own variable
-                deeper = partial(values_of, depth=depth + 1)
-                texts = dict.fromkeys(self.values.get(name, resolved[name]))
-                resolved[name] = self.bounded([v for t in texts for v in self.expand(t, deeper)])
-            return resolved[name]
-
-        for start in filter(None, self.expand(text, values_of)):
-            for path in self.expand(self.anchor(start, directory), values_of):
-                yield from self.globs_of_path(how, path)
-
-    def globs_of_path(self, how: str, path: str) -> Iterator[tuple[str, str]]:
-        files, maybe = self.model.files, "maybe read"
-        _, mark, tail = ["", "", *re.split("([\0\3])", path)][-3:]
-        node = "" if mark else self.model.roots.node(path)
-        if in_build(node):
-            node = next(filter(in_checkout, files.spellings(node)), node)
-        if node and not in_checkout(node):
-            return
-        if how == "given" and node not in ("", ".") and files.is_directory(node):
-            yield f"{node}/*", maybe
-        elif how == "given" and node and files.is_file(node):  # It may be a script that reads more.
-            text = files.read(node) if node.endswith(SCRIPT_SUFFIXES) else b""
-            names = set(re.findall(rb"[\w.-]+\.\w+", text))
-            yield from ((glob, maybe) for name in names for glob in endings(decode(name)))
-        elif how == "given" and not re.search(r"[^./]\.\w+$", tail):
-            return
-        if node:
-            for name in [node, *files.spellings(node)]:
-                yield name, maybe if how == "given" else how
-            if "*" not in node and not files.exists(node):  # It may be worked out otherwise.
-                yield from ((glob, maybe) for glob in endings(basename(node)))
-        elif mark == self.ANYTHING:
-            yield "*" + basename(tail), maybe
-        elif tail.startswith("/") and "*" not in tail:
-            yield from ((glob, maybe) for glob in endings(normalise(tail)[1:]))
-
-
-def endings(path: str) -> tuple[str, str]:
-    """Globs for a file with this path from any directory."""
-    return path, f"*/{path}"
-
-
 # == 12. Plan ======================================================================================
 
 COMPILE, LINK, COMMAND, OTHER = "compile", "link", "command", "other"
@@ -3781,10 +3661,6 @@ class Plan:
         """What to pass to `cmake --build --target` for it."""
         return [target.name]
 
-    def byproducts(self, target: Target | None) -> list[str]:
-        """What a target's commands are declared to write, where no rule says so."""
-        return []
-
 
 class MakePlan(Plan):
     """Unix Makefiles: a build.make and a DependInfo.cmake for each target."""
@@ -3914,15 +3790,6 @@ class MakePlan(Plan):
         goals = [goal.replace("\\", "") for goal in closure(["all"], parts)]
         reached = {join(self.roots.build, parent(goal)) for goal in goals}
         return [t for t in self.model.targets.values() if self.locate(t)[0] in reached]
-
-    def byproducts(self, target: Target | None) -> list[str]:
-        if not target:
-            return []
-        script = f"{self.locate(target)[0]}/cmake_clean.cmake"
-        calls = self.disk.parse(script, lambda data: parse_cmake(decode(data)))
-        removed = [word for command, words in calls if command == "file" for word in words[1:]]
-        nodes = [self.roots.node(path, target.directory) for path in cmake_values(removed, str)]
-        return [node for node in nodes if node not in self.makers and "/CMakeFiles/" not in node]
 
     def ran_since(self, rule: BuildRule, moment: int) -> bool | None:
         return None if self.files.times[self.roots.nodes["CMakeFiles"]] >= moment else False
@@ -4773,17 +4640,43 @@ def preset_files(disk: Disk, source: str) -> list[str]:
 
 # == 16. Snapshot ==================================================================================
 
-SNAPSHOT_VERSION = 1
+SNAPSHOT_VERSION = 2
 SNAPSHOT_START = b'{"diff2test_snapshot": '
-UNHASHED = "-"  # in place of the digest of an unused file in an ignored tree
-AFTER_TESTS = "+"  # before the digest of what a test has left, which is not what it found
 
+# The answers about a file, besides a digest of its content.
+ABSENT = "absent"
+DIRECTORY = "directory"
+SPECIAL = "special"  # a device, a socket or a pipe
+FREE = "free"  # nothing or a plain file, either of which a test can write over
+AFTER_TESTS = "+"  # stands before what the tests left in a file, which is not what they found
+
+# Why a test has no pass.
+DID_NOT_PASS = "it did not pass"
+NOT_PROVED = "it did not run, or used the output of a test that has no pass"
 
 KEY_LENGTH = 12  # hexadecimal digits, of a name's digest and of an atom's
-# The kinds of row: a name within one object; a global one; one that several objects may define;
-# a root; a registrar; and a name that something outside the objects defines or uses.
-PRIVATE, GLOBAL, COPY, STARTING, REGISTERING, OUTSIDE = "PGCSRO"
-EVERY_TEST = -1  # as a set of tests, which is a number with a bit for each
+# The kinds of row.
+PRIVATE = "P"  # a name within one object
+GLOBAL = "G"
+COPY = "C"  # a name that several objects may define, such as a template's
+STARTING = "S"  # what the loader uses
+REGISTERING = "R"  # start-up code that only registers test cases
+# Besides those of its definitions, a name has two more kinds of user, under these prefixes.
+OUTSIDE = "O"  # who loaded other code that defines or uses the name, or asked for it in vain
+IMPORTED = "I"  # who used a copy that some object relies on without having its own
+
+
+def short_digest(data: bytes) -> str:
+    return digest([data])[:KEY_LENGTH]
+
+
+def private_key(node: str, key: str) -> str:
+    """The key of a name that means nothing outside its object."""
+    return short_digest(encode(key + node))
+
+
+def order_digest(tests: Iterable[str]) -> str:
+    return digest(encode(f"{test}\0") for test in tests)
 
 
 class Row(NamedTuple):
@@ -4792,271 +4685,441 @@ class Row(NamedTuple):
     key: str  # a digest of the name
     kind: str
     digest: str  # of the atom that has the name
-    tests: int = 0  # the position, in the index, of the set of tests that can come upon it
+
+
+def write_rows(rows: Iterable[Row]) -> str:
+    return " ".join(map("".join, rows))
+
+
+def parse_rows(text: str) -> dict[str, Row]:
+    rows = re.findall(rf"(\w{{{KEY_LENGTH}}})([A-Z])(\w+)", text)
+    return {row[0]: Row(*row) for row in rows}
+
+
+class Member(NamedTuple):
+    """One object of a link."""
+
+    digest: str  # of its file
+    absent: int = 0  # how many of its global names the linker left out
+    is_taken: int = 1  # 0 if it is in an archive, and none of those names was taken
 
 
 class Linked(NamedTuple):
-    """A program or a shared library, as it was at the base."""
+    """One build of a program or a shared library."""
 
+    artifact: str
+    digest: str
     target: str
-    # Its objects in order, each with how many of its names are left out, and 1 if any is taken.
-    members: dict[str, tuple[int, int]]
+    members: dict[str, Member]  # by object, in order
     facts: dict[str, str]  # a digest of all else about the link, each under a name for a message
-    exports: frozenset[str] = frozenset()  # the keys of the names that it offers to the loader
-    tests: int = 0  # those for which only its functions count
+    exports: frozenset[str]  # the keys of the names that it offers to the loader
+    passes: int = 0  # those for which only its functions count
     spared: int = 0  # those of them that pick one of its cases
     unchecked: int = 0  # those that load it into a program that was not linked against it
-    remarks: Sequence[tuple[str, str]] = ()  # each a code and a message, of why others use it whole
-
-    def doubts(self, artifact: str) -> list[Doubt]:
-        reasons = Reason.__members__  # A later release may know more of them.
-        found = [(reasons.get(code, Reason.NOT_RECORDED), text) for code, text in self.remarks]
-        return [Doubt(artifact, reason, f"{artifact}: {text}") for reason, text in found]
-
-
-def write_set(tests: int) -> str:
-    """In hexadecimal, where `0(12)` stands for twelve zeros."""
-    return re.sub("0{6,}|f{6,}", lambda run: f"{run[0][0]}({len(run[0])})", f"{tests:x}")
-
-
-class CodeIndex:
-    """Which tests can come upon each function and variable. Rows stay text until they are needed.
-
-    An object is the digest of its file and then its rows, such as `KEYG7.DIGEST` for a global
-    name with the set at position 7.
-    """
-
-    LINKED_SETS = ("tests", "spared", "unchecked")
-    ROW = re.compile(rf" ([0-9a-f]{{{KEY_LENGTH}}})([A-Z])(\d{{1,9}})\.(\w*)")
-
-    def __init__(self, tests: list[str]) -> None:
-        self.tests = tests
-        self.set_texts: list[str] = []
-        self.objects: dict[str, str] = {}
-        self.artifacts: dict[str, Linked] = {}
-        self.numbers: dict[int, int] = {}
-        self.sets: Memo[int, int] = Memo(self.set_at)
-        self.rows: Memo[str, list[Row]] = Memo(lambda n: self.parse_rows(self.objects.get(n, "")))
-
-    def number(self, tests: int) -> int:
-        if tests not in self.numbers:
-            self.numbers[tests] = len(self.set_texts)
-            self.set_texts.append(write_set(tests))
-        return self.numbers[tests]
-
-    def set_at(self, position: int) -> int:
-        return self.parse_set(self.set_texts[position] if position < len(self.set_texts) else "")
-
-    def parse_set(self, text: str) -> int:
-        digits = re.sub(r"(.)\((\d{1,6})\)", lambda run: run[1] * int(run[2]), text)
-        if not re.fullmatch("[0-9a-f]+", digits) or int(digits, 16) >> len(self.tests):
-            raise Unusable(Reason.SNAPSHOT_UNUSABLE, "a set of tests in the snapshot is corrupt")
-        return int(digits, 16)
-
-    def names_of(self, tests: int) -> list[str]:
-        return [self.tests[bit.start()] for bit in re.finditer("1", f"{tests:b}"[::-1])]
-
-    def doubts(self) -> list[Doubt]:
-        """Why some tests depend on the whole of a program or a library."""
-        return [doubt for node, linked in self.artifacts.items() for doubt in linked.doubts(node)]
-
-    def add_object(self, node: str, file_digest: str, rows: list[Row]) -> None:
-        texts = (f" {row.key}{row.kind}{row.tests}.{row.digest}" for row in rows)
-        self.objects[node] = file_digest + "".join(texts)
-
-    def parse_rows(self, text: str) -> list[Row]:
-        return [Row(key, kind, text, int(at)) for key, kind, at, text in self.ROW.findall(text)]
-
-    @cached_property
-    def by_key(self) -> dict[str, list[str]]:
-        return group_by(lambda word: word[:KEY_LENGTH], " ".join(self.objects.values()).split())
-
-    def rows_with(self, key: str) -> list[Row]:
-        return self.parse_rows(" ".join(["", *self.by_key.get(key, ())]))
-
-    def encode(self) -> dict[str, Any]:
-        places, artifacts = {node: place for place, node in enumerate(self.objects)}, {}
-        for node, linked in sorted(self.artifacts.items()):
-            members = (f"{places[n]}:{a}:{b}" for n, (a, b) in linked.members.items())
-            artifacts[node] = {
-                **{key: write_set(getattr(linked, key)) for key in self.LINKED_SETS},
-                "target": linked.target,
-                "members": " ".join(members),
-                "facts": linked.facts,
-                "exports": " ".join(sorted(linked.exports)) or None,
-                "remarks": dict(linked.remarks),
-            }
-        sets = " ".join(self.set_texts)
-        return {"tests": self.tests, "artifacts": artifacts, "objects": self.objects, "sets": sets}
-
-
-def parse_code_index(document: Any) -> CodeIndex:
-    index = CodeIndex(strings(document, "tests"))
-    index.set_texts = member(document, "sets", str).split()
-    index.objects = member(document, "objects", dict)
-    each(list(index.objects.values()), str, "objects")
-    nodes = list(index.objects)
-    for node, row in member(document, "artifacts", dict).items():
-        try:
-            sets = (index.parse_set(member(row, key, str)) for key in index.LINKED_SETS)
-            tests, spared, unchecked = sets
-            triples = (map(int, word.split(":")) for word in member(row, "members", str).split())
-            members = {nodes[place]: (absent, is_taken) for place, absent, is_taken in triples}
-        except (ValueError, IndexError):
-            raise InputError(f"its entry for {node} is corrupt") from None
-        target, facts = member(row, "target", str), member(row, "facts", dict)
-        remarks = [(code, str(text)) for code, text in member(row, "remarks", dict).items()]
-        exports = frozenset(member(row, "exports", str, "").split())
-        linked = Linked(target, members, facts, exports, tests, spared, unchecked, remarks)
-        index.artifacts[node] = linked
-    return index
 
 
 class Snapshot:
-    """A built commit.
-
-    The file is one JSON object. Its first line has the version and a digest of all the other
-    lines, and its second the label. A node is written once, in `nodes`, and then by its position.
-    """
-
-    TEXTS = {"label": "label", "project": "project", "place": "roots_digest"}  # key: attribute
-    TABLES = ("sources", "products", "definitions")  # each has one text for a node
-    SETS = ("failed", "accounted", "configured", "made", "plug_ins", "system_headers")
-    # Older files lack these keys, and older readers pass over them. They are then taken as empty.
-    OPTIONAL_TABLES = ("states", "leftovers", "unobserved", "turns")
-    # Each of these has a set for a node. Equal sets are shared.
-    RELATIONS = ("observations", "outdated", "suppliers", "sharers")
-    OPTIONAL_SETS = tuple(
-        "litter transient bare_directories cannot_load cannot_start executables unused".split()
-    )
+    """The stored passes, and the tree in which the latest tests ran."""
 
     def __init__(self) -> None:
         self.label = ""
         self.project = ""  # its name, generator and configuration
-        self.roots_digest = ""
-        self.leg = ""  # its compiler and its flags, for a message; older files lack it
-        self.sources: dict[str, str] = {}  # every file of the checkout
-        self.products: dict[str, str] = {}  # artifacts, and other files in the build
-        self.definitions: dict[str, str] = {}  # a digest of each node's flags or command
-        self.failed: set[str] = set()  # the tests that are never skipped
-        self.accounted: set[str] = set()  # the sources that the build is known to read
-        self.configured: set[str] = set()  # the products that were there before the build
-        self.made: set[str] = set()  # the products that a rule makes
-        self.plug_ins: set[str] = set()  # those that no test is known to load
-        self.system_headers: set[str] = set()  # the base names of what is read outside the roots
-        self.litter: set[str] = set()  # the sources that were written while the tests ran
-        self.transient: set[str] = set()  # the files that the tests made and then removed
-        self.bare_directories: set[str] = set()  # in the build, and perhaps made for the tests
-        self.cannot_load: set[str] = set()  # the targets that have no means to load code
-        self.cannot_start: set[str] = set()  # or to start a program
-        self.executables: set[str] = set()  # the sources that have that bit
-        self.unused: set[str] = set()  # the sources that nothing reads or mentions
-        self.observations: dict[str, frozenset[str]] = {}  # by test, the nodes that it depends on
-        self.outdated: dict[str, frozenset[str]] = {}  # or did before it changed; these only add
-        self.suppliers: dict[str, frozenset[str]] = {}  # by test, those whose output it used
-        self.sharers: dict[str, frozenset[str]] = {}  # by a file that tests write, all who use it
-        self.turns: dict[str, str] = {}  # for each of those, a text that sorts in CTest's order
-        self.unobserved: dict[str, str] = {}  # by test, why it has no observation
-        self.states: dict[str, str] = {}  # of each observed node, before the tests ran
-        self.leftovers: dict[str, str] = {}  # and after, of each file that the tests made
-        self.code: CodeIndex | None = None  # if functions were recorded
-        self.nodes: list[str] = []
-        self.reads: dict[str, list[int]] = {}  # by target, what its compilations read
-        self.edges: dict[str, list[int]] = {}  # by node, the sources that no rule declares
-        self.discovered: dict[str, list[str]] = {}  # by target, its tests as `Test.encode` has them
+        self.place = ""  # a digest of the paths of the checkout and the build
+        self.leg = ""  # its compiler and a digest of its flags, for a message
+        self.files: dict[str, str] = {}  # the answer for each file of both trees
+        self.known: set[str] = set()  # those that the build reads or links, and so are no data
+        self.definitions: dict[str, str] = {}  # a digest of the commands of each target and link
 
-    def ever_observed(self) -> dict[str, frozenset[str]]:
-        return {**self.outdated, **self.observations}
+        self.passes: list[Pass] = []
+        self.facts = Facts()
+        self.trees = Facts()  # all that was so for the passes by artifacts; a list picks from it
+        self.links: list[Linked] = []
+        self.rows: dict[str, str] = {}  # by an object's digest and node, as `write_rows` has them
+        self.users: dict[str, int] = {}  # by the key of a name, the passes that can come upon it
 
-    def number(self, reads: dict[str, set[str]], edges: dict[str, set[str]]) -> None:
-        keys = self.TABLES + self.OPTIONAL_TABLES + self.SETS + self.OPTIONAL_SETS + self.RELATIONS
-        named = [getattr(self, key) for key in keys]
-        named += {nodes for key in self.RELATIONS for nodes in getattr(self, key).values()}
-        self.nodes = sorted(set().union(*named, reads, edges, *reads.values(), *edges.values()))
-        ids = {node: position for position, node in enumerate(self.nodes)}
-        self.reads = {node: sorted(map(ids.__getitem__, reads[node])) for node in reads}
-        self.edges = {node: sorted(map(ids.__getitem__, edges[node])) for node in edges}
+        self.suppliers: dict[str, set[str]] = {}  # by test, those whose output it last used
+        self.sharers: dict[str, set[str]] = {}  # by a path that tests write, all that use it
+        self.failed: dict[str, str] = {}  # by test, why it has no pass
+        self.unobserved: dict[str, str] = {}  # by test, why its last trace may not be all
+        self.remarks: dict[str, set[str]] = {}  # by artifact, why more than its functions count
 
-    def encode(self) -> bytes:
-        ids = {node: str(position) for position, node in enumerate(self.nodes)}
-        document: dict[str, Any] = {key: getattr(self, name) for key, name in self.TEXTS.items()}
-        for key in self.TABLES + self.OPTIONAL_TABLES:
-            document[key] = [f"{ids[n]} {text}" for n, text in sorted(getattr(self, key).items())]
-        for key in self.SETS + self.OPTIONAL_SETS:
-            document[key] = " ".join(map(ids.__getitem__, sorted(getattr(self, key))))
-        for key, lists in ("reads", self.reads), ("edges", self.edges):
-            document[key] = [" ".join([ids[n], *map(str, lists[n])]) for n in sorted(lists)]
-        for key in self.RELATIONS:
-            holders = defaultdict(list)
-            for node, nodes in sorted(getattr(self, key).items()):
-                holders[nodes].append(node)
-            rows = ([held_by, sorted(nodes)] for nodes, held_by in holders.items())
-            document[key] = [
-                ":".join(" ".join(map(ids.__getitem__, n)) for n in row) for row in rows
-            ]
-        for key in self.OPTIONAL_TABLES + self.OPTIONAL_SETS + self.RELATIONS:
-            if not document[key]:
-                del document[key]
-        document.update(discovered=dict(sorted(self.discovered.items())), nodes=self.nodes)
-        if self.leg:
-            document["leg"] = self.leg
-        if self.code:
-            document["functions"] = self.code.encode()
-        lines = (f'"{key}": {write_json(value)}' for key, value in document.items())
-        body = encode(",\n".join(lines) + "}\n")
-        head = encode(f'{SNAPSHOT_VERSION}, "digest": "{digest([body])}",\n')
-        return SNAPSHOT_START + head + body
+    def at_level(self, level: int) -> int:
+        return set_of(at for at, stored in enumerate(self.passes) if stored.level == level)
+
+    def tests_of(self, passes: int) -> set[str]:
+        return {self.passes[position].test for position in members(passes)}
+
+    def doubts(self, artifact: str) -> Iterator[Doubt]:
+        """The remarks on an artifact. A later release may know more reasons than this one."""
+        for remark in sorted(self.remarks.get(artifact, ())):
+            code, _, text = remark.partition(" ")
+            reason = Reason.__members__.get(code, Reason.NOT_RECORDED)
+            yield Doubt(artifact, reason, f"{artifact}: {text}")
+
+    def append(self, other: Snapshot, kept: list[int], renewed: Mapping[int, int]) -> None:
+        """Take over some passes of another snapshot, with all that they rest on.
+
+        The `kept` ones are added, and must include their suppliers. A `renewed` one joins a pass
+        that is here already, which then rests on the questions of both.
+        """
+        positions = {old: len(self.passes) + number for number, old in enumerate(kept)}
+        positions.update(renewed)
+        self.passes += (other.passes[old]._replace(suppliers=()) for old in kept)
+        for old, new in positions.items():
+            suppliers = {positions[supplier] for supplier in other.passes[old].suppliers}
+            suppliers.update(self.passes[new].suppliers)
+            self.passes[new] = self.passes[new]._replace(suppliers=tuple(sorted(suppliers)))
+
+        moved = renumbering({old: [new] for old, new in positions.items()})
+        answered = {question: self.facts.passes(question) for question in self.facts}
+        for question, answer, passes in other.facts.each():
+            self.facts.add(question, answer, moved(passes) & ~answered.get(question, 0))
+        for question, answer, passes in other.trees.each():
+            self.trees.add(question, answer, moved(passes))
+        for key, passes in other.users.items():
+            if passes := moved(passes):
+                self.users[key] = self.users.get(key, 0) | passes
+        for old_link in other.links:
+            if passes := moved(old_link.passes) & ~answered.get(old_link.artifact, 0):
+                spared = moved(old_link.spared)
+                unchecked = moved(old_link.unchecked)
+                link = old_link._replace(passes=passes, spared=spared, unchecked=unchecked)
+                self.links.append(link)
+                for node, object_file in link.members.items():
+                    name = object_file.digest + node
+                    self.rows.setdefault(name, other.rows[name])
 
 
-def parse_snapshot(data: bytes) -> Snapshot:
+def renumbering(positions: Mapping[int, Sequence[int]]) -> Callable[[int], int]:
+    """A function that gives each pass of a set its new positions, if it has any."""
+    wanted = set_of(positions)
+    move = cache(lambda passes: set_of(new for old in members(passes) for new in positions[old]))
+    return lambda passes: move(passes & wanted)
+
+
+# The file is one JSON object. Its first line has the version and a digest of all the other lines,
+# and its second the label. Most tables are flat lists of strings, which are quick to read.
+
+TEXT_KEYS = ("label", "project", "place", "leg")
+PAIR_KEYS = ("files", "definitions", "rows", "failed", "unobserved")
+LIST_KEYS = ("suppliers", "sharers", "remarks")
+
+
+def write_set(passes: int) -> str:
+    """Its lowest position, and from there on its bits in hexadecimal. `f(12)` is twelve of `f`."""
+    lowest = max((passes & -passes).bit_length() - 1, 0)
+    digits = f"{passes >> lowest:x}"
+    return f"{lowest}:" + re.sub("0{6,}|f{6,}", lambda run: f"{run[0][0]}({len(run[0])})", digits)
+
+
+def parse_set(text: str, count: int) -> int:
+    """`count` is the number of passes."""
+    lowest, digits = text.split(":")
+    if "(" in digits:
+        digits = re.sub(r"(.)\((\d{1,6})\)", lambda run: run[1] * int(run[2]), digits)
+    bits = int(digits, 16)
+    if bits < 0 or bits.bit_length() + int(lowest) > count:
+        raise ValueError
+    return bits << int(lowest)
+
+
+def by_set(rows: Iterable[tuple[Sequence[str], int]]) -> list[list[str]]:
+    """A list for each set of passes: the set, and then the words of all the rows that have it."""
+    groups: defaultdict[int, list[str]] = defaultdict(list)
+    for words, passes in sorted(rows):
+        groups[passes] += words
+    return [[write_set(passes), *words] for passes, words in groups.items()]
+
+
+def encode_link(link: Linked) -> dict[str, Any]:
+    objects = (f"{m.digest} {m.absent} {m.is_taken} {node}" for node, m in link.members.items())
+    return {
+        "names": [link.artifact, link.digest, link.target],
+        "members": list(objects),
+        "facts": link.facts,
+        "exports": " ".join(sorted(link.exports)),
+        "sets": [write_set(passes) for passes in (link.passes, link.spared, link.unchecked)],
+    }
+
+
+def decode_link(document: Any, count: int) -> Linked:
+    artifact, artifact_digest, target = strings(document, "names")
+    passes, spared, unchecked = (parse_set(text, count) for text in strings(document, "sets"))
+    objects = {}
+    for text in strings(document, "members"):
+        file_digest, absent, is_taken, node = text.split(" ", 3)
+        objects[node] = Member(file_digest, int(absent), int(is_taken))
+    facts = member(document, "facts", dict)
+    exports = frozenset(member(document, "exports", str).split())
+    link = Linked(artifact, artifact_digest, target, objects, facts, exports)
+    return link._replace(passes=passes, spared=spared, unchecked=unchecked)
+
+
+def encode_snapshot(snapshot: Snapshot) -> bytes:
+    document: dict[str, Any] = {key: getattr(snapshot, key) for key in TEXT_KEYS}
+    for key in PAIR_KEYS:
+        document[key] = list(chain.from_iterable(sorted(getattr(snapshot, key).items())))
+    for key in LIST_KEYS:
+        document[key] = {name: sorted(row) for name, row in sorted(getattr(snapshot, key).items())}
+    for key, facts in ("facts", snapshot.facts), ("trees", snapshot.trees):
+        document[key] = by_set(([question, answer], at) for question, answer, at in facts.each())
+    document["users"] = by_set(([key], passes) for key, passes in snapshot.users.items())
+    document["known"] = sorted(snapshot.known)
+    document["links"] = list(map(encode_link, snapshot.links))
+    document["passes"] = [
+        f"{stored.level} {','.join(map(str, stored.suppliers))} {stored.test}"
+        for stored in snapshot.passes
+    ]
+    lines = (f'"{key}": {write_json(value)}' for key, value in document.items())
+    body = encode(",\n".join(lines) + "}\n")
+    return SNAPSHOT_START + encode(f'{SNAPSHOT_VERSION}, "digest": "{digest([body])}",\n') + body
+
+
+def pairs_of(words: list[str]) -> Iterator[tuple[str, str]]:
+    return zip(words[::2], words[1::2])
+
+
+def decode_snapshot(document: Any) -> Snapshot:
+    snapshot = Snapshot()
+    for key in TEXT_KEYS:
+        setattr(snapshot, key, member(document, key, str))
+    for key in PAIR_KEYS:
+        setattr(snapshot, key, dict(pairs_of(strings(document, key))))
+    for key in LIST_KEYS:
+        table = member(document, key, dict)
+        setattr(snapshot, key, {name: set(strings(table, name)) for name in table})
+    snapshot.known = set(strings(document, "known"))
+
+    count = len(strings(document, "passes"))
+    for text in document["passes"]:
+        level, numbers, test = text.split(" ", 2)
+        suppliers = tuple(range(count)[int(number)] for number in numbers.split(",") if number)
+        snapshot.passes.append(Pass(test, int(level), suppliers))
+    snapshot.links = [decode_link(link, count) for link in member(document, "links", list)]
+
+    def groups(key: str) -> Iterator[tuple[int, list[str]]]:
+        for group in each(member(document, key, list), list, key):
+            text, *words = each(group, str, key)
+            yield parse_set(text, count), words
+
+    for key, facts in ("facts", snapshot.facts), ("trees", snapshot.trees):
+        for passes, words in groups(key):
+            for question, answer in pairs_of(words):
+                facts.add(question, answer, passes)
+    for passes, keys in groups("users"):
+        snapshot.users.update(dict.fromkeys(keys, passes))
+    return snapshot
+
+
+# == 17. Snapshot file =============================================================================
+
+# Version 1 described one built commit, and wrote each node as its position in `nodes`. Each test
+# that passed there becomes one pass, with the facts that the file has.
+
+
+class Version1:
+    """The converter. The oldest files lack the executable bits, which `is_executable` supplies."""
+
+    def __init__(self, document: Any, is_executable: Callable[[str], bool]) -> None:
+        self.document = document
+        self.nodes = strings(document, "nodes")
+        self.is_executable = is_executable
+        if "leg" in document:
+            self.is_executable = self.node_set("executables").__contains__
+        self.snapshot = Snapshot()
+
+    def named(self, numbers: str) -> list[str]:
+        return [self.nodes[int(number)] for number in numbers.split()]
+
+    def node_set(self, key: str) -> set[str]:
+        return set(self.named(member(self.document, key, str, "")))
+
+    def table(self, key: str) -> dict[str, str]:
+        rows = (row.split(" ", 1) for row in strings(self.document, key, []))
+        return {self.nodes[int(number)]: text for number, text in rows}
+
+    def relation(self, key: str) -> dict[str, set[str]]:
+        found: dict[str, set[str]] = {}
+        for holders, others in (row.split(":") for row in strings(self.document, key, [])):
+            found.update(dict.fromkeys(self.named(holders), set(self.named(others))))
+        return found
+
+    def convert(self) -> Snapshot:
+        snapshot = self.snapshot
+        for key in ("label", "project", "place"):  # Its `leg` may hold a secret.
+            setattr(snapshot, key, member(self.document, key, str))
+        snapshot.definitions = self.table("definitions")
+        snapshot.known = self.node_set("accounted").union(filter(in_build, snapshot.definitions))
+        snapshot.unobserved = self.table("unobserved")
+        snapshot.failed = dict.fromkeys(self.node_set("failed"), DID_NOT_PASS)
+        snapshot.suppliers = self.relation("suppliers")
+        self.add_files()
+        positions = self.add_passes()
+        self.add_order(positions)
+        if "functions" in self.document:
+            self.add_functions(self.document["functions"], positions)
+        return snapshot
+
+    def add_files(self) -> None:
+        files = self.snapshot.files
+        files.update(self.table("products"))
+        files.update(dict.fromkeys(self.node_set("bare_directories"), DIRECTORY))
+        litter = self.node_set("litter")
+        for node, text in self.table("sources").items():
+            if text != "-":  # That stood for a file in an ignored tree.
+                files[node] = AFTER_TESTS * (node in litter) + text + "x" * self.is_executable(node)
+
+    def add_passes(self) -> dict[str, int]:
+        """The result has the position of each test's pass."""
+        snapshot = self.snapshot
+        observed = self.relation("observations")
+        questions = {**self.relation("outdated"), **observed}
+        answers = {**snapshot.definitions, **self.table("states")}
+        for question, answer in answers.items():
+            if answer.startswith("link:"):
+                answers[question] = link_digest(answer.removeprefix("link:"))
+            elif answer == "unreadable":
+                answers[question] = UNKNOWN
+        tests = {node for node in snapshot.definitions if node.startswith(TEST)}
+        tests -= snapshot.failed.keys() | (snapshot.suppliers.keys() - observed.keys())
+        tests = with_suppliers_only(tests, snapshot.suppliers)
+        positions = {test: position for position, test in enumerate(sorted(tests))}
+        for test, position in positions.items():
+            suppliers = tuple(
+                sorted(positions[other] for other in snapshot.suppliers.get(test, ()))
+            )
+            level = BY_RECORDING if test in observed else BY_ARTIFACTS
+            snapshot.passes.append(Pass(test, level, suppliers))
+            for question in [
+                test,
+                SETTINGS,
+                *questions.get(test, ()),
+                *questions.get(SETTINGS, ()),
+            ]:
+                snapshot.facts.add(question, answers[question], 1 << position)
+
+        tree = {**snapshot.definitions, **snapshot.files}
+        for node, *sources in map(self.named, strings(self.document, "edges")):
+            if node.startswith(SETUP):
+                tree[node] = order_digest(sorted(sources))
+        by_artifacts = snapshot.at_level(BY_ARTIFACTS)
+        for question, answer in tree.items():
+            snapshot.trees.add(question, answer, by_artifacts)
+        return positions
+
+    def add_order(self, positions: dict[str, int]) -> None:
+        snapshot = self.snapshot
+        written = self.node_set("litter") | self.node_set("transient")
+        snapshot.sharers = {path: set() for path in written}
+        turns = self.table("turns")
+        for path, tests in self.relation("sharers").items():
+            snapshot.sharers[path] = tests
+            answer = order_digest(sorted(tests & turns.keys(), key=turns.__getitem__))
+            passes = set_of(positions[test] for test in tests if test in positions)
+            snapshot.facts.add(ORDER + path, answer, passes)
+
+    def add_functions(self, code: Any, positions: dict[str, int]) -> None:
+        """An object was the digest of its file and then rows, each with the position of a set."""
+        snapshot = self.snapshot
+        tests = strings(code, "tests")
+        moved = renumbering({at: [positions[t]] for at, t in enumerate(tests) if t in positions})
+
+        def passes_of(text: str) -> int:
+            return moved(parse_set(f"0:{text}", len(tests)))
+
+        sets = list(map(passes_of, member(code, "sets", str).split()))
+        objects = []
+        for node in member(code, "objects", dict):
+            file_digest, _, text = member(code["objects"], node, str).partition(" ")
+            rows = []
+            for key, kind, number, content in re.findall(r"(\w+)([A-Z])(\d+)\.(\w*)", text):
+                if kind == OUTSIDE:
+                    key = OUTSIDE + key
+                elif kind not in (GLOBAL, COPY):
+                    key = private_key(node, key)
+                snapshot.users[key] = snapshot.users.get(key, 0) | sets[int(number)]
+                rows.append(Row(key, kind, content))
+            snapshot.rows[file_digest + node] = write_rows(rows)
+            objects.append((node, file_digest))
+        for artifact, row in member(code, "artifacts", dict).items():
+            in_link = {}
+            for word in member(row, "members", str).split():
+                place, absent, is_taken = map(int, word.split(":"))
+                node, file_digest = objects[place]
+                in_link[node] = Member(file_digest, absent, is_taken)
+            link = Linked(
+                artifact=artifact,
+                digest=next(iter(snapshot.facts.get(artifact, [UNKNOWN]))),
+                target=member(row, "target", str),
+                members=in_link,
+                facts=member(row, "facts", dict),
+                exports=frozenset(member(row, "exports", str, "").split()),
+                passes=passes_of(member(row, "tests", str)),
+                spared=passes_of(member(row, "spared", str)),
+                unchecked=passes_of(member(row, "unchecked", str)),
+            )
+            snapshot.links += [link] if link.passes else []
+            remarks = member(row, "remarks", dict).items()
+            snapshot.remarks[artifact] = {f"{name} {text}" for name, text in remarks}
+
+
+def with_suppliers_only(nodes: set[K], suppliers: Mapping[K, Iterable[K]]) -> set[K]:
+    """Some tests or passes, less each that used the output of one that is not among them."""
+    consumers = inverse(suppliers)
+    return nodes - closure(consumers.keys() - nodes, consumers)
+
+
+def parse_snapshot(data: bytes, is_executable: Callable[[str], bool] = lambda _: False) -> Snapshot:
     """Read a snapshot, whatever git or an artifact store did to its line ends or its encoding."""
     first, *lines = encode(decode_saved(data).strip()).splitlines() or [b""]
     body = b"\n".join([*lines, b""])
     header = re.match(rb'(\d{1,9}), "digest": "(\w+)",', first.removeprefix(SNAPSHOT_START))
     if not (header and first.startswith(SNAPSHOT_START)):
         raise InputError("it is truncated or reformatted, or is not a diff2test snapshot")
-    if int(header[1]) != SNAPSHOT_VERSION:
-        problem = f"it has format version {int(header[1])}, from a newer diff2test"
-        raise InputError(f"{problem}; this one reads version {SNAPSHOT_VERSION}")
+    version = int(header[1])
+    if version not in (1, SNAPSHOT_VERSION):
+        problem = f"it has format version {version}, from a newer diff2test"
+        raise InputError(f"{problem}; this one reads up to version {SNAPSHOT_VERSION}")
     if digest([body]) != header[2].decode():
         raise InputError("it does not match its own digest, so it is truncated or altered")
-    document, snapshot = parse_json_text("{" + decode(body)), Snapshot()
-    nodes = snapshot.nodes = strings(document, "nodes")
-    for key, name in Snapshot.TEXTS.items():
-        setattr(snapshot, name, member(document, key, str))
-    snapshot.leg = member(document, "leg", str, "")
-    discovered = member(document, "discovered", dict)
-    snapshot.discovered = {target: strings(discovered, target) for target in discovered}
-
-    def named(numbers: str) -> frozenset[str]:
-        return frozenset(nodes[int(number)] for number in numbers.split())
-
+    document = parse_json_text("{" + decode(body))
     try:
-        for key in [*Snapshot.TABLES, *(document.keys() & Snapshot.OPTIONAL_TABLES)]:
-            rows = (row.split(" ", 1) for row in strings(document, key))
-            setattr(snapshot, key, {nodes[int(number)]: text for number, text in rows})
-        for key in [*Snapshot.SETS, *(document.keys() & Snapshot.OPTIONAL_SETS)]:
-            setattr(snapshot, key, set(named(member(document, key, str))))
-        for key in Snapshot.RELATIONS:
-            for holders, members in (row.split(":") for row in strings(document, key, [])):
-                getattr(snapshot, key).update(dict.fromkeys(named(holders), named(members)))
-        if not snapshot.states.keys() >= set().union(*set(snapshot.ever_observed().values())):
-            raise ValueError
-        for key in ("reads", "edges"):
-            lists = [list(map(int, row.split(" "))) for row in strings(document, key)]
-            setattr(snapshot, key, {nodes[row[0]]: row[1:] for row in lists if nodes[max(row)]})
-        if "functions" in document:
-            snapshot.code = parse_code_index(document["functions"])
-    except (ValueError, IndexError):
+        if version == 1:
+            return Version1(document, is_executable).convert()
+        return decode_snapshot(document)
+    except (ValueError, LookupError):
         raise InputError("a table in it is corrupt") from None
-    return snapshot
 
 
-def read_snapshot(disk: Disk, path: str) -> Snapshot:
-    return disk.parse(path, parse_snapshot, MAX_TEXT_BYTES)
+def join_snapshots(snapshots: list[Snapshot]) -> Snapshot:
+    """The passes of several shards. A test that failed in any of them has none."""
+    if len(snapshots) == 1:
+        return snapshots[0]
+    joined = Snapshot()
+    joined.project = snapshots[0].project
+    joined.definitions = snapshots[0].definitions
+    failed = {test for one in snapshots for test, why in one.failed.items() if why == DID_NOT_PASS}
+    for one in snapshots:
+        sound = (at for at, stored in enumerate(one.passes) if stored.test not in failed)
+        joined.append(one, surviving(one, sound), {})
+        joined.known |= one.known
+        joined.unobserved.update(one.unobserved)
+        joined.remarks.update(one.remarks)
+        for ours, theirs in (joined.suppliers, one.suppliers), (joined.sharers, one.sharers):
+            ours.update({key: ours.get(key, set()) | tests for key, tests in theirs.items()})
+    for node in set().union(*(one.files for one in snapshots)):  # If they disagree, it has changed.
+        answers = {one.files.get(node, ABSENT) for one in snapshots}
+        joined.files[node] = answers.pop() if len(answers) == 1 else UNKNOWN
+    return joined
 
 
-# == 17. Audit =====================================================================================
+def surviving(snapshot: Snapshot, positions: Iterable[int]) -> list[int]:
+    """Those of some passes whose suppliers are all among them."""
+    suppliers = {at: stored.suppliers for at, stored in enumerate(snapshot.passes)}
+    return sorted(with_suppliers_only(set(positions), suppliers))
+
+
+# == 18. Audit =====================================================================================
 
 PASSED, FAILED, UNSTARTED, SKIPPED = "passed", "failed", "unstarted", "skipped"
 LEDGER_VERSION = 1
@@ -5382,7 +5445,7 @@ def shard_members(
     return mine
 
 
-# == 18. Project ===================================================================================
+# == 19. Project ===================================================================================
 
 
 class Project(NamedTuple):
@@ -5405,30 +5468,42 @@ class Project(NamedTuple):
 
     @property
     def rules_nodes(self) -> set[str]:
-        path, disk = self.rules.path, self.files.disk
-        return {".diff2test", *map(self.roots.node, (disk.absolute(path), disk.real(path)))}
+        disk = self.files.disk
+        paths = disk.absolute(self.rules.path), disk.real(self.rules.path)
+        return {".diff2test", *map(self.roots.node, paths)}
 
 
 def read_project(
-    disk: Disk, options: Options, with_digests: bool = False
-) -> tuple[Project, Findings]:
-    found, rules = Findings("read_project"), UserRules(disk, options)
-    preset, base = read_preset(disk, options), None
+    disk: Disk, options: Options, found: Findings, with_digests: bool = False
+) -> Project:
+    rules = UserRules(disk, options)
+    preset = read_preset(disk, options)
     options = options.but(build=preset.build, configuration=preset.configuration)
-    if options.base:
-        base = found.attempt(SUITE, Reason.SNAPSHOT_UNUSABLE, read_snapshot, disk, options.base)
-    roots = find_roots(disk, options)
-    files = Files(disk, roots, base.sources, idle_test(rules, base)) if base else Files(disk, roots)
+    files = Files(disk, find_roots(disk, options))
+    paths = list(filter(None, [options.base, *options.more_bases]))
+    parse = partial(parse_snapshot, is_executable=files.is_executable)
+    bases = {}
+    for path in paths:
+        reason = Reason.SNAPSHOT_UNUSABLE
+        if snapshot := found.attempt(SUITE, reason, disk.parse, path, parse, MAX_TEXT_BYTES):
+            bases[path] = snapshot
+            files.recorded = snapshot.files
+
     model = found.attempt(SUITE, Reason.MODEL_UNUSABLE, Model, files, options)
-    if base and model and base.project != model.title:
-        problem = f"another project, leg or configuration ({base.project}), not ({model.title})"
-        found.doubt(SUITE, Reason.SNAPSHOT_UNUSABLE, f"{options.base} is of {problem}")
-        base = None
+    for path, snapshot in list(bases.items()):
+        if model and snapshot.project != model.title:
+            problem = f"another project, leg or configuration ({snapshot.project})"
+            found.doubt(
+                SUITE, Reason.SNAPSHOT_UNUSABLE, f"{path} is of {problem}, not ({model.title})"
+            )
+            del bases[path]
+    base = join_snapshots(list(bases.values())) if bases else None
     reason = Reason.CATALOGUE_UNUSABLE
     catalogue = found.attempt(SUITE, reason, read_catalogue, files, options, model, base)
     forget_json()
+
     plan = None
-    if model and not found.doubts:
+    if model and catalogue:
         kind = MakePlan if model.generator == "Unix Makefiles" else NinjaPlan
         with_digests = with_digests or base is not None
         plan = found.attempt(SUITE, Reason.BUILD_FILES_UNUSABLE, kind, model, with_digests)
@@ -5437,30 +5512,16 @@ def read_project(
         if strays := found.attempt(SUITE, reason, plan.allow_only, options.dep_list):
             problem = f"passing over {some(strays)}: no rule writes it"
             found.warnings.append(f"{options.dep_list}: {problem}")
+
     ledger: Ledger | None = Ledger()
     if options.history and disk.status(options.history):
         recent = partial(read_ledger, most_runs=RECENT_RUNS)
         ledger = found.attempt(SUITE, Reason.LEDGER_UNUSABLE, disk.scan, options.history, recent)
     elif options.history:
         found.warnings.append(f"{options.history} does not exist yet, so there is no history")
-    own = [*options.own_files, options.base, options.history, options.ctest_info, options.dep_list]
+    own = [*options.own_files, *paths, options.history, options.ctest_info, options.dep_list]
     own_files = frozenset(files.roots.node(disk.real(path)) for path in own if path)
-    project = Project(
-        options, files, rules, model, plan, catalogue, base, ledger, own_files, preset
-    )
-    return project, found
-
-
-def idle_test(rules: UserRules, base: Snapshot) -> Callable[[str], bool]:
-    """Tells the files in ignored trees whose content need not be compared with the base.
-
-    Nothing used them there, so whatever uses one now has changed, and selects its tests by that.
-    """
-
-    def is_idle(node: str) -> bool:
-        return (node in base.unused or node not in base.sources) and rules.is_in_ignored_tree(node)
-
-    return is_idle
+    return Project(options, files, rules, model, plan, catalogue, base, ledger, own_files, preset)
 
 
 def read_catalogue(
@@ -5474,7 +5535,7 @@ def read_catalogue(
     return catalogue
 
 
-# == 19. Build =====================================================================================
+# == 20. Build =====================================================================================
 
 C_FAMILY = ("C", "CXX", "OBJC", "OBJCXX", "CUDA", "HIP")
 HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".h++", ".inc", ".inl", ".ipp", ".tcc", ".cuh")
@@ -5601,170 +5662,134 @@ class Records:
         return found
 
 
-class Build(NamedTuple):
-    """The compilations, commands and artifacts of the build."""
+class Build:
+    """The compilations, commands and artifacts of the build, as a BuildChecker finds them."""
 
-    files: Files
-    model: Model
-    plan: Plan
-    makers: dict[str, BuildRule]  # by output
-    units: dict[str, Unit]  # by object
-    steps: dict[str, Step]
-    owners: dict[str, Target]  # of each artifact, under all its names
-    declared: set[str]  # what the rules give to compilers and linkers
-    definitions: dict[str, str]
-    records: Records
-    base_records: Records  # with one unit for each target
-    base_products: Collection[str]
-    unbuilt: set[str]  # the SOURCES nodes that rest on the snapshot
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.files = plan.files
+        self.model = plan.model
+        self.makers = plan.makers  # by output
+        self.owners: dict[str, Target] = {}  # of each artifact, under all its names
+        for target in plan.model.targets.values():
+            self.owners.update(dict.fromkeys(target.artifacts, target))
+            if link := plan.link_rule(target):
+                self.owners.update(dict.fromkeys([link.outputs[0], *link.aliases], target))
+        self.units: dict[str, Unit] = {}  # by object
+        self.steps: dict[str, Step] = {}
+        self.records = Records([], [])
+        self.declared: set[str] = set()  # what the rules give to compilers and linkers
+        self.definitions: dict[str, str] = {}  # a digest of each link, and of each target's flags
+        self.unbuilt: set[str] = set()  # the targets of which nothing is there
+        # By a product, what it is made from. By a target, its commands.
+        self.inputs: defaultdict[str, list[str]] = defaultdict(list)
+        # By a target, what a test needs of it when it runs: its program, libraries, tools and data.
+        self.uses: defaultdict[str, list[str]] = defaultdict(list)
+
+    @cached_property
+    def outputs(self) -> set[str]:
+        """The artifacts, and the outputs of commands."""
+        found = {node for node, owner in self.owners.items() if owner.kind != "OBJECT_LIBRARY"}
+        return found.union(*(step.rule.outputs for step in self.steps.values()))
+
+    @cached_property
+    def known_files(self) -> set[str]:
+        """The files that the build's evidence names, whether or not they are still there."""
+        needs = (step.needs for step in self.steps.values())
+        return self.records.nodes.union(self.declared, self.model.inputs, *needs)
 
     def kind_of(self, artifact: str) -> str:
         return self.owners[artifact].kind if artifact in self.owners else ""
 
     def is_compiled(self, node: str) -> bool:
-        if node in self.records.nodes or (self.unbuilt and node in self.base_records.nodes):
-            return True
-        return node in self.declared and node.endswith(SOURCE_SUFFIXES)
+        is_source = node in self.declared and node.endswith(SOURCE_SUFFIXES)
+        return is_source or node in self.records.nodes
+
+    def is_cmake_directory(self, node: str) -> bool:
+        return in_build(node) and self.files.roots.path(node) in self.model.directories
 
     def is_undeclared(self, node: str) -> bool:
         """Whether a file in the build tree is neither a rule's product nor CMake's bookkeeping."""
         if not node.startswith(BUILD) or node in self.makers:
             return False
-        is_own = BOOKKEEPING.fullmatch(basename(node))
-        return not (is_own and self.files.roots.path(parent(node)) in self.model.directories)
-
-    def is_data_directory(self, node: str) -> bool:
-        return in_build(node) and self.files.roots.path(node) not in self.model.directories
+        return not (BOOKKEEPING.fullmatch(basename(node)) and self.is_cmake_directory(parent(node)))
 
     def has_run(self, step: Step) -> bool:
         return self.files.exists(step.rule.outputs[0]) or self.plan.is_default(step.owner)
-
-    def is_archive(self, node: str) -> bool:
-        return self.kind_of(node) in ARCHIVED
 
     def step_for(self, output: str) -> Step | None:
         rule = self.makers.get(output)
         return self.steps.get(STEP + rule.outputs[0]) if rule else None
 
-    def with_maker(self, node: str) -> list[str]:
-        """A product, and the target or command that brings along whatever else it needs."""
-        maker = self.owners.get(node) or self.step_for(node)
-        return [node, maker.node] if maker else [node]
-
-    def digest_of(self, node: str) -> str:
-        files = self.files
-        return files.artifact_digests[node] if node in self.owners else files.product_digests[node]
-
-    def will_exist(self, node: str) -> bool:
-        """Whether a file is there, was there in the base, or belongs to a plain build."""
-        return self.files.exists(node) or node in self.base_products or self.is_default(node)
-
-    def is_default(self, node: str) -> bool:
-        """Whether a plain build makes a file."""
-        step = self.step_for(node)
-        return self.plan.is_default(self.owners.get(node) or (step.owner if step else None))
-
-
-def check_build(project: Project, plan: Plan) -> tuple[Build, Findings]:
-    """Find the targets, compilations and custom commands, and prove each complete.
-
-    A change travels two ways. What is compiled or linked in goes from file to object to artifact,
-    where a snapshot can stop it. All else that a target brings along, such as its shared
-    libraries, its tools and the side effects of its commands, goes to the target's own node, and
-    from there to the targets and tests that use it. Nothing stops that.
-    """
-    owners: dict[str, Target] = {}
-    archives = {}
-    for target in plan.model.targets.values():
-        owners.update(dict.fromkeys(target.artifacts, target))
-        if link := plan.link_rule(target):
-            owners.update(dict.fromkeys([link.outputs[0], *link.aliases], target))
-            if target.kind == "STATIC_LIBRARY":
-                archives[target.node] = link.outputs[0]
-    checker = BuildChecker(project, plan, owners, archives)
-    found, base = checker.found, project.base
-    plan.files.times.fill(owners)
-    for target in plan.model.targets.values():
-        found.attempt(target.node, Reason.BUILD_FILES_UNUSABLE, checker.add_target, target)
-    checker.check_built()
-    checker.add_steps(plan.command_outputs, None)
-    recorded = [unit for unit in checker.units.values() if unit.time]
-    is_tight = isinstance(plan, MakePlan) and len(recorded) == len(checker.built_units)
-    records = Records(plan.table, recorded, is_tight)
-    base_records = Records(base.nodes if base else [], checker.base_units)
-    if max(records.ids, default=-1) >= len(plan.table):
-        problem = f"{records.units[0].record} is corrupt: a record names no path"
-        raise Unusable(Reason.DEPENDENCIES_UNUSABLE, problem)
-    for owner, output in checker.generated:  # What is compiled travels as code, and no other way.
-        if output not in records.nodes and not (checker.unbuilt and output in base_records.nodes):
-            found.declare(owner.node, [output])
-    build = Build(
-        files=plan.files,
-        model=plan.model,
-        plan=plan,
-        makers=plan.makers,
-        units=checker.units,
-        steps=checker.steps,
-        owners=owners,
-        declared=checker.declared,
-        definitions=checker.definitions,
-        records=records,
-        base_records=base_records,
-        base_products=base.products if base else (),
-        unbuilt=checker.unbuilt,
-    )
-    return build, found
-
 
 class BuildChecker:
-    """The work in progress of `check_build`. `archives` has each static library by its target."""
+    """Finds the targets, compilations and custom commands, and proves each complete.
 
-    def __init__(
-        self, project: Project, plan: Plan, owners: dict[str, Target], archives: dict[str, str]
-    ) -> None:
-        self.base, self.before_build = project.base, project.options.before_build
-        self.plan, self.model, self.makers = plan, plan.model, plan.makers
-        self.files, self.roots, self.times = plan.files, plan.roots, plan.files.times
-        self.owners, self.archives = owners, archives
-        self.found = Findings("check_build")
+    Whatever it has checked to the end, such as one source in one target, joins `found.checked`.
+    """
+
+    def __init__(self, project: Project, plan: Plan, found: Findings) -> None:
+        self.has_base = project.base is not None
+        self.before_build = project.options.before_build
+        self.plan = plan
+        self.model = plan.model
+        self.makers = plan.makers
+        self.files = plan.files
+        self.roots = plan.roots
+        self.times = plan.files.times
+        self.found = found
+        self.build = Build(plan)
         self.seen: set[str] = set()  # the objects, and what else a rule makes on the way to them
-        self.units: dict[str, Unit] = {}
         self.built_units: list[Unit] = []  # These two await `check_built`.
         self.built_links: list[BuildRule] = []
-        self.base_units: list[Unit] = []
-        self.steps: dict[str, Step] = {}
         self.generated: list[tuple[Target, str]] = []  # the outputs of each target's commands
-        self.declared: set[str] = set()
-        self.definitions: dict[str, str] = {}
-        self.unbuilt: set[str] = set()
+
+    def check(self) -> Build:
+        build = self.build
+        self.times.fill(build.owners)
+        for target in self.model.targets.values():
+            self.found.attempt(target.node, Reason.BUILD_FILES_UNUSABLE, self.add_target, target)
+        self.check_built()
+        self.add_steps(self.plan.command_outputs, None)
+        recorded = [unit for unit in build.units.values() if unit.time]
+        is_tight = isinstance(self.plan, MakePlan) and len(recorded) == len(self.built_units)
+        build.records = Records(self.plan.table, recorded, is_tight)
+        if max(build.records.ids, default=-1) >= len(self.plan.table):
+            problem = f"{recorded[0].record} is corrupt: a record names no path"
+            raise Unusable(Reason.DEPENDENCIES_UNUSABLE, problem)
+        for owner, output in self.generated:  # What is compiled counts as code, and no other way.
+            if output not in build.records.nodes:
+                build.uses[owner.node].append(output)
+        return build
 
     def add_target(self, target: Target) -> None:
+        build = self.build
         link = self.plan.link_rule(target)
         if not link and target.kind in LINKED_OR_STATIC:
             raise InputError(f"no rule in {self.roots.build} links the target {target.name}")
-        self.found.declare(target.node, self.predecessors(target))
-        own = [n for n in link.inputs if n not in self.owners] if link else target.artifacts
+        build.uses[target.node] += self.predecessors(target)
+        own = [n for n in link.inputs if n not in build.owners] if link else target.artifacts
         units, others = self.find_units(target, own)
         self.check_every_source_is_compiled(target, units)
         outputs = [*target.artifacts, *(unit.node for unit in units)]
         if link:
-            self.add_link(target, link, [node for node in own if node not in self.units])
+            self.add_link(target, link, [node for node in own if node not in build.units])
         if outputs and self.may_be_unbuilt(target, outputs):
-            self.add_unbuilt(target, units)
+            build.unbuilt.add(target.node)
             self.found.checked.update(outputs, link.outputs if link else ())
+            if not self.plan.is_default(target):
+                problem = f"the build leaves {target.name} out, so nothing records what it reads"
+                self.found.doubt(target.node, Reason.NEVER_BUILT, problem)
         else:
             self.built_units += units
             self.built_links += [link] if link else []
-        steps = []
         if link and link.commands:
-            steps.append(self.add_step(link, target))
+            self.add_step(link, target)
         if self.plan.command_outputs:
-            outputs = [*self.plan.step_outputs(target), *target.sources, *others]
-            steps += self.add_steps(outputs, target)
+            self.add_steps([*self.plan.step_outputs(target), *target.sources, *others], target)
         if self.plan.with_digests:
-            self.define_target(target, units, steps)
-        if self.base:
-            self.add_base_unit(target, units, self.base)
+            texts = sorted(unit.node + self.makers[unit.node].definition for unit in units)
+            build.definitions[SOURCES + target.name] = digest(map(encode, texts))
         self.found.checked.add(target.node)
 
     def check_built(self) -> None:
@@ -5797,66 +5822,35 @@ class BuildChecker:
             if node in self.seen or not (sources or rule.kind == OTHER or node in objects):
                 continue  # done, or another target's precompiled header
             self.seen.add(node)
-            self.declared.update(rule.inputs)
+            self.build.declared.update(rule.inputs)
             inputs = rule.inputs
             if inputs != sources:
                 inputs = self.plan.resolve(inputs)
                 pending += inputs
-            self.found.declare(node, inputs)
+            self.build.inputs[node] += inputs
             if sources and rule.kind == COMPILE:
-                self.units[node] = Unit(node, target, sources[0])
-                units.append(self.units[node])
+                units.append(Unit(node, target, sources[0]))
+                self.build.units[node] = units[-1]
         return units, others
 
     def check_every_source_is_compiled(self, target: Target, units: list[Unit]) -> None:
         for source in sorted(target.languages.keys() - {unit.source for unit in units}):
             if target.languages[source] in C_FAMILY:
                 raise InputError(f"no build rule compiles {source} for the target {target.name}")
-            self.declared.add(source)
+            self.build.declared.add(source)
             self.doubt_source(target.node, source, target)
 
     def may_be_unbuilt(self, target: Target, outputs: list[str]) -> bool:
-        """Whether a target needs no records: the base has them, or the build leaves it out."""
+        """Whether a target needs no records: a snapshot has passes, or the build leaves it out."""
         if self.before_build:
             return True
         if any(map(self.files.exists, outputs)):
             return False
-        return bool(self.base) or not self.plan.is_default(target)
-
-    def add_unbuilt(self, target: Target, units: list[Unit]) -> None:
-        if not self.base:
-            problem = f"the build leaves {target.name} out, so nothing records what it reads"
-            return self.found.doubt(target.node, Reason.NEVER_BUILT, problem)
-        self.unbuilt.add(SOURCES + target.name)
-        table, ids = self.base.nodes, self.base.reads.get(SOURCES + target.name, ())
-        for unit in units:
-            has_record = is_recorded(target.languages[unit.source], self.makers[unit.node])
-            if not has_record or self.has_unrecorded_include(unit, table, ids):
-                self.doubt_source(unit.node, unit.source, target)
-        return None
+        return self.has_base or not self.plan.is_default(target)
 
     def doubt_source(self, node: str, source: str, target: Target) -> None:
         problem = f"nothing records all that the {target.languages[source]} source {source} reads"
         self.found.doubt(node, Reason.OPAQUE_SOURCE, f"{problem} in {target.name}")
-
-    def define_target(self, target: Target, units: list[Unit], steps: list[str]) -> None:
-        used = {n for n in target.dependencies if self.model.targets[n].kind not in ARCHIVED}
-        is_default = str(self.plan.is_default(target))
-        facts = sorted(used.union(target.order_only_dependencies, steps, [is_default]))
-        self.definitions[target.node] = self.plan.define(*facts)
-        texts = sorted(unit.node + self.makers[unit.node].definition for unit in units)
-        self.definitions[SOURCES + target.name] = digest(map(encode, texts))
-
-    def add_base_unit(self, target: Target, units: list[Unit], base: Snapshot) -> None:
-        """The base knows what a target's compilations read only as a whole."""
-        whole = Unit(SOURCES + target.name, target, "")
-        whole.ids = base.reads.get(whole.node, ())
-        self.base_units.append(whole)
-        for output in [unit.node for unit in units] or target.artifacts:
-            self.found.declare(output, [whole.node])
-        if whole.node in self.unbuilt and whole.node not in base.reads:
-            problem = f"{target.name} is not built, and the base did not build it either"
-            self.found.doubt(whole.node, Reason.NO_BASE_EVIDENCE, problem)
 
     def read_record(self, unit: Unit) -> None:
         rule, built, table = self.makers[unit.node], self.times[unit.node], self.plan.table
@@ -5879,7 +5873,7 @@ class BuildChecker:
         if not (unit.ids and unit.ids[0] < len(table) and table[unit.ids[0]] == unit.source):
             self.check_unusual_record(unit, rule)
         unit.time = max(min(moment, built), 1)
-        if self.has_unrecorded_include(unit, table, unit.ids):
+        if self.has_unrecorded_include(unit):
             self.doubt_source(unit.node, unit.source, unit.target)
         return None
 
@@ -5903,35 +5897,38 @@ class BuildChecker:
     def has_no_include(self, source: str) -> bool:
         return not re.search(rb"#[ \t]*include", self.files.read(source))
 
-    def has_unrecorded_include(self, unit: Unit, table: Sequence[str], ids: Iterable[int]) -> bool:
+    def has_unrecorded_include(self, unit: Unit) -> bool:
         """Whether an assembler source, or a file that it read, pulls in a file by a directive."""
         if not unit.target.languages[unit.source].startswith("ASM"):
             return False
-        if not self.files.exists(unit.source):  # It is still to be generated.
-            return True
-        read = (table[number] for number in ids if number < len(table))
+        table = self.plan.table
+        read = (table[number] for number in unit.ids if number < len(table))
         nodes = [n for n in {unit.source, *read} if not is_absolute(n) and self.files.exists(n)]
         return any(re.search(UNRECORDED_INCLUDE, self.files.read(node)) for node in sorted(nodes))
 
     def add_link(self, target: Target, link: BuildRule, foreign: list[str]) -> None:
         """`foreign` are the inputs that are neither its objects nor another target's artifacts."""
-        declare, artifact = self.found.declare, link.outputs[0]
-        owners = {owner.node for owner in map(self.owners.get, link.inputs) if owner}
-        loaded = [node for node in foreign if not node.endswith((".a", ".o", ".obj"))]
-        declare(target.node, [*owners.difference(target.dependencies), *loaded])
-        declare(artifact, link.inputs)
+        build = self.build
+        artifact = link.outputs[0]
+        owners = {owner.node for owner in map(build.owners.get, link.inputs) if owner}
+        build.uses[target.node] += sorted(owners.difference(target.dependencies))
+        build.uses[target.node] += (
+            node for node in foreign if not node.endswith((".a", ".o", ".obj"))
+        )
+        build.inputs[artifact] += link.inputs
         for name in [*link.outputs[1:], *link.aliases]:
-            declare(name, [artifact])
+            build.uses[name].append(artifact)
         if target.kind in LINKED:
-            declare(target.node, [artifact])
-            unlisted = set(target.dependencies) - owners
-            declare(artifact, [self.archives[n] for n in unlisted if n in self.archives])
-        self.declared.update(foreign)
-        self.definitions[artifact] = link.definition
+            build.uses[target.node].append(artifact)
+            for node in set(target.dependencies) - owners:
+                if self.model.targets[node].kind == "STATIC_LIBRARY":
+                    build.inputs[artifact] += self.model.targets[node].artifacts
+        build.declared.update(foreign)
+        build.definitions[artifact] = link.definition
 
     def check_link(self, link: BuildRule) -> None:
         artifact = link.outputs[0]
-        target = self.owners[artifact]
+        target = self.build.owners[artifact]
         needs = [*link.inputs, link.settings] if link.settings else link.inputs
         if NEVER in map(self.times.__getitem__, needs):
             needs = self.plan.resolve(needs)
@@ -5939,38 +5936,40 @@ class BuildChecker:
         if link.depfile:  # From CMake 3.27, some linkers say which scripts and libraries they read.
             recorded = self.plan.recorded_inputs(link, target.directory)
             given = [node for node in recorded if in_checkout(node) and node not in self.makers]
-            self.declared.update(given)
-            for node in given:
-                self.found.link(node, target.node, "read by the linker")
+            self.build.declared.update(given)
+            self.build.inputs[artifact] += given
             check_newer(self.files, artifact, list(filter(self.files.exists, given)))
         self.found.checked.add(artifact)
 
-    def add_steps(self, outputs: list[str], owner: Target | None) -> list[str]:
+    def add_steps(self, outputs: list[str], owner: Target | None) -> None:
         """Add the custom commands that lead to the outputs, as side effects of their owner."""
-        steps, pending = set(), list(outputs)
+        seen = set()
+        pending = list(outputs)
         for output in pending:
             rule = self.makers.get(output)
-            if rule and rule.kind == COMMAND and STEP + rule.outputs[0] not in steps:
-                steps.add(node := self.add_step(rule, owner))
-                pending += self.steps[node].needs
-            elif owner and not owner.artifacts and in_checkout(output):
-                self.found.declare(owner.node, [] if output in owner.sources else [output])
-        return list(steps)
+            if rule and rule.kind == COMMAND and rule not in seen:
+                seen.add(rule)
+                pending += self.add_step(rule, owner).needs
+            elif (
+                owner
+                and not owner.artifacts
+                and in_checkout(output)
+                and output not in owner.sources
+            ):
+                self.build.inputs[owner.node].append(output)
 
-    def add_step(self, rule: BuildRule, owner: Target | None) -> str:
+    def add_step(self, rule: BuildRule, owner: Target | None) -> Step:
+        build = self.build
         node = STEP + rule.outputs[0]
         outputs = rule.outputs if rule.kind == COMMAND else rule.outputs[1:]
         if owner:
-            self.found.declare(owner.node, [node])
+            build.inputs[owner.node].append(node)
             self.generated += [(owner, output) for output in outputs]
-            if rule.kind == COMMAND:  # It may read whatever the targets before it have left.
-                self.found.declare(node, self.predecessors(owner))
-        if node in self.steps:
-            return node
-        step = self.steps[node] = Step(node, rule, owner, [])
-        if self.plan.with_digests:
-            texts = [rule.definition] if rule.kind == COMMAND else rule.commands
-            self.definitions[node] = self.plan.define(str(self.plan.is_default(owner)), *texts)
+        if owner and rule.kind == COMMAND:  # It may read whatever the targets before it have left.
+            build.inputs[node] += self.predecessors(owner)
+        if node in build.steps:
+            return build.steps[node]
+        step = build.steps[node] = Step(node, rule, owner, [])
         if step.is_nested:
             problem = f"{owner.name if owner else rule.outputs[0]} runs a build of its own"
             self.found.doubt(node, Reason.NESTED_BUILD, problem)
@@ -5979,24 +5978,24 @@ class BuildChecker:
             self.found.attempt(node, Reason.DEPENDENCIES_UNUSABLE, self.check_step, step)
         else:
             self.found.checked.add(node)
-        tools = [self.owners[need].node for need in step.needs if need in self.owners]
-        self.found.declare(node, [*step.needs, *tools])
+            build.inputs[node] += rule.outputs[:1] if step.commands else ()
+        build.inputs[node] += step.needs
+        build.inputs[node] += (
+            build.owners[need].node for need in step.needs if need in build.owners
+        )
         for output in outputs:
-            self.found.declare(output, [node])
-        return node
+            build.inputs[output].append(node)
+        return step
 
     def check_step(self, step: Step) -> None:
-        rule, output = step.rule, step.rule.outputs[0]
-        has_run = not self.before_build and self.files.exists(output)
-        if rule.depfile and (has_run or not self.base):
+        rule = step.rule
+        has_run = not self.before_build and self.files.exists(rule.outputs[0])
+        if rule.depfile and (has_run or not self.has_base):
             directory = step.owner.directory if step.owner else self.roots.build
             for source in self.plan.recorded_inputs(rule, directory):
                 is_script = source in self.model.inputs and is_cmake_script(source)
                 if not (step.is_autogen and is_script):
                     step.needs.append(source)
-                    self.found.link(source, step.node, "named in its DEPFILE")
-        elif rule.depfile and self.base and output not in self.base.products:
-            self.found.doubt(step.node, Reason.NO_BASE_EVIDENCE, f"the base did not make {output}")
         if has_run:
             self.check_step_is_fresh(step)
         self.found.checked.add(step.node)
@@ -6031,20 +6030,9 @@ def check_newer(files: Files, output: str, inputs: list[str], recorded: int = NE
         raise files.disk.outdates(path(culprit), what, Reason.BUILD_STALE)
 
 
-def target_not_rebuilt(build: Build, node: str) -> Target | None:
-    """The target of a compilation or link, unless it is known to be built since CMake last ran.
-
-    Under Ninja no file's time shows new flags, so the same bytes may only mean "not rebuilt".
-    """
-    target = build.owners.get(node) or build.model.targets.get(node.replace(SOURCES, TARGET))
-    if target and all(build.files.times[n] < build.model.time for n in target.artifacts):
-        return target
-    return None
-
-
-def check_records(build: Build) -> Findings:
+def check_records(build: Build, found: Findings) -> None:
     """Prove each compilation's record fresh. Only files newer than the oldest can spoil one."""
-    found, files = Findings("check_records"), build.files
+    files = build.files
     units, table, times = build.records.units, build.records.table, files.times
     oldest = min((unit.time for unit in units), default=0)
     recent = {number for number in build.records.ids if times[table[number]] > oldest}
@@ -6059,10 +6047,9 @@ def check_records(build: Build) -> Findings:
         if recent and (nodes := [table[n] for n in recent.intersection(unit.ids)]):
             found.attempt(unit.node, Reason.BUILD_STALE, check, unit, nodes)
         found.checked.add(unit.node)
-    return found
 
 
-# == 20. Suite =====================================================================================
+# == 21. Suite =====================================================================================
 
 
 class Launch(NamedTuple):
@@ -6074,132 +6061,106 @@ class Launch(NamedTuple):
     directory: str
 
 
-class Suite(NamedTuple):
-    """The tests. Until a program is built, those that the base found in it stand in for its own."""
+class Suite:
+    """The tests. The constructor works out all that needs no build, and `resolve_tests` the rest."""
 
-    tests: list[Test]
-    nodes: dict[str, None]  # in order
-    stand_ins: set[str]  # the names that only the base knows
-    needs: dict[str, list[str]]  # by test or fixture, what must run with it
-    launches: Sequence[Launch] = ()
-    scripts: Collection[str] = ()  # the tests that may run anything
-    observed: Collection[str] = ()  # those that are judged by what they were seen to use
-    described_scripts: Collection[str] = ()  # the files that tests under a `runs` rule execute
+    def __init__(self, tests: list[Test], suppliers: Mapping[str, set[str]]) -> None:
+        self.tests = tests
+        self.nodes = dict.fromkeys(sorted(test.node for test in tests))
+        self.by_name: dict[str, list[Test]] = {}
+        for test in tests:
+            self.by_name.setdefault(test.name, []).append(test)
+        # By a test or a fixture, what it uses: at first the tests before it, and then its program.
+        self.uses: defaultdict[str, list[str]] = defaultdict(list)
+        self.labels: dict[tuple[str, str], str] = {}
+        self.ties = self.tie(suppliers)
+        self.launches: list[Launch] = []  # of the tests that are not disabled
+        self.scripts: set[str] = set()  # the tests that may run anything
+        self.described_scripts: set[str] = set()  # the files that tests under a `runs` rule execute
+        self.readers: dict[int, str] = {}  # by the number of a `reads` rule, a node for its files
 
-    @property
+    @cached_property
     def runnable(self) -> set[str]:
-        """The nodes of the tests that are not disabled."""
         return {launch.test.node for launch in self.launches}
 
+    def use(self, user: str, node: str, label: str) -> None:
+        self.uses[user].append(node)
+        self.labels[user, node] = label
 
-def list_tests(
-    tests: list[Test], base: Snapshot | None = None, stand_ins: Sequence[Test] = ()
-) -> Suite:
-    """As much of a suite as needs no build."""
-    needs, everything = defaultdict(list), [*tests, *stand_ins]
-    for node, other, _ in prerequisites(everything):
-        needs[node].append(other)
-    fixtures = [node for node in needs if node.startswith((SETUP, CLEANUP))]
-    for test in tests:
-        if test.placeholder_for:  # The tests still to be discovered may require any fixture.
-            needs[test.node] += fixtures
-    nodes = dict.fromkeys(sorted(test.node for test in everything))
-    if base:
-        for node, suppliers in base.suppliers.items():
-            needs[node] += filter(nodes.__contains__, suppliers)
-    names = {test.name for test in stand_ins}.difference(test.name for test in tests)
-    return Suite(everything, nodes, names, dict(needs))
+    def tie(self, suppliers: Mapping[str, set[str]]) -> Ties:
+        """Whatever runs first may leave something behind for what runs after it."""
+        needs = defaultdict(list)
+        for node, other, how in prerequisites(self.tests):
+            needs[node].append(other)
+            if how:
+                self.use(node, other, how)
+        fixtures = [node for node in needs if not node.startswith(TEST)]
+        for test in self.tests:
+            for name in test.values("DEPENDS"):  # That test may be gone.
+                self.use(test.node, TEST + name, "it runs after")
+            for fixture in test.values("FIXTURES_REQUIRED"):
+                self.use(CLEANUP + fixture, test.node, "used by it")
+            for fixture in test.values("FIXTURES_CLEANUP"):
+                self.use(test.node, CLEANUP + fixture, "it cleans it up")
+            if test.placeholder_for:  # The tests still to be discovered may require any fixture.
+                needs[test.node] += fixtures
+
+        def between_tests(edges: Mapping[str, list[str]]) -> dict[str, list[str]]:
+            found = {}
+            for test in self.nodes.keys() & {*edges, *suppliers}:
+                others = {*edges.get(test, ()), *suppliers.get(test, ())}
+                others.update(*(edges.get(node, ()) for node in others - self.nodes.keys()))
+                found[test] = sorted(filter(self.nodes.__contains__, others))
+            return dict(sorted(found.items()))
+
+        return Ties(followers=inverse(between_tests(self.uses)), needs=between_tests(needs))
+
+    def matching(self, where: str, glob: str, found: Findings) -> list[str]:
+        """The nodes of the tests that a rule names, exactly or by a glob."""
+        nodes = [TEST + glob] if TEST + glob in self.nodes else []
+        if re.search(r"[*?[\\]", glob):
+            nodes += filter(name_matcher(TEST + glob), self.nodes)
+        if not nodes:
+            found.warnings.append(f"{where}: no test matches {glob!r}")
+        return nodes
 
 
-def resolve_tests(project: Project, build: Build) -> tuple[Suite, Findings]:
-    """Tie each test to its program, to the tests that it needs, and to the user's rules."""
-    found, targets = Findings("resolve_tests"), build.model.targets
+def list_tests(project: Project) -> Suite:
     tests = project.catalogue.tests if project.catalogue else []
-    placeholders = [test for test in tests if TARGET + test.placeholder_for in targets]
-    stand_ins = [other for test in placeholders for other in link_placeholder(project, test, found)]
-    suite, base = list_tests(tests, project.base, stand_ins), project.base or Snapshot()
-    if not project.options.before_build:  # Before it, observations only add to what is known.
-        suite = suite._replace(observed=suite.nodes.keys() & base.observations.keys())
-    link_run_order(suite, base, found)
-    described = link_runs_rules(project.rules, build, suite, found)
+    return Suite(tests, project.base.suppliers if project.base else {})
+
+
+def resolve_tests(project: Project, build: Build, found: Findings) -> Suite:
+    """Tie each test to its program, and to what the user's rules say of it."""
+    suite = list_tests(project)
+    described = set()
+    for where, (glob, *names) in project.rules.of("runs"):
+        targets = [target_named(build.model, name, where) for name in names]
+        for test_node in suite.matching(where, glob, found):
+            described.add(test_node)
+            for node in (node for target in targets for node in (target.node, *target.artifacts)):
+                suite.use(test_node, node, "by a `runs` rule")
+    for number, (where, (glob, *paths)) in enumerate(project.rules.of("reads")):
+        for test_node in suite.matching(where, glob, found):
+            suite.readers[number] = BELOW + " ".join(paths)
+            suite.use(test_node, suite.readers[number], "by a `reads` rule")
+
     launchers = declared_launchers(build)
-    launches, scripts = [], set()
-    described_scripts: set[str] = set()
     for test in suite.tests:
-        launch = find_launch(test, build, launchers)
-        program, is_observed = launch.program, test.node in suite.observed
-        found.checked.add(test.node)
-        if test.is_disabled:  # CTest will not run it, so it needs no evidence.
-            if program and not suite.observed and build.will_exist(program.artifacts[0]):
-                found.link(program.node, test.node, "", guess=True)
+        if test.is_disabled:
             continue
-        launches.append(launch)
-        if program:
-            (found.rest if is_observed else found.declare)(test.node, [program.node])
+        launch = find_launch(test, build, launchers)
+        suite.launches.append(launch)
+        suite.uses[test.node].append(SETTINGS)
+        if program := launch.program or build.model.targets.get(TARGET + test.placeholder_for):
+            suite.uses[test.node].append(program.node)
         elif test.node in described:
             words = launch.command[:1] + [w for w in launch.command if w.endswith(SCRIPT_SUFFIXES)]
-            described_scripts.update(project.roots.node(word, launch.directory) for word in words)
-        elif TARGET + test.placeholder_for not in targets:
-            scripts.add(test.node)
-            if not (is_observed or test.node in base.unobserved):
-                found.doubts.append(script_doubt(launch))
-    doubt_never_skipped(project, suite, found)
-    suite = suite._replace(launches=launches, scripts=scripts, described_scripts=described_scripts)
-    return suite, found
-
-
-def link_run_order(suite: Suite, base: Snapshot, found: Findings) -> None:
-    """Whatever runs first may leave something behind for what runs after it."""
-    for node, other, how in prerequisites(suite.tests):
-        if how:
-            found.link(other, node, how)
-    for node in suite.nodes.keys() & base.suppliers.keys():
-        for supplier in base.suppliers[node]:
-            found.link(supplier, node, "it used what that test wrote or served")
-    for test in suite.tests:
-        found.declare(test.node, [SETTINGS])
-        for fixture in test.values("FIXTURES_REQUIRED"):
-            found.link(test.node, CLEANUP + fixture, "used by it")
-        for fixture in test.values("FIXTURES_CLEANUP"):
-            found.link(CLEANUP + fixture, test.node, "it cleans it up")
-
-
-def link_placeholder(project: Project, placeholder: Test, found: Findings) -> list[Test]:
-    """The tests that the base found in the program that a placeholder waits for."""
-    target = TARGET + placeholder.placeholder_for
-    rows = project.base.discovered.get(target, []) if project.base else []
-    tests = [Test(*parse_json_text(project.roots.restore(row))) for row in rows]
-    found.declare(placeholder.node, [target, *(test.node for test in tests)])
-    for test in tests:
-        test.script = placeholder.script
-    if not tests:
-        problem = f"the base found no tests in {placeholder.placeholder_for}"
-        found.doubt(placeholder.node, Reason.NO_BASE_EVIDENCE, problem)
-    return tests
-
-
-def matching_tests(suite: Suite, where: str, glob: str, found: Findings) -> list[str]:
-    """The nodes of the tests that a rule names, exactly or by a glob."""
-    nodes = [TEST + glob] if TEST + glob in suite.nodes else []
-    if re.search(r"[*?[\\]", glob):
-        nodes += filter(name_matcher(TEST + glob), suite.nodes)
-    if not nodes:
-        found.warnings.append(f"{where}: no test matches {glob!r}")
-    return nodes
-
-
-def link_runs_rules(rules: UserRules, build: Build, suite: Suite, found: Findings) -> set[str]:
-    """The tests that a `runs` rule describes."""
-    described = set()
-    for where, (glob, *names) in rules.of("runs"):
-        targets = [target_named(build.model, name, where) for name in names]
-        sources = [node for target in targets for node in (target.node, *target.artifacts)]
-        for test in matching_tests(suite, where, glob, found):
-            described.add(test)
-            if test not in suite.observed:
-                for source in sources:
-                    found.link(source, test, "by a `runs` rule")
-    return described
+            suite.described_scripts.update(project.roots.node(w, launch.directory) for w in words)
+        else:
+            suite.scripts.add(test.node)
+            found.doubts.append(script_doubt(launch))
+    return suite
 
 
 def target_named(model: Model, name: str, where: str) -> Target:
@@ -6267,146 +6228,257 @@ def script_doubt(launch: Launch) -> Doubt:
     return Doubt(launch.test.node, Reason.SCRIPT_TEST, problem, remedy)
 
 
-def doubt_never_skipped(project: Project, suite: Suite, found: Findings) -> None:
-    """Doubt the tests that run whatever changed."""
-    ledger, base = project.ledger or Ledger(), project.base or Snapshot()
-    for node in suite.nodes.keys() & base.unobserved.keys():
-        problem = f"{name_of(node)} was not observed at the base: {base.unobserved[node]}"
-        found.doubt(node, Reason.NOT_OBSERVED, problem)
-    globs = [(where, glob) for where, words in project.rules.of("always") for glob in words]
-    always = [node for where, glob in globs for node in matching_tests(suite, where, glob, found)]
-    unlistable = [node for node in suite.nodes if UNLISTABLE.search(name_of(node))]
-    causes: list[tuple[Reason, str, Iterable[str]]] = [
-        (Reason.ALWAYS_RULE, "matches an `always` rule", always),
-        (Reason.FAILED_AT_BASE, "did not pass at the base", base.failed - base.unobserved.keys()),
-        (Reason.RISKY_HISTORY, "last failed", (TEST + name for name in ledger.streaks)),
-        (Reason.RISKY_HISTORY, "is flaky", (TEST + name for name in ledger.flaky)),
-        (Reason.UNLISTABLE_NAME, "is a name that no skip list can hold", unlistable),
-    ]
-    for reason, problem, nodes in causes:
-        for node in suite.nodes.keys() & nodes:
-            found.doubt(node, reason, f"{name_of(node)} {problem}")
+# == 22. Answers ===================================================================================
 
 
-# == 21. Change ====================================================================================
+def subject_of(question: str) -> str:
+    """The file or the directory that a question is about, or else the question itself."""
+    return name_of(question) if question.startswith((LISTING, ROOM, BYTES)) else question
 
 
-def source_digests(
-    project: Project, build: Build, named: Iterable[str] = (), unhashed: Container[str] = ()
-) -> dict[str, str]:
-    """A digest of each file in the checkout, and of those named that a walk of it does not meet."""
-    files, found = project.files, {}
-    for node, kind in files.below(".").items():
+def is_file_node(node: str) -> bool:
+    return node[0] != "<" or in_build(node)
+
+
+def listing_digest(kinds: Mapping[str, str]) -> str:
+    return digest(encode(f"{basename(node)}/{kinds[node]}/") for node in sorted(kinds))
+
+
+def has_run_tests(project: Project) -> bool:
+    """CTest notes the cost of each test that it runs. With none, it writes only `---`."""
+    info = project.files.disk.status(f"{project.roots.build}/{COST_FILE}")
+    return bool(info and info.st_size > len("---\r\n"))
+
+
+class Answers:
+    """Answers each question about the present tree, in a word that is the same on another machine.
+
+    `ask` serves both to store a fact and to check it.
+    """
+
+    def __init__(self, project: Project, build: Build, suite: Suite) -> None:
+        self.project = project
+        self.build = build
+        self.suite = suite
+        self.files = project.files
+        self.ask = cache(self.answer)
+        # The groups of tests that may meet at a file. Lists adds those that it guesses.
+        self.sharers = dict(project.base.sharers) if project.base else {}
+
+    def answer(self, question: str) -> str:
+        subject = subject_of(question)
+        if subject in self.outdated:
+            return UNKNOWN
+        if is_file_node(question):
+            return self.file(question)
+        kinds: dict[str, Callable[[str], str]] = {
+            LISTING: self.listing,
+            ROOM: self.room,
+            BYTES: self.files.product_digests.__getitem__,
+            TEST: self.definition,
+            PROGRAM: self.program,
+            SETUP: self.fixture,
+            ORDER: self.order,
+            SETTINGS: self.settings,
+        }
+        kind, bracket, name = question.partition(">")
+        return kinds[kind + bracket](name) if kind + bracket in kinds else UNKNOWN
+
+    @cached_property
+    def outdated(self) -> set[str]:
+        """The artifacts that may not have been built since their commands changed.
+
+        Under Ninja no file's time shows new flags, so the same bytes may only mean "not rebuilt".
+        """
+        build = self.build
+        before = self.project.base.definitions if self.project.base else build.definitions
+        waiting = set()
+        for node, text in build.definitions.items():
+            target = build.owners.get(node) or build.model.targets[TARGET + name_of(node)]
+            is_old = all(self.files.times[file] < build.model.time for file in target.artifacts)
+            if before.get(node, text) != text and is_old:
+                waiting.add(target.node)
+        waiting = closure(waiting, build.model.dependents)
+        return {node for node, owner in build.owners.items() if owner.node in waiting}
+
+    def file(self, node: str) -> str:
+        """A program or a library counts without its debug information and its build id."""
+        files = self.files
+        info = files.disk.status(files.roots.path(node), follow=False)
+        if not info:
+            return ABSENT
+        if stat.S_ISLNK(info.st_mode):
+            return files.source_digests[node] or UNKNOWN
+        if not stat.S_ISREG(info.st_mode):
+            return DIRECTORY if stat.S_ISDIR(info.st_mode) else SPECIAL
+        if in_build(node):
+            digests = files.artifact_digests if node in self.build.owners else files.product_digests
+            return digests[node]
+        text = files.source_digests[node] or files.content_digest(node)
+        return text + "x" if text and info.st_mode & stat.S_IXUSR else text
+
+    def room(self, node: str) -> str:
+        """What is in the way of a test that writes a file anew."""
+        info = self.files.disk.status(self.files.roots.path(node), follow=False)
+        return FREE if not info or stat.S_ISREG(info.st_mode) else self.file(node)
+
+    @cached_property
+    def tree(self) -> dict[str, str]:
+        """The kind of each node in the checkout and the build, less the reports of any run."""
+        kinds = {**self.files.below("."), **self.files.below(BUILD)}
+        return {node: kinds[node] for node in kinds if not self.is_report(node)}
+
+    def is_report(self, node: str) -> bool:
+        """A report that lay in a subdirectory before the build ended is the project's sample."""
+        files = self.files
+        if node in self.project.own_files or node == f"{BUILD}/Testing":
+            return True
+        if not (
+            node.endswith((".xml", ".json", ".jsonl", ".snapshot", ".md")) and files.is_file(node)
+        ):
+            return False
+        if self.project.rules.is_in_ignored_tree(node):
+            return False
+        is_old = files.was_written(node, 0, self.build.plan.last_build())
+        is_sample = is_old and parent(node) not in (".", BUILD)
+        return not is_sample and files.source_digests[node] is None
+
+    @cached_property
+    def children(self) -> dict[str, list[str]]:
+        return group_by(parent, self.tree)
+
+    def listing(self, directory: str) -> str:
+        if directory in (".", BUILD) or directory in self.tree:
+            children = self.children.get(directory, ())
+            return listing_digest({node: self.tree[node] for node in children})
+        try:
+            entries = self.files.disk.entries(self.files.roots.path(directory))
+        except InputError:
+            return UNKNOWN
+        names = entries.keys() - {"__pycache__"}
+        return listing_digest({f"{directory}/{name}": entries[name] for name in names})
+
+    def definition(self, name: str) -> str:
+        """The scripts say the same before and after a build, so they are preferred to the export."""
+        if name not in self.suite.by_name:
+            return ABSENT
+        tests = self.suite.by_name[name]
+        catalogue = self.project.catalogue
+        if catalogue and not catalogue.scripts.problems:
+            tests = catalogue.scripts.tests.get(name, tests)
+        return digest(sorted(encode(test.encode(self.files.roots)) for test in tests))
+
+    def program(self, name: str) -> str:
+        """Where CTest finds the program of a test, such as `python3`."""
+        words = (word for test in self.suite.by_name.get(name, ()) for word in test.command[:1])
+        return order_digest(self.files.roots.node(self.files.disk.real(word)) for word in words)
+
+    def fixture(self, name: str) -> str:
+        """Which tests set it up."""
+        tests = self.suite.ties.needs.get(SETUP + name)
+        return order_digest(sorted(set(tests))) if tests else ABSENT
+
+    @cached_property
+    def turns(self) -> dict[str, int]:
+        return run_order(self.suite.tests)
+
+    def order(self, path: str) -> str:
+        return self.order_of(self.sharers[path]) if path in self.sharers else ABSENT
+
+    def order_of(self, tests: set[str]) -> str:
+        return order_digest(sorted(tests & self.turns.keys(), key=self.turns.__getitem__))
+
+    def settings(self, _: str) -> str:
+        """A digest of what CTest runs or reads before any test, and which can thus alter them all."""
+        files = self.files
+        if not self.project.catalogue:
+            return UNKNOWN
+        scripts = self.project.catalogue.scripts
+        nodes = map(files.roots.node, [*scripts.settings, *Catalogue.CUSTOM_FILES])
+        texts = [files.content_digest(node, portable=True) for node in nodes]
+        texts += re.findall(r"\nTimeOut:.*", files.try_text(f"{BUILD}/DartConfiguration.tcl"))
+        texts += map(files.roots.portable, scripts.variables)
+        return digest(map(encode, texts))
+
+
+# == 23. Change ====================================================================================
+
+
+def checkout_files(project: Project, build: Build, answers: Answers) -> set[str]:
+    """The files that a snapshot describes: those of the checkout that the build does not make.
+
+    In an ignored tree, such as `node_modules`, only those count that the build reads.
+    """
+    found = set()
+    for node, kind in project.files.below(".").items():
         if kind == "unreadable" and not project.rules.ignored.cover(f"{node}/*"):
             remedy = f"Make it readable, or add `ignore {path_glob(node + '/')}` to .diff2test."
             remedy = "Make it readable." if is_setup_file(f"{node}/*") else remedy
-            raise Unusable(Reason.UNKNOWN_PATH, f"cannot list {files.roots.path(node)}", remedy)
-    others = [node for node in set(named) - files.below(".").keys() if is_source_file(files, node)]
-    for node in [*files.files_below("."), *others]:
-        if node not in build.makers and node not in project.own_files:
-            found[node] = UNHASHED if node in unhashed else files.source_digests[node]
-    return {node: text for node, text in found.items() if text is not None}
+            raise Unusable(Reason.UNKNOWN_PATH, f"cannot list {project.roots.path(node)}", remedy)
+        if kind in ("file", "link") and not project.rules.is_in_ignored_tree(node):
+            found.add(node)
+    found.intersection_update(answers.tree)
+    found.update(
+        filter(in_checkout, build.known_files | project.rules_nodes), files_around(project)
+    )
+    return found.difference(build.makers, project.own_files)
 
 
-def is_source_file(files: Files, node: str) -> bool:
-    """Whether it is above the checkout, or in it by its real name and outside version control."""
-    if not (in_checkout(node) and files.is_file(node)):
-        return False
-    is_own = files.NOT_SOURCE.isdisjoint(node.split("/")) and files.in_real_directory(node) == node
-    return is_own or node.startswith("../")
-
-
-def files_nearby(project: Project) -> list[str]:
-    """The files above the checkout, as far as they are searched.
+def files_around(project: Project) -> Iterator[str]:
+    """The files above the checkout that set up the tests, or that a rule names.
 
     A repository may be huge, so the search ends one directory away from the path to its top,
     except where a CI definition or a rule's path leads further.
     """
-    files, roots, rules = project.files, project.roots, project.rules
-    stored = [node.count("../") for node in project.base.sources] if project.base else []
+    files = project.files
+    roots = project.roots
+    named = project.rules.everything, project.rules.reads
+    stored = [node.count("../") for node in project.base.files] if project.base else []
     height = max([*stored, sum(contains(roots.top, d) for d in ancestors(roots.checkout))])
-    found = []
     for level in range(1, height + 1):
         for node, kind in files.children("/".join([".."] * level)).items():
             is_wanted = is_setup_file(f"{node}/a.yml") or is_setup_file(f"{node}/*")
             if kind != "directory":
-                found.append(node)
+                nearby = [node]
             elif contains(roots.path(node), roots.checkout) or roots.path(node) == roots.build:
                 continue
-            elif is_wanted or rules.everything.lead_into(node) or rules.reads.lead_into(node):
-                found += files.files_below(node)
+            elif is_wanted or any(globs.lead_into(node) for globs in named):
+                nearby = files.files_below(node)
             else:
-                found += files.children(node)
-    return found
-
-
-def files_around(project: Project) -> list[str]:
-    """Of those, the ones that set up the tests, or that a rule names."""
-    tests = is_setup_file, project.rules.everything.cover, project.rules.reads.cover
-    return [node for node in files_nearby(project) if any(holds(node) for holds in tests)]
+                nearby = list(files.children(node))
+            for file in nearby:
+                if is_setup_file(file) or any(globs.cover(file) for globs in named):
+                    yield file
 
 
 class Change(NamedTuple):
     """The files that have changed."""
 
-    listed: dict[str, list[str]]  # those that must be accounted for, each with all its names
-    files: set[str]  # those names, and the strays: what came or went without being listed
-    added: set[str]  # since the base
-    edited: set[str]  # or deleted, since the base
-    unhashed: set[str]  # the files in ignored trees whose content was not compared
+    listed: dict[str, list[str]]  # by the change list or by the snapshot, each with all its names
+    files: set[str]  # those names, and what lies behind any of them that is a link
+    differing: set[str]  # those that are not as the snapshot has them
 
 
-def place_change(project: Project, build: Build, paths: list[str]) -> tuple[Change, Findings]:
+def place_change(project: Project, answers: Answers, paths: list[str], found: Findings) -> Change:
     """Find the files that the changed paths stand for, and those that differ from the base."""
-    found, base = Findings("place_change"), project.base or Snapshot()
-    known, sources, unhashed = known_files(build), {}, set()
+    build = answers.build
+    differing = set()
+    stored = project.base.files if project.base else {}
     if project.base:
-        around = files_around(project) if project.options.no_diff else []
-        unhashed = set(filter(project.files.is_idle, project.files.files_below(".")))
-        unhashed -= known | project.rules_nodes
-        sources = source_digests(project, build, [*base.sources, *around], unhashed)
-    added = sources.keys() - base.sources.keys() - base.products.keys() - base.litter
-    edited = {node for node, text in base.sources.items() if sources.get(node) != text} - unhashed
-    edited -= project.own_files | build.makers.keys()
-    known.update(base.sources)
-    placer = Placer(project, known, added | edited)
+        for node in checkout_files(project, build, answers).union(filter(in_checkout, stored)):
+            before = stored.get(node, ABSENT)
+            now = answers.ask(node)
+            is_litter = before.startswith(AFTER_TESTS) and now in (ABSENT, before[1:])
+            if now != before and not is_litter and node not in project.own_files:
+                differing.add(node)
+    placer = Placer(project, build.known_files.union(stored), differing)
     nodes = {node for path in paths for node in placer.place(path)} - project.own_files
-    if project.base:
-        added |= {node for node in nodes if node.startswith("../") and node not in base.sources}
-    edited -= base.litter - sources.keys() - nodes  # A clean checkout lacks what the tests left.
-    nodes |= (edited & sources.keys()) - base.litter
-    if project.options.no_diff:  # No list tells what the change brought or took, so all of it did.
-        executables = set(filter(project.files.is_executable, sources.keys() - unhashed))
-        modes = executables ^ ((base.executables & sources.keys()) - unhashed)
-        nodes |= ((added | edited | modes) - base.litter) | (edited & sources.keys())
-    listed = {node: placer.all_names(node) for node in sorted(nodes)}
+    listed = {node: placer.all_names(node) for node in sorted(nodes | differing)}
     for node in filter(placer.is_joined, listed):
         problem = f"{node!r} looks like several paths on one line"
         found.doubt(SUITE, Reason.CHANGES_UNREADABLE, problem, "Give one path a line.")
-    files = added.union(edited, placer.directories, *listed.values())
-    link_real_names(project, build, files, found)
-    if project.options.no_diff:  # A test may have read such a file before it wrote over it.
-        files |= base.litter & base.sources.keys()
-    return Change(listed, files | placer.behind_links(files), added, edited, unhashed), found
-
-
-def link_real_names(project: Project, build: Build, changed: set[str], found: Findings) -> None:
-    """gcc records a system header by its real name alone, and not by the link that led to it.
-
-    A snapshot keeps these edges for every link, since one that changes no longer tells.
-    """
-    files, links = project.files, list(filter(project.files.is_link, changed))
-    if build.plan.with_digests and not project.base:
-        links += [node for node, kind in files.below(".").items() if kind == "link"]
-    for link in links:
-        for real in filter(build.is_compiled, files.spellings(link)):
-            found.link(link, real, "where the link leads", guess=True)
-
-
-def known_files(build: Build) -> set[str]:
-    """The files that the build's evidence names, whether or not they are still there."""
-    needs = (step.needs for step in build.steps.values())
-    return build.records.nodes.union(build.declared, build.model.inputs, *needs)
+    files = placer.directories.union(*listed.values())
+    return Change(listed, files | placer.behind_links(files), differing)
 
 
 class Placer:
@@ -6461,16 +6533,18 @@ class Placer:
 
     @cached_property
     def recorded_directories(self) -> set[str]:
-        recorded = self.project.base.sources if self.project.base else ()
-        return directories_above(node for node in recorded if not contains("..", node))
+        recorded = self.project.base.files if self.project.base else ()
+        return directories_above(
+            node for node in recorded if in_checkout(node) and not contains("..", node)
+        )
 
     def behind_links(self, nodes: set[str]) -> set[str]:
         """The files that paths lead to through any of these that is a link, or may have been."""
-        files, base = self.files, self.project.base or Snapshot()
+        files = self.files
         links = {node for node in nodes if files.is_link(node) or not files.is_file(node)}
         if not links:
             return set()
-        known = list(filter(in_checkout, self.known.union(base.nodes)))
+        known = list(filter(in_checkout, self.known))
         starts = tuple(f"{link}/" for link in links & directories_above(known))
         found = {node for node in known if node.startswith(starts)}
         for link in filter(files.is_directory, links & files.links):
@@ -6495,7 +6569,7 @@ class Placer:
         return len(with_suffix) > 1 or any(map(self.files.exists, readings))
 
 
-# == 22. Registration ==============================================================================
+# == 24. Registration ==============================================================================
 
 # A new test case changes code that every case of its program runs. Such code is a registrar if it
 # refers to nothing but its own object's data, the functions of cases, and the names listed here.
@@ -6660,9 +6734,6 @@ def with_registrar(atoms: list[Atom], read: Collection[str]) -> list[Atom]:
     only_streams = is_plain and STREAM_SET_UP.issuperset(names.values())
     if only_streams and [atom.name for atom in startup.data] == [STREAM_GUARD]:
         return rest
-    called = [part for atom in atoms if atom.role == ROOT for part in atom.parts]
-    for atom in startup.code + called:
-        atom.runs_early = atom.role == CODE
     return [*atoms, *listed]
 
 
@@ -6774,7 +6845,7 @@ def picked_names(arguments: Sequence[str]) -> dict[bytes, bool]:
     return dict.fromkeys(names, False)
 
 
-# == 23. Links =====================================================================================
+# == 25. Links =====================================================================================
 
 
 def read_code(build: Build, node: str) -> ObjectCode:
@@ -6903,7 +6974,7 @@ class Links:
             nodes.update(self.roots.node(f, place) for f in library_files(name) for place in places)
         return sorted(filter(self.files.is_file, nodes))
 
-    def outcome(self, artifact: str, link: Link, rows: Mapping[str, list[Row]]) -> Linked:
+    def outcome(self, artifact: str, link: Link, rows: Callable[[str], Iterable[Row]]) -> Linked:
         """What the linker made of its inputs, as the artifact's own tables show it."""
         data = self.files.read(artifact)
         read, elf = reader_of(data), parse_elf_sections(reader_of(data), len(data))
@@ -6911,11 +6982,13 @@ class Links:
         if not symbols:
             raise Unusable(Reason.LINK_OPAQUE, "it is stripped of its symbols")
         defined = {self.keys[unversioned(s.name)] for s in symbols if s.section != UNDEFINED}
-        members, starting = dict.fromkeys(link.members, (0, 1)), set()
+        objects = {node: Member(self.files.object_digests[node]) for node in link.members}
+        starting = set()
         for node in filter(link.archived.__contains__, link.members):
-            is_taken = any(row.kind == GLOBAL and row.key in defined for row in rows[node])
-            members[node] = len(exported_keys(rows[node]) - defined), int(is_taken)
-            if any(row.kind == STARTING for row in rows[node]):
+            is_taken = any(row.kind == GLOBAL and row.key in defined for row in rows(node))
+            absent = {row.key for row in rows(node) if row.kind in (GLOBAL, COPY)} - defined
+            objects[node] = Member(objects[node].digest, len(absent), int(is_taken))
+            if any(row.kind == STARTING for row in rows(node)):
                 starting.add(encode(basename(self.build.units[node].source)))
         exports = [(symbol, version) for symbol, version in dynamic if symbol.section > UNDEFINED]
         loader = b"".join(read(s.start, s.size) for s in elf.sections if s.name == b".dynstr")
@@ -6939,7 +7012,10 @@ class Links:
         digests = {key: short_digest(encode(self.roots.portable(str(facts[key])))) for key in facts}
         names = (s.name for s, _ in exports if s.binding != WEAK or not LIBRARY_NAME.match(s.name))
         offered = frozenset(map(self.keys.__getitem__, names))
-        return Linked(self.build.owners[artifact].node, members, digests, offered)
+        target = self.build.owners[artifact].node
+        return Linked(
+            artifact, self.files.artifact_digests[artifact], target, objects, digests, offered
+        )
 
     def unmet(self, wanted: set[bytes], link: Link) -> list[bytes]:
         """The linker may let such a name pass, and the library then fails to load."""
@@ -6965,10 +7041,6 @@ class Links:
         return facts
 
 
-def short_digest(data: bytes) -> str:
-    return digest([data])[:KEY_LENGTH]
-
-
 def rows_of(node: str, atoms: list[Atom]) -> Iterator[tuple[Atom, bytes, Row]]:
     """A row for each global name, and for each atom without one.
 
@@ -6983,2147 +7055,1389 @@ def rows_of(node: str, atoms: list[Atom]) -> Iterator[tuple[Atom, bytes, Row]]:
         text = short_digest(content)
         if atom.role in (ROOT, REGISTRAR):
             kind = STARTING if atom.role == ROOT else REGISTERING
-            yield atom, atom.name, Row(short_digest(b"+" + atom.name), kind, text)
+            yield (
+                atom,
+                atom.name,
+                Row(private_key(node, short_digest(b"+" + atom.name)), kind, text),
+            )
         elif not atom.exports:
-            yield atom, atom.name, Row(short_digest(atom.name), PRIVATE, text)
-
-
-def exported_keys(rows: Iterable[Row]) -> set[str]:
-    return {row.key for row in rows if row.kind in (GLOBAL, COPY)}
-
-
-# == 24. Functions =================================================================================
-
-# Compare the old and the new run of a test at their first difference. Up to there, it entered only
-# functions that were recorded. So it ran changed code in one of them; or it used changed data or
-# unrecorded code, to which one of them leads by relocations; or the loader used something changed.
-# The snapshot holds, for each atom, the tests that can have come upon it in any of these ways.
-
-
-class Cause(NamedTuple):
-    """A difference in one object, and the tests that would notice."""
-
-    text: str  # what such a test did, with <source> for the name of the object's source
-    tests: int
-    function: str = ""  # if that is what differs
-    is_registrar: bool = False  # if so, any test that does not pick one case would notice too
-    remark: tuple[Reason, str] | None = None  # why it is more than a change to one function
-
-    def noticing(self, linked: Linked) -> int:
-        """Of the tests that are judged by the functions of an artifact, those that must run."""
-        return linked.tests & (self.tests | ~linked.spared if self.is_registrar else self.tests)
-
-
-STARTUP_CAUSE = Cause(
-    "ran the start-up code of <source>, which changed",
-    EVERY_TEST,
-    remark=(Reason.STARTUP_CHANGED, "changes what runs before `main`, beyond registering cases"),
-)
-
-
-class Functions(NamedTuple):
-    """What the objects say about the programs and libraries that differ from the base."""
-
-    judged: dict[str, set[str]]  # by artifact, the tests for which only its functions count
-    changed: dict[tuple[str, str], int]  # by function and source, how many tests it reaches
-    remarks: list[Doubt]  # why more is selected than by function
-
-
-def compare_functions(project: Project, build: Build) -> tuple[Functions, Findings]:
-    """Find the functions and data that differ from the base. Each is a start for the walk."""
-    found, functions = Findings("compare_functions"), Functions({}, {}, [])
-    base, files = project.base, project.files
-    if not (base and base.code) or project.options.before_build:
-        return functions, found
-    comparer = CodeComparer(build, base.code, base.roots_digest == project.roots.digest)
-    reached: defaultdict[tuple[str, str], int] = defaultdict(int)
-    for before, old in base.code.artifacts.items():
-        target = build.model.targets.get(old.target)
-        rule = build.plan.link_rule(target) if target and target.kind in LINKED else None
-        artifact = rule.outputs[0] if rule else before
-        if not rule or files.artifact_digests[artifact] in ("", base.states.get(artifact)):
-            continue
-        functions.remarks.extend(old.doubts(artifact))
-        try:
-            causes = comparer.compare(artifact, old) if old.tests else []
-        except InputError as error:
-            reason = reason_of(error, Reason.CODE_UNREADABLE)
-            functions.remarks.append(Doubt(artifact, reason, f"{artifact}: {error}"))
-            continue
-        names, tests = [before], old.tests
-        if artifact != before:  # A library has a new version number, and so a new file name.
-            is_library = build.kind_of(artifact) == "SHARED_LIBRARY"
-            if not (is_library and rule.aliases and parent(artifact) == parent(before)):
-                continue
-            names, tests = [before, *rule.aliases], tests & ~old.unchecked
-        for name in names:
-            functions.judged[name] = set(base.code.names_of(tests))
-        for node, cause in causes:
-            source = build.units[node].source if node in build.units else node
-            noticing = cause.noticing(old)
-            if cause.function:
-                reached[cause.function, source] |= noticing
-            if noticing and cause.remark:
-                problem = f"{artifact}: {source} {cause.remark[1]}"
-                functions.remarks.append(Doubt(artifact, cause.remark[0], problem))
-            text = cause.text.replace("<source>", source)
-            select(found, base.code.names_of(noticing & tests), node, text)
-            tests &= ~noticing  # One cause is enough for a test.
-    functions.changed.update((key, bin(tests).count("1")) for key, tests in reached.items())
-    return functions, found
-
-
-def select(found: Findings, tests: list[str], node: str, text: str) -> None:
-    if tests:
-        found.differences[OBSERVED + text] = text
-        found.declare(OBSERVED + text, [node])
-    for test in tests:
-        found.declare(test, [OBSERVED + text])
-
-
-class CodeComparer:
-    """Holds the objects of a build against the rows of the base."""
-
-    def __init__(self, build: Build, index: CodeIndex, is_same_place: bool) -> None:
-        self.build, self.index, self.is_same_place = build, index, is_same_place
-        self.links = Links(build)
-        self.new_rows: Memo[str, list[tuple[Atom, bytes, Row]]] = Memo(self.read_rows)
-        self.differs: Memo[str, bool] = Memo(self.is_different)
-        self.causes: Memo[str, list[Cause]] = Memo(self.compare_object)
-        self.rows_now: Memo[str, list[Row]] = Memo(self.current_rows)
-        self.strong_keys: Memo[str, set[str]] = Memo(self.read_strong_keys)
-
-    def is_different(self, node: str) -> bool:
-        old = self.index.objects.get(node, "").partition(" ")[0]
-        return not old or self.build.files.content_digest(node) != old
-
-    def read_rows(self, node: str) -> list[tuple[Atom, bytes, Row]]:
-        return list(rows_of(node, read_code(self.build, node).atoms))
-
-    def current_rows(self, node: str) -> list[Row]:
-        if self.differs[node]:
-            return [row for *_, row in self.new_rows[node]]
-        return self.index.rows[node]
-
-    def compare(self, artifact: str, old: Linked) -> list[tuple[str, Cause]]:
-        """Each (object, cause). Raise if the objects do not tell all that differs."""
-        link = self.links.describe(artifact)
-        new = self.links.outcome(artifact, link, self.rows_now)
-        keys = {*new.facts, *old.facts}
-        changed = {key for key in keys if new.facts.get(key) != old.facts.get(key)}
-        for fact in sorted(changed - {EXPORTS}):
-            if EXPORTS in changed or not fact.startswith(VERSION_SCRIPT):
-                raise Unusable(Reason.LINK_CHANGED, f"{fact} changed")
-        kept = old.members.keys() & link.members
-        if [n for n in old.members if n in kept] != [n for n in link.members if n in kept]:
-            raise Unusable(Reason.LINK_CHANGED, "the order of its objects changed")
-        has_same_members = self.is_same_place and list(old.members) == link.members
-        if has_same_members and not any(map(self.differs.__getitem__, link.members)):
-            raise Unusable(Reason.LINK_CHANGED, "it differs, although its objects do not")
-        causes = [(artifact, self.rebound(old, new))]
-        for node, share in new.members.items():
-            causes += [(node, cause) for cause in self.causes[node]]
-            if share != old.members.get(node):
-                causes.append((node, self.came_or_went(artifact, node)))
-        for node in (node for node in old.members if node not in kept):
-            causes += [(node, self.lose(row)) for row in self.index.rows[node]]
-        causes += self.contests(link)
-        return sorted(causes, key=lambda pair: not pair[1].function)
-
-    def rebound(self, old: Linked, new: Linked) -> Cause:
-        """Who notices a name that is exported now, or no longer: its users may get another copy.
-
-        Whatever still imports one that has gone may not even load.
-        """
-        tests = self.reach(row for key in old.exports ^ new.exports for row in self.copies(key))
-        for key in old.exports - new.exports:
-            tests |= self.importers.get(key, 0)
-        return Cause("used a name that <source> now exports, or no longer does", tests)
-
-    @cached_property
-    def importers(self) -> dict[str, int]:
-        """By the key of a name, the tests that load something which now imports it."""
-        found: defaultdict[str, int] = defaultdict(int)
-        for linked in self.index.artifacts.values():
-            target = self.build.model.targets.get(linked.target)
-            for artifact in target.artifacts[:1] if target else ():
-                for symbol in filter(is_required, self.links.loader_tables[artifact]):
-                    found[self.links.keys[symbol.name]] |= linked.tests
-        return found
-
-    def contests(self, link: Link) -> Iterator[tuple[str, Cause]]:
-        """If a member of an archive defines a name again, any change may make the linker switch."""
-        definers = defaultdict(list)
-        for node in link.members:
-            for row in self.rows_now[node]:
-                if row.kind == GLOBAL:
-                    definers[row.key].append(node)
-        for key, nodes in definers.items():
-            archived = [node for node in nodes if node in link.archived]
-            if archived and len(nodes) > 1 and not self.is_settled(key, nodes, archived):
-                tests = self.reach(self.copies(key))
-                yield archived[-1], Cause("used a name that <source> and another define", tests)
-
-    def is_settled(self, key: str, nodes: list[str], archived: list[str]) -> bool:
-        """An object that is always linked wins, unless it is weak and a member is not."""
-        if nodes == archived:
-            return False
-        strong = {node for node in nodes if key in self.strong_keys[node]}
-        return not strong or not strong.issubset(archived)
-
-    def read_strong_keys(self, node: str) -> set[str]:
-        symbols = (s for s in read_symbols(self.build.files, node) if s.section > UNDEFINED)
-        return {self.links.keys[unversioned(s.name)] for s in symbols if s.binding == STRONG}
-
-    def compare_object(self, node: str) -> list[Cause]:
-        if not self.differs[node]:
-            return []
-        old = defaultdict(list)
-        for row in self.index.rows[node]:
-            old[row.key].append(row)
-        before = {(row.key, row.digest) for row in self.index.rows[node]}
-        after = {(row.key, row.digest) for row in self.rows_now[node]}
-        fresh = {key for key, _ in after - before}
-        causes = [self.gain(*entry, old) for entry in self.new_rows[node] if entry[2].key in fresh]
-        gone = {key for key, _ in before - after} - fresh
-        return causes + [self.lose(row) for row in self.index.rows[node] if row.key in gone]
-
-    def gain(self, atom: Atom, name: bytes, row: Row, old: Mapping[str, list[Row]]) -> Cause:
-        """Who notices a row that is new, or that is not as it was."""
-        before, shown = old.get(row.key, []), readable_name(name)
-        tests = self.reach(before) | self.displaced(row)
-        if row.kind == STARTING or atom.runs_early:
-            return STARTUP_CAUSE
-        if row.kind == COPY and not LIBRARY_NAME.match(name):  # It may displace another version.
-            copies = self.copies(row.key)
-            tests |= self.reach(copies) if all(other.kind == OUTSIDE for other in copies) else 0
-        if row.kind == REGISTERING:
-            tests |= self.set_up_by(atom, old)
-            return Cause(
-                "may depend on how <source> registers its cases, which changed", tests, "", True
-            )
-        if atom.role != CODE:
-            what = f"the test cases of {shown.partition(':')[2]}" if b":" in name else shown
-            return Cause(
-                f"used {what} (<source>), which {'changed' if before else 'is new'}", tests
-            )
-        remark = None
-        if atom.is_pooled:
-            remark = Reason.FLAGS_MISSING, "is compiled without -ffunction-sections"
-        text = f"entered {shown} (<source>), which changed"
-        if not before:
-            text = f"used {shown}, which <source> now defines"
-        is_boilerplate = not before and (atom.is_copy or CASE_FUNCTION.fullmatch(shown))
-        return Cause(text, tests, "" if atom.is_pooled or is_boilerplate else shown, remark=remark)
-
-    def lose(self, row: Row) -> Cause:
-        """Who notices that a row has gone. Whatever named a private one has changed as well."""
-        if row.kind == STARTING or row.key == self.links.keys[STREAM_GUARD]:
-            return STARTUP_CAUSE
-        is_missed = row.kind != PRIVATE and (row.kind != COPY or self.displaced(row))
-        tests = self.reach([row]) if is_missed else 0
-        return Cause(
-            "used code or data that has gone from <source>", tests, "", row.kind == REGISTERING
-        )
-
-    def came_or_went(self, artifact: str, node: str) -> Cause:
-        """Who notices that an object joins a link or leaves it. Another may hold it as well."""
-        rows, tests = self.rows_now[node], 0
-        for other, linked in self.index.artifacts.items():
-            if other != artifact and node in linked.members:
-                tests |= linked.tests
-        tests, kinds = tests and tests & self.reach(self.index.rows[node]), {r.kind for r in rows}
-        for row in rows:
-            tests |= self.displaced(row)
-        for atom, *_ in self.new_rows[node] if REGISTERING in kinds else ():
-            tests |= self.set_up_by(atom, {})
-        text = "ran or loaded code that the linker now takes from <source>, or no longer does"
-        return STARTUP_CAUSE if STARTING in kinds else Cause(text, tests, "", REGISTERING in kinds)
-
-    def set_up_by(self, registrar: Atom, old: Mapping[str, list[Row]]) -> int:
-        """The tests that used its variables and cases, by its object's old rows or by name."""
-        names = (name for atom in registrar.touched for name in atom.exports or [atom.name])
-        keys = map(short_digest, names)
-        return self.reach(row for key in keys for row in old.get(key, []) + self.copies(key))
-
-    def displaced(self, row: Row) -> int:
-        """The tests that used another definition of a global name, or asked for it in vain."""
-        if row.kind not in (GLOBAL, COPY):
-            return 0
-        others = [other for other in self.copies(row.key) if other.digest != row.digest]
-        return self.reach(other for other in others if row.kind == GLOBAL or other.kind != OUTSIDE)
-
-    def copies(self, key: str) -> list[Row]:
-        return [row for row in self.index.rows_with(key) if row.kind != PRIVATE]
-
-    def reach(self, rows: Iterable[Row]) -> int:
-        tests = 0
-        for row in rows:
-            tests |= self.index.sets[row.tests]
-        return tests
-
-
-# == 25. Observations ==============================================================================
-
-# A test that passed repeats its run if every file that it read, every absence that it probed and
-# every listing that it made is the same in the built tree. How the tree was made does not matter.
-
-ABSENT, DIRECTORY, SPECIAL, LINK_TO = "absent", "directory", "special", "link:"
-FREE = "free"  # nothing or a plain file, either of which a test can write over
-UNREADABLE = "unreadable"  # the one state that equals no other, nor itself
-
-
-def subject_of(node: str) -> str:
-    """The file or the directory that an observation is about."""
-    return name_of(node) if node.startswith((LISTING, ROOM, BYTES)) else node
-
-
-class States:
-    """What a test would find at each node, in a word that compares equal on another machine."""
-
-    def __init__(self, project: Project, build: Build, litter: Container[str]) -> None:
-        self.project, self.build, self.files = project, build, project.files
-        self.litter = litter  # what the tests make, which no listing shows
-        self.of: Memo[str, str] = Memo(self.read)
-
-    def read(self, node: str) -> str:
-        if node.startswith(LISTING):
-            return self.read_listing(name_of(node))
-        files, path = self.files, self.files.roots.path(subject_of(node))
-        info = files.disk.status(path, follow=False)
-        if node.startswith(ROOM) and (not info or stat.S_ISREG(info.st_mode)):
-            return FREE
-        if not info:
-            return ABSENT
-        if stat.S_ISLNK(info.st_mode):
-            return LINK_TO + files.roots.portable(files.disk.link_text(path))
-        if not stat.S_ISREG(info.st_mode):
-            return DIRECTORY if stat.S_ISDIR(info.st_mode) else SPECIAL
-        if node.startswith(BYTES):
-            return files.product_digests[name_of(node)] or UNREADABLE
-        if in_build(node):
-            return self.build.digest_of(node) or UNREADABLE
-        text = files.source_digests[node] or files.content_digest(node)
-        if not text:
-            return UNREADABLE
-        return text + "x" if info.st_mode & stat.S_IXUSR else text
-
-    @cached_property
-    def tree(self) -> dict[str, str]:
-        """The kind of each node in the checkout and the build, less the reports of any run."""
-        kinds = {**self.files.below("."), **self.files.below(BUILD)}
-        return {node: kinds[node] for node in kinds if not self.is_report(node)}
-
-    def is_report(self, node: str) -> bool:
-        if node in self.project.own_files or node == f"{BUILD}/Testing":
-            return True
-        files, suffixes = self.files, (".xml", ".json", ".jsonl", ".snapshot", ".md")
-        if not (node.endswith(suffixes) and files.is_file(node)):
-            return False
-        is_sample = parent(node) not in (".", BUILD) and files.was_written(node, 0, self.built)
-        return not is_sample and files.source_digests[node] is None
-
-    @cached_property
-    def built(self) -> int:
-        return self.build.plan.last_build()
-
-    @cached_property
-    def children(self) -> dict[str, list[str]]:
-        return group_by(parent, self.tree)
-
-    def read_listing(self, directory: str) -> str:
-        if directory in (".", BUILD) or directory in self.tree:
-            kinds = {node: self.tree[node] for node in self.children.get(directory, ())}
-        else:
-            try:
-                entries = self.files.disk.entries(self.files.roots.path(directory))
-            except InputError:
-                return UNREADABLE
-            names = entries.keys() - {"__pycache__"}
-            kinds = {f"{directory}/{name}": entries[name] for name in names}
-        return listing_digest(kinds, self.litter)
-
-
-def listing_digest(kinds: Mapping[str, str], litter: Container[str]) -> str:
-    return digest(encode(f"{basename(n)}/{kinds[n]}/") for n in sorted(kinds) if n not in litter)
-
-
-class Observed(NamedTuple):
-    """What the recording says about a change."""
-
-    read: set[str]  # the files that any observed test used
-    guessed: set[str]  # the tests that may be skipped, but not on their observations alone
-
-
-def check_observations(
-    project: Project,
-    build: Build,
-    suite: Suite,
-    listed: Collection[str],
-    judged: Mapping[str, Container[str]],
-) -> tuple[Observed, Findings]:
-    """Find the observations that no longer hold. Each is one more start for the walk.
-
-    `judged` has, by artifact, the tests that its functions select in place of its bytes.
-    """
-    found, base = Findings("check_observations"), project.base
-    if not (base and (observations := base.ever_observed())):
-        return Observed(set(), set(suite.nodes)), found
-    runnable = suite.runnable
-    guessed = (runnable & base.definitions.keys()) - base.failed - set(suite.observed)
-    judge, users = ObservationJudge(project, build, base, listed), defaultdict(list)
-    for user in observations.keys() & {*runnable, SETTINGS}:
-        users[observations[user]].append(user)
-    read = set[str]().union(*users)
-    pending = set(filter(judge.is_pending, read))
-    for node in read - pending:
-        if difference := judge.difference(node):
-            found.differences[OBSERVED + node] = difference
-            found.declare(OBSERVED + node, [node])
-    differing, products = set(map(name_of, found.differences)), read & build.makers.keys()
-    judged = {node: judged[node] for node in judged if not judge.may_be_outdated(node)}
-    for nodes, group in users.items():
-        for user in group:
-            whole = nodes.difference(n for n in nodes & judged.keys() if user in judged[n])
-            found.declare(user, [OBSERVED + node for node in whole & differing])
-            for node in nodes & products:
-                if build.files.exists(node) or build.is_default(node):  # Else it is no damage.
-                    found.rest(user, build.with_maker(node))
-            unsure = whole & pending
-            if user in base.outdated:  # Its programs may load other libraries by now.
-                unsure = unsure.union(nodes & build.owners.keys())
-            for node in unsure:  # Only the graph can tell, as it does with no recording.
-                guessed.add(user)
-                for source in build.with_maker(subject_of(node)):
-                    found.link(source, user, "used at the base", guess=True)
-    for test in (test for test in suite.tests if test.node in suite.observed and test.command):
-        if not judge.was_run(test):
-            found.differences[test.node] = f"CTest now finds {test.command[0]}"
-    for node, file in reordered_tests(suite, base):
-        found.differences[node] = f"shares {file} with tests that now run in another order"
-    return Observed(read, guessed - {SETTINGS}), found
-
-
-def reordered_tests(suite: Suite, base: Snapshot) -> Iterator[tuple[str, str]]:
-    """Each (test, file) where the tests that use a written file no longer take the same turns."""
-    turns = run_order(suite.tests) if base.sharers else {}
-    for file, sharers in sorted(base.sharers.items()):
-        tests = sorted(sharers & turns.keys(), key=turns.__getitem__)
-        if tests != sorted(tests, key=lambda test: base.turns.get(test, "")):
-            yield from ((test, file) for test in tests)
-
-
-def has_run_tests(project: Project) -> bool:
-    """CTest notes the cost of each test that it runs. With none, it writes only `---`."""
-    info = project.files.disk.status(f"{project.roots.build}/{COST_FILE}")
-    return bool(info and info.st_size > len("---\r\n"))
-
-
-class ObservationJudge:
-    """Holds what the tests found at the base against what is there now."""
-
-    def __init__(
-        self, project: Project, build: Build, base: Snapshot, listed: Collection[str]
-    ) -> None:
-        self.project, self.build, self.base = project, build, base
-        # What the change or a build rule brings is no litter, whatever it is called or looks like.
-        litter = base.leftovers.keys() - listed - build.makers.keys()
-        if not has_run_tests(project):
-            litter = {node for node in litter if not in_build(node)}
-        self.leftovers = {node: base.leftovers[node] for node in litter}
-        self.states = States(project, build, litter)
-        self.new_entries = {LISTING + parent(n) for n in listed if n not in base.sources}
-
-    @cached_property
-    def is_partial(self) -> bool:
-        names = map(name_of, self.build.unbuilt)
-        return any(TARGET + name in self.build.plan.default_targets for name in names)
-
-    @cached_property
-    def not_rebuilt(self) -> set[str]:
-        """The targets that may not have been built since their commands changed."""
-        build, old = self.build, self.base.definitions
-        changed = (node for node, text in build.definitions.items() if old.get(node) != text)
-        targets = filter(None, (target_not_rebuilt(build, node) for node in changed))
-        return closure((target.node for target in targets), build.model.dependents)
-
-    def may_be_outdated(self, artifact: str) -> bool:
-        owner = self.build.owners.get(artifact)
-        return owner is not None and owner.node in self.not_rebuilt
-
-    def is_pending(self, node: str) -> bool:
-        """Whether the built tree cannot show if a file is the same as in the base."""
-        build, before_build = self.build, self.project.options.before_build
-        file = subject_of(node)
-        if not in_build(file) and file not in build.makers:
-            return False
-        if before_build:
-            return node not in self.base.configured
-        if file in build.owners:
-            is_elsewhere = self.base.roots_digest != self.project.roots.digest  # It may hold paths.
-            if self.may_be_outdated(file) or (is_elsewhere and self.difference(node)):
-                return True
-        is_missing = self.states.of[node] == ABSENT != self.base.states[node]
-        if node.startswith(LISTING):
-            is_missing = bool(self.difference(node))
-        return is_missing and (file in build.makers or self.is_partial)
-
-    def is_leftover(self, node: str) -> bool:
-        """Whether a file is as the tests left it, or a directory holds nothing but their litter."""
-        state = self.states.of[node]
-        if state != self.leftovers.get(node):
-            return False
-        return state != DIRECTORY or self.states.of[LISTING + node] == listing_digest({}, ())
-
-    def difference(self, node: str) -> str:
-        """How a test would notice that a node has changed, if it has."""
-        old, new = self.base.states[node], self.states.of[node]
-        is_same = new == old or self.is_leftover(node)
-        if is_same and new != UNREADABLE and node not in self.new_entries:
-            return ""
-        if node.startswith(LISTING):
-            return f"listed {name_of(node)}, whose entries differ"
-        if node.startswith(ROOM):
-            return f"wrote {name_of(node)}, where something else is now"
-        if old == ABSENT:
-            return f"looked for {node}, which now exists"
-        verb = "ran" if self.build.kind_of(node) == "EXECUTABLE" else "read"
-        ends = {ABSENT: "has gone", UNREADABLE: "cannot be read"}
-        verb = "used" if old == DIRECTORY else verb
-        return f"{verb} {subject_of(node)}, which {ends.get(new, 'differs')}"
-
-    def was_run(self, test: Test) -> bool:
-        """Whether the program that CTest finds for a test now is one that was seen at the base."""
-        program = test.command[0]
-        if not is_absolute(program) or not self.build.files.disk.status(program):
-            return True
-        node = self.project.roots.nodes[self.real_paths[program]]
-        return self.base.states.get(node, ABSENT) != ABSENT or node in self.base.litter
-
-    @cached_property
-    def real_paths(self) -> Memo[str, str]:
-        return Memo(self.build.files.disk.real)
+            yield atom, atom.name, Row(private_key(node, short_digest(atom.name)), PRIVATE, text)
 
 
 # == 26. Names =====================================================================================
 
-# Without a recording, what a test uses when it runs is guessed from the names in every text that
-# it is known to use: its command, its environment, the definitions and string literals of its
-# code, and the scripts and inputs that those name in turn. One finder serves them all.
+# Without a recording, what a test uses when it runs is guessed from names, by one blunt rule. Cut a
+# text into words, and take the last plain part of each. That stands for every file or directory of
+# its name, with or without a suffix. A directory stands for all below it, a link for where it
+# leads, and a text file for the words in it.
+#
+# The exception is for code and prose, which are full of common words. There a word is only a
+# *hint*: it reaches data as above, but a compiled file, and the text of any file, only by its whole
+# name. Or else the literal "base" in a library would reach all the sources in a directory `base`.
 
-WORD = r"[\w.+%*/\udc80-\udcff-]+"
-PLACEHOLDERS = re.compile(r"\$\{[^{}\n]{0,200}\}|\$[\w@]+|\{\w{0,40}\}|%[-.\d]*[lz]*[a-zA-Z]")
-LONE_WORD = re.compile(rf"""(?m)(?:^|["'])({WORD})(?=\r?$|["'])""")
-IMPORT = re.compile(r"(?im)^[ \t]*(?:import|from|include|require|use|load)\b(.*)")
+WORD = "<word>"
+HINT = "<hint>"
+NAMED_IN = "<named in>"  # a file, and all that its text names
+DATA_BELOW = "<data below>"  # what is in a directory, less the code and the artifacts
+
+WORD_PATTERN = re.compile(r"[\w.+*/\udc80-\udcff-]+")
+PLACEHOLDERS = re.compile(r"\$\{\w{0,200}\}|\$[\w@]+|\{\w{0,40}\}|%[-.\d]*[lz]*[a-zA-Z]")
+INCLUDE = re.compile(r'#[ \t]*include[ \t]*["<]([^">\n]*)')
 LOADER_PATH = re.compile(r"(?:DY)?LD_\w*(?:LIBRARY|FRAMEWORK)_PATH=")
-CMAKES_OWN_FILE = r"/(?:CMakeFiles/|cmake_install\.cmake$|compile_commands\.json$)"
-PROSE_SUFFIXES = (".md", ".rst", ".adoc")
-
-# How much a mention covers.
-FILE = "file"  # a file, and what its text names
-NAME = "name"  # a file, which may not have been meant, so that its text is left alone
-TREE = "tree"  # a file as above, or a directory with all that is below it
-GLOB = "glob"  # the files that match, unless a `reads` rule says who reads them
-DATA = "data"  # the same, less what is compiled and less a whole directory's programs
-ANYTHING = "anything"  # the file is a text that cannot be read, and so may name any other
-# Many words may each stand for all the files of one name. Until `as_names` has merged those,
-NAMESAKES = "namesakes"  # the node is a base name, and covers every file that has it
-STEM = "stem"  # the node is a stem, and covers every file that has it and is not compiled
-MOST_GLOBS = 10_000  # in one text; more than that become one that matches every file
 
 
-class Mention(NamedTuple):
-    """A name in some text. It adds tests, and accounts for nothing."""
+def last_parts(text: str) -> set[str]:
+    """The last plain part of each word, and any pattern after it, with `*` for what is filled in.
 
-    node: str  # or a glob of nodes
-    covers: str
-    is_guess: bool = True  # whether the text may well not have meant it
-    holder: str = ""  # the file whose text has it, if it was found by way of another mention
-
-
-class Vocabulary(NamedTuple):
-    """What a text might call each file."""
-
-    files: dict[str, list[str]]  # by base name
-    stems: dict[str, list[str]]  # by that, less its suffix
-    runnables: dict[str, list[str]]  # programs, libraries and links, by their short names
-    directories: dict[str, list[str]]
+    `data/case%d.txt` gives `data` and `case*.txt`. Each directory on the way comes too, with a
+    slash at its end, since it may be a link.
+    """
+    found: set[str] = set()
+    for word in set(WORD_PATTERN.findall(PLACEHOLDERS.sub("*", text))):
+        parts = [part.rstrip(".") for part in word.lstrip("-").split("/") if part.strip(".*")]
+        plain = [part for part in parts if "*" not in part]
+        found.update(plain[-1:], (part + "/" for part in plain[:-1]))
+        if parts and "*" in parts[-1]:
+            start, *_, end = parts[-1].split("*")
+            if start or (end.startswith(".") and not plain):
+                found.add(f"{start}*{end}")
+            found.update(piece for piece in parts[-1].split("*")[1:] if piece[:1].isalnum())
+    return found
 
 
 def last_word(node: str) -> str:
     """As much of a base name as stays in one piece when a text is cut into words."""
-    return "".join(re.findall(WORD, basename(node))[-1:])
+    return "".join(WORD_PATTERN.findall(basename(node))[-1:])
 
 
-def short_names(node: str) -> set[str]:
-    """A shell or a loader adds the prefix and the suffix itself."""
-    name = last_word(node)
-    if re.search(r"\.(?:so[.\d]*|dylib|dll)$", name):
-        stem = name.partition(".")[0]
-        return {name, stem, stem.removeprefix("lib")}
-    return {name, name.removesuffix(".exe")}
+def stem_of(name: str) -> str:
+    return name.partition(".")[0].removeprefix("lib") or name
 
 
-class Finder:
-    """Text in, mentions out. It remembers its answers, and changes nothing else."""
+class Names:
+    """Finds the nodes that a text names, and those that each of them leads to in turn.
 
-    def __init__(self, project: Project, build: Build, changed: set[str]) -> None:
-        self.build, self.files, self.roots = build, project.files, project.roots
-        self.changed, self.own_files = changed, project.own_files
-        self.in_name: Memo[str, list[Mention]] = Memo(self.look_up)
-        self.by_tail: Memo[tuple[str, int], dict[str, list[Mention]]] = Memo(self.file_by_tail)
-        self.in_file: Memo[str, list[Mention]] = Memo(self.read_file)
-        self.in_step: Memo[str, set[Mention]] = Memo(self.read_step)
-        self.programs_behind: Memo[Mention, list[Mention]] = Memo(self.find_programs_behind)
-        self.paths_in: Memo[str, set[str]] = Memo(self.roots.named_in)
-        self.names_in: Memo[str, list[Mention]] = Memo(self.find_names)
+    `others` are the files that count although they may not be there, such as deleted ones. A file
+    `is_claimed` if a rule says which tests read it.
+    """
+
+    def __init__(
+        self, project: Project, build: Build, others: set[str], is_claimed: Callable[[str], bool]
+    ) -> None:
+        self.build = build
+        self.files = project.files
+        self.roots = project.roots
+        self.own_files = project.own_files
+        self.others = others
+        self.is_claimed = is_claimed
+        self.fold = fold if self.roots.ignore_case else str
+        self.unreadable: set[str] = set()  # the texts, which may name any file
+        self.paths_in = cache(self.roots.named_in)
 
     @cached_property
-    def products(self) -> set[str]:
-        """The artifacts and the outputs of commands, here and in the base."""
+    def all_files(self) -> set[str]:
         build = self.build
-        found = {node for node, owner in build.owners.items() if owner.kind != "OBJECT_LIBRARY"}
-        return found.union(build.base_products, *(s.rule.outputs for s in build.steps.values()))
+        found = self.others.union(self.files.files_below("."), build.outputs)
+        found.update(filter(build.is_undeclared, self.files.files_below(BUILD)))
+        return found - self.own_files
 
     @cached_property
-    def parents(self) -> set[str]:
-        """The directories that hold, or held, a file that can change."""
-        return directories_above(self.products | self.changed)
+    def children(self) -> dict[str, list[str]]:
+        nodes = directories_above(self.all_files) | self.all_files
+        return group_by(parent, nodes - {".", BUILD})
 
     @cached_property
-    def foreseen(self) -> set[str]:
-        """What counts even if it is not on the disk, as does all that a rule makes."""
-        return self.parents.union(self.products, self.changed, self.build.owners)
+    def by_name(self) -> dict[str, list[str]]:
+        """The files and directories. Those that CMake makes in the build are no test's business."""
+        directories = [node for node in self.children if not self.build.is_cmake_directory(node)]
+        return group_by(lambda node: self.fold(last_word(node)), self.all_files.union(directories))
 
     @cached_property
-    def all_files(self) -> list[str]:
-        present = self.files.files_below(".") + self.files.files_below(BUILD)
-        return sorted(self.products.union(self.changed, present) - self.own_files)
+    def by_stem(self) -> dict[str, list[str]]:
+        return group_by(stem_of, self.by_name)
 
     @cached_property
-    def links(self) -> list[str]:
-        kinds = {**self.files.below("."), **self.files.below(BUILD)}
-        return sorted(node for node, kind in kinds.items() if kind == "link")
+    def sorted_names(self) -> list[str]:
+        return sorted(self.by_name)
 
-    @cached_property
-    def former_links(self) -> dict[str, list[str]]:
-        """By name, the changed paths, any of which may have been a link to a directory."""
-        return group_by(last_word, self.changed)
+    def names_for(self, word: str) -> list[str]:
+        import bisect
 
-    @cached_property
-    def vague_names(self) -> set[str]:
-        """The parts of a path that say nothing of where it ends up."""
-        links = filter(self.files.is_directory, self.links)
-        return {"..", *map(basename, [self.roots.checkout, self.roots.build, *links])}
+        start, star, end = word.partition("*")
+        if star:
+            names = self.sorted_names
+            first = bisect.bisect_left(names, start)
+            last = bisect.bisect_left(names, start + "\U0010ffff")
+            return [name for name in names[first:last] if name.endswith(end)]
+        word = word.rstrip("/")
+        starts = f"{word}.", f"lib{word}."
+        return [n for n in self.by_stem.get(stem_of(word), ()) if f"{n}.".startswith(starts)]
 
-    @cached_property
-    def vocabulary(self) -> Vocabulary:
-        kinds, nodes = {**self.files.below("."), **self.files.below(BUILD)}, self.all_files
-        runnables = defaultdict(list)
-        for node in nodes:
-            if kinds.get(node) == "link" or self.build.kind_of(node) in LINKED:
-                for name in short_names(node):
-                    runnables[name].append(node)
-        files = group_by(last_word, nodes)
-        stems: defaultdict[str, list[str]] = defaultdict(list)
-        for name, namesakes in files.items():
-            stems[name.rpartition(".")[0]] += namesakes
-        directories = directories_above(nodes).union(kinds.keys() - nodes) - {".", BUILD}
-        return Vocabulary(files, dict(stems), dict(runnables), group_by(last_word, directories))
-
-    def is_file(self, node: str) -> bool:
-        known = node in self.changed or self.build.will_exist(node)
-        return known and not self.files.is_directory(node)
-
-    def is_nothing(self, node: str) -> bool:
-        """Whether nothing is, was or will be at a path. So it is with most words of a command."""
-        if self.roots.ignore_case or node in self.foreseen or node in self.build.makers:
-            return False
-        is_there = self.files.disk.status(self.roots.path(node), follow=False)
-        return not is_there and self.files.in_real_directory(node) == node
-
-    # Finding mentions.
-
-    def as_paths(self, text: str, directory: str, covers: str) -> list[Mention]:
-        """Whatever in the text is a path, as seen from a directory."""
-        found = []
-        for path in self.paths_in[text]:
-            node = self.roots.node(path, directory)
-            found.append(Mention(node, covers, is_guess="/" not in path and "." not in path))
+    def in_text(self, text: str, kind: str) -> set[str]:
+        """The words of a text that name something, as nodes of the kind WORD or HINT."""
+        found = set()
+        for start in range(
+            0, len(text), CHUNK_BYTES
+        ):  # These overlap, so every path is whole once.
+            for word in last_parts(self.fold(text[start : start + CHUNK_BYTES + MAX_PATH])):
+                if self.names_for(word):
+                    found.add(kind + word)
+                elif kind == WORD:  # It may be a module, such as `tests.helper`.
+                    found.update(WORD + part for part in word.split(".") if self.names_for(part))
         return found
 
-    def in_argument(self, text: str, *directories: str) -> list[Mention]:
-        """An argument, a variable or a definition: its paths, and else the names in it."""
-        paths = []
-        for directory in directories:
-            paths += self.as_paths(text, directory, TREE)
-        if LOADER_PATH.match(text):
-            return [library for path in paths for library in self.libraries_in(path.node)]
-        return [path for path in paths if not self.is_nothing(path.node)] + self.names_in[text]
-
-    def find_names(self, text: str) -> list[Mention]:
-        names, others = split_words(text)
-        named = self.as_names(names)
-        return named + self.as_commands(others, named)
-
-    def libraries_in(self, directory: str) -> Iterator[Mention]:
-        for suffix in (".so*", ".dylib"):
-            yield Mention(f"{directory}/*{suffix}", GLOB)
-        for node, owner in self.build.owners.items():
-            if owner.kind in LINKED and owner.kind != "EXECUTABLE" and parent(node) == directory:
-                yield Mention(node, NAME, is_guess=False)
-
-    def as_names(self, words: Iterable[str]) -> list[Mention]:
-        if len(self.in_name) > 100_000:
-            self.in_name.clear()
-        found = []
-        for mention in {mention for word in words for mention in self.in_name[word]}:
-            if mention.covers == NAMESAKES:
-                tables = self.vocabulary.files, self.vocabulary.runnables
-                found += [Mention(n, FILE) for table in tables for n in table.get(mention.node, ())]
-            elif mention.covers == STEM:
-                nodes = self.vocabulary.stems[mention.node]
-                found += [Mention(node, NAME) for node in nodes if not self.build.is_compiled(node)]
-            else:
-                found.append(mention)
+    def as_paths(self, text: str, *directories: str) -> dict[str, str]:
+        """What is there at each path in a text, as a node, with that path."""
+        found = {}
+        for path in self.paths_in(text):
+            for directory in directories:
+                node = self.roots.node(path, directory)
+                if is_absolute(node) or node.endswith(".."):
+                    found.update(dict.fromkeys(self.roots_below(node), path))
+                elif self.files.is_directory(node):
+                    found[BELOW + node] = path
+                elif self.files.exists(node) or node in self.others or node in self.build.makers:
+                    found[NAMED_IN + node] = path
         return found
 
-    def in_literals(self, data: bytes) -> tuple[set[Mention], set[Mention]]:
-        """The files that string literals name, and the programs that they may run."""
-        named: set[Mention] = set()
-        commands: set[Mention] = set()
-        for text in pieces_of(data):
-            names, others = split_words(text)
-            named = with_few_globs(named.union(self.as_names(names)))
-            commands.update(self.as_commands(others))
-        return named, commands.union(self.as_commands(set(), named))
-
-    def as_commands(self, words: set[str], named: Iterable[Mention] = ()) -> list[Mention]:
-        """What may be run: by a plain word, or by the texts behind some other mentions."""
-        runnables = self.vocabulary.runnables if words else {}
-        known = words & runnables.keys()
-        found = [Mention(node, FILE) for word in known for node in runnables[word]]
-        return found + [program for mention in named for program in self.programs_behind[mention]]
-
-    def as_module(self, name: str) -> list[Mention]:
-        """The files of a Python module or package, by its dotted name."""
-        path, vocabulary = "/" + name.replace(".", "/"), self.vocabulary
-        short = basename(path)
-        nodes = [*vocabulary.files.get(f"{short}.py", ()), *vocabulary.files.get("__init__.py", ())]
-        nodes += vocabulary.runnables.get(short, ())  # an extension
-        ends = f"{path}.", f"{path}/__init__.py"
-        return [Mention(node, FILE) for node in nodes if any(end in f"/{node}" for end in ends)]
-
-    def find_programs_behind(self, mention: Mention) -> list[Mention]:
-        """The programs that are named in the texts to which a directory or a stem may refer."""
-        nodes = [mention.node] if mention.covers == NAME else []
-        if mention.covers in (GLOB, DATA) and "/" in mention.node.removeprefix("*/"):
-            nodes = matching_files(mention.node, self.all_files)
-        texts = (node for node in nodes if self.has_text(Mention(node, FILE, holder=node)))
-        found = {m for node in texts for m in self.in_file[node] if m.node in self.build.owners}
-        return list(found)
-
-    def look_up(self, word: str) -> list[Mention]:
-        """All that a word may stand for, wherever the program is when it uses it."""
-        passed = (node for part in word.split("/")[:-1] for node in self.former_links.get(part, ()))
-        return [*self.look_up_path(word), *(Mention(node, NAME) for node in passed)]
-
-    def look_up_path(self, word: str) -> list[Mention]:
-        if word.startswith("/") and not is_absolute(node := self.roots.node(word)):
-            if node in (".", BUILD):
-                return []
-            if self.files.exists(node):
-                return [Mention(node, TREE)]
-            word = f"/{node}"
-        parts = [part for part in word.split("/") if part not in ("", ".")]
-        while parts and not parts[-1].strip("*%."):
-            parts.pop()
-        if not parts:
-            return []
-        directories = enumerate(parts[:-1], 1)
-        cuts = [
-            at for at, part in directories if part in self.vague_names or re.search("[*%]", part)
-        ]
-        name, tail = parts[-1], "/" + "/".join(parts[max(cuts, default=0) :])
-        if re.fullmatch(r"/[%*.]*\w[%*][%*.]*", tail) and word[0] != ".":  # a URL, or a regex
-            return []
-        if "*" in name or "%" in name:
-            return [Mention("*" + tail.replace("%", "*"), DATA if "%" in name else GLOB)]
-        modules = self.as_module(name) if "." in name and name not in self.vocabulary.files else []
-        return modules + self.look_up_name(name, tail, "/" in word)
-
-    def look_up_name(self, name: str, tail: str, has_slash: bool) -> list[Mention]:
-        """`tail` is as much of the path as the word tells, with a slash in front."""
-        vocabulary, depth = self.vocabulary, tail.count("/")
-        if not any(name in table for table in vocabulary):
-            return []
-        found = [
-            mention._replace(covers=GLOB) if has_slash and mention.covers == DATA else mention
-            for mention in self.by_tail[name, depth].get(tail, ())
-        ]
-        if all(mention.covers != FILE for mention in found):
-            found.append(Mention(name, NAMESAKES))
-        return [*found, Mention(name, STEM)] if name in vocabulary.stems else found
-
-    def file_by_tail(self, key: tuple[str, int]) -> dict[str, list[Mention]]:
-        """The files, stems and directories of one name, by the last few parts of their paths."""
-        (name, depth), vocabulary, found = key, self.vocabulary, defaultdict(list)
-        paths = [(node, Mention(node, FILE)) for node in vocabulary.files.get(name, ())]
-        links = filter(self.files.is_directory, vocabulary.files.get(name, ()))
-        for node in [*vocabulary.directories.get(name, ()), *links]:
-            paths.append((node, Mention(f"{[node, *self.files.spellings(node)][-1]}/*", DATA)))
-        if depth > 1:  # With its directory, even the stem of a compiled file is plainly meant.
-            stems = vocabulary.stems.get(name, ())
-            paths += [(node.rpartition(".")[0], Mention(node, NAME)) for node in stems]
-        for path, mention in paths:
-            for text in {path, *re.findall(WORD, path)[-1:]}:  # A space cuts it in a text too.
-                found["/" + "/".join(text.split("/")[-depth:])].append(mention)
-        return found
-
-    def read_step(self, node: str) -> set[Mention]:
-        """What a command names. A directory of the checkout stands for all that is below it."""
-        step, found = self.build.steps[node], []
-        covers = NAME if step.is_autogen else FILE
-        for word, directory in self.command_words(step.commands, self.roots.build):
-            for mention in self.as_paths(word, directory, covers):
-                if "*" in mention.node:
-                    found.append(Mention(mention.node, GLOB))
-                elif in_checkout(mention.node) and not step.is_autogen:
-                    found.append(mention._replace(covers=TREE))
-                elif mention.node not in step.rule.outputs:
-                    found.append(mention)
-        for need in filter(self.files.is_directory, step.needs):
-            found.append(Mention(need, TREE, is_guess=False))
-        return self.follow(found)
-
-    def command_words(self, lines: Iterable[str], start: str) -> Iterator[tuple[str, str]]:
-        """Each word of some shell lines, with the directory in which it is said."""
-        for line in lines:
-            if self.roots.windows:
-                line = re.sub(r'^\S*cmd\.exe /C "(.*)"$', r"\1", line)
-                line = line.replace("\\", "/").replace("cd /D ", "cd ")
-            directory, words = start, list(filter(None, shell_words(line)))
-            for last, word in zip(["", *words], words):
-                if last in ("cd", "chdir"):
-                    directory = join(directory, word)
-                elif last == "-c" and " " in word:
-                    yield from self.command_words([word], directory)
-                else:
-                    yield word, directory
-
-    # Following them.
-
-    def follow(self, mentions: Iterable[Mention]) -> set[Mention]:
-        """The mentions, and those that they lead to by symbolic links and by the texts of files."""
-        found, pending = set(), list(mentions)
-        read: set[str] = set()
-        for mention in pending:
-            if mention in found:
-                continue
-            found.add(mention)
-            if mention.covers in (GLOB, DATA):
-                links = matching_files(mention.node, self.links)
-                links = [link for link in links if link not in self.build.owners]
-                pending += (mention._replace(node=link, covers=TREE) for link in links)
-            else:
-                for node in self.files.spellings(mention.node):
-                    pending.append(mention._replace(node=node))
-            is_unread = mention.covers in (FILE, TREE) and mention.node not in read
-            if is_unread and self.has_text(mention):
-                read.add(mention.node)
-                pending += self.in_file[mention.node]
-        return found
-
-    def has_text(self, mention: Mention) -> bool:
-        """Whether a file may name others. Build scripts name everything, and prose may."""
-        node, build = mention.node, self.build
-        if is_absolute(node) or not self.files.is_file(node) or node in build.owners:
-            return False
-        if not mention.is_guess:
-            return True
-        if build.is_compiled(node):  # as an `#include` does, in a source that a command is given
-            return mention.holder != node and build.is_compiled(mention.holder)
-        if in_build(node) and node not in build.makers:
-            return build.is_undeclared(node) and not re.search(CMAKES_OWN_FILE, node)
-        is_prose = bool(mention.holder) and node.endswith(PROSE_SUFFIXES)
-        return not (is_prose or (basename(node) == "CMakeLists.txt" and node in build.model.inputs))
-
-    def read_file(self, node: str) -> list[Mention]:
-        try:
-            if b"\0" in self.files.disk.scan(self.roots.path(node), lambda read, _: read(0, 4096)):
-                return []
-            data = self.files.read(node, MAX_TEXT_BYTES)
-        except InputError:
-            return [Mention(node, ANYTHING, holder=node)]
-        found: set[Mention] = set()
-        for text in pieces_of(data):
-            found = with_few_globs(found.union(self.in_script(text, node.rpartition(".")[2])))
-        return [mention._replace(holder=node) for mention in found]
-
-    def in_script(self, text: str, suffix: str) -> Iterator[Mention]:
-        names, others = split_words(text)
-        yield from self.as_commands(others)
-        imported = {word for line in IMPORT.findall(text) for word in re.findall(r"[\w-]+", line)}
-        for word in imported:  # A script names another of its language in short.
-            yield from self.as_names([f"{word}.{suffix}"]) + self.as_module(word)
-        yield from self.as_names(word for word in names if "*" in word)
-        for mention in self.as_names(word for word in names if "*" not in word):
-            # A script that knows where the programs are runs only those that it is told to.
-            place = mention.node.removesuffix("/*")
-            is_place = in_build(place) and self.files.is_directory(place)
-            yield Mention(f"{place}/*", DATA) if is_place else mention
-
-
-def pieces_of(data: bytes) -> Iterator[str]:
-    """A long text in pieces, which overlap so that every path is whole in one of them."""
-    for start in range(0, len(data), CHUNK_BYTES):
-        yield decode(data[start : start + CHUNK_BYTES + MAX_PATH])
-
-
-def with_few_globs(mentions: set[Mention]) -> set[Mention]:
-    globs = {mention for mention in mentions if mention.covers in (GLOB, DATA)}
-    return mentions if len(globs) <= MOST_GLOBS else (mentions - globs) | {Mention("*/*", GLOB)}
-
-
-def matching_files(glob: str, ordered: list[str]) -> list[str]:
-    """Of sorted nodes, those that match a glob in which only `*` is special."""
-    import bisect
-
-    start, plain = glob.partition("*")[0], max(glob.removeprefix("*/").split("*"), key=len)
-    first, last = (bisect.bisect_left(ordered, start + end) for end in ("", "\U0010ffff"))
-    nodes = [node for node in ordered[first:last] if plain in node]
-    glob = glob.replace("[", "\\[")
-    return [node for node in nodes if any(map(name_matcher(glob), (node, f"/{node}")))]
-
-
-def split_words(text: str) -> tuple[set[str], set[str]]:
-    """The words that look like a file's name, and the others. A `%` stands for any placeholder.
-
-    A name has a slash or a dot in it, or stands alone in its quotes or on its line.
-    """
-    text = PLACEHOLDERS.sub("%", re.sub(r"\$\{\w+:?[-=]", " ", text))  # as in ${TOOL:-default}
-    words = {word.rstrip(".") for word in set(re.findall(WORD, text))}
-    words = {word for word in words if word.strip("0123456789.+-%*/") and word[:2] != "--"}
-    alone = {word for word in LONE_WORD.findall(text) if "%" not in word and "*" not in word}
-    names = {word for word in words if "/" in word or "." in word or word in alone}
-    return names, {piece for word in words - names for piece in word.split("%") if piece}
-
-
-class Abilities:
-    """What a linked target can do, by what it asks the loader for. In doubt, it can do anything."""
-
-    LOADS = rb"dlm?open\0"
-    STARTS = rb"(?:system|popen|exec[lv]p?e?|execveat|posix_spawnp?|syscall|wordexp)\0"
-    RUNTIME = rb"ld-.*|lib(?:c|m|dl|rt|pthread|atomic|gcc_s|stdc\+\+|c\+\+|c\+\+abi|unwind)\.so.*"
-
-    def __init__(self, project: Project, build: Build, changed: Iterable[str] = ()) -> None:
-        self.project, self.build, self.changed = project, build, changed
-        self.base = project.base or Snapshot()
-        self.imports: Memo[str, bytes | None] = Memo(self.read_imports)
-
-    @cached_property
-    def own_libraries(self) -> set[bytes]:
-        return {encode(basename(node)) for node in self.build.owners}
-
-    def read_imports(self, artifact: str) -> bytes | None:
-        """None if it is static, or if it links an outside library that may act for it."""
-        try:
-            names = self.build.files.disk.scan(self.project.roots.path(artifact), dynamic_names)
-        except InputError:
-            return None
-        libraries = set(re.findall(rb"\0([^\0]+\.so[.\d]*)(?=\0)", names)) - self.own_libraries
-        return names if all(re.fullmatch(self.RUNTIME, name) for name in libraries) else None
-
-    @cached_property
-    def new_calls(self) -> bytes:
-        """What changed code calls, in the form of a table of imports, before it is built."""
-        files = self.build.files
-        texts = (files.read(node) for node in self.changed if is_code(node) and files.is_file(node))
-        names = {name for text in texts for name in re.findall(rb"\b(\w+)\s*\(", text)}
-        return b"".join(name + b"\0" for name in names)
-
-    def calls_dlopen(self, target: Target) -> bool:
-        names = self.imports[target.artifacts[0]] if target.kind in LINKED else None
-        return bool(names and re.search(self.LOADS, names))
-
-    def has(self, target: Target, calls: bytes, unable_in_base: Container[str]) -> bool:
-        if target.kind not in LINKED:
-            return False
-        if SOURCES + target.name in self.build.unbuilt:
-            return target.node not in unable_in_base or bool(re.search(calls, self.new_calls))
-        names = self.imports[target.artifacts[0]]
-        return names is None or bool(re.search(calls, names))
-
-    def can_load(self, target: Target) -> bool:
-        return self.has(target, self.LOADS, self.base.cannot_load)
-
-    def can_start(self, target: Target) -> bool:
-        return self.has(target, self.STARTS, self.base.cannot_start)
-
-    def can_run_code(self, target: Target) -> bool:
-        return target.kind == "MODULE_LIBRARY" or self.can_start(target) or self.can_load(target)
-
-
-def loadable_libraries(build: Build) -> list[Target]:
-    """The modules, and the shared libraries that nothing links."""
-    targets = build.model.targets.values()
-    shared = [target for target in targets if target.kind == "SHARED_LIBRARY"]
-    if shared:
-        linked = set().union(*build.model.linked_dependencies.values())
-        shared = [target for target in shared if target.node not in linked]
-    return shared + [target for target in targets if target.kind == "MODULE_LIBRARY"]
-
-
-# == 27. Outputs ===================================================================================
-
-LIBRARY_SUFFIX = r"\.(?:a|o|lib|dylib|so[.\d]*)$"
-Outputs = dict[str, set[str]]  # for each file that no rule declares, the steps that may write it
-
-
-def infer_outputs(build: Build, finder: Finder) -> tuple[Outputs, Findings]:
-    """Commands write more than they declare. Find those files, and who may have written them."""
-    found = Findings("infer_outputs")
-    if not build.steps:
-        return {}, found
-    steps = list(filter(build.has_run, build.steps.values()))
-    label = "may be written by the command"
-    outputs = outputs_by_name(build, finder, steps)
-    for file, writers in outputs.items():
-        for writer in writers:
-            for source in step_and_artifacts(build.steps[writer]):
-                found.link(source, file, label)
-    libraries = [node for node in build.declared - outputs.keys() if build.is_undeclared(node)]
-    libraries = [node for node in libraries if re.search(LIBRARY_SUFFIX, node)]
-    for step in steps:
-        if step.is_nested:
-            for library in libraries:
-                found.link(step.node, library, label, guess=True)
-    recent = written_during_build(build, finder) - outputs.keys()
-    unexplained = [node for node in recent if not build.is_compiled(node)]
-    for step in steps:
-        if unexplained and step.commands and not step.is_autogen:
-            for source in step_and_artifacts(step):
-                found.link(source, ANY_STEP, "", guess=True)
-    for file in unexplained:
-        outputs[file] = {ANY_STEP}
-        found.link(ANY_STEP, file, "it appeared during the build", guess=True)
-    return outputs, found
-
-
-def step_and_artifacts(step: Step) -> list[str]:
-    """A command that follows a link may copy or run what was linked."""
-    return [step.node, *step.rule.outputs] if step.rule.kind == LINK else [step.node]
-
-
-def outputs_by_name(build: Build, finder: Finder, steps_run: list[Step]) -> Outputs:
-    """What the commands name, and the data in the build's directories that they name."""
-    outputs: Outputs = defaultdict(set)
-    start = first_configured(build)
-    for node, step in build.steps.items():
-        for file in named_outputs(build, finder, step, start):
-            outputs[file].add(node)
-    named = set(outputs)
-    for step in steps_run:
-        for directory in filter(build.is_data_directory, named_directories(finder, step)):
-            for file in filter(build.is_undeclared, build.files.files_below(directory)):
-                if file not in named and not build.is_compiled(file):
-                    outputs[file].add(step.node)
-    return dict(outputs)
-
-
-def written_during_build(build: Build, finder: Finder) -> set[str]:
-    """The files with a time from then that no rule makes, in the build and in the checkout."""
-    files, start, end = build.files, first_configured(build), build.plan.last_build()
-    undeclared = filter(build.is_undeclared, files.files_below(BUILD))
-    found = {n for n in undeclared if files.was_written(n, start, end) and "_autogen/" not in n}
-    if any(step.commands and not step.is_autogen for step in build.steps.values()):
-        sources = set(files.files_below(".")).difference(build.makers, finder.own_files)
-        found.update(node for node in sources if build.model.time < files.times[node] <= end)
-    return found
-
-
-def first_configured(build: Build) -> int:
-    """When building may have begun. CMake may have run again since, which leaves some files be."""
-    oldest = min(map(build.files.times.__getitem__, [*build.units, f"{BUILD}/cmake_install.cmake"]))
-    return min(oldest, build.model.time)
-
-
-def named_directories(finder: Finder, step: Step) -> list[str]:
-    direct = (mention.node for mention in finder.in_step[step.node] if not mention.holder)
-    return [node for node in direct if node not in step.needs and finder.files.is_directory(node)]
-
-
-def named_outputs(build: Build, finder: Finder, step: Step, start: int) -> Iterator[str]:
-    """The files that a command or its script names, and may write."""
-    times, mentions = build.files.times, finder.in_step[step.node]
-    named = {mention.node for mention in mentions if not mention.holder}
-    named.update(build.plan.byproducts(step.owner))
-    names = [basename(node) for node in [*named, *step.rule.outputs] if finder.is_file(node)]
-    named.update(f"{place}/{name}" for place in named_directories(finder, step) for name in names)
-    in_scripts = [mention.node for mention in mentions if mention.holder and in_build(mention.node)]
-    named.update(node for node in in_scripts if build.files.was_written(node, start, NEVER))
-    needs = filter(build.files.exists, step.rule.inputs)
-    started = max([build.model.time, *map(times.__getitem__, needs)])
-    for node in filter(finder.is_file, named.difference(step.needs, build.makers)):
-        is_touched = in_checkout(node) and started <= times[node] < NEVER and build.has_run(step)
-        if is_touched or build.is_undeclared(node):
-            yield node
-
-
-# == 28. Mentions ==================================================================================
-
-
-Text = tuple[str, str, "Iterable[Mention]"]  # its user, a label for the edges, and what it names
-
-
-class Uses(NamedTuple):
-    """What the mentions lead to."""
-
-    named: set[str]  # every file and directory that is mentioned
-    undeclared_files: set[str]  # those in the build that are used, and made by no rule
-    directories: set[str]  # those that stand for all below them
-    globs: set[str]
-    aliases: dict[str, list[str]]  # the real names of the files that are read by a link
-    reads_rules: set[int]  # the numbers of the `reads` rules that name a test
-
-
-def find_mentions(
-    project: Project, build: Build, suite: Suite, outputs: Outputs, finder: Finder, guessed: bool
-) -> tuple[Uses, Findings]:
-    """Link each file to whatever names it, although no build rule says that it is used.
-
-    The build's own texts are searched only if some test's fate is to be `guessed`.
-    """
-    linker = MentionLinker(project, build, finder, Findings("find_mentions"))
-    abilities = Abilities(project, build, finder.changed)
-    texts = list(mentions_by_tests(project, build, suite, finder))
-    if guessed:
-        texts += mentions_by_targets(build, finder)
-        texts += mentions_by_sources(build, finder, abilities, linker.found)
-        for step in build.steps.values():
-            linker.link_step(step, outputs)
-        linker.link_plug_ins(abilities)
-    for user, label, mentions in texts:
-        linker.link(user, label, finder.follow(mentions))
-    read = build.records.nodes.union(build.declared, *(s.needs for s in build.steps.values()))
-    if build.unbuilt:
-        read |= build.base_records.nodes
-    linker.undeclared.update(filter(finder.is_file, filter(build.is_undeclared, read)))
-    reads_rules = linker.link_groups(suite, outputs)
-    linker.link_copies()
-    read |= build.model.inputs
-    aliases = linker.link_aliases(read)
-    globs = {glob for glob, _ in linker.globs}
-    uses = Uses(linker.named, linker.undeclared, linker.directories, globs, aliases, reads_rules)
-    return uses, linker.found
-
-
-def is_own_output(build: Build, step: Step, mention: Mention, outputs: Outputs) -> bool:
-    """Whether a command has just written a file that it names, which is then no input of its."""
-    node = mention.node
-    if node in step.rule.outputs:
-        return True
-    is_its_own = outputs.get(node) == {step.node} or (step.rule.kind == LINK and node in outputs)
-    if not (is_its_own and in_build(node)):
-        return False
-    is_fresh = build.model.time < build.files.times[node] < NEVER
-    return is_fresh or node in build.plan.byproducts(step.owner)
-
-
-def mentions_by_tests(
-    project: Project, build: Build, suite: Suite, finder: Finder
-) -> Iterator[Text]:
-    """The tests' commands and properties, and CTest's settings."""
-    roots, catalogue, places = project.roots, project.catalogue, directories_above(build.owners)
-    settings = catalogue.settings() if catalogue else []
-    for text in settings:
-        yield SETTINGS, "named in them", finder.in_argument(text, roots.build)
-    build_depends = catalogue.scripts.build_depends if catalogue else {}
-    for test, program, command, directory in suite.launches:
-        if test.node in suite.observed and test.name not in suite.stand_ins:
-            continue
-        if test.placeholder_for or test.name in suite.stand_ins:
-            yield test.node, "discovered by it", [Mention(roots.node(test.script), NAME, False)]
-        arguments = test.command[1:] if program and command is test.command else test.command
-        for text in arguments:
-            if mentions := finder.in_argument(text, directory):
-                yield test.node, "named in its command", mentions
-        for key in filter(test.properties.__contains__, Test.MENTIONS):
-            for text in test.values(key):
-                is_variable = key.startswith("ENV") and not LOADER_PATH.match(text)
-                value = text.partition("=")[2] if is_variable else text
-                yield test.node, f"named in its {key}", finder.in_argument(value, directory)
-        for path in build_depends.get(test.name, ()):
-            if path not in command[:1]:
-                mention = Mention(roots.node(path), FILE, is_guess=False)
-                yield test.node, "named in its BUILD_DEPENDS", [mention]
-        here = roots.nodes[directory]
-        is_ignored = in_checkout(here) and project.rules.ignores_all_in[here]
-        if is_ignored or (here not in places and build.is_data_directory(here)):
-            yield test.node, "it runs there", [Mention(here, TREE)]
-
-
-def mentions_by_targets(build: Build, finder: Finder) -> Iterator[Text]:
-    """The targets' definitions and flags."""
-    roots, libraries = finder.roots, group_by(basename, build.owners)
-    words_in: Memo[str, list[str]] = Memo(shell_words)
-    for node, target in build.model.targets.items():
-        here = target.directory
-        flags = [word for text in target.flags for word in words_in[text]]
-        linking = [word for text in target.link_flags for word in words_in[text]]
-        defined = [word for word in flags if word.startswith(("-D", "/D"))]
-        for value in filter(None, (d.partition("=")[2] for d in target.definitions + defined)):
-            mentions = finder.in_argument(value, here, target.source_directory)
-            yield node, "named in a definition", mentions
-        for path in target.hidden_includes:
-            yield node, "hidden by -MMD", [Mention(roots.node(path, here), TREE, False)]
-        # What `-include` names, a precompiled header too, is in the compiler's own record.
-        options = [word for last, word in zip(["", *flags], flags) if last != "-include"]
-        searched = [join(here, path) for path in option_values(linking, "-L")]
-        for word in options + linking:
-            if ("/" in word or "." in word) and word not in defined and "cmake_pch" not in word:
-                for directory in (here, roots.build, *searched):
-                    yield node, "named in a flag", finder.as_paths(word, directory, FILE)
-        for name in option_values(linking, "-l"):
-            for file in library_files(name):
-                nodes = libraries.get(file, []) + [roots.node(file, d) for d in searched]
-                yield node, f"linked as -l{name}", [Mention(library, NAME) for library in nodes]
-
-
-def mentions_by_sources(
-    build: Build, finder: Finder, abilities: Abilities, found: Findings
-) -> Iterator[Text]:
-    """String literals. A plain word counts only where code can be started or loaded."""
-    literals: dict[str, tuple[set[Mention], set[Mention]]] = {}
-    unreadable = set()
-    outside = build.records.outside
-    sources = [node for node in build.records.in_order if node not in outside]
-    if build.unbuilt:
-        sources = sorted(build.base_records.nodes.union(sources, filter(is_code, finder.changed)))
-    for node in sources:
-        try:
-            if text := string_literals(build.files.read(node)):
-                literals[node] = finder.in_literals(text)
-        except InputError:
-            if build.files.is_file(node):  # If it has gone, its readers are stale or not built yet.
-                unreadable.add(node)
-    holders = [node for node, (names, commands) in literals.items() if names or commands]
-    runners = Memo(partial(programs_that_run_code, build, abilities))
-    for target, holder in compiling_targets(build, finder.changed, [*holders, *unreadable]):
-        if holder in unreadable:
-            found.doubts.append(unreadable_doubt(target.node, holder))
-            continue
-        label, (mentions, commands) = f"named by a string in {holder}", literals[holder]
-        yield target.node, label, mentions
-        if commands:
-            yield from ((user, label, commands) for user in runners[target.node])
-
-
-def unreadable_doubt(user: str, node: str) -> Doubt:
-    problem = f"{node} cannot be read, or is too large, so the files that it names are unknown"
-    return Doubt(user, Reason.OPAQUE_SOURCE, problem, "Make it readable, or use a recording.")
-
-
-def compiling_targets(build: Build, changed: set[str], nodes: list[str]) -> set[tuple[Target, str]]:
-    """Each (target, file) where the target's compilations read one of the files."""
-    pairs = {(unit.target, node) for unit, node in build.records.readers(nodes)}
-    if build.unbuilt:  # Changed code may now read any changed header.
-        pairs.update((unit.target, node) for unit, node in build.base_records.readers(nodes))
-        fresh = changed.intersection(nodes)
-        units = [unit for unit in build.units.values() if unit.source in changed]
-        for unit in [*units, *(unit for unit, _ in build.base_records.readers(changed))]:
-            own = (node for node in fresh if node == unit.source or node.endswith(HEADER_SUFFIXES))
-            pairs.update((unit.target, node) for node in own)
-    return pairs
-
-
-def programs_that_run_code(build: Build, abilities: Abilities, node: str) -> list[str]:
-    """Of a target and its users, those that can start or load code, if only by a library."""
-    targets, dependents, can = build.model.targets, build.model.dependents, abilities.can_run_code
-    shared = (target for target in targets.values() if target.kind == "SHARED_LIBRARY")
-    helped = closure((library.node for library in shared if can(library)), dependents)
-    users = (user for user in closure([node], dependents) if targets[user].kind in LINKED)
-    return [user for user in users if user in helped or can(targets[user])]
-
-
-class MentionLinker:
-    """The work in progress of `find_mentions`: it turns mentions into edges."""
-
-    def __init__(self, project: Project, build: Build, finder: Finder, found: Findings) -> None:
-        self.project, self.build, self.finder, self.found = project, build, finder, found
-        self.files, self.roots = project.files, project.roots
-        self.named: set[str] = set()
-        self.undeclared: set[str] = set()
-        self.directories: set[str] = set()
-        self.globs: set[tuple[str, str]] = set()  # each with what it covers
-
-    def link(self, user: str, label: str, mentions: Iterable[Mention]) -> None:
-        for node, covers, is_guess, holder in mentions:
-            text = f"named in {holder}" if holder else label
-            if covers == ANYTHING:
-                self.found.doubts.append(unreadable_doubt(user, node))
-            elif covers in (GLOB, DATA):
-                self.globs.add((node, covers))
-                self.found.link(glob_node(node, covers), user, text, guess=True)
-            else:
-                self.link_file(node, user, text, is_guess)
-            if covers == TREE:
-                for root in self.above_roots.get(node, ()):
-                    self.link_directory(root, user, text, True)
-                if is_absolute(node):
-                    continue
-                if node in self.finder.parents or self.files.is_directory(node):
-                    self.link_directory(node, user, text, is_guess)
-
-    def link_step(self, step: Step, outputs: Outputs) -> None:
-        """A command that is given the whole checkout and makes code, as one that stamps the
-        revision does, is judged by the files that it writes, if a base can tell how they came out.
-        """
-        build, label = self.build, "named in its command"
-        mentions = self.finder.in_step[step.node]
-        inputs = {m for m in mentions if not is_own_output(build, step, m, outputs)}
-        whole = {mention for mention in inputs if mention.node == "."}
-        if whole and build.plan.with_digests:
-            written = [*step.rule.outputs, *(n for n in outputs if step.node in outputs[n])]
-            if any(map(build.is_compiled, written)):
-                inputs -= whole
-                for file in written:  # A rule that always runs has an output that never exists.
-                    if build.is_compiled(file) or file in build.base_products:
-                        self.link(file, label, whole)
-        self.link(step.node, label, inputs)
-
-    def link_file(self, node: str, user: str, label: str, is_guess: bool) -> None:
-        self.named.add(node)
-        is_known = node in self.finder.changed or (node in self.build.makers and not is_guess)
-        if is_known or self.finder.is_file(node):
-            self.feed(node, user, label, is_guess)
-        if self.roots.ignore_case:
-            for spelling in self.changed_by_folded_name.get(fold(node), ()):
-                self.feed(spelling, user, label, is_guess)
-
-    @cached_property
-    def changed_by_folded_name(self) -> dict[str, list[str]]:
-        return group_by(fold, self.finder.changed)
-
-    @cached_property
-    def above_roots(self) -> dict[str, list[str]]:
-        """For a directory just above a root, or above one in the repository, those roots."""
-        found = defaultdict(list)
+    def roots_below(self, directory: str) -> Iterator[str]:
+        """The roots that lie right in a directory, or anywhere below one of the repository's."""
+        path = self.roots.path(directory)
         for root in (".", BUILD):
-            for depth, directory in enumerate(ancestors(self.roots.path(root))):
-                node = self.roots.node(directory)
-                if directory != "/" and (depth == 0 or not is_absolute(node)):
-                    found[node].append(root)
-        return found
+            is_below = in_checkout(directory) and contains(path, self.roots.path(root))
+            if is_below or parent(self.roots.path(root)) == path != "/":
+                yield BELOW + root
 
-    def link_directory(self, directory: str, user: str, label: str, is_guess: bool) -> None:
-        """A directory brings along where its links lead, and what its texts name."""
-        self.found.link(BELOW + directory, user, label, is_guess)
-        if directory in self.directories:
-            return
-        self.directories.add(directory)
-        inside = self.files.below(directory) if self.files.is_directory(directory) else {}
-        files = [node for node, kind in inside.items() if kind == "file"]
-        self.undeclared.update(filter(self.build.is_undeclared, files))
-        links = [Mention(node, TREE) for node, kind in inside.items() if kind == "link"]
-        self.link(BELOW + directory, "linked from there", self.finder.follow(links))
-        if self.build.is_data_directory(directory) if in_build(directory) else directory != ".":
-            texts = {Mention(node, FILE, holder=node) for node in files}
-            self.link(BELOW + directory, "", self.finder.follow(texts) - texts)
+    def in_argument(self, text: str, *directories: str) -> set[str]:
+        """A path that leads somewhere stands for that alone. All else is cut into words."""
+        paths = self.as_paths(text, *directories)
+        if LOADER_PATH.match(text):
+            places = {name_of(node) for node in paths}
+            files = (node for place in places for node in self.children.get(place, ()))
+            return {node for node in files if re.search(r"\.(?:so[.\d]*|dylib)$", node)}
+        for path in sorted(paths.values(), key=len, reverse=True):
+            if "/" in path and not self.roots.ignore_case:
+                text = text.replace(path, " ")
+        return self.in_text(text, WORD).union(paths)
 
-    def feed(self, node: str, user: str, label: str, is_guess: bool) -> None:
-        for source in self.build.with_maker(node):
-            self.found.link(source, user, label, is_guess)
-        if self.build.is_undeclared(node):
-            self.undeclared.add(node)
+    def leads_to(self, node: str) -> Iterable[str]:
+        name = name_of(node)
+        if node.startswith((WORD, HINT)):
+            return self.meanings(name, is_hint=node.startswith(HINT))
+        if node.startswith(NAMED_IN):
+            real = [NAMED_IN + other for other in self.files.spellings(name)]
+            return [name, *real, *self.in_file(name)]
+        if node.startswith((BELOW, DATA_BELOW)):
+            return self.in_directory(name, only_data=node.startswith(DATA_BELOW))
+        if not is_file_node(node) or is_absolute(node):
+            return ()
+        links = [link for link in ancestors(node) if self.files.is_link(link)]
+        real = self.files.spellings(node)
+        owner = [self.build.owners[node].node] if node in self.build.owners else []
+        if self.files.is_link(node) and self.files.is_directory(node):
+            real.append(BELOW + real[-1])
+        return [*links, *real, *owner]
 
-    def link_plug_ins(self, abilities: Abilities) -> None:
-        """Whatever can load code may load any plug-in, by a name that it is given or works out."""
-        build, targets = self.build, self.build.model.targets.values()
-        if self.gather_libraries(PLUG_INS, loadable_libraries(build)):
-            for target in filter(abilities.can_load, targets):
-                if build.will_exist(target.artifacts[0]):
-                    self.found.link(PLUG_INS, target.node, "it can load code", guess=True)
-        # A library that is linked may be a plug-in too, for whoever plainly loads.
-        if self.gather_libraries(ANY_LIBRARY, (t for t in targets if t.kind == "SHARED_LIBRARY")):
-            for target in filter(abilities.calls_dlopen, targets):
-                self.found.link(ANY_LIBRARY, target.node, "it calls dlopen", guess=True)
+    def is_plain_data(self, node: str) -> bool:
+        return not (
+            self.build.is_compiled(node) or node in self.build.owners or self.is_claimed(node)
+        )
 
-    def gather_libraries(self, group: str, libraries: Iterable[Target]) -> bool:
-        """Feed a group with those that are built or will be, and tell whether there are any."""
-        files = list(filter(self.finder.is_file, (library.artifacts[0] for library in libraries)))
-        for file in files:
-            self.feed(file, group, "", True)
-        return bool(files)
+    def meanings(self, word: str, is_hint: bool) -> Iterator[str]:
+        for name in self.names_for(word):
+            for node in self.by_name[name]:
+                is_whole = name == word and ("." in word or node in self.build.owners)
+                if word.endswith("/"):
+                    if node in self.others or self.files.is_link(node):
+                        yield node
+                elif node in self.children:
+                    yield (DATA_BELOW if is_hint else BELOW) + node
+                elif is_whole or not is_hint:
+                    yield NAMED_IN + node
+                elif self.is_plain_data(node):
+                    yield node
 
-    def link_groups(self, suite: Suite, outputs: Outputs) -> set[int]:
-        """Give each directory, glob and `reads` rule the files in it that can change.
+    def in_directory(self, directory: str, only_data: bool) -> list[str]:
+        """The texts in a whole tree, and those of sources, would name no more than is there."""
+        nodes = {directory, *self.files.spellings(directory)} - {".", BUILD}
+        nodes |= closure([directory, *nodes], self.children) - self.children.keys()
+        if directory not in self.children and self.files.is_directory(directory):
+            nodes.update(self.files.files_below(directory))  # The walk of a tree passes it over.
+        if only_data:
+            return list(filter(self.is_plain_data, nodes))
+        if directory == "." or self.build.is_cmake_directory(directory):
+            return list(nodes)
+        return [node if is_code(node) else NAMED_IN + node for node in nodes]
 
-        The result has the numbers of the rules that name a test. Any other covers nothing.
-        """
-        build, rules = self.build, self.project.rules
-        if not (rules.reads.patterns or self.directories or self.globs):
+    def in_file(self, node: str) -> set[str]:
+        """A script has words, a source its includes, and any other text hints."""
+        is_build_script = basename(node) == "CMakeLists.txt" and node in self.build.model.inputs
+        if is_build_script or node in self.build.owners or is_absolute(node):
             return set()
-        members = self.finder.products.union(self.finder.changed, outputs, self.undeclared)
-        members.update(filter(build.is_undeclared, self.files.files_below(BUILD)))
-        members = set(filter(self.finder.is_file, members - self.project.own_files))
-        groups, claimed = {}, set()
-        for number, (where, (test_glob, *globs)) in enumerate(rules.of("reads")):
-            for test in matching_tests(suite, where, test_glob, self.found):
-                groups[number] = BELOW + " ".join(globs)
-                self.found.link(groups[number], test, "by a `reads` rule")
-        if groups:
-            for node in members:
-                for number in groups.keys() & rules.reads.covering(self.roots.from_checkout(node)):
-                    claimed.add(node)
-                    self.feed(node, groups[number], "", False)
-        if self.directories:
-            self.link_directory_members(members)
-        self.link_glob_members(sorted(members - claimed))
-        return set(groups)
+        text = self.text_of(node)
+        if is_code(node):
+            return self.in_text(" ".join(INCLUDE.findall(text)), HINT)
+        is_script = node.endswith(SCRIPT_SUFFIXES) or text.startswith("#!")
+        return self.in_text(text, WORD if is_script else HINT)
 
-    def link_directory_members(self, members: set[str]) -> None:
-        """That a test is given a directory shows that it uses the data there, and the plug-ins
-        right in it. For other products it is a guess, and so for all in a root."""
-        for node in members:
-            for directory in self.directories.intersection(ancestors(node)):
-                plug_in = self.build.kind_of(node) == "MODULE_LIBRARY" and directory == parent(node)
-                shown = directory not in (".", BUILD) and (plug_in or node not in self.build.makers)
-                self.feed(node, BELOW + directory, "in the directory", not shown)
-
-    def link_glob_members(self, members: list[str]) -> None:
-        for glob, covers in self.globs:
-            for node in matching_files(glob, members):
-                is_artifact = glob.endswith("/*") and node in self.build.owners
-                if covers == GLOB or not (is_artifact or self.build.is_compiled(node)):
-                    self.feed(node, glob_node(glob, covers), "", True)
-
-    def link_copies(self) -> None:
-        """An undeclared file, or one in another checkout, may be a copy of a file with its name."""
-        made = self.finder.products & self.build.makers.keys()
-        named = group_by(basename, self.finder.changed | made)
-        for copy in [*self.undeclared, *self.build.records.outside]:
-            for node in named.get(basename(copy), ()):
-                twin = copy.endswith(f"/{node}") and f"{copy[: -len(node)]}CMakeLists.txt"
-                if copy != node and (in_build(copy) or (twin and self.files.exists(twin))):
-                    self.feed(node, copy, "may be a copy of it", True)
-
-    def link_aliases(self, nodes: set[str]) -> dict[str, list[str]]:
-        """A file that is read through a symbolic link changes when what it leads to does."""
-        files, aliases = self.files, {}
-        for node in files.through_links(nodes):
-            aliases[node] = files.spellings(node)
-            for real in aliases[node]:
-                self.found.link(real, node, "through a symbolic link")
-        return aliases
+    def text_of(self, node: str) -> str:
+        files = self.files
+        try:
+            head = files.disk.scan(self.roots.path(node), lambda read, _: read(0, 4096))
+            return "" if b"\0" in head else decode(files.read(node, MAX_TEXT_BYTES))
+        except InputError:
+            self.unreadable.update(filter(files.is_file, [node]))
+            return ""
 
 
-def glob_node(glob: str, covers: str) -> str:
-    return BELOW + glob.removeprefix("*/") + (" (data)" if covers == DATA else "")
+class CMakeScripts:
+    """The files that the project's CMake scripts read, of which CMake keeps no record.
 
-
-# == 29. Base ======================================================================================
-
-
-MAKES_DIRECTORY = rb"(?i)make_directory|mkdir"
-
-
-def undeclared_files(project: Project, build: Build) -> set[str]:
-    """Every file in the build tree that no rule makes, less the reports of diff2test and CTest."""
-    files = project.files
-    found = set(filter(build.is_undeclared, files.files_below(BUILD))) - project.own_files
-    may_be_reports = [node for node in found if node.endswith((".xml", ".json", ".jsonl"))]
-    return found.difference(n for n in may_be_reports if files.source_digests[n] is None)
-
-
-def configured_files(project: Project, build: Build) -> set[str]:
-    """The undeclared files that were there when CMake finished, and the links to directories."""
-    files, end = project.files, build.model.time
-    nodes = undeclared_files(project, build)
-    return {node for node in nodes if files.is_directory(node) or files.times[node] <= end}
-
-
-def bare_directories(project: Project, build: Build) -> set[str]:
-    """The directories that the project makes in the build tree, and leaves for the tests to fill.
-
-    No time tells them from those that a test made, so a script must make some and name this one.
+    This is no interpreter. Take each call that reads a file or runs a process, and each that gives
+    one of those a variable or calls its function. What their words name may be read.
     """
-    files, end = project.files, build.plan.last_build()
-    bare = {node for node, kind in files.below(BUILD).items() if kind == "directory"}
-    held = [node for node in files.files_below(BUILD) if files.times[node] <= end]
-    bare -= directories_above([*held, *build.makers, *project.own_files])
-    if not bare:
-        return bare
-    scripts = [node for node in build.model.inputs if in_checkout(node) and files.is_file(node)]
-    texts = [text for text in map(files.read, scripts) if re.search(MAKES_DIRECTORY, text)]
-    words = {word for text in texts for word in re.findall(r"[\w.-]+", decode(text))}
-    return {node for node in bare if build.is_data_directory(node) and last_word(node) in words}
+
+    READING = re.compile(r"execute_process |file (?:READ|STRINGS|COPY|INSTALL|MD5|SHA|SIZE|TIME)")
+    PROBING = re.compile(r"check_|try_")  # These compile a source, and so read what it includes.
+    # A glob that only gives targets their sources is harmless, unless its result is also used so.
+    WRITING = re.compile(r"\w*_definitions |file (?:WRITE|APPEND|GENERATE|CONFIGURE)|add_test ")
+    SETTING = "list string math foreach file get_filename_component cmake_path find_file".split()
+
+    def __init__(self, build: Build) -> None:
+        self.calls: list[list[str]] = []  # each a command and its arguments
+        self.wants: dict[int | str, Iterable[int | str]] = {}  # calls and variables, by each other
+        self.givers: defaultdict[int | str, list[int | str]] = defaultdict(list)
+        files = build.files
+        for name, value in re.findall(
+            r"(?m)^(\w+):(?!INTERNAL|STATIC)\w+=(.*)", files.try_text(CACHE)
+        ):
+            self.add_call("set", [name, value], "")
+        for node in sorted(build.model.inputs):
+            if not is_absolute(node) and "/CMakeFiles/" not in node:
+                self.add_script(files.try_text(node).removeprefix("\ufeff"))
+
+    def add_script(self, text: str) -> None:
+        try:
+            calls = parse_cmake(text)
+        except InputError:  # It is a template, which gets the variables that it names.
+            calls = []
+        self.add_call(
+            "file", ["CONFIGURE", *map("${{{}}}".format, re.findall(r"@(\w+)@", text))], ""
+        )
+        function = ""
+        for command, words in calls:
+            if command in ("function", "macro", "endfunction", "endmacro"):
+                function = "" if command.startswith("end") else "".join(words[:1]).lower()
+            self.add_call(command, words, function)
+
+    def add_call(self, command: str, words: list[str], function: str) -> None:
+        number = len(self.calls)
+        words = words[1:] if command == "target_compile_definitions" else words
+        self.calls.append([command, *words])
+        variables = re.findall(r"\$\{(\w+)", " ".join(words))
+        if command == "list" or "LISTS" in words:
+            variables += words[1:]
+        self.wants[number] = [*variables, f"{function}()"] if variables else ()
+        given = words[:1] if command == "set" else words if command in self.SETTING else []
+        for name in [*given, f"{command}()"]:
+            self.givers[name].append(number)
+
+    def related(self, pattern: re.Pattern[str]) -> list[str]:
+        """The text of each call that starts so, and of each call that it gets something from."""
+        starts = (at for at, call in enumerate(self.calls) if pattern.match(" ".join(call[:2])))
+        found = closure(starts, self.wants, self.givers)
+        return [" ".join(self.calls[at]) for at in found if isinstance(at, int)]
+
+    def named(self, names: Names) -> set[str]:
+        globs = [text for text in self.related(self.WRITING) if text.startswith("file GLOB")]
+        texts = (text.partition(" ")[2] for text in self.related(self.READING) + globs)
+        probed = names.in_text(" ".join(self.related(self.PROBING)), HINT)
+        return names.in_text(" ".join(texts), WORD).union(word for word in probed if "." in word)
 
 
-def declared_tests(project: Project) -> dict[str, list[Test]]:
-    """The tests as the scripts have them, if every script could be followed."""
-    scripts = project.catalogue.scripts if project.catalogue else None
-    return scripts.tests if scripts and not scripts.problems else {}
+# == 27. Lists =====================================================================================
 
+# Without a recording, the questions of a pass come from a *list* of all that its test may use.
+# There are two kinds of edge. A node `uses` others when a test runs, as a program does its shared
+# libraries and the files that it names. A product is `made_from` others. The list of a pass by
+# artifacts follows the first kind, and that of a pass by sources both.
 
-class Fingerprint(NamedTuple):
-    """One description of the tree: what `snapshot` stores, and `compare` holds against the base."""
+ANY_PROGRAM = "<any>program"
+ANY_LIBRARY = "<any>library"
+ANY_PLUG_IN = "<any>plug-in"
+ANY_STEP = "<any>command"
+ANY_GENERATOR = "<any>command that makes code"
+STRINGS_IN = "<strings in>"  # all that the string literals of a source name
 
-    definitions: dict[str, str]
-    products: Memo[str, str]  # the digest of any file that the build made, when it is asked for
-
-
-def fingerprint(project: Project, build: Build, suite: Suite, uses: Uses) -> Fingerprint:
-    files, definitions = build.files, dict(build.definitions)
-    # The scripts say the same before and after a build, so they are preferred to the export.
-    declared, exported = declared_tests(project), defaultdict(list)
-    for test in suite.tests:
-        if not test.placeholder_for and test.name not in suite.stand_ins:
-            exported[test.name].append(test)
-    for name, tests in exported.items():
-        texts = sorted(test.encode(files.roots) for test in declared.get(name, tests))
-        definitions[TEST + name] = digest(map(encode, texts))
-    for node in filter(files.is_directory, filter(in_build, uses.directories)):
-        definitions[BELOW + node] = build.digest_of(node)
-    if project.catalogue:
-        definitions[SETTINGS] = settings_digest(files, project.catalogue)
-    return Fingerprint(definitions, Memo(build.digest_of))
-
-
-def settings_digest(files: Files, catalogue: Catalogue) -> str:
-    """A digest of what CTest runs or reads before any test, and which can thus alter them all."""
-    nodes = map(files.roots.node, [*catalogue.scripts.settings, *Catalogue.CUSTOM_FILES])
-    texts = [files.content_digest(node, portable=True) for node in nodes]
-    if files.is_file(dart := f"{BUILD}/DartConfiguration.tcl"):
-        texts += re.findall(r"\nTimeOut:.*", decode(files.read(dart)))
-    return digest(map(encode, [*texts, *map(files.roots.portable, catalogue.scripts.variables)]))
-
-
-def leg_of(project: Project) -> str:
-    """What tells one leg of a build matrix from another, as far as words can."""
-    settings, cache = compiler_settings(project.files), project.files.try_text(CACHE)
-    flags = re.findall(r"(?m)^CMAKE_CX*_FLAGS:\w+=(.*)", project.roots.portable(cache))
-    words = [settings.get("COMPILER_ID", ""), settings.get("COMPILER_VERSION", ""), *flags]
-    return " ".join(dict.fromkeys(filter(None, words)))
-
-
-class Diff(NamedTuple):
-    """What tells whether a product came out as it did in the base."""
-
-    old: Mapping[str, str]  # the digests of those that can be compared
-    new: Mapping[str, str]
-
-    def is_same(self, node: str) -> bool:
-        return bool(self.old.get(node)) and self.new[node] == self.old[node]
-
-
-def compare(
-    project: Project, build: Build, suite: Suite, change: Change, uses: Uses
-) -> tuple[Diff, Findings]:
-    """Find what differs from the base. Each difference becomes one more start for the same walk."""
-    found, base = Findings("compare"), project.base
-    if not base:
-        return Diff({}, {}), found
-    now, old = fingerprint(project, build, suite, uses), base.products
-    if has_run_tests(project):  # Then it is no surprise to find what they leave.
-        old = {node: text.removeprefix(AFTER_TESTS) for node, text in old.items()}
-    if project.options.before_build:
-        old = {node: text for node, text in old.items() if node not in build.makers}
-    diff = Diff(old, now.products)
-    compare_definitions(build, suite, base, now, found)
-    compare_products(project, build, base, diff, uses.undeclared_files, found)
-    link_new_headers(project, build, base, change, found)
-    find_new_mentioned(project, build, base, uses, found)
-    for node, numbers in base.edges.items():
-        for source in map(base.nodes.__getitem__, numbers):
-            if node not in suite.observed or source.startswith((TEST, SETUP, CLEANUP)):
-                found.link(source, node, AS_IN_BASE, guess=True)
-    return diff, found
-
-
-def compare_definitions(
-    build: Build, suite: Suite, base: Snapshot, now: Fingerprint, found: Findings
-) -> None:
-    for node, text in now.definitions.items():
-        if base.definitions.get(node) == text:
-            continue
-        start = DEFINITION + node
-        found.differences[start] = DIFFERS if node in base.definitions else "is new"
-        found.declare(node, [start])
-        if target := target_not_rebuilt(build, node):
-            found.declare(target.node, [start])
-    for node in base.definitions.keys() - now.definitions.keys():
-        is_awaited = node in suite.nodes  # It is there, but not discovered yet.
-        if node.startswith((STEP, TEST, BELOW)) and not is_awaited:
-            found.differences[node] = "is gone"
-
-
-def compare_products(
-    project: Project, build: Build, base: Snapshot, diff: Diff, used: set[str], found: Findings
-) -> None:
-    same_place = base.roots_digest == project.roots.digest  # Elsewhere, artifacts hold other paths.
-    commands = " ".join(line for step in build.steps.values() for line in step.commands)
-    for node in base.bare_directories:
-        is_to_come = build.unbuilt and basename(node) in commands
-        if not (build.files.is_directory(node) or is_to_come):
-            found.differences[node] = "is no longer made"
-    for node in (base.products.keys() | used) - project.own_files:
-        exists, made = build.files.exists(node), node in build.makers
-        if not made and (node in base.made or (node in base.configured and not exists)):
-            found.differences[node] = "is no longer made"
-        elif not exists or (made and project.options.before_build) or build.is_archive(node):
-            continue
-        elif (same_place or node not in build.owners) and not diff.is_same(node):
-            found.differences[node] = DIFFERS if node in base.products else "is new"
-
-
-def mentioned_files(files: Files, uses: Uses) -> Iterator[tuple[str, str]]:
-    """Each source that is mentioned, where the checkout's walk does not go, and its node in use."""
-    pairs = [(node, node) for node in uses.named]
-    for directory in uses.directories:
-        if in_checkout(directory) and basename(directory) not in (".", ".."):
-            pairs += [(node, BELOW + directory) for node in files.files_below(directory)]
-    walked = files.below(".")
-    return (pair for pair in pairs if pair[0] not in walked and is_source_file(files, pair[0]))
-
-
-def find_new_mentioned(
-    project: Project, build: Build, base: Snapshot, uses: Uses, found: Findings
-) -> None:
-    """The base has each such file that was there. Without a list, nothing else tells of one."""
-    tables = base.sources, base.products, base.litter, build.makers, project.own_files
-    for node, start in mentioned_files(project.files, uses):
-        if not any(node in table for table in tables) and project.files.source_digests[node]:
-            found.differences[start] = "is new" if start == node else DIFFERS
-
-
-def link_new_headers(
-    project: Project, build: Build, base: Snapshot, change: Change, found: Findings
-) -> None:
-    """A new file may hide a header of the same name, and no build tool notices."""
-    fresh = change.added - build.declared
-    if build.unbuilt:
-        fresh |= configured_files(project, build).difference(base.products)
-    if not fresh:
-        return
-    found.differences.update(dict.fromkeys(fresh, "is new"))
-    named = group_by(basename, fresh)
-    for records in (build.records, build.base_records):
-        hidden = [node for node in records.nodes - fresh if basename(node) in named]
-        for unit, old in records.readers(hidden):
-            for node in named[basename(old)]:
-                if unit.node in build.unbuilt or build.files.times[node] > unit.time > 0:
-                    found.link(node, unit.target.node, f"it may hide {old}", guess=True)
-    for name in base.system_headers & named.keys():
-        for node in named[name]:
-            for sources in build.unbuilt:
-                found.link(node, sources, "it may hide a system header", guess=True)
-
-
-# == 30. Evidence ==================================================================================
-
-STAGES = (
-    "read_project",
-    "read_changes",
-    "check_build",
-    "resolve_tests",
-    "place_change",
-    "compare_functions",
-    "check_observations",
-    "infer_outputs",
-    "find_mentions",
-    "compare",
-    "check_records",
+STARTS = re.compile(
+    rb"(?:system|popen|exec[lv]p?e?|execveat|posix_spawnp?|wordexp)\0|QProcess|_spawn"
+)
+LOADS = re.compile(rb"dlm?open\0")
+RUNTIME = re.compile(rb"ld-.*|lib(?:c|m|dl|rt|pthread|atomic|gcc_s|stdc\+\+|c\+\+\w*|unwind)\.so.*")
+SCRATCH_NAME = re.compile(r"[\w.-]+\.[A-Za-z]\w*")
+# Files that CMake and compilers write for each other and for packagers, and that no test opens
+# unless it names them.
+NOT_DATA = re.compile(
+    r"(?:\.(?:pc|cmake|log|md|spec|d|dwo|gcno|gcda|rsp)|Doxyfile|/compile_commands\.json)$"
+    r"|_autogen(?:/|$)|-subbuild/|/cmake_test_discovery"
 )
 
 
-class Evidence(NamedTuple):
-    """What the stages made of a usable build."""
-
-    project: Project
-    build: Build
-    suite: Suite
-    change: Change
-    functions: Functions
-    observed: Observed
-    outputs: Outputs
-    uses: Uses
-    diff: Diff
-    graph: Graph
-
-
-def gather(project: Project, plan: Plan, paths: list[str], *read: Findings) -> Evidence:
-    """The whole run, from what was read to the graph. No stage changes its arguments."""
-    build, built = check_build(project, plan)
-    suite, tested = resolve_tests(project, build)
-    change, placed = place_change(project, build, paths)
-    functions, entered = compare_functions(project, build)
-    observed, held = check_observations(project, build, suite, change.listed, functions.judged)
-    is_for_snapshot = plan.with_digests and not project.base  # Then any file may come to change.
-    finder = Finder(project, build, set(files_nearby(project)) if is_for_snapshot else change.files)
-    outputs, written = infer_outputs(build, finder)
-    uses, named = find_mentions(project, build, suite, outputs, finder, bool(observed.guessed))
-    diff, compared = compare(project, build, suite, change, uses)
-    fresh = check_records(build)  # Last only for speed: reading the sources has told their times.
-    findings = [*read, built, tested, placed, entered, held, written, named, compared, fresh]
-    graph = assemble(build, suite, change.files, *findings)
-    return Evidence(project, build, suite, change, functions, observed, outputs, uses, diff, graph)
-
-
-def assemble(build: Build | None, suite: Suite, changed: set[str], *findings: Findings) -> Graph:
-    """Join the findings into the graph. Nothing else writes to it."""
-    inputs: defaultdict[str, list[str]] = defaultdict(list)
-    guesses: defaultdict[str, list[str]] = defaultdict(list)
-    rests: defaultdict[str, list[str]] = defaultdict(list)
-    labels: dict[tuple[str, str], str] = {}
-    differences: dict[str, str] = {}
-    for found in findings:
-        differences.update(found.differences)
-        for node, sources in found.declared:
-            inputs[node] += sources
-        for node, sources in found.rests:
-            rests[node] += sources
-        for source, node, label, is_guess in found.edges:
-            (guesses if is_guess else inputs)[node].append(source)
-            known = labels.setdefault((source, node), label)
-            if label != AS_IN_BASE:
-                labels[source, node] = label if known == AS_IN_BASE else min(label, known)
-    if build:  # A header's edges are unpacked only if a change can start at it or pass through it.
-        passable = [*changed, *differences, *inputs, *guesses]
-        for records in (build.records, build.base_records):
-            for unit, node in records.readers(passable):
-                inputs[unit.node].append(node)
-    feeds = defaultdict(list)
-    for node, sources in chain(inputs.items(), guesses.items()):
+def spread(
+    reach: dict[K, int], edges: Callable[[K], Iterable[K]], room: Mapping[K, int] = {}
+) -> dict[K, int]:
+    """Let each node's set of passes flow along the edges, as far as each node has room for it."""
+    frontier = dict.fromkeys(reach)
+    while frontier:
+        sources = frontier
+        frontier = {}
         for source in sources:
-            feeds[source].append(node)
-    for table in (inputs, guesses, feeds, rests):
-        table.default_factory = None  # From now on, a lookup adds nothing.
-    doubts = [doubt for found in findings for doubt in found.doubts]
-    doubts += missing_proofs(build, suite, findings)
-    return Graph(
-        inputs=inputs,
-        guesses=guesses,
-        feeds=feeds,
-        rests=rests,
-        labels=labels,
-        changed=changed,
-        differences=differences,
-        doubts=sorted(doubts, key=Doubt.order),
-        warnings=[warning for found in findings for warning in found.warnings],
-    )
+            passes = reach[source]
+            for target in edges(source):
+                old = reach.get(target, 0)
+                new = old | (passes & room[target] if target in room else passes)
+                if new != old:
+                    reach[target] = new
+                    frontier[target] = None
+    return reach
 
 
-def missing_proofs(build: Build | None, suite: Suite, findings: Sequence[Findings]) -> list[Doubt]:
-    """Every stage must have run, and every target, compilation, link, step and test be checked."""
-    doubts = [doubt for found in findings for doubt in found.doubts]
-    damaged = {doubt.node for doubt in doubts if doubt.status != Status.SUBSET_SELECTED}
-    if not build:
-        return [] if SUITE in damaged else [Doubt(SUITE, Reason.UNPROVEN, "no build was read")]
-    absent = set(STAGES).difference(found.stage for found in findings)
-    targets = [target for target in build.model.targets.values() if target.node not in damaged]
-    nodes = [*suite.nodes, *build.steps, *(target.node for target in targets)]
-    nodes += (link.outputs[0] for link in map(build.plan.link_rule, targets) if link)
-    nodes += (node for node, unit in build.units.items() if unit.target.node not in damaged)
-    missing = [Doubt(SUITE, Reason.UNPROVEN, f"the stage {stage} never ran") for stage in absent]
-    return missing + unproven(nodes, findings)
+class Lists:
+    """What the build's rules and the user's say of each node, and after `guess` what its names do."""
 
+    def __init__(
+        self, project: Project, build: Build, suite: Suite, answers: Answers, changed: set[str]
+    ) -> None:
+        self.project = project
+        self.build = build
+        self.suite = suite
+        self.answers = answers
+        self.files = project.files
+        self.changed = changed
+        self.base = project.base or Snapshot()
+        gone = (n for n in self.base.trees if is_file_node(n) and not self.files.exists(n))
+        self.names = Names(project, build, changed.union(gone), self.is_claimed)
+        self.guesses: defaultdict[str, list[str]] = defaultdict(list)
+        self.sources: defaultdict[str, list[str]] = defaultdict(list)  # beyond the build's rules
+        self.uses: list[Mapping[str, Sequence[str]]] = [build.uses, suite.uses, self.guesses]
+        self.made_from: list[Mapping[str, Sequence[str]]] = [build.inputs, self.sources]
+        self.labels = {**suite.labels}  # by (user, node), how the one names the other
+        self.scratch_users: defaultdict[str, set[str]] = defaultdict(set)  # by a file's name
+        self.doubts: list[Doubt] = []
+        self.is_guessed = False
 
-def spread_change(evidence: Evidence) -> dict[str, str]:
-    """Each node that the change affects, with the node before it.
+    # What is known, and what is data.
 
-    The walk stops at a product that came out the same, unless a command merely names that file,
-    which says too little about what else the command wrote.
-    """
-    graph, makers, diff = evidence.graph, evidence.build.makers, evidence.diff
+    def is_covered(self, node: str) -> bool:
+        """Whether a rule of the user's says who reads a file."""
+        path = self.project.roots.from_checkout(node)
+        ignored = self.ignored_in_build if in_build(node) else self.project.rules.ignored
+        return ignored.cover(path) or self.is_claimed(node)
 
-    def stops(node: str) -> bool:
-        return (node in makers or node not in graph.inputs) and diff.is_same(node)
+    def is_claimed(self, node: str) -> bool:
+        return bool(self.suite.readers and self.claims(node))
 
-    return graph.reach(graph.changed, graph.differences, stops=stops if diff.old else None)
-
-
-def other_leg(evidence: Evidence) -> list[Doubt]:
-    """A remark if the base has another compiler, or other flags that no change explains."""
-    project, build, base = evidence.project, evidence.build, evidence.project.base
-    if not base:
-        return []
-    leg, name = leg_of(project), project.options.base
-    differing = [n for n in build.definitions if base.definitions.get(n) != build.definitions[n]]
-    compiled = {SOURCES + unit.target.name for unit in build.units.values()}
-    is_explained = evidence.change.added or not evidence.change.files.isdisjoint(build.model.inputs)
-    problem = f"({base.leg}), and this is ({leg})"
-    if base.leg in ("", leg):
-        if is_explained or not compiled or not compiled.issubset(differing):
-            return []
-        problem = "(all its flags differ, and no CMake script does)"
-    problem = f"{name} is from another leg or other options {problem}"
-    return [Doubt(SUITE, Reason.OTHER_LEG, problem)]
-
-
-def damage_in(evidence: Evidence) -> list[Doubt]:
-    """The doubts that force the full suite: those about anything that a test rests on."""
-    doubts = [d for d in evidence.graph.doubts if d.status != Status.SUBSET_SELECTED]
-    needed = evidence.graph.upstream(evidence.suite.nodes) if doubts else ()
-    return [doubt for doubt in doubts if doubt.node == SUITE or doubt.node in needed]
-
-
-# == 31. Accounts ==================================================================================
-
-# Files that CMake writes for compilers, packagers and itself, and that no test opens unannounced.
-NOT_TEST_DATA = (
-    *(*HEADER_SUFFIXES, *SOURCE_SUFFIXES),
-    *(".pc", ".cmake", ".log", ".md", ".spec", "Doxyfile", "/compile_commands.json"),
-)
-
-
-def account(evidence: Evidence, affected: Container[str]) -> Findings:
-    """Give a ruling on each changed file, and on each affected product without a known user."""
-    found, accounts, change = Findings("account"), Accounts(evidence), evidence.change
-    # If nothing is known to use a file that has gone without being listed, a test left it there.
-    gone = change.edited - change.listed.keys() - (evidence.project.base or Snapshot()).litter
-    used = [[node] for node in gone if node in evidence.graph.feeds or node in evidence.uses.named]
-    for names in [*change.listed.values(), *used]:
-        if doubt := accounts.fallback_for_path(names):
-            found.doubts.append(doubt)
-        found.checked.add(names[0])
-    found.doubts += filter(None, map(accounts.fallback_for_setup, gone))
-    if SETTINGS in affected:
-        problem = "the change alters CTest's settings, or a program that it runs before the tests"
-        found.doubt(SUITE, Reason.SETUP_CHANGED, problem)
-    found.doubts += accounts.products_without_users(affected)
-    if evidence.suite.observed:
-        found.doubts = spare_observed(found.doubts, evidence.observed.guessed)
-    found.checked.add(SUITE)
-    return found
-
-
-def spare_observed(doubts: list[Doubt], guessed: Iterable[str]) -> list[Doubt]:
-    """A file with unknown users runs only the tests that are not judged by observation alone."""
-    codes = Reason.UNKNOWN_PATH.name, Reason.NO_KNOWN_USER.name
-    kept = [doubt for doubt in doubts if doubt.code not in codes]
-    if cause := min((doubt.message for doubt in doubts if doubt.code in codes), default=""):
-        for node in guessed:
-            problem = f"no observation of {name_of(node)} holds in this tree, and {cause}"
-            kept.append(Doubt(node, Reason.NOT_OBSERVED, problem))
-    return kept
-
-
-class Accounts:
-    """Who is known to use which files. Each answer is worked out when it is first asked for."""
-
-    def __init__(self, evidence: Evidence) -> None:
-        self.project, self.build, self.suite = evidence.project, evidence.build, evidence.suite
-        self.change, self.uses, self.graph = evidence.change, evidence.uses, evidence.graph
-        self.outputs, self.diff = evidence.outputs, evidence.diff
-        self.rules_nodes = evidence.project.rules_nodes
-        self.base, self.files, self.roots = self.project.base, self.build.files, self.project.roots
-
-    def with_aliases(self, nodes: set[str]) -> set[str]:
-        aliases = self.uses.aliases
-        others = [aliases[node] for node in aliases if node in nodes]
-        return nodes.union(*others) if others else nodes
+    def claims(self, node: str) -> set[int]:
+        """The numbers of the `reads` rules that cover a file and name a test."""
+        path = self.project.roots.from_checkout(node)
+        return self.suite.readers.keys() & self.project.rules.reads.covering(path)
 
     @cached_property
-    def useful_steps(self) -> set[str]:
-        """The commands that lead to a test or to code."""
-        steps = self.build.steps.keys()
-        return steps & self.graph.upstream([*self.suite.nodes, *self.build.owners] if steps else ())
+    def ignored_in_build(self) -> Globs:
+        """Many projects ignore their whole build directory. Such a rule is not about its data."""
+        anything = f"{self.project.roots.from_checkout(BUILD)}/{ANY_NAME}"
+        globs = self.project.rules.ignored.patterns
+        return Globs([glob for glob in globs if not Globs([glob]).cover(anything)])
 
     @cached_property
-    def accounted(self) -> set[str]:
-        """The files that a compiler, a linker or a useful command is recorded as reading.
-
-        A command that merely copies data shows that somebody reads the data, and not who.
-        """
-        found = self.build.records.nodes.union(self.build.declared, self.suite.described_scripts)
-        for step in map(self.build.steps.__getitem__, self.useful_steps):
-            if step.rule.commands:
-                found.update(step.needs, step.rule.outputs)
-        return self.with_aliases(found)
+    def steps(self) -> list[Step]:
+        """The commands that run in a plain build, or have run in this one."""
+        steps = self.build.steps.values()
+        return [step for step in steps if step.commands and self.build.has_run(step)]
 
     @cached_property
-    def configure_inputs(self) -> set[str]:
-        return self.with_aliases(self.build.model.inputs)
+    def open_steps(self) -> set[str]:
+        """Those that make anything but code, and so may write what any test reads."""
+
+        def is_closed(step: Step) -> bool:
+            outputs = step.rule.outputs
+            is_code_only = all(is_code(file) or file in self.build.declared for file in outputs)
+            makes_code = step.rule.kind == COMMAND and any(map(self.build.is_compiled, outputs))
+            return (
+                step.is_autogen
+                or (makes_code and is_code_only)
+                or all(map(self.is_covered, outputs))
+            )
+
+        return {step.node for step in self.steps if not is_closed(step)}
 
     @cached_property
-    def script_globs(self) -> dict[str, list[tuple[str, str]]]:
-        found = defaultdict(list)
-        for glob, how, script in ScriptReads(self.build.model).globs():
-            found[glob].append((how, script))
+    def aliases(self) -> dict[str, list[str]]:
+        """The real names of the files that the build reads through a symbolic link."""
+        nodes = self.files.through_links(self.build.known_files)
+        return {node: self.files.spellings(node) for node in nodes}
+
+    @cached_property
+    def known(self) -> set[str]:
+        """The files whose every effect shows in what the build makes. All others are data."""
+        build = self.build
+        found = build.records.nodes.union(build.declared, build.model.inputs, build.owners)
+        found.update(self.suite.described_scripts)
+        for step in self.steps:
+            if step.node not in self.open_steps:
+                found.update(step.needs)
+        return found.union(*(self.aliases[node] for node in self.aliases if node in found))
+
+    def is_data(self, node: str) -> bool:
+        """Whether any test may read a file, for all that is known."""
+        if node in self.known or node in self.project.own_files:
+            return False
+        if node in self.base.known and not self.files.exists(node):
+            return False
+        is_own = not (self.build.is_undeclared(node) or self.build.step_for(node))
+        if in_build(node) and (is_own or is_code(node) or NOT_DATA.search(node)):
+            return False
+        return not self.is_covered(node)
+
+    # Guessing.
+
+    def add(self, user: str, nodes: Iterable[str], label: str) -> None:
+        for node in sorted(nodes):
+            self.guesses[user].append(node)
+            self.labels.setdefault((user, node), label)
+
+    def guess(self) -> None:
+        """Add all that the tests, the targets and the commands name, and what that leads to."""
+        if self.is_guessed:
+            return
+        self.is_guessed = True
+        self.guess_for_tests()
+        self.guess_for_targets()
+        self.guess_for_sources()
+        self.guess_for_steps()
+        self.guess_for_abilities()
+        self.tie_by_scratch_files()
+        named = self.follow(chain.from_iterable(list(self.guesses.values())))
+        self.guess_origins(named)
+
+    def follow(self, nodes: Iterable[str]) -> set[str]:
+        """Some nodes, and all that they lead to by the rule for names."""
+        found = set(nodes)
+        pending = sorted(found)
+        for node in pending:
+            if node not in self.guesses:
+                self.guesses[node] = sorted(self.names.leads_to(node))
+            fresh = [other for other in self.guesses[node] if other not in found]
+            found.update(fresh)
+            pending += fresh
         return found
 
-    @cached_property
-    def script_wildcards(self) -> Wildcards:
-        return Wildcards(self.script_globs)
+    def guess_for_tests(self) -> None:
+        names = self.names
+        roots = self.project.roots
+        catalogue = self.project.catalogue
+        for text in catalogue.settings() if catalogue else ():
+            self.add(SETTINGS, names.in_argument(text, roots.build), "named in them")
+        in_argument = cache(names.in_argument)
+        for test, program, command, directory in self.suite.launches:
+            arguments = test.command[1:] if program and command is test.command else test.command
+            for text in arguments:
+                self.add(test.node, in_argument(text, directory), "named in its command")
+                if "." in text and not text.startswith("--gtest"):
+                    self.note_scratch_files(test.node, text)
+            for key in filter(test.properties.__contains__, Test.MENTIONS):
+                for text in test.values(key):
+                    is_variable = key.startswith("ENV") and not LOADER_PATH.match(text)
+                    value = text.partition("=")[2] if is_variable else text
+                    self.add(test.node, in_argument(value, directory), f"named in its {key}")
+            paths = catalogue.scripts.build_depends.get(test.name, ()) if catalogue else ()
+            self.add(test.node, map(roots.node, paths), "named in its BUILD_DEPENDS")
+            here = roots.nodes[directory]
+            is_usual = here == "." or is_absolute(here) or self.build.is_cmake_directory(here)
+            if not is_usual or (here == "." and self.project.rules.ignores_all_in[here]):
+                self.add(test.node, [DATA_BELOW + here], "it runs there")
+        if self.suite.readers:
+            for node in names.all_files:
+                for number in self.claims(node):
+                    self.guesses[self.suite.readers[number]].append(NAMED_IN + node)
 
-    def script_uses(self, node: str) -> list[tuple[str, str]]:
-        """Each (how, script) by which one of the project's CMake scripts uses a file."""
-        globs = sorted(self.script_wildcards.matching(node.lower()))
-        return [use for glob in globs for use in self.script_globs[glob]]
+    def guess_for_targets(self) -> None:
+        """Definitions are texts like any other. Flags count only where they are a file's path."""
+        names = self.names
+        words_in = cache(shell_words)
+        for node, target in self.build.model.targets.items():
+            here = target.directory
+            flags = [word for text in target.flags for word in words_in(text)]
+            linking = [word for text in target.link_flags for word in words_in(text)]
+            defined = [word for word in flags if word.startswith(("-D", "/D"))]
+            for value in filter(
+                None, (text.partition("=")[2] for text in target.definitions + defined)
+            ):
+                nodes = names.in_argument(value, here, target.source_directory)
+                self.add(node, nodes, "named in a definition")
+            hidden = (BELOW + names.roots.node(path, here) for path in target.hidden_includes)
+            self.sources[node] += hidden
+            # What `-include` names, a precompiled header too, is in the compiler's own record.
+            options = [word for last, word in zip(["", *flags], flags) if last != "-include"]
+            searched = [join(here, path) for path in option_values(linking, "-L")]
+            for word in options + linking:
+                if ("/" in word or "." in word) and word not in defined and "cmake_pch" not in word:
+                    paths = names.as_paths(word, here, names.roots.build, *searched)
+                    files = (path for path in paths if path.startswith(NAMED_IN))
+                    self.add(node, files, "named in a flag")
+            for name in option_values(linking, "-l"):
+                self.add(
+                    node, names.in_text(" ".join(library_files(name)), HINT), f"linked as -l{name}"
+                )
 
-    @cached_property
-    def new_includes(self) -> set[str]:
-        """Before the build, the new files that changed code includes by name.
+    def guess_for_sources(self) -> None:
+        """Literals are hints, except that a program's own source may spell out a whole path."""
+        build = self.build
+        readers = {unit.source: unit.target for unit in build.units.values()}
+        holders = {}
+        for source in readers.keys() | (build.records.nodes - build.records.outside):
+            try:
+                text = decode(string_literals(self.files.read(source)))
+            except InputError:  # If it has gone, its readers are stale or not built yet.
+                self.names.unreadable.update(filter(self.files.is_file, [source]))
+                holders[source] = [source]
+                continue
+            if not text:
+                continue
+            words = self.names.in_text(text, HINT)
+            if source in readers and readers[source].kind == "EXECUTABLE":
+                paths = " ".join(re.findall(r"(?m)^[\w.%*/+-]+$", text))
+                words |= self.names.in_text(paths, WORD)
+                self.note_scratch_files(readers[source].node, paths)
+            if words:
+                holders[source] = sorted(words)
+        pairs = {(unit.target.node, source) for unit, source in build.records.readers(holders)}
+        pairs.update((u.target.node, u.source) for u in build.units.values() if u.source in holders)
+        for target, source in sorted(pairs):
+            self.guesses[target].append(STRINGS_IN + source)
+            self.guesses[STRINGS_IN + source] = holders[source]
 
-        Any other code that will read one must have read a file of that name, which it may hide.
-        """
-        build, added = self.build, self.change.added
-        if not self.project.options.before_build:
-            return set()
-        changed = self.change.edited.union(added, self.graph.differences)
-        headers = group_by(basename, added - build.declared)
-        pending = list(changed & (build.declared | build.base_records.nodes))
-        for node in filter(build.files.is_file, pending):
-            for name in re.findall(rb'#[ \t]*include[ \t]*["<]([^">\n]*)', build.files.read(node)):
-                pending += headers.pop(basename(decode(name)), [])
-        return added.intersection(pending)
+    def guess_for_steps(self) -> None:
+        """A directory of the build is where a command writes, and not what it reads."""
+        for step in self.build.steps.values():
+            nodes = {BELOW + need for need in step.needs if self.files.is_directory(need)}
+            for word, directory in command_words(self.project.roots, step.commands):
+                nodes |= self.names.in_argument(word, directory)
+            nodes.difference_update(NAMED_IN + output for output in step.rule.outputs)
+            inputs = (node for node in nodes if not node.startswith(BELOW + BUILD))
+            self.add(step.node, () if step.is_autogen else inputs, "named in its command")
+        steps = {step.node for step in self.steps if not step.is_autogen}
+        self.sources[ANY_STEP] = sorted(steps)
+        self.sources[ANY_GENERATOR] = sorted(steps - self.open_steps)
 
-    @cached_property
-    def copies(self) -> dict[str, list[str]]:
-        """The files that a copy by CMake can be traced to: those that differ, or are compiled."""
-        compiled = self.uses.undeclared_files & self.build.records.nodes
-        nodes = self.graph.differences if self.base else compiled
-        return group_by(basename, filter(in_build, nodes))
+    def guess_for_abilities(self) -> None:
+        """Whatever can load or start code uses every library or program, and any that has gone."""
+        build = self.build
+        gone = [node for node in self.base.known - self.known if in_build(node)]
+        linked = set().union(*build.model.linked_dependencies.values())
+        left_out = build.unbuilt - build.plan.default_targets
+        own_names = {encode(basename(node)) for node in build.owners}
+        groups = {ANY_PROGRAM: list(gone), ANY_LIBRARY: list(gone), ANY_PLUG_IN: list(gone)}
+        for node, target in build.model.targets.items():
+            artifact = "".join(target.artifacts[:1])
+            if target.kind not in LINKED or node in left_out:
+                continue
+            groups[ANY_PROGRAM if target.kind == "EXECUTABLE" else ANY_LIBRARY].append(artifact)
+            if target.kind == "MODULE_LIBRARY" or (
+                target.kind != "EXECUTABLE" and node not in linked
+            ):
+                groups[ANY_PLUG_IN].append(artifact)
+            try:
+                imports = self.files.disk.scan(self.project.roots.path(artifact), imported_names)
+            except InputError:  # It is not built yet, or is no ELF file.
+                imports = b"\0unknown.so\0"
+            libraries = set(re.findall(rb"\0([^\0]+\.so[.\d]*)(?=\0)", imports)) - own_names
+            if STARTS.search(imports):
+                self.add(node, [ANY_PROGRAM], "it can start a program")
+            if LOADS.search(imports):
+                self.add(node, [ANY_LIBRARY], "it can load code")
+            elif not all(map(RUNTIME.fullmatch, libraries)):
+                self.add(node, [ANY_PLUG_IN], "a library from outside may load code for it")
+        self.guesses.update(groups)
 
-    def is_traced(self, node: str) -> bool:
-        copies, content = self.copies.get(basename(node), []), self.files.content_digest
-        return any(self.base or content(copy) == content(node) for copy in copies)
+    def note_scratch_files(self, user: str, text: str) -> None:
+        for word in filter(SCRATCH_NAME.fullmatch, last_parts(text)):
+            nodes = self.names.by_name.get(word, ())
+            if not any(self.is_input(node) for node in nodes):
+                self.scratch_users[word].add(user)
 
-    @cached_property
-    def preset_nodes(self) -> set[str]:
-        return set(map(self.roots.node, preset_files(self.files.disk, self.build.model.source)))
+    def is_input(self, node: str) -> bool:
+        """Whether a file is the project's or the build's, and none that the tests leave."""
+        is_left = self.base.files.get(node, "").startswith(AFTER_TESTS)
+        return node in self.build.makers or (in_checkout(node) and not is_left)
 
-    def fallback_for_setup(self, node: str) -> Doubt | None:
-        """Why a file decides how all the tests are run, if it does."""
-        path, rules = self.roots.from_checkout(node), self.project.rules
-        if node in self.rules_nodes:
-            return Doubt(SUITE, Reason.RULES_CHANGED, f"{node} changed")
-        if rules.everything.cover(path):
-            return Doubt(SUITE, Reason.SETUP_CHANGED, f"an `everything` rule covers {node}")
-        is_setup = is_setup_file(path) or node in self.preset_nodes
-        if is_setup and not rules.ignored.cover(path):
-            return Doubt(SUITE, Reason.SETUP_CHANGED, f"{node} sets up the tests from outside")
-        return None
+    def tie_by_scratch_files(self) -> None:
+        """Tests that name the same file, which is none of the project's, may pass it on."""
+        tests_of = defaultdict(set)
+        for launch in self.suite.launches:
+            tests_of[launch.test.node].add(launch.test.node)
+            tests_of[launch.program.node if launch.program else ""].add(launch.test.node)
+        for word, users in sorted(self.scratch_users.items()):
+            name = short_digest(encode(word))  # An argument may be a secret.
+            tests = set().union(*(tests_of[user] for user in users))
+            for user in sorted(users):
+                self.add(user, [ORDER + name], "it names a file that other tests may write")
+            if len(users) > 1:
+                self.answers.sharers[name] = tests
+                self.guesses[ORDER + name] = sorted(tests)
 
-    def fallback_for_path(self, names: list[str]) -> Doubt | None:
-        """Why a change to the file with these names forces the full suite, if it does."""
-        node, distinct = names[0], dict.fromkeys(names)
-        for doubt in filter(None, map(self.fallback_for_setup, distinct)):
-            return doubt
-        found = [use for name in distinct for use in self.script_uses(name)]
-        uses, copies = dict(found), sum(how == "copied" for how, _ in found)
-        # Without a snapshot, which shows every copy, only a single one can be traced.
-        is_traced = (copies == 1 or (copies and self.base)) and self.is_traced(node)
-        if is_traced:
-            del uses["copied"]
-        if self.configure_inputs.intersection(names):
-            uses["read"] = "CMake"
-        if uses and not self.base:
-            problem = f"{node} is {max(uses)} by {uses[max(uses)]}, so it may alter any target"
-            return Doubt(SUITE, Reason.CONFIGURE_INPUT, problem)
-        accounts = [self.accounted]
-        if self.base:
-            accounts += [self.base.accounted, self.new_includes]
-        if is_traced or "read" in uses or any(known.intersection(names) for known in accounts):
-            return None
-        return self.fallback_for_unknown(node)
+    def guess_origins(self, named: set[str]) -> None:
+        """Commands write more than they declare, and CMake copies files."""
+        build = self.build
+        namesakes = group_by(basename, self.changed | build.outputs)
+        for node in build.known_files.union(filter(is_file_node, named)):
+            is_undeclared = build.is_undeclared(node)
+            if is_undeclared and not build.is_compiled(node):
+                self.sources[node].append(ANY_STEP)
+            elif node in named and in_checkout(node) and node not in self.known:
+                self.sources[node].append(ANY_GENERATOR)
+            for original in namesakes.get(basename(node), ()):
+                # A compiler cache may answer with the record of another checkout.
+                top = node.removesuffix(f"/{original}")
+                is_twin = is_absolute(top) and self.files.exists(f"{top}/CMakeLists.txt")
+                if original != node and (is_undeclared or is_twin):
+                    self.sources[node].append(original)
+        # gcc records a system header by its real name alone, and not by the link that led to it.
+        for link in filter(self.files.is_link, self.changed):
+            for real in filter(build.is_compiled, self.files.spellings(link)):
+                self.sources[real].append(link)
+        self.follow(
+            node
+            for nodes in list(self.sources.values())
+            for node in nodes
+            if node.startswith(BELOW)
+        )
+        for node in sorted(self.names.unreadable):
+            problem = (
+                f"{node} cannot be read, or is too large, so the files that it names are unknown"
+            )
+            remedy = "Make it readable, or use a recording."
+            self.doubts.append(Doubt(node, Reason.OPAQUE_SOURCE, problem, remedy))
 
-    def fallback_for_unknown(self, node: str) -> Doubt | None:
-        path, rules = self.roots.from_checkout(node), self.project.rules
-        if rules.ignored.cover(path) or self.uses.reads_rules & rules.reads.covering(path).keys():
-            return None
-        glob = path_glob(path[:-1] if path.endswith("/*") else path)
-        remedy = f"If no test depends on it, add `ignore {glob}` to .diff2test; "
-        remedy += f"if some do, add `reads TEST {glob}`."
-        problem = f"nothing says what {node} can affect"
-        if node in self.change.edited:
-            problem += "; it differs from the base"
-        return Doubt(SUITE, Reason.UNKNOWN_PATH, problem, remedy)
+    # The lists themselves.
 
-    @cached_property
-    def needed(self) -> set[str]:
-        """All that some test is known to rest on."""
-        return self.graph.upstream(self.suite.nodes)
+    def with_headers(self, wanted: Iterable[str]) -> list[Mapping[str, Sequence[str]]]:
+        """Both kinds of edge. Those to headers are most by far, so only the wanted are unpacked."""
+        headers = defaultdict(list)
+        for unit, node in self.build.records.readers(chain(wanted, self.aliases, *self.made_from)):
+            headers[unit.node].append(node)
+        return [*self.uses, *self.made_from, self.aliases, headers]
 
-    def unclaimed_plug_ins(self) -> list[Target]:
-        modules = [t for t in self.build.model.targets.values() if t.kind == "MODULE_LIBRARY"]
-        built = [target for target in modules if self.build.will_exist(target.artifacts[0])]
-        return [target for target in built if target.node not in self.needed]
+    def users(
+        self, starts: dict[str, int], relations: list[Mapping[str, Sequence[str]]]
+    ) -> dict[str, int]:
+        """By each node, the set of passes that have it on their list."""
+        edges: defaultdict[str, list[str]] = defaultdict(list)
+        for relation in relations:
+            for node, others in relation.items():
+                edges[node] += others
+        return spread(starts, edges.__getitem__)
 
-    def configured_data(self, base: Snapshot) -> set[str]:
-        """What CMake writes otherwise than in the base, if the change is one that CMake reads."""
-        listed = self.change.edited.union(self.change.listed)
-        if not any(node in self.configure_inputs or self.script_uses(node) for node in listed):
-            return set()
-        now = configured_files(self.project, self.build) - (base.litter - base.products.keys())
-        data = {node for node in now if not self.diff.is_same(node)}
-        data.update(self.graph.differences.keys() & (base.configured | base.bare_directories))
-        names = {basename(node) for node in listed if not node.endswith(HEADER_SUFFIXES)}
-        return {n for n in data if basename(n) in names or not n.endswith(NOT_TEST_DATA)}
 
-    def generated_data(self, affected: Container[str]) -> set[str]:
-        """What the affected commands write, where they lead neither to a test nor to code."""
-        found: set[str] = set()
-        for node, step in self.build.steps.items():
-            if node in affected and node not in self.useful_steps and self.build.has_run(step):
-                found.update(step.rule.outputs)
-                writers = {node, ANY_STEP}
-                found.update(file for file, steps in self.outputs.items() if steps & writers)
-        data = [node for node in found if in_build(node) and not node.endswith(NOT_TEST_DATA)]
-        return set(filter(self.holds_data, data))
+def command_words(roots: Roots, lines: Iterable[str], start: str = "") -> Iterator[tuple[str, str]]:
+    """Each word of some shell lines, with the directory in which it is said."""
+    for line in lines:
+        if roots.windows:
+            line = re.sub(r'^\S*cmd\.exe /C "(.*)"$', r"\1", line)
+            line = line.replace("\\", "/").replace("cd /D ", "cd ")
+        directory = start or roots.build
+        words = list(filter(None, shell_words(line)))
+        for last, word in zip(["", *words], words):
+            if last in ("cd", "chdir"):
+                directory = join(directory, word)
+            elif last == "-c" and " " in word:
+                yield from command_words(roots, [word], directory)
+            else:
+                yield word, directory
 
-    def holds_data(self, node: str) -> bool:
-        """Whether a file is more than a stamp. Before the build, the base tells."""
-        if info := self.files.disk.status(self.roots.path(node)):
-            return info.st_size > 0
-        return node in self.build.base_products and self.diff.old.get(node) != digest([])
 
-    def products_without_users(self, affected: Container[str]) -> Iterator[Doubt]:
-        """Plug-ins and data in the build that the change affects, and no test is known to use."""
-        suspects = {t.artifacts[0] for t in self.unclaimed_plug_ins() if t.node in affected}
-        data = self.generated_data(affected)
-        if self.base:
-            suspects |= self.base.plug_ins.difference(self.build.makers)
-            data |= self.configured_data(self.base)
-        for node in data - self.accounted - self.configure_inputs:
-            if node not in self.needed and BELOW + node not in self.graph.feeds:
-                suspects.add(node)
-        if not suspects:
+# == 28. Functions =================================================================================
+
+# Compare the old and the new run of a test at their first difference. Up to there, it entered only
+# functions that were recorded. So it ran changed code in one of them; or it used changed data or
+# unrecorded code, to which one of them leads by relocations; or the loader used something changed.
+#
+# The snapshot holds, for each name, the passes that can have come upon it in any of these ways. So
+# where an artifact differs, a pass still holds if the link is the same and each of its names stands
+# for what it did.
+
+Definers = list[tuple[Row, Member]]  # of one name in one link, in order
+
+
+def meaning(definers: Definers) -> object:
+    """What a name stands for. Where definitions compete, it matters which the linker took."""
+    digests = {row.digest for row, _ in definers}
+    kinds = {row.kind for row, _ in definers}
+    if len(digests) == 1 and kinds & {PRIVATE, COPY}:
+        return digests
+    if len(definers) == 1 and kinds == {GLOBAL}:
+        return digests, definers[0][1].is_taken
+    return [(row.digest, member.absent, member.is_taken) for row, member in definers]
+
+
+class CodeComparer:
+    """Holds the programs and libraries that differ against each stored link of theirs."""
+
+    def __init__(self, answers: Answers, base: Snapshot) -> None:
+        self.build = answers.build
+        self.files = answers.files
+        self.base = base
+        self.linker = Links(self.build)
+        self.symbols = cache(self.read_symbols)
+        self.rows = cache(self.read_rows)
+        self.link_now = cache(self.read_link)
+        self.finer: dict[str, FinerFacts] = {}
+        self.remarks: list[Doubt] = []  # why more than the changed functions count
+        self.changed: dict[tuple[str, str], int] = {}  # by function and source, the passes
+        self.compared: set[str] = set()
+        for old in base.links:
+            target = self.build.model.targets.get(old.target)
+            rule = self.build.plan.link_rule(target) if target and target.kind in LINKED else None
+            if rule and answers.ask(rule.outputs[0]) not in (UNKNOWN, ABSENT, old.digest):
+                self.add_link(old, rule)
+
+    def add_link(self, old: Linked, rule: BuildRule) -> None:
+        artifact = rule.outputs[0]
+        names = [old.artifact]
+        passes = old.passes
+        if artifact != old.artifact:  # A library has a new version number, and so a new file name.
+            is_library = self.build.kind_of(artifact) == "SHARED_LIBRARY"
+            if not (is_library and rule.aliases and parent(artifact) == parent(old.artifact)):
+                return
+            names += rule.aliases
+            passes &= ~old.unchecked
+        try:
+            differences = [
+                (change, passes & users) for change, users in self.compare(old, artifact)
+            ]
+        except InputError as error:
+            self.remark(artifact, reason_of(error, Reason.CODE_UNREADABLE), str(error))
             return
-        # Many projects ignore their whole build directory. Such a rule is not about these files.
-        anything = f"{self.roots.from_checkout(BUILD)}/{ANY_NAME}"
-        globs = self.project.rules.ignored.patterns
-        ignored = Globs([glob for glob in globs if not Globs([glob]).cover(anything)])
-        for path in map(self.roots.from_checkout, suspects):
-            if not ignored.cover(path):
-                problem = f"the change reaches {path}, and no test is known to load or read it"
-                remedy = f"Add `reads TEST {path_glob(path)}` to .diff2test, or `ignore` it."
-                yield Doubt(SUITE, Reason.NO_KNOWN_USER, problem, remedy)
+        self.compared.add(artifact)
+        for name in names:
+            known = self.finer.get(name, FinerFacts())
+            self.finer[name] = FinerFacts(known.passes | passes, [*known.differences, *differences])
+
+    def remark(self, artifact: str, reason: Reason, text: str) -> None:
+        self.remarks.append(Doubt(artifact, reason, f"{artifact}: {text}"))
+
+    def read_symbols(self, node: str) -> dict[str, tuple[Row, Atom, bytes]]:
+        atoms = read_code(self.build, node).atoms
+        return {row.key: (row, atom, name) for atom, name, row in rows_of(node, atoms)}
+
+    def read_rows(self, node: str, file_digest: str) -> dict[str, Row]:
+        """Only an object that no stored link has is parsed."""
+        if file_digest + node in self.base.rows:
+            return parse_rows(self.base.rows[file_digest + node])
+        if file_digest != self.files.object_digests[node]:
+            raise InputError(f"the snapshot lacks the names in {node}")
+        return {key: row for key, (row, _, _) in self.symbols(node).items()}
+
+    def rows_now(self, node: str) -> Collection[Row]:
+        return self.rows(node, self.files.object_digests[node]).values()
+
+    def read_link(self, artifact: str) -> tuple[Linked, list[tuple[str, str]]]:
+        link = self.linker.describe(artifact)
+        return self.linker.outcome(artifact, link, self.rows_now), list(self.contests(link))
+
+    def check_link(self, old: Linked, new: Linked) -> None:
+        """Raise unless the objects tell all that differs."""
+        changed = {key for key, _ in old.facts.items() ^ new.facts.items()}
+        for fact in sorted(changed - {EXPORTS}):
+            if EXPORTS in changed or not fact.startswith(VERSION_SCRIPT):
+                raise Unusable(Reason.LINK_CHANGED, f"{fact} changed")
+        kept = old.members.keys() & new.members.keys()
+        if [n for n in old.members if n in kept] != [n for n in new.members if n in kept]:
+            raise Unusable(Reason.LINK_CHANGED, "the order of its objects changed")
+        if old.members == new.members and self.base.place == self.files.roots.digest:
+            raise Unusable(Reason.LINK_CHANGED, "it differs, although its objects do not")
+
+    def definers(self, link: Linked, keys: set[str]) -> defaultdict[str, Definers]:
+        found = defaultdict(list)
+        for node, member in link.members.items():
+            rows = self.rows(node, member.digest)
+            for key in rows.keys() & keys:
+                found[key].append((rows[key], member))
+        return found
+
+    def users(self, *keys: str) -> int:
+        return reduce(int.__or__, (self.base.users.get(key, 0) for key in keys), 0)
+
+    def compare(self, old: Linked, artifact: str) -> Iterator[tuple[Difference, int]]:
+        """Each way in which an artifact differs, with the passes that would notice."""
+        new, contests = self.link_now(artifact)
+        self.check_link(old, new)
+        places = {}  # by the key of each name that may stand for something else, an object of it
+        for link, other in (old, new), (new, old):
+            for node, member in link.members.items():
+                if member != other.members.get(node):
+                    places.update(dict.fromkeys(self.rows(node, member.digest), node))
+        before = self.definers(old, set(places))
+        after = self.definers(new, set(places))
+        differences = []
+        for key, node in places.items():
+            if meaning(before[key]) != meaning(after[key]):
+                is_here = node in new.members and key in self.rows(node, new.members[node].digest)
+                if is_here:
+                    differences.append(self.gain(old, node, key, is_new=not before[key]))
+                else:
+                    differences.append(self.loss(old, node, before[key][0][0], bool(after[key])))
+        yield from sorted(differences, key=lambda pair: not pair[0].detail.startswith("entered"))
+
+        # A name that is exported now, or no longer, may bind its users to another copy. Whatever
+        # still imports one that has gone may not even load.
+        detail = f"used a name that {artifact} now exports, or no longer does"
+        for key in old.exports ^ new.exports:
+            importers = self.importers.get(key, 0) if key in old.exports else 0
+            yield Difference(artifact, detail=detail), self.users(key, OUTSIDE + key) | importers
+        for key, node in contests:
+            detail = f"used a name that {self.source_of(node)} and another define"
+            yield Difference(node, detail=detail), self.users(key, OUTSIDE + key)
+
+    def source_of(self, node: str) -> str:
+        return self.build.units[node].source if node in self.build.units else node
+
+    def start_up(self, link: Linked, node: str) -> tuple[Difference, int]:
+        source = self.source_of(node)
+        problem = f"{source} changes what runs before `main`, beyond registering cases"
+        self.remark(link.artifact, Reason.STARTUP_CHANGED, problem)
+        detail = f"ran the start-up code of {source}, which changed"
+        return Difference(node, detail=detail), link.passes
+
+    def gain(self, old: Linked, node: str, key: str, is_new: bool) -> tuple[Difference, int]:
+        """Who notices that an object has a new definition of a name."""
+        row, atom, name = self.symbols(node)[key]
+        source = self.source_of(node)
+        shown = readable_name(name)
+        if row.kind == STARTING:
+            return self.start_up(old, node)
+        users = self.users(key, OUTSIDE + key)
+        if row.kind == COPY and not is_new:
+            users = self.users(key)
+        elif row.kind == COPY and (LIBRARY_NAME.match(name) or b":" in name):
+            users = 0  # Its first copy here equals any other.
+        if row.kind == REGISTERING:
+            for data in atom.touched:
+                keys = [short_digest(export) for export in data.exports]
+                keys += [OUTSIDE + export for export in keys]
+                users |= self.users(*keys, private_key(node, short_digest(data.name)))
+            users |= ~old.spared
+            detail = f"may depend on how {source} registers its cases, which changed"
+        elif atom.role != CODE:
+            what = f"the test cases of {shown.partition(':')[2]}" if b":" in name else shown
+            detail = f"used {what} ({source}), which {'is new' if is_new else 'changed'}"
+        elif is_new:
+            detail = f"used {shown}, which {source} now defines"
+        else:
+            detail = f"entered {shown} ({source}), which changed"
+        is_boilerplate = is_new and (atom.is_copy or CASE_FUNCTION.fullmatch(shown))
+        if atom.is_pooled:
+            problem = f"{source} is compiled without -ffunction-sections"
+            self.remark(old.artifact, Reason.FLAGS_MISSING, problem)
+        elif atom.role == CODE and not is_boilerplate:
+            known = self.changed.get((shown, source), 0)
+            self.changed[shown, source] = known | (users & old.passes)
+        return Difference(node, detail=detail), users
+
+    def loss(self, old: Linked, node: str, row: Row, has_others: bool) -> tuple[Difference, int]:
+        """Who notices that an object no longer defines a name.
+
+        An object has its own of each private name and each copy that it uses. So whatever used such
+        a name that has gone has changed too.
+        """
+        if row.kind == STARTING or row.key == private_key(node, short_digest(STREAM_GUARD)):
+            return self.start_up(old, node)
+        users = self.users(row.key)
+        if row.kind in (PRIVATE, COPY) and not has_others:
+            users = self.users(IMPORTED + row.key)
+        elif row.kind == REGISTERING:
+            users |= ~old.spared
+        detail = f"used code or data that has gone from {self.source_of(node)}"
+        return Difference(node, detail=detail), users
+
+    @cached_property
+    def importers(self) -> dict[str, int]:
+        """By the key of a name, the passes that load something which now imports it."""
+        found: defaultdict[str, int] = defaultdict(int)
+        for link in self.base.links:
+            target = self.build.model.targets.get(link.target)
+            for artifact in target.artifacts[:1] if target else ():
+                for symbol in filter(is_required, self.linker.loader_tables[artifact]):
+                    found[self.linker.keys[symbol.name]] |= link.passes
+        return found
+
+    def contests(self, link: Link) -> Iterator[tuple[str, str]]:
+        """If a member of an archive defines a name again, any change may make the linker switch.
+
+        The result has the key of each such name, with that member.
+        """
+        definers = defaultdict(list)
+        for node in link.members if link.archived else ():
+            for row in self.rows_now(node):
+                if row.kind == GLOBAL:
+                    definers[row.key].append(node)
+        strong_keys = cache(self.strong_keys)
+        for key, nodes in definers.items():
+            archived = [node for node in nodes if node in link.archived]
+            if archived and len(nodes) > 1:
+                # An object that is always linked wins, unless it is weak and a member is not.
+                strong = {node for node in nodes if key in strong_keys(node)}
+                if nodes == archived or (strong and strong.issubset(archived)):
+                    yield key, archived[-1]
+
+    def strong_keys(self, node: str) -> set[str]:
+        symbols = (s for s in read_symbols(self.files, node) if s.section > UNDEFINED)
+        return {self.linker.keys[unversioned(s.name)] for s in symbols if s.binding == STRONG}
 
 
-# == 32. Verdict ===================================================================================
+# == 29. Tables ====================================================================================
+
+# This is what the kernel is given: with no snapshot a table of presumed passes, and with one the
+# stored passes, each with all its questions.
+
+UNCHANGED = "not in the change list"
+
+
+class Evidence:
+    """All that is known about a usable build."""
+
+    def __init__(
+        self, project: Project, plan: Plan, paths: list[str], found: Findings, guess: bool = False
+    ) -> None:
+        self.project = project
+        self.found = found
+        self.build = BuildChecker(project, plan, found).check()
+        self.suite = resolve_tests(project, self.build, found)
+        self.answers = Answers(project, self.build, self.suite)
+        self.change = place_change(project, self.answers, paths, found)
+        self.lists = Lists(project, self.build, self.suite, self.answers, self.change.files)
+        if guess:  # This comes first only for speed: reading the sources tells their times.
+            self.lists.guess()
+        check_records(self.build, found)
+
+    @property
+    def doubts(self) -> dict[str, Doubt]:
+        """By a node, the gravest thing that is not known about it."""
+        doubts = sorted(self.found.doubts + self.lists.doubts, key=Doubt.order, reverse=True)
+        return {doubt.node: doubt for doubt in doubts}
+
+    @cached_property
+    def comparer(self) -> CodeComparer:
+        base = None if self.project.options.before_build else self.project.base
+        return CodeComparer(self.answers, base or Snapshot())
+
+    @cached_property
+    def data(self) -> list[str]:
+        """The files that every pass by artifacts rests on, whether they are there or were."""
+        files = self.project.files
+        nodes = {node for node, kind in self.answers.tree.items() if kind != "directory"}
+        nodes.update(filter(is_file_node, self.lists.base.trees), self.change.files)
+        nodes = {node for node in nodes if in_build(node) or not files.is_directory(node)}
+        nodes |= bare_directories(self, ())
+        return sorted(filter(self.lists.is_data, nodes))
+
+
+def bare_directories(evidence: Evidence, litter: Collection[str]) -> set[str]:
+    """The directories of the build that hold nothing but litter. A test may rely on one."""
+    files = evidence.project.files
+    found = {node for node in evidence.answers.tree if in_build(node) and files.is_directory(node)}
+    found -= directories_above(node for node in files.files_below(BUILD) if node not in litter)
+    return {node for node in found if not evidence.build.is_cmake_directory(node)}
+
+
+def presumed_table(evidence: Evidence) -> Table:
+    """With no snapshot, each test is taken to have passed before the change.
+
+    It rests on each node of its list being UNCHANGED. That is so of any node that neither the change
+    nor a doubt names, and therefore only those others are put in the table.
+    """
+    lists = evidence.lists
+    changed = evidence.change.files
+    passes = [Pass(test, BY_SOURCES) for test in evidence.suite.nodes]
+    starts = {stored.test: 1 << position for position, stored in enumerate(passes)}
+    users = lists.users(starts, lists.with_headers(changed))
+    facts = Facts()
+    for node in [*sorted(changed), *evidence.doubts]:
+        facts.add(node, UNCHANGED, users.get(node, 0))
+    return Table(passes, facts, ask=lambda node: "changed" if node in changed else UNKNOWN)
+
+
+def list_starts(snapshot: Snapshot, passes: int) -> dict[str, int]:
+    """Where the lists of some passes begin: at the test, and at all that it was once seen to use."""
+    starts: defaultdict[str, int] = defaultdict(int)
+    for position in members(passes):
+        starts[snapshot.passes[position].test] |= 1 << position
+    for question, _, resting in snapshot.facts.each():
+        subject = subject_of(question)
+        if resting & passes and is_file_node(subject) and not is_absolute(subject):
+            starts[DATA_BELOW + subject if question.startswith(LISTING) else subject] |= (
+                resting & passes
+            )
+    return starts
+
+
+def listed_by_artifacts(evidence: Evidence, snapshot: Snapshot, passes: int) -> dict[str, int]:
+    """By each node, those of some passes by artifacts that have it on their list."""
+    lists = evidence.lists
+    starts = list_starts(snapshot, passes)
+    lists.guess()
+    lists.follow(starts)
+    return lists.users(starts, lists.uses)
+
+
+def is_stored(node: str) -> bool:
+    """Whether a node of a list is a question. Other nodes only lead to some."""
+    return in_checkout(node) or node.startswith((BUILD, TEST, SETUP, ORDER, SETTINGS))
+
+
+def guessed_facts(evidence: Evidence, base: Snapshot) -> Facts:
+    """What the passes by artifacts rest on: all data, and their lists, which are made anew.
+
+    The answers are those of the tree in which each ran. What that lacks was ABSENT there.
+    """
+    facts = Facts()
+    guessed = base.at_level(BY_ARTIFACTS)
+    if not guessed or evidence.project.options.before_build:
+        return facts
+    listed = listed_by_artifacts(evidence, base, guessed)
+    is_used_tree = has_run_tests(evidence.project)
+    questions = [(node, guessed, False) for node in evidence.data]
+    questions += (
+        (node, passes, True) for node, passes in sorted(listed.items()) if is_stored(node)
+    )
+    for question, passes, is_named in questions:
+        facts.add(question, ABSENT, passes & ~base.trees.passes(question))
+        for answer, resting in base.trees.get(question, {}).items():
+            # What the tests left is no surprise where they have run, nor missed where they have not.
+            # But if a test names it, it may have been an input that the test then wrote over.
+            if answer.startswith(AFTER_TESTS):
+                if not is_named and not evidence.project.files.exists(question):
+                    answer = ABSENT
+                elif is_used_tree and (in_build(question) or not is_named):
+                    answer = answer.removeprefix(AFTER_TESTS)
+            facts.add(question, answer, passes & resting)
+    for node in evidence.doubts:
+        facts.add(node, UNKNOWN, listed.get(node, 0))
+    return facts
+
+
+def build_digest(build: Build) -> str:
+    """A digest of all the build's rules, and of the options that it was configured with."""
+    settings = re.findall(r"(?m)^\w+:(?!INTERNAL|STATIC)\w+=.*", build.files.try_text(CACHE))
+    rules = (node + rule.definition for node, rule in build.makers.items() if rule.kind != OTHER)
+    return build.plan.define(*sorted(chain(settings, rules, build.plan.default_targets)))
+
+
+def beyond_compilers(evidence: Evidence, base: Snapshot) -> str:
+    """What in the change is more than edits to files that only compilers read, if anything is.
+
+    Only without that can the passes by sources tell what a build would come out as.
+    """
+    build = evidence.build
+    files = build.files
+    others = build.model.inputs.union(*(step.needs for step in build.steps.values()))
+    for node in evidence.change.listed:
+        is_edited = node in base.known and files.is_file(node) and not files.is_link(node)
+        is_idle = node not in base.known and evidence.lists.is_covered(node)
+        if node in others or not (is_edited or is_idle):
+            return f"{node} is no edit to a file that only compilers read"
+    for node in filter(build.is_undeclared, evidence.answers.tree):
+        if files.is_file(node) and files.times[node] <= build.model.time:
+            if evidence.answers.ask(node) != base.files.get(node, "").removeprefix(AFTER_TESTS):
+                return f"CMake writes {node} otherwise than in the base"
+    if build_digest(build) != base.definitions.get(BUILD):
+        return "the snapshot does not show that this build has the same commands"
+    return ""
+
+
+def stored_table(evidence: Evidence, base: Snapshot) -> Table:
+    """The passes by sources count only where the artifacts cannot be compared.
+
+    That is so before the build, after a partial one, and at another path, which artifacts may hold.
+    """
+    by_sources = base.at_level(BY_SOURCES)
+    usable = ~by_sources
+    if evidence.project.options.before_build:
+        usable = 0
+    if evidence.build.unbuilt or base.place != evidence.project.roots.digest:
+        usable |= 0 if beyond_compilers(evidence, base) else by_sources
+    facts = guessed_facts(evidence, base)
+    for question, answer, passes in base.facts.each():
+        facts.add(question, answer, passes & usable)
+    stored = list(base.passes)
+    for position in members(~usable & (1 << len(stored)) - 1):
+        stored[position] = Pass("", BY_SOURCES)  # It belongs to no test.
+
+    # CTest never runs a disabled test. A placeholder stands for the tests that a program had.
+    programs = {one.test: at for at, one in enumerate(stored) if one.test.startswith(TARGET)}
+    for test in evidence.suite.tests:
+        if test.node not in evidence.suite.runnable:
+            stored.append(Pass(test.node, BY_SOURCES))
+        elif TARGET + test.placeholder_for in programs:
+            stored.append(Pass(test.node, BY_SOURCES, (programs[TARGET + test.placeholder_for],)))
+    return Table(stored, facts, evidence.answers.ask, evidence.comparer.finer)
+
+
+# == 30. Objections ================================================================================
+
+# An objection names a test that must run, or SUITE for all of them. None of these functions sees
+# which passes hold.
+
+
+def damage_in(evidence: Evidence, questions: Iterable[str] = ()) -> list[Doubt]:
+    """What is stale, damaged or unchecked in all that the tests are known to be made from.
+
+    Each target, each pair of a target and a source, each link and each command must have been
+    checked to the end. `questions` are those of the stored passes.
+    """
+    build = evidence.build
+    doubts = [doubt for doubt in evidence.found.doubts if doubt.is_damage]
+    targets = {*build.model.targets} - {doubt.node for doubt in doubts}
+    nodes = targets.union(build.steps)
+    nodes.update(node for node, unit in build.units.items() if unit.target.node in targets)
+    links = (build.plan.link_rule(build.model.targets[node]) for node in targets)
+    nodes.update(link.outputs[0] for link in links if link)
+    nodes.difference_update(evidence.found.checked, evidence.doubts)
+    doubts += (Doubt(node, Reason.UNPROVEN, f"{node} was never checked") for node in nodes)
+    if not doubts:
+        return []
+    starts = [SUITE, *evidence.suite.nodes, *map(subject_of, questions)]
+    relations = evidence.lists.with_headers(())
+    needed = closure(starts, *(edges for edges in relations if edges is not evidence.lists.guesses))
+    return [doubt.about(SUITE) for doubt in doubts if doubt.node in needed]
+
+
+def never_skipped(project: Project, suite: Suite, found: Findings) -> Iterator[Doubt]:
+    """The tests that run whatever changed."""
+    ledger = project.ledger or Ledger()
+    base = project.base or Snapshot()
+    for node in suite.nodes.keys() & base.unobserved.keys():
+        problem = f"{name_of(node)} was not observed at the base: {base.unobserved[node]}"
+        yield Doubt(node, Reason.NOT_OBSERVED, problem)
+    globs = [(where, glob) for where, words in project.rules.of("always") for glob in words]
+    always = [node for where, glob in globs for node in suite.matching(where, glob, found)]
+    unlistable = [node for node in suite.nodes if UNLISTABLE.search(name_of(node))]
+    causes: list[tuple[Reason, str, Iterable[str]]] = [
+        (Reason.ALWAYS_RULE, "matches an `always` rule", always),
+        (Reason.FAILED_AT_BASE, "did not pass at the base", base.failed.keys() - base.unobserved),
+        (Reason.RISKY_HISTORY, "last failed", (TEST + name for name in ledger.streaks)),
+        (Reason.RISKY_HISTORY, "is flaky", (TEST + name for name in ledger.flaky)),
+        (Reason.UNLISTABLE_NAME, "is a name that no skip list can hold", unlistable),
+    ]
+    for reason, problem, nodes in causes:
+        for node in suite.nodes.keys() & nodes:
+            yield Doubt(node, reason, f"{name_of(node)} {problem}")
+
+
+def setup_changes(evidence: Evidence, nodes: Iterable[str]) -> Iterator[Doubt]:
+    """The files that decide how all the tests are run."""
+    project = evidence.project
+    rules_nodes = project.rules_nodes
+    presets = preset_files(project.files.disk, evidence.build.model.source)
+    preset_nodes = set(map(project.roots.node, presets))
+    for node in nodes:
+        path = project.roots.from_checkout(node)
+        if node in rules_nodes:
+            yield Doubt(node, Reason.RULES_CHANGED, f"{node} changed")
+        elif project.rules.everything.cover(path):
+            yield Doubt(node, Reason.SETUP_CHANGED, f"an `everything` rule covers {node}")
+        elif (is_setup_file(path) or node in preset_nodes) and not project.rules.ignored.cover(
+            path
+        ):
+            yield Doubt(node, Reason.SETUP_CHANGED, f"{node} sets up the tests from outside")
+
+
+def unknown_user(project: Project, node: str) -> Doubt:
+    """The objection to a changed file that any test may read."""
+    path = project.roots.from_checkout(node)
+    glob = path_glob(path[:-1] if path.endswith("/*") else path)
+    if in_build(node):
+        problem = f"the change reaches {path}, and any test may read it"
+        remedy = f"Add `reads TEST {glob}` to .diff2test, or `ignore` it."
+        return Doubt(node, Reason.NO_KNOWN_USER, problem, remedy)
+    remedy = f"If no test depends on it, add `ignore {glob}` to .diff2test; "
+    remedy += f"if some do, add `reads TEST {glob}`."
+    return Doubt(node, Reason.UNKNOWN_PATH, f"nothing says what {node} can affect", remedy)
+
+
+def unaccounted(evidence: Evidence, listed: Mapping[str, list[str]]) -> Iterator[Doubt]:
+    """With no snapshot, the changed files whose effects no list can tell."""
+    lists = evidence.lists
+    scripts = evidence.build.model.inputs
+    read = lists.follow(CMakeScripts(evidence.build).named(lists.names)) | scripts
+    read.update(*(lists.aliases[node] for node in lists.aliases.keys() & scripts))
+    for node, names in listed.items():
+        if not read.isdisjoint(names) and not all(map(lists.is_data, names)):
+            problem = f"CMake may read {node}, so it may alter any target"
+            yield Doubt(node, Reason.CONFIGURE_INPUT, problem)
+        elif lists.known.isdisjoint(names) and not lists.is_covered(node):
+            yield unknown_user(evidence.project, node)
+
+
+def reached_commands(evidence: Evidence) -> Iterator[Doubt]:
+    """With no snapshot, nothing shows what CTest's hooks or a command that makes data now leave."""
+    lists = evidence.lists
+    changed = evidence.change.files
+    commands = [SETTINGS, *sorted(lists.open_steps)]
+    starts = {node: 1 << position for position, node in enumerate(commands)}
+    users = (
+        lists.users(starts, lists.with_headers(changed))
+        if lists.open_steps or SETTINGS in lists.guesses
+        else {}
+    )
+    for position in members(reduce(int.__or__, (users.get(node, 0) for node in changed), 0)):
+        if commands[position] == SETTINGS:
+            yield Doubt(SUITE, Reason.SETUP_CHANGED, SETTINGS_CHANGED)
+        else:
+            yield unknown_user(evidence.project, name_of(commands[position]))
+
+
+SETTINGS_CHANGED = "the change alters CTest's settings, or a program that it runs before the tests"
+
+
+def change_objections(evidence: Evidence) -> list[Doubt]:
+    """What in the change runs every test."""
+    project = evidence.project
+    listed = evidence.change.listed
+    doubts = {doubt.node: doubt for doubt in setup_changes(evidence, set().union(*listed.values()))}
+    if not project.base:
+        for doubt in chain(unaccounted(evidence, listed), reached_commands(evidence)):
+            doubts.setdefault(doubt.node, doubt)
+    elif project.options.before_build and (problem := beyond_compilers(evidence, project.base)):
+        doubts[SUITE] = Doubt(SUITE, Reason.NOT_BUILT, problem)
+    return [doubt.about(SUITE) for doubt in doubts.values()]
+
+
+# == 31. Verdict ===================================================================================
 
 
 class Analysis(NamedTuple):
-    """All that `decide` goes by. `evidence` is None if too little of the build could be read."""
+    """What goes to the kernel. `evidence` is None if too little of the build could be read."""
 
     project: Project
     paths: list[str]
-    evidence: Evidence | None
+    found: Findings
     suite: Suite
-    graph: Graph
-    affected: dict[str, str]
-    rulings: Findings
-
-    @property
-    def doubts(self) -> list[Doubt]:
-        """Those from which the walk starts. A ruling that forces the full suite needs none."""
-        rulings = [doubt for doubt in self.rulings.doubts if doubt.node != SUITE]
-        return [*self.graph.doubts, *rulings]
+    objections: list[Doubt]
+    evidence: Evidence | None = None
+    table: Table = Table()
 
 
-def examine(project: Project, paths: list[str], *read: Findings) -> Analysis:
-    """Run the stages for one change. Input that one of them cannot use is a doubt on the suite."""
+def examine(project: Project, paths: list[str], found: Findings) -> Analysis:
+    """Gather the passes and the objections. Input that cannot be used is an objection too."""
 
-    def run_stages(plan: Plan) -> Analysis:
-        evidence = gather(project, plan, paths, *read)
-        affected = spread_change(evidence)
-        rulings = account(evidence, affected)
+    def gather(plan: Plan) -> Analysis:
+        base = project.base
+        evidence = Evidence(project, plan, paths, found, guess=not base)
+        table = stored_table(evidence, base) if base else presumed_table(evidence)
+        objections = damage_in(evidence, table.facts if base else ()) + change_objections(evidence)
+        objections += never_skipped(project, evidence.suite, found)
         changed = list(evidence.change.listed) if project.options.no_diff else paths
-        suite, graph = evidence.suite, evidence.graph
-        return Analysis(project, changed, evidence, suite, graph, affected, rulings)
+        return Analysis(project, changed, found, evidence.suite, objections, evidence, table)
 
-    failed, reason = Findings("examine"), Reason.BUILD_FILES_UNUSABLE
-    if project.plan and (analysis := failed.attempt(SUITE, reason, run_stages, project.plan)):
-        return analysis
-    suite = list_tests(project.catalogue.tests if project.catalogue else [], project.base)
-    graph = assemble(None, suite, set(), *read, failed)
-    return Analysis(project, paths, None, suite, graph, {}, Findings("account"))
+    is_readable = project.plan and (project.base or not project.options.base)
+    if project.plan and is_readable:
+        if analysis := found.attempt(SUITE, Reason.BUILD_FILES_UNUSABLE, gather, project.plan):
+            return analysis
+    objections = [doubt for doubt in found.doubts if doubt.node == SUITE]
+    return Analysis(project, paths, found, list_tests(project), objections)
 
 
 def read_changes(
-    options: Options, read_paths: Callable[[], list[str]]
-) -> tuple[list[str], Findings]:
-    found = Findings("read_changes")
+    options: Options, read_paths: Callable[[], list[str]], found: Findings
+) -> list[str]:
     if options.all:
         found.doubt(SUITE, Reason.ALL_REQUESTED, "--all was given")
-        return [], found
-    if options.no_diff:
-        return [], found
+    if options.all or options.no_diff:
+        return []
     paths = found.attempt(SUITE, Reason.CHANGES_UNREADABLE, read_paths)
     if paths == [] and not options.allow_empty:
         found.doubt(SUITE, Reason.CHANGES_EMPTY, "the change list is empty")
-    return paths or [], found
-
-
-def with_prerequisites(suite: Suite, nodes: Iterable[str]) -> dict[str, str]:
-    """The tests, and those that must run with them, each with the test that asked for it."""
-    found = dict.fromkeys(nodes, "")
-    queue = [node for node in found if node in suite.needs]
-    for node in queue:
-        for other in sorted(set(suite.needs.get(node, ())) - found.keys()):
-            found[other] = node if node.startswith(TEST) else found[node]
-            queue.append(other)
-    return found
+    return paths or []
 
 
 def share_of(analysis: Analysis, nodes: Collection[str]) -> Collection[str]:
     """Of the tests that must run, those that this machine runs. Other shards run the rest."""
-    project, suite = analysis.project, analysis.suite
+    project = analysis.project
     if not (project.options.shard and project.ledger and project.catalogue):
         return nodes
     static_tests = project.catalogue.scripts.static_tests
-    mine = shard_members(suite.tests, static_tests, project.ledger, *project.options.shard)
+    mine = shard_members(analysis.suite.tests, static_tests, project.ledger, *project.options.shard)
     here = (node for node in nodes if node in mine or UNLISTABLE.search(name_of(node)))
-    return with_prerequisites(suite, here)
+    return closure(here, analysis.suite.ties.needs)
 
 
-def forcing_doubts(analysis: Analysis, wanted: Collection[str]) -> list[Doubt]:
-    """All that forces the full suite, where the `wanted` tests would otherwise run."""
-    evidence, rulings = analysis.evidence, analysis.rulings
+def needed_targets(evidence: Evidence, tests: Collection[str]) -> set[str]:
+    """The targets that some tests are known to use, or name."""
+    build = evidence.build
+    lists = evidence.lists
+    base = lists.base
+    passes = set_of(at for at, stored in enumerate(base.passes) if stored.test in tests)
+    starts = [*tests, *list_starts(base, passes)]
+    lists.guess()
+    lists.follow(starts)
+    uses = {node: others for node, others in lists.guesses.items() if node != ANY_PROGRAM}
+    nodes = closure(starts, build.uses, evidence.suite.uses, uses)
+    steps = filter(None, map(build.step_for, nodes))
+    return (nodes & build.model.targets.keys()).union(s.owner.node for s in steps if s.owner)
+
+
+def late_objections(analysis: Analysis, running: Collection[str]) -> Iterator[Doubt]:
+    """What makes a fallback of a selection: it cannot be run, or one cause runs every test."""
+    evidence = analysis.evidence
+    if not (evidence and evidence.project.base) or evidence.project.options.before_build:
+        return
+    if missing := evidence.build.unbuilt & evidence.build.plan.default_targets:
+        for node in missing & needed_targets(evidence, share_of(analysis, running)):
+            problem = f"a selected test needs the target {name_of(node)}, which is not built"
+            yield Doubt(SUITE, Reason.NOT_BUILT, problem)
+    elif evidence.suite.runnable.issubset(running):
+        facts = analysis.table.facts
+        ask = analysis.table.ask
+        if SETTINGS in facts and ask(SETTINGS) not in facts[SETTINGS]:
+            yield Doubt(SUITE, Reason.SETUP_CHANGED, SETTINGS_CHANGED)
+        for node in evidence.data if evidence.project.base.trees else ():
+            if node in facts and ask(node) not in facts[node]:
+                yield unknown_user(evidence.project, node).about(SUITE)
+
+
+def leg_of(project: Project) -> str:
+    """What tells one leg of a build matrix from another. A flag may hold a secret."""
+    settings = compiler_settings(project.files)
+    cache_text = project.roots.portable(project.files.try_text(CACHE))
+    flags = "\n".join(re.findall(r"(?m)^CMAKE_CX*_FLAGS:\w+=(.*)", cache_text))
+    compiler = f"{settings.get('COMPILER_ID', '')} {settings.get('COMPILER_VERSION', '')}"
+    return f"{compiler}, flags {short_digest(encode(flags))[:4]}"
+
+
+def remarks(analysis: Analysis, running: Collection[str]) -> Iterator[Doubt]:
+    """Why more tests run than the change alone would select."""
+    evidence = analysis.evidence
+    base = analysis.project.base
     if not evidence:
-        return list(analysis.graph.doubts)
-    doubts = damage_in(evidence) + [doubt for doubt in rulings.doubts if doubt.node == SUITE]
-    doubts += unproven([SUITE, *evidence.change.listed], [rulings])
-    if evidence.build.unbuilt and not analysis.project.options.before_build:
-        needed = evidence.build.unbuilt & analysis.graph.upstream(share_of(analysis, wanted))
-        for name in map(name_of, needed):
-            if TARGET + name in evidence.build.plan.default_targets:
-                problem = f"a selected test needs the target {name}, which is not built"
-                doubts.append(Doubt(SUITE, Reason.NOT_BUILT, problem))
-    return doubts
-
-
-def listable_tests(analysis: Analysis, wanted: Container[str]) -> list[str]:
-    """The names that the verdict speaks of."""
-    suite, catalogue = analysis.suite, analysis.project.catalogue
-    names = list(map(name_of, suite.nodes))
-    if not (analysis.project.options.before_build and catalogue):
-        return [name for name in names if name not in suite.stand_ins]  # CTest knows none of those.
-    discovered = {test for test in suite.tests if test.node not in catalogue.scripts.static_tests}
-    if any(test.node in wanted for test in discovered):
-        # Once it is built, a program may hold a new test with the name of another program's.
-        unsafe = {t.name for t in discovered if t.node not in wanted and not t.placeholder_for}
-        return [name for name in names if name not in unsafe]
-    return names
-
-
-def blind_spots(analysis: Analysis) -> Sequence[Doubt]:
-    """The doubts that select tests of their own."""
-    doubts, tests = analysis.doubts, analysis.suite.nodes
-    if all(doubt.node in tests for doubt in doubts):
-        return doubts
-    upstream = closure(tests, analysis.graph.inputs, analysis.graph.guesses)
-    return [doubt for doubt in doubts if doubt.node in upstream]
-
-
-class Walks(NamedTuple):
-    """How each node was reached, as the node before it."""
-
-    affected: dict[str, str]  # from a change
-    doubted: dict[str, str]  # from a doubt
-    wanted: dict[str, str]  # a test that is either, or that such a test needs
+        return
+    yield from analysis.objections
+    facts = analysis.table.facts
+    objected = {doubt.node for doubt in analysis.objections if doubt.code == "NOT_OBSERVED"}
+    for node, doubt in evidence.doubts.items():
+        is_blind = UNKNOWN in facts.get(node, ()) if base else node in facts
+        if is_blind and node not in objected and (node in running or not node.startswith(TEST)):
+            yield doubt
+    if not base:
+        return
+    yield from evidence.comparer.remarks
+    for artifact in base.remarks:
+        if artifact in facts and analysis.table.ask(artifact) not in facts[artifact]:
+            yield from base.doubts(artifact)
+    leg = leg_of(analysis.project)
+    if base.leg not in ("", leg):
+        problem = f"is from another leg or other options ({base.leg}), and this is ({leg})"
+        yield Doubt(SUITE, Reason.OTHER_LEG, f"{analysis.project.options.base} {problem}")
 
 
 class Verdict:
@@ -9134,70 +8448,82 @@ class Verdict:
     `remedy`. `warnings` are about the rules and the ledger.
     """
 
-    def __init__(
-        self,
-        analysis: Analysis,
-        walks: Walks,
-        status: Status,
-        reasons: Iterable[Doubt],
-        selected: list[str],
-        skipped: Iterable[str] = (),
-    ) -> None:
-        self._analysis, self._walks = analysis, walks
-        self.status, self.exit_code = status.name, status.value
-        self.changed, self.warnings = analysis.paths, sorted(set(analysis.graph.warnings))
-        unique = {(doubt.code, doubt.message): doubt for doubt in reasons}
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis = analysis
+        suite = analysis.suite
+        self._outcomes = judge(suite.nodes, analysis.table, analysis.objections, suite.ties)
+        running = {test for test, outcome in self._outcomes.items() if not outcome.is_skipped}
+        forcing = [doubt for doubt in analysis.objections if doubt.node == SUITE]
+        forcing = forcing or list(late_objections(analysis, running))
+        if forcing:
+            running.update(suite.nodes)
+        self._running = running  # on this machine or in another shard
+
+        unique = {
+            (doubt.code, doubt.message): doubt for doubt in forcing or remarks(analysis, running)
+        }
         self.reasons = sorted(unique.values(), key=Doubt.order)
+        status = self.reasons[0].reason.status if forcing else Status.SUBSET_SELECTED
+        self.status = status.name
+        self.exit_code = status.value
+        self.changed = analysis.paths
+        self.warnings = sorted(set(analysis.found.warnings))
         self.warnings += (d.message for d in self.reasons if d.code == Reason.OTHER_LEG.name)
-        self.selected, self.skipped = selected, list(skipped)
+
+        nodes = [] if status is Status.FULL_SUITE_REQUIRED else listable_tests(analysis, running)
+        here = share_of(analysis, running)
+        self.selected = [name_of(node) for node in nodes if node in here]
+        self.skipped = [name_of(node) for node in nodes if node not in here]
+        ledger = analysis.project.ledger
+        if ledger and ledger.runs:
+            self.selected.sort(key=ledger.risk)
 
 
-def decide(analysis: Analysis) -> Verdict:
-    """Skip a test only if nothing that changed, is doubted or is unproven can reach it."""
-    project, suite, affected = analysis.project, analysis.suite, analysis.affected
-    doubted = analysis.graph.reach(doubt.node for doubt in analysis.doubts)
-    wanted = with_prerequisites(suite, (n for n in suite.nodes if n in affected or n in doubted))
-    walks, damage = Walks(affected, doubted, wanted), forcing_doubts(analysis, wanted)
-    if any(doubt.status == Status.FULL_SUITE_REQUIRED for doubt in damage):
-        return Verdict(analysis, walks, Status.FULL_SUITE_REQUIRED, damage, [])
-    running = share_of(analysis, suite.nodes if damage else wanted)
-    names = listable_tests(analysis, suite.nodes if damage else wanted)
-    selected = [name for name in names if TEST + name in running]
-    skipped = [name for name in names if TEST + name not in running]
-    if project.ledger and project.ledger.runs:
-        selected.sort(key=project.ledger.risk)
-    status = Status.FULL_SUITE_SELECTED if damage else Status.SUBSET_SELECTED
-    evidence = analysis.evidence
-    remarks = [*other_leg(evidence), *evidence.functions.remarks] if evidence else []
-    reasons = damage or [*blind_spots(analysis), *remarks]
-    return Verdict(analysis, walks, status, reasons, selected, skipped=skipped)
+def listable_tests(analysis: Analysis, running: set[str]) -> list[str]:
+    """The tests that the verdict speaks of."""
+    suite = analysis.suite
+    catalogue = analysis.project.catalogue
+    if catalogue and analysis.project.options.before_build:
+        # Once it is built, a program may hold a new test with the name of another program's.
+        discovered = [
+            test for test in suite.tests if test.node not in catalogue.scripts.static_tests
+        ]
+        if any(test.node in running for test in discovered):
+            unsafe = {test.node for test in discovered if not test.placeholder_for} - running
+            return [node for node in suite.nodes if node not in unsafe]
+    return list(suite.nodes)
 
 
 def run_analysis(disk: Disk, options: Options, read_paths: Callable[[], list[str]]) -> Verdict:
-    project, read = read_project(disk, options)
-    paths, listed = read_changes(options, read_paths)
+    found = Findings()
+    project = read_project(disk, options, found)
+    paths = read_changes(options, read_paths, found)
     if project.preset.picks_by_number:
         problem = f"the preset {options.preset} picks tests by number, and a skip shifts those"
-        listed.doubt(SUITE, Reason.ALL_REQUESTED, problem, "Filter by name or by label there.")
-    return decide(examine(project, paths, read, listed))
+        found.doubt(SUITE, Reason.ALL_REQUESTED, problem, "Filter by name or by label there.")
+    return Verdict(examine(project, paths, found))
 
 
 def out_of_memory(disk: Disk, options: Options) -> Verdict:
     """The fallback for a run that did not fit. It reads the list of tests, if that does."""
     forget_json()
     gc.collect()
-    preset, found, catalogue = read_preset(disk, options), Findings("read_project"), None
+    preset = read_preset(disk, options)
     options = options.but(build=preset.build, configuration=preset.configuration)
-    files, reason = Files(disk, find_roots(disk, options)), Reason.CATALOGUE_UNUSABLE
-    problem = f"the analysis of {files.roots.build} ran out of memory"
-    found.doubt(SUITE, Reason.OUT_OF_MEMORY, problem)
+    files = Files(disk, find_roots(disk, options))
+    found = Findings()
+    found.doubt(
+        SUITE, Reason.OUT_OF_MEMORY, f"the analysis of {files.roots.build} ran out of memory"
+    )
+    reason = Reason.CATALOGUE_UNUSABLE
     try:
         catalogue = found.attempt(SUITE, reason, read_catalogue, files, options, None, None)
     except MemoryError:
+        catalogue = None
         problem = "the list of tests does not fit in memory either"
         found.doubt(SUITE, reason, problem, Reason.OUT_OF_MEMORY.remedy)
     project = Project(options, files, UserRules(disk, options), catalogue=catalogue, preset=preset)
-    return decide(examine(project, [], found))
+    return Verdict(examine(project, [], found))
 
 
 def answer(
@@ -9233,86 +8559,158 @@ def analyze(changed: bytes | Iterable[str], root: str = ".", **options: Any) -> 
     return answer(Disk(), settings, read_paths, lambda verdict: verdict)
 
 
-# == 33. Explanation ===============================================================================
+# == 32. Explanation ===============================================================================
 
 
 class Explanation:
-    """What the walks of a verdict say beyond its lists. All of it is worked out when asked for."""
+    """The kernel's outcomes in words. It may walk the lists to show a chain, and decides nothing."""
 
     ROLES = {
         TEST: "registered test",
         STEP: "command for",
         BELOW: "files in",
+        DATA_BELOW: "data in",
+        STRINGS_IN: "string literal in",
         SETUP: "fixture",
         CLEANUP: "fixture",
-        ANY: "any",
+        "<any>": "any",
         SETTINGS: "CTest's settings",
     }
 
     def __init__(self, verdict: Verdict) -> None:
-        self.verdict, self.analysis, self.walks = verdict, verdict._analysis, verdict._walks
-        self.project, self.graph = self.analysis.project, self.analysis.graph
-        self.evidence = self.analysis.evidence
-        self.units = self.evidence.build.units if self.evidence else {}
-        self.owners = self.evidence.build.owners if self.evidence else {}
+        self.verdict = verdict
+        self.analysis = verdict._analysis
+        self.outcomes = verdict._outcomes
+        self.project = self.analysis.project
+        self.evidence = evidence = self.analysis.evidence
+        self.units = evidence.build.units if evidence else {}
+        self.owners = evidence.build.owners if evidence else {}
+        self.doubts = evidence.doubts if evidence else {}
+        self.change = evidence.change if evidence else Change({}, set(), set())
         self.is_subset = verdict.exit_code == 0
-        self.doubts = {doubt.node: doubt for doubt in reversed(self.analysis.doubts)}
+        self.walk_from = cache(lambda node: walk([node], self.feeds))
 
     @cached_property
     def reasons(self) -> list[dict[str, str]]:
         return [reason_json(doubt, self.project) for doubt in self.verdict.reasons]
 
+    @cached_property
+    def feeds(self) -> dict[str, list[str]]:
+        """By a node, those that use it or are made from it."""
+        relations = self.evidence.lists.with_headers(self.change.files) if self.evidence else []
+        return {node: sorted(others) for node, others in inverse(*relations).items()}
+
+    @cached_property
+    def affected(self) -> dict[str, str | None]:
+        return walk(sorted(self.change.files), self.feeds)
+
     def target_of(self, node: str) -> str:
         if node in self.owners and node not in self.units:
             return self.owners[node].name
-        return name_of(node) if node.startswith((TARGET, SOURCES)) else ""
-
-    def route(self, node: str) -> list[str]:
-        affected = self.walks.affected
-        came_from, route = affected if node in affected else self.walks.doubted, [node]
-        while before := came_from.get(route[-1]):
-            route.append(before)
-        return route[::-1]
+        return name_of(node) if node.startswith(TARGET) else ""
 
     def chain(self, name: str) -> list[tuple[str, str]]:
         """Why a test is selected, as (role, text) from the cause to the test."""
-        if asker := self.walks.wanted.get(TEST + name):
-            return [("needed by", name_of(asker)), ("registered test", name)]
-        route, chain, last_target = self.route(TEST + name), [], ""
-        if route[-1] not in self.walks.affected:
-            doubt = self.doubts.get(route[0])
-            chain.append(("always runs", doubt.message if doubt else "another test here needs it"))
+        outcome = self.outcomes[TEST + name]
+        difference = outcome.difference
+        if not difference or outcome.objection:
+            return [self.other_cause(outcome), ("registered test", name)]
+        subject = subject_of(difference.question)
+        is_recorded = (
+            self.analysis.table.passes[self.first_passes[TEST + name]].level == BY_RECORDING
+        )
+        onward = [] if is_recorded else route_to(TEST + name, self.walk_from(subject))
+        chain = self.links(route_to(subject, self.affected))
+        if not difference.before and difference.now == UNKNOWN and subject in self.doubts:
+            chain = [("always runs", self.doubts[subject].message)]
+        elif difference.before != UNCHANGED:
+            chain.append(("observed", self.difference_text(difference, name)))
+        elif subject not in self.change.files:
+            chain = [("always runs", self.doubts[subject].message)]
+        return chain + (self.links(onward)[1:] or [("registered test", name)])
+
+    @cached_property
+    def first_passes(self) -> dict[str, int]:
+        passes = self.analysis.table.passes
+        return {passes[position].test: position for position in reversed(range(len(passes)))}
+
+    def other_cause(self, outcome: Outcome) -> tuple[str, str]:
+        if outcome.objection:
+            return "always runs", outcome.objection.message
+        if outcome.follows:
+            return "runs after", name_of(outcome.follows)
+        if outcome.held is not None:
+            return "needed by", name_of(outcome.needed_by)
+        return "observed", "it is new, or has no stored pass"
+
+    def difference_text(self, difference: Difference, name: str) -> str:
+        """How a test would notice that a fact is no longer so."""
+        question = difference.question
+        subject = subject_of(question)
+        if difference.detail:
+            return difference.detail
+        if question == TEST + name:
+            return "it is new, or defined otherwise"
+        texts = {
+            TEST: "it runs after {}, which runs or has gone",
+            TARGET: "the tests of {} must run",
+            LISTING: "listed {}, whose entries differ",
+            ROOM: "wrote {}, where something else is now",
+            PROGRAM: "CTest now finds another program for it",
+            SETUP: "other tests set up the fixture {}",
+            ORDER: "shares {} with other tests than before, or in another order",
+            SETTINGS: "CTest's settings differ",
+        }
+        for kind, text in texts.items():
+            if question.startswith(kind):
+                return text.format(name_of(question))
+        if difference.before == ABSENT:
+            return f"looked for {subject}, which now exists"
+        if difference.before[:1] in (UNKNOWN, AFTER_TESTS):
+            return f"may have read {subject} before a test wrote it"
+        verb = (
+            "ran"
+            if self.evidence and self.evidence.build.kind_of(subject) == "EXECUTABLE"
+            else "read"
+        )
+        ends = {ABSENT: "has gone", UNKNOWN: "cannot be compared"}
+        return f"{verb} {subject}, which {ends.get(difference.now, 'differs')}"
+
+    def links(self, route: list[str]) -> list[tuple[str, str]]:
+        chain = []
+        last_target = ""
+        labels = self.evidence.lists.labels if self.evidence else {}
         for before, node in zip(["", *route], route):
-            notes = [self.graph.labels.get((before, node), ""), self.difference(node)]
-            note = f" ({text})" if (text := "; ".join(filter(None, notes))) else ""
-            if node.startswith(OBSERVED):
-                chain.append(("observed", self.graph.differences[node]))
-            elif target := self.target_of(node):
-                role = "dependent target" if last_target else "owning target"
-                chain += [(role, target + note)] if target != last_target else []
+            note = f" ({labels[node, before]})" if (node, before) in labels else ""
+            kind, bracket, name = node.partition(">")
+            if target := self.target_of(node):
+                if target != last_target:
+                    role = "dependent target" if last_target else "owning target"
+                    chain.append((role, target + note))
                 last_target = target
             elif unit := self.units.get(node):
-                if unit.record and not before.startswith(SOURCES):
+                if unit.record:
                     chain.append(("dependency file", self.project.roots.node(unit.record)))
                 chain.append(("translation unit", f"{unit.source} in {unit.target.name}"))
-            else:
-                role, text = self.describe(node)
-                chain.append((role, text + note))
+            elif is_file_node(node):
+                chain.append(("changed path" if node in self.change.files else "file", node))
+            elif kind + bracket in self.ROLES:
+                chain.append((self.ROLES[kind + bracket], name + note))
         return chain
 
     def cause(self, name: str) -> str:
         """The same in a few words, which many tests may share."""
-        if TEST + name not in self.walks.affected and TEST + name in self.walks.doubted:
-            doubt = self.doubts[self.route(TEST + name)[0]]
-            is_own = doubt.node == TEST + name
-            return doubt.message.replace(name, "it", 1) if is_own else doubt.message
         chain = self.chain(name)
-        role, text = next((link for link in chain if link[0] == "observed"), chain[0])
-        if role == "definition of" and text.startswith("registered test"):
-            return "it is new, or defined otherwise"
-        if role in ("needed by", "always runs"):
-            return "another selected test needs it"
-        return {"observed": text, "changed path": f"{text} changed"}.get(role, f"{role} {text}")
+        role, text = chain[0]
+        if role == "always runs":
+            return text.replace(name, "it", 1) if text.startswith(name) else text
+        observed = dict(chain).get("observed", "")
+        is_recorded = self.project.base and (self.project.base.links or chain[-2][0] == "observed")
+        if role == "changed path" and not (observed and is_recorded):
+            return f"{text} changed"
+        return observed or (
+            "another selected test needs it" if role == "needed by" else f"{role} {text}"
+        )
 
     @cached_property
     def programs(self) -> defaultdict[str, str]:
@@ -9322,82 +8720,77 @@ class Explanation:
         return defaultdict(lambda: "none", found)
 
     @cached_property
-    def ignored(self) -> list[dict[str, str]]:
-        """The changed files for which only an `ignore` rule accounts, each with that rule."""
+    def unread(self) -> list[str]:
+        """The changed files that neither the build nor any test is known to read."""
         if not self.evidence:
             return []
-        rules, roots, rows = self.project.rules, self.project.roots, []
-        used = self.evidence.observed.read.union(self.graph.feeds, self.evidence.build.model.inputs)
+        used = self.evidence.lists.known.union(
+            self.evidence.lists.base.known, self.analysis.table.facts
+        )
+        unused = (node for node, names in self.change.listed.items() if used.isdisjoint(names))
+        return [node for node in unused if LISTING + parent(node) not in used]
+
+    @cached_property
+    def ignored(self) -> list[dict[str, str]]:
+        """Those of them for which an `ignore` rule accounts, each with that rule."""
+        rules = self.project.rules
         places = {glob: where for where, globs in rules.of("ignore") for glob in globs}
-        for path in map(roots.from_checkout, sorted(self.evidence.change.listed.keys() - used)):
-            for glob in rules.ignored.covering(path).values():
-                where = places[glob]
-                rows.append({"path": path, "rule": f"ignore {glob}", "where": basename(where)})
-        return rows
+        return [
+            {"path": path, "rule": f"ignore {glob}", "where": basename(places[glob])}
+            for path in map(self.project.roots.from_checkout, self.unread)
+            for glob in rules.ignored.covering(path).values()
+        ]
 
-    def difference(self, node: str) -> str:
-        diff = self.evidence.diff if self.evidence else Diff({}, {})
-        was_compared = node in diff.new and not diff.is_same(node)
-        return self.graph.differences.get(node, DIFFERS if was_compared else "")
-
-    def describe(self, node: str) -> tuple[str, str]:
-        kind, bracket, name = node.partition(">")
-        if node in self.graph.changed:
-            return "changed path", node
-        if node.startswith(DEFINITION):
-            target = self.target_of(name)
-            return "definition of", f"target {target}" if target else " ".join(self.describe(name))
-        role = self.ROLES.get(kind + bracket)
-        return (role, name) if role else ("file", node)
+    @property
+    def unread_by_recording(self) -> list[str]:
+        return self.unread if self.project.base and self.project.base.at_level(BY_RECORDING) else []
 
     @cached_property
     def elsewhere(self) -> list[str]:
         """The tests that must run, but in another shard."""
-        wanted = self.walks.wanted
-        return [n for n in self.verdict.skipped if not self.is_subset or TEST + n in wanted]
+        return [name for name in self.verdict.skipped if TEST + name in self.verdict._running]
 
     @cached_property
     def skip_reasons(self) -> dict[str, str]:
-        reasons = dict.fromkeys(self.verdict.skipped, "no change reaches it")
-        if self.project.base and self.is_subset:
-            unstopped = self.graph.reach(self.walks.affected)
-            same = "rebuilt, and identical to the base"
-            reasons.update((n, same) for n in self.verdict.skipped if TEST + n in unstopped)
-        observed = [name for name in reasons if TEST + name in self.analysis.suite.observed]
-        reasons.update(dict.fromkeys(observed, "nothing that it read has changed"))
-        judged = set[str]().union(*self.evidence.functions.judged.values()) if self.evidence else ()
-        by_function = [name for name in observed if TEST + name in judged]
-        reasons.update(dict.fromkeys(by_function, "no change reaches a function that it entered"))
-        reasons.update(dict.fromkeys(self.elsewhere, "in another shard"))
+        table = self.analysis.table
+        by_function = set(members(reduce(int.__or__, (f.passes for f in table.finer.values()), 0)))
+        reasons = {}
+        for name in self.verdict.skipped:
+            held = self.outcomes[TEST + name].held
+            if held is None or TEST + name in self.verdict._running:
+                reasons[name] = "in another shard"
+            elif held in by_function:
+                reasons[name] = "no change reaches a function that it entered"
+            elif table.passes[held].level == BY_RECORDING:
+                reasons[name] = "nothing that it read has changed"
+            elif table.passes[held].level == BY_ARTIFACTS and TEST + name in self.affected:
+                reasons[name] = "rebuilt, and identical to the base"
+            else:
+                reasons[name] = "no change reaches it"
         return reasons
-
-    @cached_property
-    def unread(self) -> list[str]:
-        """The changed files that neither the build nor, by the recording, any test has read."""
-        evidence, base = self.evidence, self.project.base
-        if not (evidence and base and evidence.suite.observed):
-            return []
-        used = evidence.observed.read | base.accounted | Accounts(evidence).accounted
-        unused = (node for node, names in evidence.change.listed.items() if used.isdisjoint(names))
-        return [node for node in unused if LISTING + parent(node) not in used]
 
     @cached_property
     def blast_radius(self) -> dict[str, list[dict[str, Any]]]:
         """A unit that reads a changed file is at 1, its target at 2, and so on."""
-        depths = {"": 0}
+        depths: dict[str | None, int] = {None: 0}
         units: list[tuple[int, str, str]] = []
         targets: dict[str, int] = {}
-        for node, before in self.walks.affected.items():
-            target, unit = self.target_of(node), self.units.get(node)
-            is_step = unit or target not in ("", self.target_of(before))
-            depths[node] = depths[before] + bool(is_step and before)
-            if unit and not before.startswith(SOURCES):
+        for node, before in self.affected.items():
+            target = self.target_of(node)
+            unit = self.units.get(node)
+            is_further = before and (unit or target not in ("", self.target_of(before)))
+            depths[node] = depths[before] + bool(is_further)
+            if unit:
                 units.append((depths[node], unit.target.name, unit.source))
-            elif target and not node.startswith(SOURCES):
-                targets[target] = min(depths[node], targets.get(target, NEVER))
+            elif target:
+                targets.setdefault(target, depths[node])
         nearest = sorted((distance, name) for name, distance in targets.items())
-        changed = sorted(self.evidence.functions.changed.items()) if self.evidence else []
-        functions = [{"name": n, "source": s, "tests": count} for (n, s), count in changed]
+        functions = []
+        if self.evidence:
+            for (name, source), passes in sorted(self.evidence.comparer.changed.items()):
+                count = len(self.evidence.lists.base.tests_of(passes))
+                if count or self.change.differing:
+                    functions.append({"name": name, "source": source, "tests": count})
         return {
             "functions": functions,
             "functions_not_entered": [row for row in functions if not row["tests"]],
@@ -9408,54 +8801,61 @@ class Explanation:
     @cached_property
     def stamp(self) -> str:
         """A digest of the checkout's files that the evidence or the change names."""
-        files, roots, evidence = self.project.files, self.project.roots, self.evidence
+        roots = self.project.roots
         nodes = {roots.node(path, roots.checkout) for path in self.verdict.changed}
-        if evidence:
-            nodes = known_files(evidence.build) | Accounts(evidence).accounted
-            nodes.update(evidence.change.listed, [".diff2test"], files.recorded or ())
-            nodes -= evidence.change.unhashed
+        if self.evidence:
+            lists = self.evidence.lists
+            nodes = lists.known.union(self.change.listed, [".diff2test"], lists.base.files)
+        digests = self.project.files.source_digests
         names = sorted(filter(in_checkout, nodes))
-        return digest(encode(f"{node}\0{files.content_digest(node)}\0") for node in names)
+        return digest(encode(f"{node}\0{digests[node] or ''}\0") for node in names)
 
     @cached_property
     def targets(self) -> list[str]:
         """What to build for the selected tests, less what those targets build anyway."""
         if not (self.evidence and self.is_subset):
             return ["all"]
-        build, targets = self.evidence.build, self.evidence.build.model.targets
-        tests = [TEST + name for name in self.verdict.selected]
-        upstream = self.graph.upstream(tests, guesses=True)
-        nodes = {TARGET + self.target_of(node) for node in upstream} & targets.keys()
-        implied = set().union(*(self.graph.inputs.get(node, ()) for node in nodes))
-        owners = (build.steps[step].owner for step in upstream & build.steps.keys() - implied)
-        nodes.update(owner.node for owner in owners if owner)
+        build = self.evidence.build
+        targets = build.model.targets
+        tests = {TEST + name for name in self.verdict.selected}
+        nodes = needed_targets(self.evidence, tests)
         if tests:
             nodes |= self.targets_used_unannounced(self.evidence, nodes)
         nodes -= {node for name in nodes for node in targets[name].dependencies}
-        everything = ["all"] if set(tests).intersection(self.analysis.suite.scripts) else []
-        goals = (goal for node in nodes for goal in build.plan.goals(targets[node]))
-        return everything + sorted(goals)
+        everything = ["all"] if tests & self.analysis.suite.scripts else []
+        return everything + sorted(
+            goal for node in nodes for goal in build.plan.goals(targets[node])
+        )
 
     def targets_used_unannounced(self, evidence: Evidence, chosen: set[str]) -> set[str]:
-        """The plug-ins, and the data and programs that no test claims, as any test may use them."""
+        """The data and the programs that belong to no test, as any test may use them."""
         build = evidence.build
-        abilities = Abilities(self.project, build, evidence.change.files)
-        targets, claimed = build.model.targets, self.graph.upstream(self.analysis.suite.nodes)
-        found = {target.node for target in loadable_libraries(build)}
-        for node, step in build.steps.items():
-            is_unclaimed = step.rule.commands and node not in claimed
-            if is_unclaimed and step.owner and step.owner.kind == "UTILITY":
-                found.add(step.owner.node)
-        programs = {n for n, t in targets.items() if t.kind == "EXECUTABLE" and n not in claimed}
-        if programs and any(abilities.can_start(targets[node]) for node in chosen):
-            found |= programs
-        return {node for node in found if build.plan.is_default(targets[node])}
+        owners = (build.steps[node].owner for node in evidence.lists.open_steps)
+        found = {owner.node for owner in owners if owner and owner.kind == "UTILITY"}
+        if any(
+            node in build.unbuilt or ANY_PROGRAM in evidence.lists.guesses[node] for node in chosen
+        ):
+            found.update(
+                n for n, target in build.model.targets.items() if target.kind == "EXECUTABLE"
+            )
+            found -= {launch.program.node for launch in evidence.suite.launches if launch.program}
+            found -= {TARGET + test.placeholder_for for test in evidence.suite.tests}
+        return found & build.plan.default_targets
 
     @cached_property
     def seconds_saved(self) -> float | None:
         known = self.project.ledger.milliseconds if self.project.ledger else {}
         skipped = set(self.verdict.skipped).difference(self.elsewhere)
         return sum(known.get(name, 0) for name in skipped) / 1000 if known else None
+
+
+def route_to(node: str | None, came_from: Mapping[str, str | None]) -> list[str]:
+    """The way that a walk took to a node, or nothing if it never came there."""
+    route = []
+    while node and node in came_from:
+        route.append(node)
+        node = came_from[node]
+    return route[::-1]
 
 
 def build_commands(build: str, configuration: str, export: str = "") -> list[str]:
@@ -9490,7 +8890,7 @@ def reason_json(doubt: Doubt, project: Project) -> dict[str, str]:
     return {"code": doubt.code, "message": doubt.message, "remedy": remedy_for(doubt, project)}
 
 
-# == 34. Tracing ===================================================================================
+# == 33. Tracing ===================================================================================
 
 KERNEL_PLACES = ("/proc/", "/sys/", "/dev/")
 SERVICE_SOCKETS = ("/run/nscd/socket", "/dev/log", "/run/systemd/journal/dev-log")
@@ -9689,7 +9089,7 @@ class Tracer:
         activity.shared.add(address)
         for server in running:
             activity.suppliers |= server.clients
-            server.clients.add(activity)
+            server.clients = {activity}  # It stands for those before it.
         if not running and address not in SERVICE_SOCKETS:
             activity.problem = "it connected to a server that no test started"
 
@@ -9768,14 +9168,14 @@ class Tracer:
                 self.fillers[real].add(process.activity)
             return real
         process.activity.shared.add(real)
-        self.fillers[parent(real)].add(process.activity)
+        self.join(self.fillers[parent(real)], process.activity)
         self.write_times[real] = self.clock
         for name in self.hard_links.get(real, ()):
             self.writers.setdefault(name, {self.unwritten}).add(process.activity)
             self.write_times[name] = self.clock
         if keeps_content:
             writers = self.writers.setdefault(real, {self.unwritten})
-            writers.add(process.activity)
+            self.join(writers, process.activity)
             if self.unwritten in writers:
                 process.activity.found.setdefault(real, None)
         else:
@@ -9783,6 +9183,12 @@ class Tracer:
                 self.relink(real, "", "")
             self.writers[real] = {process.activity}
         return real
+
+    def join(self, writers: set[Activity], activity: Activity) -> None:
+        """A writer stands for those whose output it used. So a log that all tests read and extend
+        gives each one supplier, and not all the tests before it."""
+        writers -= (writers & activity.suppliers) - {self.unwritten}
+        writers.add(activity)
 
     def expect_free(self, process: Process, path: str) -> None:
         real = self.route(process, path, False)[-1]
@@ -9901,7 +9307,7 @@ def is_incidental(path: str) -> bool:
     return "/__pycache__" in path or path.endswith(COUNTERS)
 
 
-# == 35. Recorder ==================================================================================
+# == 34. Recorder ==================================================================================
 
 # The initial cache names one script twice over, since a project or a preset may have its own use
 # for either hook. It leaves CMAKE_PROJECT_INCLUDE and every variable of flags alone.
@@ -10388,7 +9794,7 @@ def write_recorder(build: Build, directory: str) -> str:
     )
 
 
-# == 36. Recording =================================================================================
+# == 35. Recording =================================================================================
 
 TRACED_CALLS = (
     "%file,%process,fchdir,?getdents,getdents64,connect,bind,?io_uring_setup,ptrace,unshare,setns"
@@ -10400,6 +9806,7 @@ RECORDING_FILES = (
     "plain.xml",  # those of any run without it
     "verdict.xml",  # those of the two that decide
 )
+UNREAD = "unread"  # in the note of a tree, for a file that only a rule speaks of
 SCRATCH_PLACES = ("/tmp/", "/var/tmp/", "/dev/shm/", "/run/")
 MACHINE_FILES = re.compile(
     r"/etc/(?:hosts|hostname|host\.conf|resolv\.conf|machine-id|mtab|ld\.so\.cache"
@@ -10543,17 +9950,24 @@ def ctest_command(project: Project, ctest: str) -> tuple[list[str], str]:
 
 def start_recording(evidence: Evidence, directory: str, with_functions: bool) -> None:
     """Note the tree as it is before the tests, and write the script that runs them."""
-    project, build, disk = evidence.project, evidence.build, evidence.project.files.disk
-    note, states = Snapshot(), States(project, build, ())
+    project = evidence.project
+    build = evidence.build
+    answers = evidence.answers
+    disk = project.files.disk
+    note = Snapshot()
     note.project = build.model.title
-    note.roots_digest = project.roots.digest
-    note.definitions = fingerprint(project, build, evidence.suite, evidence.uses).definitions
-    note.states = {node: states.of[node] for node in states.tree}
-    note.sources = source_digests(project, build)
-    note.number({}, {})
+    note.place = project.roots.digest
+    note.definitions = {test: answers.ask(test) for test in evidence.suite.runnable}
+    for node, kind in answers.tree.items():
+        is_idle = kind == "file" and project.rules.is_in_ignored_tree(node) and in_checkout(node)
+        note.files[node] = (
+            UNREAD if is_idle and node not in build.known_files else answers.ask(node)
+        )
+        if kind == "link":
+            note.definitions[node] = disk.link_text(project.roots.path(node))
     for name in set(RECORDING_FILES) - {RECORDING_NOTE}:  # An older recording goes only now.
         disk.remove(f"{directory}/{name}")
-    disk.write(f"{directory}/{RECORDING_NOTE}", note.encode())
+    disk.write(f"{directory}/{RECORDING_NOTE}", encode_snapshot(note))
     has_flags = f"{BUILD}/diff2test/flags.cmake" in build.model.inputs
     checks_leaks = has_sanitizer(build, "address|leak|asan|lsan")
     ctest, environment = ctest_command(project, build.model.ctest)
@@ -10577,7 +9991,7 @@ class Recording(NamedTuple):
     """What `record` and its script have left in a directory."""
 
     directory: str
-    note: Snapshot  # the tree before the tests
+    note: Snapshot  # the files before the tests, and the definitions of the tests and of links
     roots: Roots
     passed: set[str]  # under the recorder, and in any run without it
     started: int = NEVER  # when the note was written
@@ -10585,18 +9999,14 @@ class Recording(NamedTuple):
     tracer: Tracer | None = None
     problem: str = ""  # why there is no tracer; "" where tracing was not possible
 
-    @property
-    def written(self) -> set[str]:
-        return set(map(self.roots.node, self.tracer.writers if self.tracer else ()))
-
 
 def read_recording(disk: Disk, roots: Roots, directory: str) -> Recording:
     cure = "Make it with `diff2test record`, then run its run.sh."
     try:
-        note = read_snapshot(disk, f"{directory}/{RECORDING_NOTE}")
+        note = disk.parse(f"{directory}/{RECORDING_NOTE}", parse_snapshot, MAX_TEXT_BYTES)
     except InputError as error:
         raise InputError(f"{error}. {cure}") from None
-    if note.roots_digest != roots.digest:
+    if note.place != roots.digest:
         raise InputError(f"{directory} is not a recording of the build {roots.build}. {cure}")
     has = {name for name in RECORDING_FILES if disk.status(f"{directory}/{name}")}
     if has.isdisjoint(["junit.xml", "trace", "untraced"]):
@@ -10625,8 +10035,8 @@ def follow_trace(disk: Disk, recording: Recording) -> Tracer:
     roots, started = recording.roots, recording.started
 
     def link_at(path: str) -> str:
-        if state := recording.note.states.get(roots.node(path)):
-            return roots.restore(state.removeprefix(LINK_TO)) if state.startswith(LINK_TO) else ""
+        if roots.node(path) in recording.note.files:
+            return recording.note.definitions.get(roots.node(path), "")
         info = disk.status(path, follow=False)
         is_ours = not is_absolute(roots.node(path))
         return "" if is_ours and info and info.st_ctime_ns > started else disk.link_text(path)
@@ -10637,89 +10047,6 @@ def follow_trace(disk: Disk, recording: Recording) -> Tracer:
     tracer = Tracer(disk, link_at, bool(disk.status(f"{recording.directory}/recorder.c")))
     disk.scan(f"{recording.directory}/trace", follow)
     return tracer
-
-
-def add_recording(
-    snapshot: Snapshot, evidence: Evidence, recording: Recording, left_out: Container[str]
-) -> dict[str, list[Image]]:
-    """Store what each test was seen to use, or why it was not seen. The result is what each ran."""
-    tracer, tests, images = recording.tracer, defaultdict(list), {}
-    past = Past(evidence.project, evidence.build, recording, recording.written)
-    past.check_sources(snapshot)
-    for launch in evidence.suite.launches:
-        if launch.test.node not in left_out:
-            tests[launch.test.node].append(launch.test)
-    for node in tests:
-        if node in snapshot.failed or name_of(node) not in recording.passed:
-            snapshot.unobserved[node] = "it did not pass, or did not run"
-        elif recording.problem:
-            snapshot.unobserved[node] = recording.problem
-        elif snapshot.definitions.get(node) != recording.note.definitions.get(node):
-            snapshot.unobserved[node] = "it was defined otherwise when it was recorded"
-    if tracer:
-        activities = match_activities(past.files.disk, recording, tracer, tests)
-        images = add_observations(snapshot, past, tracer, tests, activities)
-        add_sharers(snapshot, recording.roots, tracer, activities)
-        past.leave_out_litter(snapshot)
-    snapshot.failed |= snapshot.unobserved.keys()
-    return images
-
-
-def add_observations(
-    snapshot: Snapshot,
-    past: Past,
-    tracer: Tracer,
-    tests: dict[str, list[Test]],
-    activities: dict[str, list[Activity]],
-) -> dict[str, list[Image]]:
-    owners, images = defaultdict(list), {}
-    for node, own in activities.items():
-        for activity in own:
-            owners[activity].append(node)
-    # A test takes on all that its servers did, and all of whatever is no test and wrote for it.
-    helpers = {
-        activity: activity.servers | (activity.suppliers - owners.keys())
-        for activity in [tracer.ctest, *tracer.commands.values()]
-    }
-    settings = settings_activity(past, tracer, owners)
-    for node, own in {**activities, SETTINGS: [settings]}.items():
-        parts = closure(own, helpers)
-        if node in tests and tracer.has_marks:
-            images[node] = [image for part in parts for image in part.images]
-        others = set().union(*(part.suppliers | part.servers for part in parts))
-        if suppliers := {test for other in others for test in owners.get(other, ())} - {node}:
-            snapshot.suppliers[node] = frozenset(suppliers)
-        required = [preparation(tracer, test) for test in tests.get(node, ())]
-        try:
-            if node not in snapshot.unobserved:
-                snapshot.observations[node] = past.observation([*parts, *required])
-        except InputError as error:
-            doubted = tests if node == SETTINGS else [node]
-            snapshot.unobserved.update(dict.fromkeys(doubted, str(error)))
-    for node in tests.keys() - activities.keys():
-        snapshot.unobserved.setdefault(node, "no process in the trace has its command")
-    for node in snapshot.unobserved:
-        snapshot.observations.pop(node, None)
-    for node in set().union(*snapshot.observations.values()):
-        snapshot.states[node] = past.states[node] or UNREADABLE
-    return images
-
-
-def add_sharers(
-    snapshot: Snapshot, roots: Roots, tracer: Tracer, activities: dict[str, list[Activity]]
-) -> None:
-    """Store each group of tests that use a file or a directory which one of them changes."""
-    users: defaultdict[str, set[str]] = defaultdict(set)
-    listed = {path for own in activities.values() for activity in own for path in activity.listed}
-    for test, own in activities.items():
-        for activity in own:
-            changed = activity.found.keys() & tracer.writers.keys()
-            filled = listed.intersection(map(parent, activity.shared))
-            watched = activity.listed & tracer.fillers.keys()
-            for path in activity.shared.union(changed, filled, watched):
-                users[path].add(test)
-    groups = {frozenset(users[path]): path for path in sorted(users) if len(users[path]) > 1}
-    snapshot.sharers = {roots.node(path): tests for tests, path in groups.items()}
 
 
 def match_activities(
@@ -10749,17 +10076,198 @@ def match_activities(
     return found
 
 
-def settings_activity(past: Past, tracer: Tracer, tests: Container[Activity]) -> Activity:
-    """What CTest itself read in the checkout, and what the commands in its settings did."""
-    activity, catalogue = Activity(), past.project.catalogue
-    opened = (path for path in tracer.ctest.opened if in_checkout(past.roots.node(path)))
-    activity.found = dict.fromkeys(opened, True)
-    if catalogue and any(re.search("_(PRE|POST)_TEST", word) for word in catalogue.settings()):
-        for hook in (other for other in tracer.commands.values() if other not in tests):
-            activity.found.update(hook.found)
-            activity.listed |= hook.listed
-            activity.problem = activity.problem or hook.problem
-    return activity
+# == 36. Observations ==============================================================================
+
+
+class Past:
+    """Answers the questions about files as they were before the recorded tests ran."""
+
+    def __init__(self, answers: Answers, recording: Recording) -> None:
+        self.now = answers
+        self.recording = recording
+        self.files = answers.files
+        self.roots = recording.roots
+        self.noted = recording.note.files
+        self.written = set(
+            map(self.roots.node, recording.tracer.writers if recording.tracer else ())
+        )
+        self.answer = cache(self.find_answer)
+        self.check_sources()
+
+    def is_touched(self, node: str) -> bool:
+        return node in self.written or not self.written.isdisjoint(ancestors(node))
+
+    def check_sources(self) -> None:
+        """Refuse a recording of other sources.
+
+        Without a trace, the tests may have written any file that the build does not read.
+        """
+        build = self.now.build
+        nodes = build.known_files & self.now.tree.keys()
+        if self.recording.tracer:
+            nodes |= {node for node, answer in self.noted.items() if answer != UNREAD}
+        nodes -= self.now.project.own_files
+        sources = (node for node in nodes if in_checkout(node) and not self.is_touched(node))
+        other = sorted(node for node in sources if self.now.ask(node) != self.noted.get(node))
+        if other or self.recording.note.project.split(", ")[0] != build.model.title.split(", ")[0]:
+            what = f"other sources ({some(other)})" if other else "another project"
+            cure = "Run `diff2test record` and its run.sh again."
+            raise InputError(f"{self.recording.directory} is a recording of {what}. {cure}")
+
+    @cached_property
+    def surroundings(self) -> set[str]:
+        """The roots and the directories above them, which are others on another machine."""
+        places = [prefix.rstrip("/") or "/" for prefix, _ in self.roots.prefixes]
+        return set(map(self.roots.node, directories_above(places).union(places)))
+
+    def find_answer(self, question: str) -> str | None:
+        """None for what no pass rests on, such as a scratch file or one that names the machine."""
+        subject = subject_of(question)
+        if question.startswith(LISTING):
+            return self.find_listing(subject)
+        if question.startswith(ROOM):
+            return None if self.answer(subject) is None else FREE
+        if question.startswith(BYTES):
+            return None if self.is_touched(subject) else self.now.ask(question)
+        return self.find_file(question)
+
+    def find_file(self, node: str) -> str | None:
+        path = self.roots.path(node)
+        noted = self.noted.get(node)
+        is_sample = noted and in_checkout(node) and "__pycache__" not in node
+        if is_incidental(path) and not is_sample:
+            return None
+        if node in self.surroundings or MACHINE_FILES.fullmatch(node):
+            return None
+        is_scratch = node.startswith(SCRATCH_PLACES)
+        if self.is_touched(node):
+            return (
+                None if is_scratch else UNKNOWN if noted == UNREAD else self.noted.get(node, ABSENT)
+            )
+        if is_scratch and not self.files.is_file(node):  # Only a file put there beforehand counts.
+            return None
+        now = self.now.ask(node)
+        if noted and noted != UNREAD:
+            return now if now == noted else UNKNOWN
+        info = self.files.disk.status(path, follow=False)
+        is_newer = info and now != DIRECTORY and info.st_ctime_ns > self.recording.started
+        if is_newer and not in_build(node):
+            return None if is_scratch else UNKNOWN
+        return now
+
+    @cached_property
+    def noted_children(self) -> dict[str, list[str]]:
+        return group_by(parent, self.noted)
+
+    def find_listing(self, directory: str) -> str | None:
+        if directory in (".", BUILD) or self.noted.get(directory) == DIRECTORY:
+            kinds = {}
+            for node in self.noted_children.get(directory, ()):
+                kind = "directory" if self.noted[node] == DIRECTORY else "file"
+                kinds[node] = "link" if node in self.recording.note.definitions else kind
+            return listing_digest(kinds)
+        if self.is_touched(directory) or not (self.answer(directory) or in_checkout(directory)):
+            return None
+        return self.now.ask(LISTING + directory)
+
+
+class Observations:
+    """What the trace says of each test that ran under it. `passed` has those that passed."""
+
+    def __init__(self, past: Past, passed: set[str]) -> None:
+        self.past = past
+        self.questions: dict[str, set[str]] = {}  # by each test that passed and was seen in full
+        self.problems: dict[str, str] = {}  # by each other that passed, why it was not
+        self.suppliers: dict[str, set[str]] = {}
+        self.sharers: defaultdict[str, set[str]] = defaultdict(set)
+        self.images: dict[str, list[Image]] = {}
+        recording = past.recording
+        tests = defaultdict(list)
+        for launch in past.now.suite.launches:
+            if launch.test.name in recording.results:
+                tests[launch.test.node].append(launch.test)
+        self.tests = set(tests)
+        for node in self.tests & passed:
+            if name_of(node) not in recording.passed:
+                self.problems[node] = "it did not pass under the recorder"
+            elif past.now.ask(node) != recording.note.definitions.get(node):
+                self.problems[node] = "it was defined otherwise when it was recorded"
+            elif not recording.tracer:
+                self.problems[node] = recording.problem
+        if recording.tracer:
+            self.observe(recording.tracer, tests, (self.tests & passed) - self.problems.keys())
+
+    def observe(self, tracer: Tracer, tests: dict[str, list[Test]], wanted: set[str]) -> None:
+        past = self.past
+        activities = match_activities(past.files.disk, past.recording, tracer, tests)
+        for node in wanted - activities.keys():
+            self.problems[node] = "no process in the trace has its command"
+        owners = inverse(activities)
+        # A test takes on all that its servers did, and all of whatever is no test and wrote for it.
+        helpers = {
+            activity: activity.servers
+            | {other for other in activity.suppliers if other not in owners}
+            for activity in [tracer.ctest, *tracer.commands.values()]
+        }
+        settings = self.settings_activities(tracer, owners)
+        for node, own in activities.items():
+            parts = closure(own, helpers)
+            others = set().union(*(part.suppliers | part.servers for part in parts))
+            if suppliers := {test for other in others for test in owners.get(other, ())} - {node}:
+                self.suppliers[node] = suppliers
+            for path in set().union(*(activity.shared for activity in own)):
+                self.sharers[past.roots.nodes[path]].add(node)
+            if node not in wanted:
+                continue
+            required = [preparation(tracer, test) for test in tests[node]]
+            try:
+                self.questions[node] = self.found_by([*parts, *settings, *required])
+            except InputError as error:
+                self.problems[node] = str(error)
+                continue
+            self.questions[node].update([node, SETTINGS, PROGRAM + name_of(node)])
+            if tracer.has_marks:
+                self.images[node] = [image for part in parts for image in part.images]
+
+    def settings_activities(self, tracer: Tracer, tests: Container[Activity]) -> list[Activity]:
+        """What CTest itself read in the checkout, and what the commands in its settings did."""
+        activity = Activity()
+        catalogue = self.past.now.project.catalogue
+        opened = (path for path in tracer.ctest.opened if in_checkout(self.past.roots.node(path)))
+        activity.found = dict.fromkeys(opened, True)
+        if catalogue and any(re.search("_(PRE|POST)_TEST", word) for word in catalogue.settings()):
+            return [activity, *(hook for hook in tracer.commands.values() if hook not in tests)]
+        return [activity]
+
+    def found_by(self, activities: list[Activity]) -> set[str]:
+        """The questions whose answers some processes depended on. Raise if those may not be all."""
+        questions = set()
+        problems = {activity.problem for activity in activities if activity.problem}
+        for activity in activities:
+            for question, was_there in self.asked_by(activity).items():
+                answer = self.past.answer(question)
+                if answer is None:
+                    continue
+                questions.add(question)
+                if answer == UNKNOWN or was_there == (answer == ABSENT):
+                    problems.add(f"it is not known what it found at {subject_of(question)}")
+                elif "/.git/" in f"/{question}" and answer != ABSENT:
+                    problems.add("it read below .git, which differs for each commit")
+        if problems:
+            raise InputError(min(problems))
+        return questions
+
+    def asked_by(self, activity: Activity) -> dict[str, bool | None]:
+        """Each question, with whether the trace shows that a file was there."""
+        nodes = self.past.roots.nodes
+        found = {nodes[path]: was_there for path, was_there in activity.found.items()}
+        found.update((LISTING + nodes[path], None) for path in activity.listed)
+        found.update((ROOM + nodes[path], None) for path in activity.overwritten)
+        for path, may_be_loaded in activity.opened.items():
+            kind = self.past.now.build.kind_of(nodes[path])
+            if kind and not (may_be_loaded and kind in ("SHARED_LIBRARY", "MODULE_LIBRARY")):
+                found[BYTES + nodes[path]] = None
+        return found
 
 
 def preparation(tracer: Tracer, test: Test) -> Activity:
@@ -10769,135 +10277,6 @@ def preparation(tracer: Tracer, test: Test) -> Activity:
     for path in [".", *test.values("REQUIRED_FILES")]:
         activity.found.update(dict.fromkeys(tracer.route(process, path, follow=True)))
     return activity
-
-
-def kind_of_state(state: str) -> str:
-    if state.startswith(LINK_TO):
-        return "link"
-    return "directory" if state == DIRECTORY else "file"
-
-
-class Past:
-    """The state of each node as it was before the recorded tests ran."""
-
-    def __init__(
-        self, project: Project, build: Build, recording: Recording, written: set[str]
-    ) -> None:
-        self.project, self.build, self.recording = project, build, recording
-        self.files, self.roots, self.note = project.files, recording.roots, recording.note
-        self.written, self.now = written, States(project, build, written - self.note.states.keys())
-        self.states: Memo[str, str | None] = Memo(self.find_state)  # None where it does not count
-
-    def is_touched(self, node: str) -> bool:
-        return node in self.written or not self.written.isdisjoint(ancestors(node))
-
-    def check_sources(self, snapshot: Snapshot) -> None:
-        """Refuse a recording of other sources.
-
-        Without a trace, the tests may have written any file that the build does not read.
-        """
-        nodes = snapshot.accounted & snapshot.sources.keys() & self.files.below(".").keys()
-        if self.recording.tracer:
-            nodes |= self.note.sources.keys() - snapshot.products.keys() - self.project.own_files
-        nodes = {node for node in nodes if not self.is_touched(node)}
-        digests = {node: snapshot.sources.get(node, "").removeprefix(AFTER_TESTS) for node in nodes}
-        other = sorted(
-            n for n in nodes if digests[n] not in (UNHASHED, self.note.sources.get(n, ""))
-        )
-        if other or self.note.project.split(", ")[0] != snapshot.project.split(", ")[0]:
-            what = f"other sources ({some(other)})" if other else "another project"
-            cure = "Run `diff2test record` and its run.sh again."
-            raise InputError(f"{self.recording.directory} is a recording of {what}. {cure}")
-
-    def observation(self, activities: list[Activity]) -> frozenset[str]:
-        """The nodes that some processes depended on. Raise if those may not be all."""
-        nodes, problems = set(), {activity.problem for activity in activities}
-        for activity in activities:
-            for node, was_there in self.nodes_found(activity).items():
-                if not (state := self.states[node]):
-                    continue
-                nodes.add(node)
-                if state == UNREADABLE or was_there == (state == ABSENT):
-                    problems.add(f"it is not known what it found at {subject_of(node)}")
-                elif "/.git/" in f"/{node}" and state != ABSENT:
-                    problems.add("it read below .git, which differs for each commit")
-        if any(problems):
-            raise InputError(min(filter(None, problems)))
-        return frozenset(nodes)
-
-    def nodes_found(self, activity: Activity) -> dict[str, bool | None]:
-        nodes = self.roots.nodes
-        found = {nodes[path]: was_there for path, was_there in activity.found.items()}
-        found.update((LISTING + nodes[path], None) for path in activity.listed)
-        found.update((ROOM + nodes[path], None) for path in activity.overwritten)
-        for path, may_be_loaded in activity.opened.items():
-            kind = self.build.kind_of(nodes[path])
-            if kind and not (may_be_loaded and kind in ("SHARED_LIBRARY", "MODULE_LIBRARY")):
-                found[BYTES + nodes[path]] = None
-        return found
-
-    @cached_property
-    def surroundings(self) -> set[str]:
-        """The roots and the directories above them, which are others on another machine."""
-        places = [prefix.rstrip("/") or "/" for prefix, _ in self.roots.prefixes]
-        return set(map(self.roots.node, directories_above(places).union(places)))
-
-    def find_state(self, node: str) -> str | None:
-        if node.startswith(LISTING):
-            return self.find_listing(name_of(node))
-        if node.startswith(ROOM):
-            return FREE if self.states[name_of(node)] else None
-        if node.startswith(BYTES):
-            return None if self.is_touched(name_of(node)) else self.now.of[node]
-        path, noted = self.project.roots.path(node), self.note.states.get(node)
-        is_sample = noted and in_checkout(node) and "__pycache__" not in node
-        if is_incidental(path) and not is_sample:
-            return None
-        if node in self.surroundings or MACHINE_FILES.fullmatch(node):
-            return None
-        is_scratch = node.startswith(SCRATCH_PLACES)
-        if self.is_touched(node):
-            return None if is_scratch else noted or ABSENT
-        if is_scratch and not self.files.is_file(node):  # Only a file put there beforehand counts.
-            return None
-        now = self.now.of[node]
-        if noted:
-            return noted if noted == now else UNREADABLE
-        info = self.files.disk.status(path, follow=False)
-        is_newer = info and now != DIRECTORY and info.st_ctime_ns > self.recording.started
-        if is_newer and not in_build(node):
-            return None if is_scratch else UNREADABLE
-        return now
-
-    @cached_property
-    def noted_children(self) -> dict[str, list[str]]:
-        return group_by(parent, self.note.states)
-
-    def find_listing(self, directory: str) -> str | None:
-        if directory in (".", BUILD) or self.note.states.get(directory) == DIRECTORY:
-            children = self.noted_children.get(directory, ())
-            kinds = {node: kind_of_state(self.note.states[node]) for node in children}
-            return listing_digest(kinds, ())
-        if self.is_touched(directory) or not (self.states[directory] or in_checkout(directory)):
-            return None
-        return self.now.of[LISTING + directory]
-
-    def leave_out_litter(self, snapshot: Snapshot) -> None:
-        """What the tests wrote is no part of the base, but a kept tree may still hold it."""
-        for node in filter(self.is_touched, {*snapshot.sources, *self.note.sources}):
-            snapshot.sources.pop(node, None)
-            if node in self.note.sources:
-                snapshot.sources[node] = self.note.sources[node]
-        for node in list(filter(self.is_touched, snapshot.products)):
-            del snapshot.products[node]
-            if node in self.note.states:
-                snapshot.products[node] = self.note.states[node]
-        snapshot.bare_directories -= self.written - self.note.states.keys()
-        kept = {n for n in self.written if not n.startswith(SCRATCH_PLACES)}
-        snapshot.litter = {n for n in kept if n in self.note.states or self.now.of[n] != ABSENT}
-        snapshot.transient = kept - snapshot.litter
-        for node in snapshot.litter - self.note.states.keys():
-            snapshot.leftovers[node] = self.now.of[node] if node in snapshot.states else UNREADABLE
 
 
 # == 37. Second run ================================================================================
@@ -11112,47 +10491,15 @@ def global_names(symbols: Iterable[Symbol]) -> set[bytes]:
     return {unversioned(symbol.name) for symbol in symbols if symbol.binding != LOCAL}
 
 
-def by_exported_name(atoms: Iterable[Atom]) -> dict[bytes, list[Atom]]:
-    definers = defaultdict(list)
-    for atom in atoms:
-        for name in atom.exports:
-            definers[name].append(atom)
-    return definers
-
-
-def spread_tests(
-    reach: dict[Any, int], edges: Callable[[Any], Iterable[Any]], room: Mapping[Any, int]
-) -> None:
-    """Let each node's tests flow along the edges, as far as each node has room for them."""
-    frontier = set(reach)
-    while frontier:
-        sources, frontier = frontier, set()
-        for source in sources:
-            tests = reach[source]
-            for target in edges(source):
-                old = reach.get(target, 0)
-                if (new := old | tests & room.get(target, EVERY_TEST)) != old:
-                    reach[target] = new
-                    frontier.add(target)
-
-
-class Reach(NamedTuple):
-    """Which tests depend on which code. Each number is a set of tests, with a bit for each."""
-
-    judged: defaultdict[str, int]  # by artifact, those for which only its functions count
-    spared: defaultdict[str, int]  # and those that pick one of its cases
-    unchecked: defaultdict[str, int]  # and those whose program was not linked against it
-    masks: defaultdict[str, int]  # by object, those that are judged by it
-    atoms: defaultdict[Atom, int]  # those that can have come upon each
-    outside: defaultdict[str, int]  # by the key of a name that others define or use
-
-
 class Indexer:
-    """Ties what the recorder saw to the atoms of the build. Numbers are sets of tests."""
+    """Ties what the recorder saw to the atoms of the build. Each number is a set of passes."""
 
     def __init__(self, evidence: Evidence, recording: Recording, entries: Entries) -> None:
-        self.evidence, self.recording, self.entries = evidence, recording, entries
-        self.build, self.files = evidence.build, evidence.build.files
+        self.suite = evidence.suite
+        self.recording = recording
+        self.entries = entries
+        self.build = evidence.build
+        self.files = evidence.build.files
         self.linker = Links(self.build)
         self.links: dict[str, Link] = {}  # of the artifacts that can be judged by function
         self.outcomes: dict[str, Linked] = {}  # by those, as is the next
@@ -11172,20 +10519,18 @@ class Indexer:
         self.outside: defaultdict[bytes, int] = defaultdict(int)  # by a name that others may use
         self.needed: set[bytes] = set()  # the names that an artifact wants of another
 
-    def add_artifact(self, artifact: str) -> list[tuple[str, str]]:
+    def add_artifact(self, artifact: str) -> set[str]:
         """The result says why only the whole of it can count, if that is so."""
         try:  # Read all that can fail now, while it is still about this one artifact.
             link = self.linker.describe(artifact)
             self.codes.fill(link.members)
             self.foreign.fill(link.foreign)
-            self.outcomes[artifact] = self.linker.outcome(artifact, link, self.rows)
-            if self.entries.loaded[artifact]:  # If not, its tests are carried over.
-                self.add_probes(artifact, link, self.entries.name_hits(artifact))
+            self.outcomes[artifact] = self.linker.outcome(artifact, link, self.rows.__getitem__)
+            self.add_probes(artifact, link, self.entries.name_hits(artifact))
         except InputError as error:
-            reason = reason_of(error, Reason.CODE_UNREADABLE)
-            return [(reason.name, str(error))]
+            return {f"{reason_of(error, Reason.CODE_UNREADABLE).name} {error}"}
         self.links[artifact] = link
-        return []
+        return set()
 
     def add_probes(self, artifact: str, link: Link, probes: Probes) -> None:
         """Note the code that its tests could enter without a mark."""
@@ -11198,16 +10543,34 @@ class Indexer:
                     if atom.functions[0] in probes.unprobed and not FUNCTION_PART.search(atom.name):
                         self.cramped[artifact].add(readable_name(atom.name))
 
-    def run(self, tests: list[str], images: dict[str, list[Image]]) -> Reach:
-        """Work out the reach of every atom. Call `add_artifact` for each artifact first."""
+    def store(self, snapshot: Snapshot, images: dict[str, list[Image]]) -> None:
+        """Add the links, their rows and each name's users. Call `add_artifact` for each first."""
         self.settle_tests()
         self.name_outsiders()
-        spared, atoms = self.pick_cases(tests, images), defaultdict(int, self.find_reach())
-        outside = defaultdict(int, {short_digest(n): tests for n, tests in self.outside.items()})
-        unchecked = defaultdict(int, {node: self.unchecked(node) for node in self.links})
-        for atom in filter(reads_registry, atoms):
-            spared.update((artifact, spared[artifact] & ~atoms[atom]) for artifact in spared)
-        return Reach(self.judged, spared, unchecked, self.masks, atoms, outside)
+        spared = self.pick_cases([stored.test for stored in snapshot.passes], images)
+        reach = self.find_reach()
+        curious = reduce(int.__or__, (reach[atom] for atom in reach if reads_registry(atom)), 0)
+        for artifact, link in sorted(self.outcomes.items()):
+            if passes := self.judged[artifact]:
+                link = link._replace(passes=passes, spared=passes & spared[artifact] & ~curious)
+                snapshot.links.append(link._replace(unchecked=passes & self.unchecked(artifact)))
+        users: defaultdict[str, int] = defaultdict(int)
+        for name, passes in self.outside.items():
+            users[OUTSIDE + short_digest(name)] = passes
+        imported = self.needed.union(*(self.codes[node].imports for node in self.masks))
+        by_alias = alias_users(reach)
+        for node in self.masks:
+            snapshot.rows[self.files.object_digests[node] + node] = write_rows(self.rows[node])
+            for atom, name, row in rows_of(node, self.codes[node].atoms):
+                passes = 0 if row.kind == REGISTERING else reach[atom]
+                for other in atom.touched:
+                    passes |= reach.get(other, 0)
+                if atom.functions and name in atom.exports[1:]:
+                    passes &= by_alias[name] | self.outside.get(name, 0)
+                users[row.key] |= passes
+                if row.kind == COPY and name in imported:
+                    users[IMPORTED + row.key] |= passes
+        snapshot.users = {key: passes for key, passes in users.items() if passes}
 
     def settle_tests(self) -> None:
         entries = self.entries
@@ -11229,18 +10592,19 @@ class Indexer:
             tests |= self.entries.functions.get(function, 0)
         return tests
 
-    def remarks(self, index: CodeIndex, artifact: str, tests: int) -> Iterator[tuple[str, str]]:
-        """Why more than the entered functions count. For `tests`, all of the artifact does."""
+    def remarks(self, snapshot: Snapshot, artifact: str) -> Iterator[str]:
+        """Why more than the entered functions count, each as a reason's code and a message."""
+        tests = snapshot.facts.passes(artifact) & ~self.judged[artifact]
         if names := some(sorted(self.cramped[artifact])):
             problem = f"there is no room for a probe in {names}"
-            yield Reason.NOT_PROBED.name, f"{problem}; each counts as entered if its callers were"
+            yield f"{Reason.NOT_PROBED.name} {problem}; each counts as entered if its callers were"
         groups = [
             (Reason.RANDOM_PATH, tests & self.random, "left to chance"),
             (Reason.NOT_RECORDED, tests & ~self.random, "not known"),
         ]
         for reason, group, state in groups:
-            if names := some(map(name_of, index.names_of(group))):
-                yield reason.name, f"the path of {names} through it is {state}"
+            if names := some(sorted(map(name_of, snapshot.tests_of(group)))):
+                yield f"{reason.name} the path of {names} through it is {state}"
 
     def note_outside(self, names: Iterable[bytes], tests: int) -> None:
         if tests:
@@ -11296,7 +10660,7 @@ class Indexer:
         spared: defaultdict[str, int] = defaultdict(int)
         unspared, nodes = twice, self.recording.roots.nodes
         names_in: Memo[str, set[bytes]] = Memo(self.exports_of)
-        for test, program, *_ in self.evidence.suite.launches:
+        for test, program, *_ in self.suite.launches:
             if test.node not in places:
                 continue
             bit, artifact = 1 << places[test.node], program.artifacts[0] if program else ""
@@ -11325,7 +10689,7 @@ class Indexer:
         for node, mask in self.masks.items():
             for atom in self.codes[node].atoms:
                 reach[atom], room[atom] = self.seed(atom, mask)
-        definers = by_exported_name(room)
+        definers = inverse({atom: atom.exports for atom in room})
         open_names = {name for name in definers if any(map(room.__getitem__, definers[name]))}
 
         def edges(node: Atom | bytes) -> Iterable[Atom | bytes]:
@@ -11333,7 +10697,7 @@ class Indexer:
                 return definers[node]
             return [*node.parts, *open_names.intersection(node.names)]
 
-        spread_tests(reach, edges, room)
+        spread(reach, edges, room)
         return {atom: reach[atom] for atom in room}
 
     def seed(self, atom: Atom, mask: int) -> tuple[int, int]:
@@ -11350,439 +10714,357 @@ class Indexer:
         return tests & mask, room & mask
 
 
-def alias_users(reach: Reach) -> dict[bytes, int]:
+def alias_users(reach: dict[Atom, int]) -> dict[bytes, int]:
     """By each further name of a function, the tests that came upon a reference to that name.
 
     gcc gives equal functions one body, and so one probe, which cannot tell the names apart.
     """
-    users = {name: 0 for atom in reach.atoms if atom.functions for name in atom.exports[1:]}
-    for atom, tests in reach.atoms.items():
+    users = {name: 0 for atom in reach if atom.functions for name in atom.exports[1:]}
+    for atom, tests in reach.items():
         for name in users.keys() & atom.names:
             users[name] |= tests
     return users
 
 
-def store_rows(index: CodeIndex, indexer: Indexer, reach: Reach) -> None:
-    """A copy that something else relies on counts as a global, since it cannot just go."""
-    needed = indexer.needed.union(*(indexer.codes[node].imports for node in reach.masks))
-    users = alias_users(reach)
-    for node in sorted(reach.masks):
-        rows = []
-        for atom, name, row in rows_of(node, indexer.codes[node].atoms):
-            tests = 0 if row.kind == REGISTERING else reach.atoms[atom]
-            for other in atom.touched:
-                tests |= reach.atoms[other]
-            if atom.functions and name in atom.exports[1:]:
-                tests &= users.get(name, 0) | reach.outside.get(row.key, 0)
-            kind = GLOBAL if row.kind == COPY and name in needed else row.kind
-            rows.append(row._replace(kind=kind, tests=index.number(tests)))
-        index.add_object(node, indexer.files.content_digest(node), rows)
-    outside = [(key, tests) for key, tests in sorted(reach.outside.items()) if tests]
-    index.add_object("", "", [Row(key, OUTSIDE, "", index.number(tests)) for key, tests in outside])
-
-
-# == 40. Carrying over =============================================================================
-
-# A test that a change does not affect would repeat its run, so its result and its observation hold
-# for the new commit as well. A run of the selected tests is then enough for the next snapshot.
-
-
-class Carried(NamedTuple):
-    """What an older snapshot still proves."""
-
-    old: Snapshot
-    unaffected: set[str]  # tests
-    skipped: set[str]  # those of them that need not have run
-    judged: Collection[str]  # the artifacts that differ, and were compared by function
-
-
-def litter_among(evidence: Evidence, nodes: Iterable[str]) -> set[str]:
-    """The files that were written after the build and the export, and so by the tests."""
-    project, files = evidence.project, evidence.project.files
-    if not (export := project.catalogue and files.disk.status(project.catalogue.path)):
-        return set()
-    start = max(export.st_mtime_ns, evidence.build.plan.last_build())
-    costs = files.disk.status(f"{project.roots.build}/{COST_FILE}")
-    # A copy may keep its original's time. Only while CTest ran does a change of status show one.
-    run = max(start, export.st_ctime_ns), costs.st_mtime_ns if costs else 0
-    return {n for n in nodes if NEVER > files.times[n] > start or files.was_written(n, *run)}
-
-
-def judge_against(evidence: Evidence, path: str) -> Verdict:
-    """The selection for this tree against an older snapshot, as it was before the tests ran."""
-    files, options = evidence.project.files, evidence.project.options.but(base=path, no_diff=True)
-    project, read = read_project(files.disk, options)
-    old = project.base or Snapshot()
-    litter = litter_among(evidence, [*files.files_below("."), *old.litter & old.sources.keys()])
-    litter -= old.sources.keys() - old.litter
-    project = project._replace(own_files=project.own_files | litter)
-    return decide(examine(project, [], read, Findings("read_changes")))
-
-
-def what_carries(verdict: Verdict) -> Carried:
-    analysis, walks = verdict._analysis, verdict._walks
-    if verdict.exit_code or not (analysis.evidence and analysis.project.base):
-        return Carried(analysis.project.base or Snapshot(), set(), set(), ())
-    unaffected = analysis.suite.nodes.keys() - walks.affected.keys() - walks.doubted.keys()
-    skipped, judged = unaffected - walks.wanted.keys(), analysis.evidence.functions.judged
-    return Carried(analysis.project.base, unaffected, skipped, judged)
-
-
-def carry_recording(
-    snapshot: Snapshot, evidence: Evidence, carried: Carried, written: set[str]
+def add_functions(
+    snapshot: Snapshot, evidence: Evidence, recording: Recording, images: dict[str, list[Image]]
 ) -> None:
-    """Keep what the older snapshot knows about the tests that were not recorded again."""
-    old, left = carried.old, evidence.suite.runnable - snapshot.observations.keys()
-    for test in left & old.unobserved.keys():  # To have passed since then says nothing of its uses.
-        snapshot.unobserved.setdefault(test, old.unobserved[test])
-        snapshot.failed.add(test)
-    if left.isdisjoint(old.ever_observed()):
-        return
-    carry_observations(snapshot, evidence, carried, written)
-    carry_outdated(snapshot, evidence, old)
-    for file, tests in old.sharers.items():
-        snapshot.sharers[file] = tests.union(snapshot.sharers.get(file, ()))
-    snapshot.transient |= old.transient.intersection(map(subject_of, snapshot.states))
-    litter = old.litter - snapshot.accounted - snapshot.made
-    snapshot.litter |= litter
-    for node in litter & old.leftovers.keys():
-        if snapshot.leftovers.get(node, UNREADABLE) == UNREADABLE:
-            snapshot.leftovers[node] = old.leftovers[node]
+    """Work out which of the recorded passes can have come upon each name in the build."""
+    entries = Entries(evidence.build, recording, len(snapshot.passes))
+    for position, stored in enumerate(snapshot.passes):
+        entries.add_test(1 << position, images[stored.test])
+    indexer = Indexer(evidence, recording, entries)
+    artifacts = sorted(linked_artifacts(evidence.build) & snapshot.facts.keys())
+    problems = {artifact: indexer.add_artifact(artifact) for artifact in artifacts}
+    indexer.store(snapshot, images)
+    for artifact, problem in problems.items():
+        snapshot.remarks[artifact] = problem or set(indexer.remarks(snapshot, artifact))
 
 
-def carry_observations(
-    snapshot: Snapshot, evidence: Evidence, carried: Carried, written: set[str]
-) -> None:
-    """Keep the observation of each unaffected test that passed and was not recorded again."""
-    old, build = carried.old, evidence.build
-    kept = (carried.unaffected & old.observations.keys()) - snapshot.observations.keys()
-    kept -= snapshot.failed
-    if not kept:
-        return
-    for test in contested_tests(snapshot, old, kept, written):
-        snapshot.unobserved[test] = "it was recorded apart from a test that writes what it uses"
-        snapshot.observations.pop(test, None)
-        snapshot.failed.add(test)
-    states = States(evidence.project, build, ())
-    for test in (kept - snapshot.failed) | {SETTINGS}:
-        nodes = old.observations.get(test, frozenset())
-        snapshot.observations[test] = nodes.union(snapshot.observations.get(test, ()))
-        if test in old.suppliers:
-            snapshot.suppliers[test] = old.suppliers[test]
-    for node in set().union(*snapshot.observations.values()) - snapshot.states.keys():
-        is_rebuilt = subject_of(node) in build.owners and states.of[node] != ABSENT
-        snapshot.states[node] = states.of[node] if is_rebuilt else old.states[node]
+# == 40. Taking a snapshot =========================================================================
 
+# A pass stays true, so carrying over is appending: a new snapshot has the passes of this run, and
+# then the older ones, less those of the tests that failed or are gone.
 
-def carry_outdated(snapshot: Snapshot, evidence: Evidence, old: Snapshot) -> None:
-    """A test that has lost its observation may well still use all that it did, as that is now."""
-    observations, tests = old.ever_observed(), evidence.suite.runnable
-    lost = (observations.keys() - snapshot.observations.keys()) & {*tests, SETTINGS}
-    if not lost:
-        return
-    added = defaultdict(list)  # by a listing, the new files that it may lead to
-    for node in snapshot.sources.keys() - old.sources.keys() - snapshot.litter:
-        for directory in ancestors(node):
-            added[LISTING + directory].append(node)
-    for test in lost:
-        nodes = observations[test]
-        snapshot.outdated[test] = nodes.union(*(added[n] for n in nodes & added.keys()))
-        if suppliers := old.suppliers.get(test):
-            snapshot.suppliers[test] = suppliers.union(snapshot.suppliers.get(test, ()))
-            if not suppliers <= tests:  # It may have another name now.
-                snapshot.unobserved.setdefault(test, "a test whose output it used has gone")
-                snapshot.failed.add(test)
-    states = States(evidence.project, evidence.build, old.leftovers)
-    for node in set().union(*snapshot.outdated.values()) - snapshot.states.keys():
-        is_litter = subject_of(node) in old.litter  # The tests have run, and so have written it.
-        snapshot.states[node] = old.states[node] if is_litter else states.of[node]
-
-
-def contested_tests(
-    snapshot: Snapshot, old: Snapshot, kept: set[str], written: set[str]
-) -> set[str]:
-    """The tests that now meet at a written file, although no one trace has seen them all."""
-    newcomers: defaultdict[str, set[str]] = defaultdict(set)  # by file, who began to use it
-    written_before = old.litter | old.transient
-    ever_written = written | written_before
-    for test, nodes in snapshot.observations.items():
-        fresh = nodes.difference(old.observations.get(test, ()))
-        subjects = set(map(subject_of, fresh))
-        # A test that makes a directory is not seen to use what it puts there.
-        files = ever_written & (subjects | directories_above(subjects))
-        if any(node.startswith(LISTING) for node in fresh):
-            files.update(node for node in written_before if LISTING + parent(node) in fresh)
-        for file in files:
-            newcomers[file].add(test)
-    found: set[str] = set()
-    for file, tests in newcomers.items():
-        nodes = frozenset([file, ROOM + file, LISTING + parent(file)])
-        before = {test for test in kept if not nodes.isdisjoint(old.observations[test])}
-        now = {test for test, used in snapshot.observations.items() if not nodes.isdisjoint(used)}
-        now |= tests
-        if before and now - {SETTINGS}:
-            found |= before | now
-    return found - {SETTINGS}
-
-
-def carry_reach(indexer: Indexer, reach: Reach, carried: Carried, tests: int) -> None:
-    """Copy the reach of some unaffected tests from the older snapshot's rows, key by key.
-
-    All that such a test came upon is unchanged. But it runs each changed registrar, and so counts
-    as having entered all that those lead to.
-    """
-    old, masks = carried.old.code or CodeIndex([]), defaultdict[str, int](int)
-    for artifact in indexer.links.keys() & old.artifacts.keys():
-        is_same = indexer.files.artifact_digests[artifact] == carried.old.states.get(artifact)
-        kept = tests & old.artifacts[artifact].tests
-        if not (kept and (is_same or artifact in carried.judged)):
-            continue
-        reach.judged[artifact] |= kept
-        reach.spared[artifact] |= kept & old.artifacts[artifact].spared
-        reach.unchecked[artifact] |= kept & old.artifacts[artifact].unchecked
-        for node in indexer.links[artifact].members:
-            masks[node] |= kept
-    shared: defaultdict[str, int] = defaultdict(int)  # by a global name, wherever it was defined
-    for row in (row for node in old.objects for row in old.rows[node]):
-        if row.kind in (GLOBAL, COPY, OUTSIDE):
-            table = reach.outside if row.kind == OUTSIDE else shared
-            table[row.key] |= old.sets[row.tests] & tests
-    early: dict[Any, int] = {}
-    for node, mask in masks.items():
-        reach.masks[node] |= mask
-        before = {row.key: row for row in old.rows[node]}
-        for atom, name, row in rows_of(node, indexer.codes[node].atoms):
-            own = before.get(row.key)
-            found = shared[row.key] if row.kind in (GLOBAL, COPY) else 0
-            found |= mask if name.startswith(b"unique:") else old.sets[own.tests] if own else 0
-            if row.kind != REGISTERING:
-                reach.atoms[atom] |= found & mask
-            elif not own or own.digest != row.digest:
-                early[atom] = mask
-    if early:
-        for atom, found in registrars_reach(indexer, masks, early).items():
-            reach.atoms[atom] |= found
-
-
-def registrars_reach(
-    indexer: Indexer, masks: Mapping[str, int], early: dict[Any, int]
-) -> dict[Any, int]:
-    """Spread the tests of some registrars, short of what runs only for a case that is picked."""
-    room = {atom: mask for node, mask in masks.items() for atom in indexer.codes[node].atoms}
-    definers = by_exported_name(room)
-
-    def edges(atom: Atom) -> Iterator[Atom]:
-        for other in [*atom.parts, *(a for name in atom.names for a in definers.get(name, ()))]:
-            name = readable_name(other.name)
-            is_late = CASE_FUNCTION.fullmatch(name) or SUITE_FUNCTION.fullmatch(name)
-            if not (is_late or name.endswith("::CreateTest")):
-                yield other
-
-    spread_tests(early, edges, room)
-    return early
-
-
-# == 41. Taking a snapshot =========================================================================
+MOST_PASSES = 4  # of one test at one level. That is enough to switch between a few branches.
 
 
 def sound_evidence(disk: Disk, options: Options) -> Evidence:
-    """The evidence of a build that can serve as a base."""
-    project, read = read_project(disk, options, with_digests=True)
+    """The evidence of a build in which tests can earn passes."""
+    found = Findings()
+    project = read_project(disk, options, found, with_digests=True)
     if contains(build := project.roots.build, project.roots.checkout):
         raise InputError(f"{build} holds the sources too; build in a directory of its own")
-    analysis = examine(project, [], read, Findings("read_changes"))
-    damage = damage_in(analysis.evidence) if analysis.evidence else analysis.graph.doubts
-    if damage or not analysis.evidence:
+    for doubt in [doubt for doubt in found.doubts if doubt.code == "SNAPSHOT_UNUSABLE"]:
+        found.doubts.remove(doubt)
+        found.warnings.append(f"no pass is carried over: {doubt.message}")
+    reason = Reason.BUILD_FILES_UNUSABLE
+    evidence = project.plan and found.attempt(
+        SUITE, reason, Evidence, project, project.plan, [], found
+    )
+    damage = sorted(damage_in(evidence) if evidence else found.doubts, key=Doubt.order)
+    if damage or not evidence:
         causes = some((doubt.message for doubt in damage), 5)
         remedy = remedy_for(damage[0], project)
         raise InputError(f"no snapshot of a stale or damaged build: {causes}. {remedy}")
-    return analysis.evidence
+    return evidence
 
 
-def take_snapshot(
-    evidence: Evidence,
-    results: Results | None,
-    recording: Recording | None = None,
-    carried: Carried | None = None,
-) -> Snapshot:
-    project, build, graph = evidence.project, evidence.build, evidence.graph
-    snapshot, accounts = Snapshot(), Accounts(evidence)
-    snapshot.project, snapshot.roots_digest = build.model.title, project.roots.digest
-    snapshot.leg = leg_of(project)
-    tests = evidence.suite.runnable
-    if results or carried:  # A test that is absent from them is not known to have passed either.
-        snapshot.failed = tests - known_to_pass(results, recording, carried)
-    snapshot.plug_ins = {target.artifacts[0] for target in accounts.unclaimed_plug_ins()}
-    snapshot.system_headers = set(map(basename, build.records.outside))
-    snapshot.discovered = discovered_tests(project, build)
-    # Leave out what is damaged or unbuilt. No test needs it yet, but a later commit's test might.
-    unsound = [d.node for d in graph.doubts if d.status.value or d.code == Reason.NEVER_BUILT.name]
-    damaged = set(graph.reach(unsound))
-    if damaged.isdisjoint(tests):  # Or else it is not known what some test's program names.
-        snapshot.unused = unused_sources(evidence, accounts)
-    record_sources(snapshot, evidence, accounts)
-    record_products(snapshot, evidence, damaged)
-    images = {}
-    if recording:  # With an older snapshot, a test may be left out of it.
-        left_out = {n for n in tests - snapshot.failed if name_of(n) not in recording.results}
-        images = add_recording(snapshot, evidence, recording, left_out if carried else ())
-    images = {test: images[test] for test in images.keys() & snapshot.observations.keys()}
-    if carried:
-        carry_recording(snapshot, evidence, carried, recording.written if recording else set())
-    add_turns(snapshot, evidence.suite)
-    if images or (carried and carried.unaffected and carried.old.code):
-        recording = recording or Recording("", Snapshot(), project.roots, set())
-        snapshot.code = index_code(snapshot, evidence, recording, images, carried)
-    edges: defaultdict[str, set[str]] = defaultdict(set)
-    for source, node in graph.labels:
-        edges[node].add(source)
-    keep_used_sources(snapshot, project.files, set(snapshot.states).union(*edges.values()))
-    snapshot.number(target_reads(build, evidence.uses.aliases, damaged), edges)
-    return snapshot
+class SnapshotMaker:
+    """Makes the next snapshot from one run of the tests, and from any older passes."""
+
+    def __init__(
+        self, evidence: Evidence, results: Results | None, recording: Recording | None
+    ) -> None:
+        self.evidence = evidence
+        self.project = evidence.project
+        self.answers = evidence.answers
+        self.tests = evidence.suite.runnable
+        self.old = self.project.base or Snapshot()
+        self.new = Snapshot()
+        self.recording = recording
+        self.past = Past(self.answers, recording) if recording else None
+        self.litter = self.find_litter()
+        # With no results at all, the user vouches for every test.
+        states = (
+            {} if self.project.options.base else dict.fromkeys(map(name_of, self.tests), PASSED)
+        )
+        if results:
+            states = results.states
+        elif recording:
+            states = {n: PASSED if n in recording.passed else FAILED for n in recording.results}
+        self.ran = self.tests & {TEST + name for name in states}
+        self.passed = {test for test in self.ran if states[name_of(test)] == PASSED}
+
+    def find_litter(self) -> set[str]:
+        """What the tests wrote: by the trace, or else all that is newer than the export."""
+        files = self.project.files
+        if self.past and self.past.recording.tracer:
+            return set(filter(self.past.is_touched, self.answers.tree))
+        export = self.project.catalogue and files.disk.status(self.project.catalogue.path)
+        if not (export and has_run_tests(self.project)):
+            return set()
+        start = max(export.st_mtime_ns, self.evidence.build.plan.last_build())
+        # A copy may keep its original's time. Only while CTest ran does a change of status show one.
+        run = max(start, export.st_ctime_ns), files.disk.mtime(f"{files.roots.build}/{COST_FILE}")
+        nodes = self.answers.tree
+        return {n for n in nodes if NEVER > files.times[n] > start or files.was_written(n, *run)}
+
+    def ask_before(self, question: str) -> str:
+        """The answer as it was before the tests ran."""
+        if self.past and self.past.recording.tracer and is_file_node(subject_of(question)):
+            before = self.past.answer(question)
+            return self.answers.ask(question) if before is None else before
+        is_written = question in self.litter and not self.project.files.is_directory(question)
+        return UNKNOWN if is_written else self.answers.ask(question)
+
+    def tree_answer(self, node: str) -> str:
+        """The same, but where that is not known or was ABSENT, what the tests left is noted."""
+        before = self.ask_before(node)
+        is_left = node in self.litter and before in (UNKNOWN, ABSENT)
+        return AFTER_TESTS + self.answers.ask(node) if is_left else before
+
+    def make(self) -> Snapshot:
+        new = self.new
+        self.describe_tree()
+        new.failed = dict.fromkeys(self.ran - self.passed, DID_NOT_PASS)
+        held = self.held_passes()
+        shared = self.add_recorded_passes()
+        self.add_guessed_passes(held)
+        self.add_order(shared)
+        current = self.carry_over(held)
+        for test in self.tests - {stored.test for stored in new.passes}:
+            new.failed.setdefault(test, NOT_PROVED)
+        self.add_passes_by_sources(current)
+        return new
+
+    def describe_tree(self) -> None:
+        new = self.new
+        build = self.evidence.build
+        files = self.project.files
+        new.project = build.model.title
+        new.place = self.project.roots.digest
+        new.leg = leg_of(self.project)
+        new.definitions = {**build.definitions, BUILD: build_digest(build)}
+        nodes = checkout_files(self.project, build, self.answers)
+        nodes.update(filter(build.is_undeclared, files.files_below(BUILD)), build.outputs)
+        nodes.update(filter(in_checkout, self.evidence.lists.known))
+        nodes -= {node for node in nodes if in_build(node) and node not in self.answers.tree}
+        new.files = {node: self.tree_answer(node) for node in nodes.difference(build.makers)}
+        # No time tells a directory that the tests made from one that they only filled.
+        scripts = map(files.try_text, filter(in_checkout, build.model.inputs))
+        words = set(WORD_PATTERN.findall(" ".join(scripts).replace("/", " ")))
+        for node in bare_directories(self.evidence, self.litter):
+            is_made_by_tests = node in self.litter and last_word(node) not in words
+            new.files[node] = AFTER_TESTS * is_made_by_tests + DIRECTORY
+        new.files = {node: answer for node, answer in new.files.items() if answer != ABSENT}
+        new.known = self.evidence.lists.known & {*new.files, *build.outputs}
+
+    def held_passes(self) -> set[int]:
+        """The older passes that held when this run began."""
+        if not self.old.passes:
+            return set()
+        table = stored_table(self.evidence, self.old)._replace(ask=self.ask_before)
+        return set(
+            members(self.old.at_level(BY_ARTIFACTS) | self.old.at_level(BY_RECORDING))
+        ).difference(broken_passes(table))
+
+    def add_recorded_passes(self) -> dict[str, set[str]]:
+        """The result has, by each path that the recorded tests wrote, those that used it."""
+        new = self.new
+        old = self.old
+        trace = None
+        if self.past and (self.past.recording.tracer or self.past.recording.problem):
+            trace = Observations(self.past, self.passed)
+        recorded = trace.tests if trace else set()
+        # To have passed since then says nothing of what such a test uses.
+        new.unobserved = {
+            t: old.unobserved[t] for t in old.unobserved.keys() & self.tests - recorded
+        }
+        for test in old.suppliers.keys() & self.tests - recorded:
+            new.suppliers[test] = old.suppliers[test] & self.tests
+            if new.suppliers[test] != old.suppliers[test]:
+                new.unobserved[test] = "a test whose output it used has gone"
+        if not trace:
+            return {}
+        new.unobserved.update(trace.problems)
+        new.suppliers.update(trace.suppliers)
+        tests = sorted(with_suppliers_only(set(trace.questions), trace.suppliers))
+        positions = {test: position for position, test in enumerate(tests)}
+        for test, position in positions.items():
+            suppliers = sorted(positions[other] for other in trace.suppliers.get(test, ()))
+            new.passes.append(Pass(test, BY_RECORDING, tuple(suppliers)))
+        users = inverse({position: trace.questions[test] for test, position in positions.items()})
+        for question, resting in users.items():
+            new.facts.add(question, self.ask_before(question), set_of(resting))
+        if trace.images:
+            add_functions(new, self.evidence, trace.past.recording, trace.images)
+        return trace.sharers
+
+    def add_guessed_passes(self, held: set[int]) -> None:
+        """A test that passed without a recording gets a pass by artifacts, unless one held already.
+
+        It keeps the questions of any recording of it. One that used another's output gets none,
+        since only a trace shows what passed between them.
+        """
+        new = self.new
+        old = self.old
+        tests = self.passed - {stored.test for stored in new.passes} - old.tests_of(set_of(held))
+        tests -= new.unobserved.keys() | new.suppliers.keys()
+        positions = {test: [len(new.passes) + number] for number, test in enumerate(sorted(tests))}
+        new.passes += (Pass(test, BY_ARTIFACTS) for test in positions)
+        passes = new.at_level(BY_ARTIFACTS)
+        if not passes:
+            return
+        earlier = (at for at, stored in enumerate(old.passes) if stored.level != BY_SOURCES)
+        heirs = renumbering({at: positions.get(old.passes[at].test, []) for at in earlier})
+        for question in old.facts:
+            if resting := heirs(old.facts.passes(question)):
+                new.facts.add(question, self.ask_before(question), resting)
+        listed = filter(is_stored, listed_by_artifacts(self.evidence, new, passes))
+        questions = {*listed, *self.evidence.build.outputs} - new.files.keys()
+        for question, answer in {
+            **{q: self.tree_answer(q) for q in questions},
+            **new.files,
+        }.items():
+            if answer != ABSENT:
+                new.trees.add(question, answer, passes)
+
+    def add_order(self, shared: dict[str, set[str]]) -> None:
+        """The tests that meet at a written path rest on their order.
+
+        If one has joined them and they did not all run, no trace has seen them together. Then no
+        pass of theirs holds, so that they all run next time.
+        """
+        new = self.new
+        old = self.old
+        recorded = new.tests_of(new.at_level(BY_RECORDING))
+        groups = {
+            path: tests & self.tests
+            for path, tests in old.sharers.items()
+            if not tests or tests - recorded
+        }
+        for path, tests in shared.items():
+            groups[path] = tests.union(groups.get(path, ()))
+        writers = defaultdict(set)
+        for path in groups:
+            writers[LISTING + parent(path)] |= groups[path]
+        for snapshot in old, new:
+            recordings = snapshot.at_level(BY_RECORDING)
+            for question in snapshot.facts:
+                path = question.removeprefix(ROOM)
+                if path in groups or path in writers:
+                    users = snapshot.tests_of(snapshot.facts.passes(question) & recordings)
+                    groups[path] = (users & self.tests).union(
+                        groups.get(path, ()), writers.get(path, ())
+                    )
+        new.sharers = {path: tests for path, tests in groups.items() if tests}
+        old_passes = inverse({at: [stored.test] for at, stored in enumerate(old.passes)})
+        new_passes = {stored.test: at for at, stored in enumerate(new.passes)}
+        for path, tests in new.sharers.items():
+            if len(tests) > 1:
+                question = ORDER + path
+                is_seen = tests <= recorded or tests == old.sharers.get(path)
+                answer = self.answers.order_of(tests) if is_seen else UNKNOWN
+                new.facts.add(
+                    question, answer, set_of(new_passes[test] for test in tests & recorded)
+                )
+                others = set_of(at for test in tests for at in old_passes.get(test, ()))
+                old.facts.add(question, UNKNOWN, others & ~old.facts.passes(question))
+
+    def carry_over(self, held: set[int]) -> list[int]:
+        """Append the older passes. The result has all those that hold in this tree.
+
+        One that held, of a test that was recorded again, joins the new pass. So a fixture that served
+        fewer clients this time, or a test whose path varies, loses none of its questions.
+        """
+        new = self.new
+        old = self.old
+        current = list(range(len(new.passes)))
+        if any(setup_changes(self.evidence, self.evidence.change.listed)):
+            return current
+        recorded = {one.test: at for at, one in enumerate(new.passes) if one.level == BY_RECORDING}
+        sound = self.tests.difference(new.failed, new.unobserved)
+        counts = Counter(stored[:2] for stored in new.passes)
+        wanted = []
+        for position in sorted(range(len(old.passes)), key=lambda position: position not in held):
+            test, level, _ = old.passes[position]
+            is_superseded = level == BY_SOURCES or (level == BY_ARTIFACTS and test in recorded)
+            counts[test, level] += not (position in held and test in recorded)
+            if test in sound and not is_superseded and counts[test, level] <= MOST_PASSES:
+                wanted.append(position)
+        wanted = surviving(old, wanted)
+        renewed = {
+            at: recorded[old.passes[at].test]
+            for at in wanted
+            if at in held and old.passes[at].test in recorded
+        }
+        kept = [position for position in wanted if position not in renewed]
+        current += (len(new.passes) + number for number, at in enumerate(kept) if at in held)
+        new.append(old, kept, renewed)
+        new.known |= {node for node in old.known & new.trees.keys() if node not in new.files}
+        new.remarks = {
+            **{n: old.remarks[n] for n in old.remarks.keys() & new.facts.keys()},
+            **new.remarks,
+        }
+        return current
+
+    def add_passes_by_sources(self, current: list[int]) -> None:
+        """Restate each pass that holds in terms of the sources, for a tree that is not built.
+
+        A question about the build gives way to all that went into that file, and into any command.
+        """
+        new = self.new
+        build = self.evidence.build
+        lists = self.evidence.lists
+        first = len(new.passes)
+        moved = renumbering({at: [first + number] for number, at in enumerate(current)})
+        for stored in [new.passes[position] for position in current]:
+            suppliers = tuple(members(moved(set_of(stored.suppliers))))
+            new.passes.append(Pass(stored.test, BY_SOURCES, suppliers))
+        everyone = new.at_level(BY_SOURCES)
+        guessed = moved(new.at_level(BY_ARTIFACTS))
+        starts: defaultdict[str, int] = defaultdict(int, {ANY_STEP: everyone})
+        for position in members(guessed):
+            starts[new.passes[position].test] |= 1 << position
+        static = self.project.catalogue.scripts.static_tests if self.project.catalogue else set()
+
+        def is_restated(question: str) -> bool:
+            subject = subject_of(question)
+            is_source = (
+                is_file_node(subject) and not in_build(subject) and subject not in build.makers
+            )
+            return is_source or question in static or question == SETTINGS
+
+        for question, answer, passes in list(new.facts.each()):
+            if is_restated(question) or answer == UNKNOWN:
+                new.facts.add(question, answer, moved(passes))
+            if is_file_node(subject_of(question)):
+                starts[subject_of(question)] |= moved(passes)
+        if guessed or lists.steps:
+            lists.guess()
+        relations = lists.with_headers(build.records.nodes - build.records.outside)
+        doubts = self.evidence.doubts
+        for node, passes in lists.users(starts, relations).items():
+            if node in doubts:
+                new.facts.add(node, UNKNOWN, passes)
+            elif is_restated(node) and not is_absolute(node):
+                new.facts.add(node, self.ask_before(node), passes & ~new.facts.passes(node))
+
+        # Until a program is built, a placeholder stands for all the tests that were found in it.
+        positions = {new.passes[position].test: position for position in members(everyone)}
+        discovered = defaultdict(list)
+        for test, program, *_ in self.evidence.suite.launches:
+            if test.node not in static:
+                discovered[program.node if program else ""].append(test.node)
+        for target, tests in sorted(discovered.items()):
+            if "" not in discovered and all(test in positions for test in tests):
+                new.passes.append(
+                    Pass(target, BY_SOURCES, tuple(map(positions.__getitem__, tests)))
+                )
 
 
-def known_to_pass(
-    results: Results | None, recording: Recording | None, carried: Carried | None
-) -> set[str]:
-    """By the results or, if there are none, by the recording; or by an older snapshot."""
-    passed = results.having(PASSED) if results else recording.passed if recording else set()
-    ran = {TEST + name for name in (results.states if results else ())}
-    return {TEST + name for name in passed} | (carried.skipped - ran if carried else set())
-
-
-def add_turns(snapshot: Snapshot, suite: Suite) -> None:
-    turns = run_order(suite.tests) if snapshot.sharers else {}
-    sharers = turns.keys() & set().union(*snapshot.sharers.values())
-    snapshot.turns = {test: f"{turns[test]:07}" for test in sharers}
-
-
-def index_code(
-    snapshot: Snapshot,
-    evidence: Evidence,
-    recording: Recording,
-    images: dict[str, list[Image]],
-    carried: Carried | None,
-) -> CodeIndex:
-    """For each atom of the build, work out which tests can have come upon it."""
-    build, observed = evidence.build, snapshot.observations
-    older = carried.old.code.tests if carried and carried.old.code else []  # first, in their order
-    index = CodeIndex([*older, *sorted(images.keys() - older)])
-    entries, kept = Entries(build, recording, len(index.tests)), 0
-    users: defaultdict[str, int] = defaultdict(int)
-    artifacts = linked_artifacts(build)
-    for place, test in enumerate(index.tests):
-        if test in images:
-            entries.add_test(1 << place, images[test])
-        elif test in observed and carried and test in carried.unaffected:
-            kept |= 1 << place
-        for artifact in artifacts.intersection(observed.get(test, ())):
-            users[artifact] |= 1 << place
-    indexer = Indexer(evidence, recording, entries)
-    remarks = {artifact: indexer.add_artifact(artifact) for artifact in sorted(users)}
-    reach = indexer.run(index.tests, images)
-    if carried and kept:
-        carry_reach(indexer, reach, carried, kept)
-    store_rows(index, indexer, reach)
-    for artifact, remark in remarks.items():
-        tests = reach.judged[artifact]
-        remark = remark or list(indexer.remarks(index, artifact, users[artifact] & ~tests))
-        whole = Linked(build.owners[artifact].node, {}, {})
-        linked = indexer.outcomes[artifact] if tests else whole
-        spared, unchecked = tests & reach.spared[artifact], tests & reach.unchecked[artifact]
-        index.artifacts[artifact] = Linked(*linked[:4], tests, spared, unchecked, remark)
-    return index
-
-
-def target_reads(build: Build, links: Container[str], damaged: set[str]) -> dict[str, set[str]]:
-    """For each target that is soundly built, the project's files that its compilations read."""
-    ids: dict[str, set[int]] = {
-        SOURCES + target.name: set()
-        for target in build.model.targets.values()
-        if damaged.isdisjoint([target.node, *target.artifacts])
-    }
-    for unit in build.records.units:
-        ids.get(SOURCES + unit.target.name, set()).update(unit.ids)
-    table = build.records.table
-    ours = {n for n in build.records.ids if not is_absolute(table[n]) or table[n] in links}
-    return {node: {table[number] for number in found & ours} for node, found in ids.items()}
-
-
-def unused_sources(evidence: Evidence, accounts: Accounts) -> set[str]:
-    """The files of the checkout that no compiler, command, script or test reads or mentions."""
-    uses, files = evidence.uses, sorted(evidence.project.files.files_below("."))
-    kinds = evidence.project.files.below(".")
-    used = known_files(evidence.build).union(accounts.accounted, accounts.configure_inputs)
-    used.update(uses.named, evidence.outputs, accounts.rules_nodes, *uses.aliases.values())
-    used.update(*(matching_files(glob, files) for glob in uses.globs))
-    used = set(map(fold, used))  # Some systems ignore the letter case of a name.
-    copies = set(map(basename, uses.undeclared_files | evidence.build.records.outside))
-    rest = (node for node in files if fold(node) not in used and basename(node) not in copies)
-    rest = (node for node in rest if kinds[node] == "file")  # A path may lead through any link.
-    rest = (node for node in rest if uses.directories.isdisjoint(ancestors(node)))
-    return {node for node in rest if not accounts.script_uses(node)}
-
-
-def keep_used_sources(snapshot: Snapshot, files: Files, used: set[str]) -> None:
-    """A recording, or an older snapshot, may show that a test uses what nothing names."""
-    for node in snapshot.unused & used:
-        if snapshot.sources.get(node) == UNHASHED:
-            snapshot.sources[node] = files.source_digests[node] or UNHASHED
-    snapshot.unused = (snapshot.unused & snapshot.sources.keys()) - used
-
-
-def record_sources(snapshot: Snapshot, evidence: Evidence, accounts: Accounts) -> None:
-    project, build, files = evidence.project, evidence.build, evidence.project.files
-    read = [node for node in files.files_below(".") if "read" in dict(accounts.script_uses(node))]
-    accounted = accounts.accounted.union(accounts.configure_inputs, read)
-    snapshot.accounted = set(filter(in_checkout, accounted))
-    named = snapshot.accounted.union(evidence.graph.feeds, files_around(project))
-    named.update(node for node, _ in mentioned_files(files, evidence.uses))
-    unhashed = set(filter(project.rules.is_in_ignored_tree, snapshot.unused))
-    sources = source_digests(project, build, named, unhashed)
-    generated = {node for node, steps in evidence.outputs.items() if ANY_STEP not in steps}
-    snapshot.sources = {node: sources[node] for node in sources.keys() - generated}
-    snapshot.executables = set(filter(files.is_executable, snapshot.sources))
-    if has_run_tests(project):
-        written = litter_among(evidence, snapshot.sources)
-        snapshot.litter = written - snapshot.accounted
-        for node in written & snapshot.accounted:
-            snapshot.sources[node] = AFTER_TESTS + snapshot.sources[node]
-
-
-def record_products(snapshot: Snapshot, evidence: Evidence, damaged: set[str]) -> None:
-    project, build, uses = evidence.project, evidence.build, evidence.uses
-    now, abilities = fingerprint(project, build, evidence.suite, uses), Abilities(project, build)
-    snapshot.definitions = now.definitions
-    snapshot.configured = configured_files(project, build)
-    snapshot.bare_directories = bare_directories(project, build)
-    rules = [rule for rule in build.makers.values() if rule.kind in (LINK, COMMAND)]
-    outputs = {node for rule in rules for node in rule.outputs}
-    snapshot.made = outputs.union(*(rule.aliases for rule in rules))
-    others = uses.undeclared_files.union(undeclared_files(project, build), evidence.outputs)
-    others -= snapshot.sources.keys()
-    products = filter(build.files.is_file, (outputs - damaged) | others)
-    snapshot.products = {node: now.products[node] for node in snapshot.configured.union(products)}
-    if has_run_tests(project):
-        for node in litter_among(evidence, snapshot.products):
-            snapshot.products[node] = AFTER_TESTS + snapshot.products[node]
-    linked = [target for target in build.model.targets.values() if target.kind in LINKED]
-    snapshot.cannot_load = {target.node for target in linked if not abilities.can_load(target)}
-    snapshot.cannot_start = {target.node for target in linked if not abilities.can_start(target)}
-
-
-def discovered_tests(project: Project, build: Build) -> dict[str, list[str]]:
-    """The tests that each program was found to hold."""
-    found = defaultdict(list)
-    for test in (test for tests in declared_tests(project).values() for test in tests):
-        if basename(test.script) == TEST_FILE:
-            continue
-        for word in test.command:
-            if owner := build.owners.get(project.roots.node(word)):
-                found[owner.node].append(test.encode(project.roots))
-    return {node: sorted(rows) for node, rows in found.items()}
-
-
-# == 42. Doctor ====================================================================================
+# == 41. Doctor ====================================================================================
 
 LEVELS = ("targets", "artifacts", "files", "functions")
 SAMPLE = 41  # sources, from which a typical change is told
@@ -11795,27 +11077,27 @@ PROSE = (
 
 def diagnose(disk: Disk, options: Options) -> dict[str, Any]:
     """The same run with no change, and then the question of each file: what if it changed?"""
-    project, read = read_project(disk, options)
-    analysis = examine(project, [], read, Findings("read_changes"))
-    rulings, evidence = Findings("account"), analysis.evidence
+    found = Findings()
+    project = read_project(disk, options, found)
+    analysis = examine(project, [], found)
+    evidence = analysis.evidence
+    verdict = Verdict(analysis)
     changes = ("UNKNOWN_PATH", "RULES_CHANGED", "SETUP_CHANGED")  # no faults of the build
-    rulings.doubts += (doubt for doubt in analysis.rulings.doubts if doubt.code not in changes)
-    rulings.checked |= analysis.rulings.checked
-    verdict = decide(analysis._replace(rulings=rulings))
-    problems = verdict.reasons if verdict.exit_code else []
+    problems = [doubt for doubt in verdict.reasons if doubt.is_damage and doubt.code not in changes]
+    details = Explanation(verdict)
     forcing = forcing_files(evidence) if evidence else []
     return {
         "schema_version": 1,
         "command": "doctor",
-        "status": verdict.status,
+        "status": verdict.status if problems else Status.SUBSET_SELECTED.name,
         "can_narrow": not problems,
-        "tests": len(analysis.suite.nodes) - len(analysis.suite.stand_ins),
+        "tests": len(analysis.suite.nodes),
         "level": level_of(project.base),
-        "typical_selection": None if problems else typical_selection(verdict),
+        "typical_selection": None if problems else typical_selection(details),
         "limits": limits(evidence) if evidence else [],
         "next_steps": [] if problems else next_steps(project),
         "reasons": [reason_json(doubt, project) for doubt in problems],
-        "always_run": [] if problems else always_running(Explanation(verdict)),
+        "always_run": [] if problems else always_running(details),
         "not_observed": not_observed(evidence) if evidence else [],
         "rule_findings": rule_findings(evidence) if evidence else [],
         "full_suite_files": forcing,
@@ -11827,10 +11109,13 @@ def diagnose(disk: Disk, options: Options) -> dict[str, Any]:
 
 
 def level_of(base: Snapshot | None) -> str:
-    if not (base and base.observations):
+    if not (base and base.at_level(BY_RECORDING)):
         return "artifacts" if base else "targets"
-    is_judged = base.code and any(linked.tests for linked in base.code.artifacts.values())
-    return "functions" if is_judged else "files"
+    return "functions" if base.links else "files"
+
+
+def has_recording(evidence: Evidence) -> bool:
+    return bool(evidence.lists.base.at_level(BY_RECORDING))
 
 
 def median(numbers: Iterable[int]) -> int:
@@ -11838,38 +11123,39 @@ def median(numbers: Iterable[int]) -> int:
     return ordered[len(ordered) // 2]
 
 
-def typical_selection(verdict: Verdict) -> int | None:
+def typical_selection(details: Explanation) -> int | None:
     """How many tests an edit to one function would run: the median over a sample of the sources
     that some test needs, and among those of the libraries' if there are any."""
-    evidence = verdict._analysis.evidence
+    evidence = details.evidence
     if not evidence:
         return None
-    needed = evidence.graph.upstream(evidence.suite.nodes, guesses=True)
-    if evidence.suite.observed:
-        needed |= evidence.graph.upstream(evidence.observed.read)
+    relations = evidence.lists.with_headers(())
+    needed = closure([*evidence.suite.nodes, *evidence.lists.base.facts], *relations)
     units = [unit for node, unit in sorted(evidence.build.units.items()) if node in needed]
     by_source = group_by(lambda node: evidence.build.units[node].source, (u.node for u in units))
     shared = [u for u in units if u.target.kind != "EXECUTABLE" or len(by_source[u.source]) > 1]
     sources = list(dict.fromkeys(unit.source for unit in shared or units))
-    always = {TEST + name for name in verdict.selected}
     sample = sources[:: len(sources) // SAMPLE + 1]
-    return median(tests_for(evidence, by_source[s], always) for s in sample) if sample else None
+    return median(tests_for(details, evidence, by_source[s]) for s in sample) if sample else None
 
 
-def tests_for(evidence: Evidence, objects: list[str], always: set[str]) -> int:
+def tests_for(details: Explanation, evidence: Evidence, objects: list[str]) -> int:
     """How many tests would run if a function changed in these objects of one source."""
-    base, reached = evidence.project.base or Snapshot(), evidence.graph.reach(objects).keys()
-    tests, code = always | (reached & evidence.suite.nodes.keys()), base.code or CodeIndex([])
-    judged = {
-        node: set(code.names_of(code.artifacts[node].tests))
-        for node in reached & code.artifacts.keys()
-    }
-    for test in evidence.suite.observed:
-        if any(test not in judged.get(node, ()) for node in reached & base.observations[test]):
-            tests.add(test)
-    rows = (row for node in objects for row in code.rows[node] if row.kind in (GLOBAL, PRIVATE))
-    entering = [code.names_of(code.sets[row.tests]) for row in rows]
-    return median(len(tests.union(names)) for names in entering or [[]])
+    base = evidence.lists.base
+    reached = closure(objects, details.feeds)
+    recorded = base.at_level(BY_RECORDING)
+    whole = 0
+    for node in reached & evidence.build.owners.keys():
+        judged = sum(link.passes for link in base.links if link.artifact == node)
+        whole |= base.facts.passes(node) & recorded & ~judged
+    tests = (reached & evidence.suite.nodes.keys()) - base.tests_of(recorded)
+    tests.update(base.tests_of(whole), (TEST + name for name in details.verdict.selected))
+    texts = (
+        base.rows.get(evidence.build.files.object_digests[node] + node, "") for node in objects
+    )
+    rows = (row for row in parse_rows(" ".join(texts)).values() if row.kind in (GLOBAL, PRIVATE))
+    entering = [base.users.get(row.key, 0) for row in rows]
+    return median(len(tests | base.tests_of(passes)) for passes in entering or [0])
 
 
 def limits(evidence: Evidence) -> list[str]:
@@ -11888,14 +11174,14 @@ def limits(evidence: Evidence) -> list[str]:
         count, name = max(counts, default=(0, ""))
         if level != "functions" and count > max(1, len(launches) / 3):
             found.append(f"{count} of {total} {words}, {name}: any change to it runs them all")
-    if (scripts := len(evidence.suite.scripts)) and not evidence.suite.observed:
+    if (scripts := len(evidence.suite.scripts)) and not has_recording(evidence):
         found.append(f"{scripts} of {total} are scripts, which always run")
     if re.search(r"-fsanitize=\S*(?:address|undefined)", flags):
         found.append("sanitizers tie a source's data together, so a change there selects more")
-    if "-flto" in flags and not base.code:
+    if "-flto" in flags and not base.remarks:
         found.append("link-time optimisation leaves no functions to compare; turn it off here")
-    if base.code:
-        found += (f"{doubt.message}. {doubt.remedy}" for doubt in base.code.doubts())
+    for artifact in base.remarks:
+        found += (f"{doubt.message}. {doubt.remedy}" for doubt in base.doubts(artifact))
     return found
 
 
@@ -11930,30 +11216,38 @@ def steps_to_build(project: Project, model: Model) -> list[str]:
 
 
 def always_running(details: Explanation) -> list[dict[str, str]]:
-    found, walks = [], details.walks
+    rows = []
     for name in details.verdict.selected:
-        node = TEST + name
-        while before := walks.doubted.get(node, walks.wanted.get(node)):
-            node = before
-        if node in details.doubts:
-            found.append({"test": name, **reason_json(details.doubts[node], details.project)})
-    return found
+        outcome = details.outcomes[TEST + name]
+        outcome = details.outcomes.get(outcome.follows or outcome.needed_by, outcome)
+        blind_spot = outcome.difference and details.doubts.get(outcome.difference.question)
+        if (doubt := outcome.objection or blind_spot) and not doubt.is_damage:
+            rows.append({"test": name, **reason_json(doubt, details.project)})
+    return rows
 
 
 def forcing_files(evidence: Evidence) -> list[dict[str, Any]]:
     """The files whose change would force the full suite, by reason and then by kind or place."""
-    project, accounts = evidence.project, Accounts(evidence)
-    groups, named = defaultdict(list), evidence.uses.named - {"."}
+    project = evidence.project
+    groups = defaultdict(list)
+    named = {name_of(node) for node in evidence.lists.guesses if node.startswith((NAMED_IN, BELOW))}
+    named.discard(".")
     nodes = sorted(set(project.files.files_below(".")) - project.own_files)
-    setup = list(filter(accounts.fallback_for_setup, nodes))
+    doubts = {doubt.node: doubt for doubt in setup_changes(evidence, nodes)}
+    setup = list(doubts)
+    if not project.base:
+        doubts = {**{d.node: d for d in unaccounted(evidence, {n: [n] for n in nodes})}, **doubts}
+    elif not has_recording(evidence):
+        doubts = {
+            **{n: unknown_user(project, n) for n in nodes if evidence.lists.is_data(n)},
+            **doubts,
+        }
     kept = [*setup, *filter(is_code, nodes), *filter(is_cmake_script, nodes)]  # never to ignore
     prose = Globs(*([glob] for glob in PROSE))
     unsafe = {glob for node in kept for glob in prose.covering(node).values()}
     unsafe.update(f"/{directory}/" for directory in directories_above(kept))
     for node in nodes:
-        doubt = accounts.fallback_for_path([node])
-        if doubt and doubt.code == "UNKNOWN_PATH" and evidence.suite.observed:
-            continue
+        doubt = doubts.get(node)
         if doubt and doubt.code == "UNKNOWN_PATH" and not is_code(node):
             places = [f"/{directory}/" for directory in ancestors(node) if directory != "."][::-1]
             if not named.isdisjoint([node, *ancestors(node)]):  # It is worth a rule of its own.
@@ -11967,31 +11261,36 @@ def forcing_files(evidence: Evidence) -> list[dict[str, Any]]:
 
 
 def not_observed(evidence: Evidence) -> list[dict[str, str]]:
-    base = evidence.project.base
-    if not (base and (base.observations or base.unobserved)):
+    base = evidence.lists.base
+    if not (has_recording(evidence) or base.unobserved):
         return []
-    nodes = evidence.suite.runnable - base.observations.keys()
+    nodes = sorted(evidence.suite.runnable - base.tests_of(base.at_level(BY_RECORDING)))
+    reasons = {**base.failed, **base.unobserved}
     why = "the recording does not have it"
-    return [{"test": name_of(n), "message": base.unobserved.get(n, why)} for n in sorted(nodes)]
+    return [{"test": name_of(node), "message": reasons.get(node, why)} for node in nodes]
 
 
 def rule_findings(evidence: Evidence) -> list[dict[str, str]]:
     """The rules that the recording contradicts, or makes needless."""
-    project, suite, base = evidence.project, evidence.suite, evidence.project.base
-    if not (base and suite.observed):
-        return []
-    rows, setup = [], list(filter(is_setup_file, project.files.files_below(".")))
-    for where, verb, words in project.rules.lines:
+    project = evidence.project
+    base = evidence.lists.base
+    rows = []
+    setup = list(filter(is_setup_file, project.files.files_below(".")))
+    recorded = base.at_level(BY_RECORDING)
+    for where, verb, words in project.rules.lines if recorded else ():
         if verb not in ("ignore", "reads", "runs"):
             continue
         tests, files = denied_by_rule(evidence, where, verb, words)
-        if uses := [(test, file) for test in tests for file in base.observations[test] & files]:
+        uses = [
+            (t, f) for f in files for t in tests & base.tests_of(base.facts.passes(f) & recorded)
+        ]
+        if uses:
             test, file = min(uses)
             message = f"{name_of(test)} used {file}"
             rows.append({"rule": where, "state": "contradicted", "message": message})
-        elif not evidence.observed.guessed and not any(map(Globs(words).cover, setup)):
+        elif not base.trees and not any(map(Globs(words).cover, setup)):
             message = f"the recording says more than this `{verb}` rule"
-            message += "; only --before-build uses it"
+            message += "; it serves only where a test is not recorded"
             rows.append({"rule": where, "state": "needless", "message": message})
     return rows
 
@@ -11999,46 +11298,43 @@ def rule_findings(evidence: Evidence) -> list[dict[str, str]]:
 def denied_by_rule(
     evidence: Evidence, where: str, verb: str, words: list[str]
 ) -> tuple[set[str], set[str]]:
-    """Some observed tests, and the files that none of them uses if the rule is right."""
-    project, suite, owners = evidence.project, evidence.suite, evidence.build.owners
-    roots, observed = project.roots, set(suite.observed)
-    files = {n for n in evidence.observed.read if not is_absolute(n) and project.files.is_file(n)}
+    """Some tests, and the files that none of them uses if the rule is right."""
+    suite = evidence.suite
+    build = evidence.build
+    roots = evidence.project.roots
+    files = {node for node in evidence.lists.base.facts if is_stored(node) and is_file_node(node)}
+    files = set(filter(build.files.is_file, files))
     globs = Globs(words if verb == "ignore" else words[1:])
     covered = {node for node in files if globs.cover(roots.from_checkout(node))}
     if verb == "ignore":
-        return observed, covered - Accounts(evidence).accounted
-    glob, *rest = words
-    tests = set(matching_tests(suite, where, glob, Findings("doctor")))
+        return suite.runnable, covered - evidence.lists.known
+    tests = set(suite.matching(where, words[0], Findings()))
     if verb == "reads":
-        return observed - tests, covered
-    declared = evidence.graph.upstream(TARGET + name for name in rest)
+        return suite.runnable - tests, covered
+    declared = closure((TARGET + name for name in words[1:]), build.uses)
     named = {roots.node(word) for t in suite.tests if t.node in tests for word in t.command}
-    programs = (files & owners.keys()) - named
-    return observed & tests, {node for node in programs if owners[node].node not in declared}
+    programs = (files & build.owners.keys()) - named
+    return tests, {node for node in programs if build.owners[node].node not in declared}
 
 
 def irreproducible(evidence: Evidence) -> list[str]:
-    """The artifacts that differ from a snapshot of the very same sources."""
-    build, diff = evidence.build, evidence.diff
-    if evidence.change.edited:
-        return []
-    built = [node for node in diff.old if node in build.makers and build.files.exists(node)]
-    return sorted(build.files.roots.from_checkout(n) for n in built if not diff.is_same(n))
+    """The products that differ from a snapshot of the very same sources."""
+    base = evidence.lists.base
+    found = []
+    for node in () if evidence.change.differing else evidence.build.outputs:
+        stored = {*base.facts.get(node, ()), *base.trees.get(node, ())}
+        if stored and evidence.answers.ask(node) not in {ABSENT, *stored}:
+            found.append(evidence.project.roots.from_checkout(node))
+    return sorted(found)
 
 
 def advice(evidence: Evidence) -> list[str]:
-    notes, project = [], evidence.project
-    if evidence.change.edited:
-        edited = some(sorted(evidence.change.edited))
-        notes.append(f"Reproducibility was not checked: the snapshot has other sources ({edited}).")
-    elif project.base and project.base.roots_digest != project.roots.digest:
-        notes.append("The snapshot was built at another path, which artifacts may hold.")
-    if evidence.suite.observed:
-        return notes
-    for target in Accounts(evidence).unclaimed_plug_ins():
-        problem = f"No test is known to load {target.name}, so a change to it runs every test"
-        notes.append(f"{problem}; name it in add_dependencies, or in a `runs` rule.")
-    return notes
+    project = evidence.project
+    if edited := some(sorted(evidence.change.differing)):
+        return [f"Reproducibility was not checked: the snapshot has other sources ({edited})."]
+    if project.base and project.base.place != project.roots.digest:
+        return ["The snapshot was built at another path, which artifacts may hold."]
+    return []
 
 
 def starter_rules(evidence: Evidence, forcing: list[dict[str, Any]]) -> str:
@@ -12050,14 +11346,14 @@ def starter_rules(evidence: Evidence, forcing: list[dict[str, Any]]) -> str:
         lines.append("# Ignore what no test reads unannounced: one that names a file still runs.")
         lines.append("# For the rest, write `reads TEST PATH`.")
         lines += [f"# ignore {group}" for group in others]
-    scripts = sorted(set(evidence.suite.scripts) if not evidence.suite.observed else ())
+    scripts = sorted(set(evidence.suite.scripts) if not has_recording(evidence) else ())
     if scripts:
         lines.append("# Name every target that each script uses, beyond those in its command.")
     lines += [f"# runs {literal_glob(name_of(node))} TARGET..." for node in scripts]
     return "".join(printable(line) + "\n" for line in lines) if lines[1:] else ""
 
 
-# == 43. Render ====================================================================================
+# == 42. Render ====================================================================================
 
 REGEX_BUDGET = 60_000  # of the 65,535 bytes that CTest's compiled pattern may take
 REGEX_SPECIAL = re.compile(r"[][^$.()?+*\\|]")
@@ -12115,13 +11411,19 @@ def render_shell(preset: Preset) -> str:
     return "".join(f"{name}={shell_quote(value)}\n" for name, value in values.items())
 
 
-def render_code_index(index: CodeIndex, project: Project) -> str:
-    judged = 0
-    for linked in index.artifacts.values():
-        judged |= linked.tests
-    rows = [reason_json(doubt, project) for doubt in index.doubts()]
-    summary = f"diff2test: recorded the functions of {plural(len(index.names_of(judged)), 'test')}"
-    return lines_of([summary, *reason_lines(sorted(rows, key=lambda row: row["code"]))])
+def render_snapshot(snapshot: Snapshot, project: Project, runnable: set[str]) -> list[str]:
+    """What a new snapshot can and cannot skip."""
+    stored = snapshot.tests_of(~snapshot.at_level(BY_SOURCES) & (1 << len(snapshot.passes)) - 1)
+    recorded = snapshot.tests_of(snapshot.at_level(BY_RECORDING))
+    by_function = snapshot.tests_of(reduce(int.__or__, (link.passes for link in snapshot.links), 0))
+    counts = f"{len(recorded)} observed, {len(by_function)} by function"
+    lines = [f"diff2test: {len(stored)} of {plural(len(runnable), 'test')} have a pass: {counts}"]
+    doubts = sorted(chain(*map(snapshot.doubts, snapshot.remarks)), key=Doubt.order)
+    lines += reason_lines([reason_json(doubt, project) for doubt in doubts])
+    reasons = {**snapshot.failed, **snapshot.unobserved}
+    for why, nodes in largest_first(group_by(reasons.__getitem__, reasons))[:10]:
+        lines.append(f"diff2test: {some(sorted(map(name_of, nodes)))} will always run: {why}")
+    return lines
 
 
 def render_human(details: Explanation, explain: bool) -> str:
@@ -12132,8 +11434,8 @@ def render_human(details: Explanation, explain: bool) -> str:
         lines += [f"  {name}", *(f"    {role}: {text}" for role, text in chain)]
     if explain and verdict.skipped:
         lines += ["Skipped:", *(f"  {name}: {why}" for name, why in details.skip_reasons.items())]
-    if explain and details.is_subset and details.unread:
-        lines += ["Changed:", *(f"  {node}: no test read this file" for node in details.unread)]
+    if explain and details.is_subset and (unread := details.unread_by_recording):
+        lines += ["Changed:", *(f"  {node}: no test read this file" for node in unread)]
     if verdict.reasons and explain != details.is_subset:  # or they are printed twice
         lines += ["Because:", *reason_lines(details.reasons, 3)]
     counts = f"{len(verdict.selected)} selected, {len(verdict.skipped)} skipped"
@@ -12168,7 +11470,7 @@ def render_exclude_regex(
     budget = min(REGEX_BUDGET, most_bytes) - sum(12 * len(encode(other)) for other in others)
     if sum(costs.values()) > budget:  # Then skip the tests that save the most for their length.
         # CTest does not bring back a fixture that -E matches, and a test left out may need it.
-        needed = set().union(*analysis.suite.needs.values())
+        needed = set().union(*analysis.suite.ties.needs.values())
         known = analysis.project.ledger.milliseconds if analysis.project.ledger else {}
         names = []
         for name in sorted(costs, key=lambda name: (-(1 + known.get(name, 0)) / costs[name], name)):
@@ -12200,7 +11502,7 @@ def render_json(details: Explanation, explain: bool) -> str:
         "reasons": details.reasons,
         "exit_code": verdict.exit_code,
         "warnings": verdict.warnings,
-        "changed_files": sorted(map(project.roots.from_checkout, details.graph.changed)),
+        "changed_files": sorted(map(project.roots.from_checkout, details.change.files)),
         "targets": details.targets,
         "blast_radius": details.blast_radius,
         "stamp": details.stamp,
@@ -12212,7 +11514,7 @@ def render_json(details: Explanation, explain: bool) -> str:
         document["shard"] = {"index": shard[0], "count": shard[1], "elsewhere": details.elsewhere}
     if explain or project.base:
         document["skip_reasons"] = details.skip_reasons
-        document["unread_files"] = details.unread
+        document["unread_files"] = details.unread_by_recording
         explained = verdict.selected if details.is_subset else []
         document["explanations"] = {
             name: [{"role": role, "text": text} for role, text in details.chain(name)]
@@ -12289,7 +11591,7 @@ def markdown_function(row: dict[str, Any]) -> str:
 
 
 def markdown_radius(details: Explanation) -> list[str]:
-    radius, affected = details.blast_radius, details.walks.affected
+    radius, affected = details.blast_radius, details.affected
     parts = {
         "changed path": details.verdict.changed,
         "source": list(dict.fromkeys(unit["source"] for unit in radius["units"])),
@@ -12466,12 +11768,12 @@ def render_history(report: dict[str, Any]) -> str:
     return lines_of(lines + section("Torn lines, passed over", report["torn_lines"]))
 
 
-# == 44. Job =======================================================================================
+# == 43. Job =======================================================================================
 
 # `diff2test job` prints a script, and starts nothing. The script runs CMake and CTest, and between
 # those it calls back `diff2test step`. If a step fails, the script goes on and runs every test.
 
-JOB_STAGES = ("main", "advise", "skip")
+JOB_STAGES = ("main", "advise", "skip", "local")
 JOB_HELP = """\
 Print the shell script for one job. Run it in the top CMake source directory:
 
@@ -12481,6 +11783,7 @@ Print the shell script for one job. Run it in the top CMake source directory:
   main     run every test under the recorder, and store what each one used
   advise   on a change: run every test, and audit what would have been skipped
   skip     on a change: skip the tests that it cannot affect
+  local    at a desk: run and record only the tests with no pass that holds
 
 Give every stage the same options. The script exits as the build or a plain ctest would.
 
@@ -12514,26 +11817,24 @@ set --
 exit "$status"
 }}
 """
-PLAIN_LINES = """\
-run step select
-run {ctest}{passed_on}
-status=$?"""
-RECORDED_LINES = """\
-run step select
-if run step record; then
-    set -- --recording {recording}
-    run {recorded}{passed_on}
-else
-    run {ctest}{passed_on}
-fi
-status=$?"""
-SKIPPING_LINES = """\
+SELECTING_LINES = """\
 if run step select && [ -s {skipped} ]; then
     set -- -E "$(cat {skipped}.regex)" --no-tests=ignore
-{by_file}fi
+{by_file}fi"""
+PLAIN_LINES = """
 run {ctest} "$@"{passed_on}
 status=$?
 set --"""
+RECORDED_LINES = """
+if run step record; then
+    run {recorded} "$@"{passed_on}
+    status=$?
+    set -- --recording {recording}
+else
+    run {ctest} "$@"{passed_on}
+    status=$?
+    set --
+fi"""
 BY_FILE_LINES = """\
     if ctest --help | grep -q -e --exclude-from-file; then
         set -- --exclude-from-file {skipped} --no-tests=ignore
@@ -12556,6 +11857,14 @@ class Job(NamedTuple):
     picks_by_number: str  # the option with which the user does that; a skip would shift them
 
     @property
+    def skips(self) -> bool:
+        return self.stage in ("skip", "local")
+
+    @property
+    def writes_state(self) -> bool:
+        return self.stage in ("main", "local")
+
+    @property
     def recording(self) -> str:
         return f"{self.build}/diff2test-trace"
 
@@ -12567,7 +11876,7 @@ class Job(NamedTuple):
     @property
     def directories(self) -> list[str]:
         """Those in which it stores files. `advise` only appends to a ledger in the state."""
-        return [self.report, self.state if self.stage == "main" else self.change]
+        return [self.report, self.state if self.writes_state else self.change]
 
     def options(self) -> Options:
         return Options(build=self.build, preset=self.preset, configuration=self.configuration)
@@ -12686,9 +11995,8 @@ class JobPlan:
         ctest = shell_line("ctest", *place, *self.chosen("-C"), *options, "--output-junit")
         skipped = shell_quote(f"{job.report}/skipped")
         has_own_list = any(word.startswith("--exclude-from-file") for word in options)
-        lines = SKIPPING_LINES if job.stage == "skip" else PLAIN_LINES
-        if job.stage == "main" and job.level != "artifacts":
-            lines = RECORDED_LINES
+        lines = SELECTING_LINES if job.skips else "run step select"
+        lines += RECORDED_LINES if job.writes_state and job.level != "artifacts" else PLAIN_LINES
         return lines.format(
             ctest=f'{ctest} "$results"',
             passed_on="".join(f" {shell_quote(word)}" for word in self.passed_on),
@@ -12726,11 +12034,11 @@ def choose_base(disk: Disk, job: Job) -> tuple[str, bytes]:
             return b""
 
     origin = first_line(f"{job.state}/snapshot.json") or b"none"
-    is_continued = job.stage != "main" and first_line(f"{job.change}/origin") == origin
+    is_continued = not job.writes_state and first_line(f"{job.change}/origin") == origin
     return f"{job.change if is_continued else job.state}/snapshot.json", origin
 
 
-# == 45. Command line ==============================================================================
+# == 44. Command line ==============================================================================
 
 USAGE_ERROR, INPUT_ERROR, INTERNAL_ERROR = 64, 65, 70
 CTEST_FAILURE = 8
@@ -12949,8 +12257,9 @@ def command_doctor(console: Console, arguments: argparse.Namespace) -> int:
 
 def command_snapshot(console: Console, arguments: argparse.Namespace) -> int:
     junit = arguments.junit
-    results = read_results(console, junit, may_be_empty=bool(arguments.base)) if junit else None
-    options = options_of(arguments)
+    results = read_results(console, junit, may_be_empty=bool(arguments.bases)) if junit else None
+    first, *others = arguments.bases or [""]
+    options = options_of(arguments).but(base=first, more_bases=others)
     write_snapshot(
         console, options, results, arguments.recording, arguments.label, arguments.output
     )
@@ -12966,30 +12275,17 @@ def write_snapshot(
     output: str,
 ) -> None:
     """`directory` holds any recording, and `options.base` names any snapshot to carry over."""
-    older = options.base
-    evidence = sound_evidence(console, options.but(base="", own_files=[*options.own_files, older]))
-    recording = read_recording(console, evidence.project.roots, directory) if directory else None
-    recorded = recording.results if recording and recording.tracer else {}
-    has_left_out = any(name_of(test) not in recorded for test in evidence.suite.runnable)
-    verdict = judge_against(evidence, older) if older and has_left_out else None
-    carried = what_carries(verdict) if verdict else None
-    snapshot = take_snapshot(evidence, results, recording, carried)
+    evidence = sound_evidence(console, options)
+    project = evidence.project
+    recording = read_recording(console, project.roots, directory) if directory else None
+    snapshot = SnapshotMaker(evidence, results, recording).make()
     snapshot.label = label
-    console.write(output, snapshot.encode())
-    console.finish()
-    warn(f"recorded {plural(len(snapshot.sources), 'file')} in {output}")
-    if verdict and carried:
-        why = f": {verdict.reasons[0].message}" if verdict.exit_code else ""
-        warn(f"carried over {plural(len(carried.unaffected - snapshot.failed), 'test')}{why}")
-    if recording:
-        tests = plural(len(evidence.suite.runnable), "test")
-        why = "" if recording.tracer or recording.problem else ", as strace could not trace them"
-        warn(f"observed {len(snapshot.observations.keys() - {SETTINGS})} of {tests}{why}")
-    if snapshot.code:
-        write_stream(sys.stderr, render_code_index(snapshot.code, evidence.project))
-    groups = group_by(lambda n: snapshot.unobserved.get(n, "it did not pass"), snapshot.failed)
-    for why, nodes in largest_first(groups)[:10]:
-        warn(f"{some(sorted(map(name_of, nodes)))} will always run: {why}")
+    console.write(output, encode_snapshot(snapshot))
+    console.finish(evidence.found.warnings)
+    warn(f"recorded {plural(len(snapshot.files), 'file')} in {output}")
+    if recording and not (recording.tracer or recording.problem):
+        warn("strace could not trace the tests, so none is observed")
+    write_stream(sys.stderr, lines_of(render_snapshot(snapshot, project, evidence.suite.runnable)))
 
 
 def command_record(console: Console, arguments: argparse.Namespace) -> int:
@@ -13113,7 +12409,7 @@ class Steps:
         }
         style = Style(
             explain=False,
-            advisory=job.stage != "skip",
+            advisory=not job.skips,
             also_exclude=[job.exclusion],
             is_quiet=is_first,
         )
@@ -13130,7 +12426,7 @@ class Steps:
         job = self.job
         results = read_results(self.console, job.results, may_be_empty=True)
         self.attempt("the report has no results", self.store_results, job.report)
-        if job.stage != "skip":
+        if not job.skips:
             self.attempt("there is no audit", self.audit, results)
         self.attempt("no new snapshot was stored", self.store_snapshot, results)
 
@@ -13165,7 +12461,7 @@ class Steps:
     def store_snapshot(self, results: Results) -> None:
         """A file is replaced whole or not at all, so a failure leaves the older snapshot."""
         job = self.job
-        place = job.state if job.stage == "main" else job.change
+        place = job.state if job.writes_state else job.change
         self.claim(place)
         base, origin = choose_base(self.console, job)
         options = job.options().but(base=base if self.console.status(base) else "")
@@ -13173,7 +12469,7 @@ class Steps:
         write_snapshot(self.console, options, results, self.recording, self.label, output)
         if job.stage == "main":
             self.store_results(job.state)
-        else:
+        elif not job.writes_state:
             self.console.write(f"{place}/origin", origin + b"\n")
 
     def test_environment(self) -> None:
@@ -13302,7 +12598,7 @@ def snapshot_options(add: Callable[..., object]) -> None:
     add("--output", metavar="FILE", required=True, help="where to write the snapshot")
     add("--junit", metavar="XML", help="this commit's results; only what passed is ever skipped")
     add("--recording", metavar="DIR", help="from `record`: what each test used when it ran")
-    add("--base", metavar="FILE", help="an older snapshot; what the change leaves alone is kept")
+    add("--base", dest="bases", metavar="FILE", action="append", help="older passes, to keep too")
     add("--label", metavar="TEXT", default="", help="the commit, for a pipeline to diff against")
 
 
