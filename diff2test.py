@@ -78,6 +78,9 @@ if TYPE_CHECKING:
     V = TypeVar("V")
     Reader = Callable[[int, int], bytes]  # takes an offset and a length
     Pieces = tuple[str, ...]  # of a glob, between its slashes
+    Edges = defaultdict[str, list[str]]  # by a node, those that it leads to
+    Document = dict[str, Any]  # a JSON object
+    ReadPaths = Callable[[], list[str]]  # gets the change list, once it is known to be needed
 
 __version__ = "0.1.0"
 __all__ = [
@@ -196,7 +199,8 @@ class Reason(Enum):
     NOT_PROBED = 0, "Test a build that is not optimised for size, which leaves room for probes."
 
     def __init__(self, status: int, remedy: str) -> None:
-        self.status, self.remedy = Status(status), remedy
+        self.status = Status(status)
+        self.remedy = remedy
 
 
 class Doubt(NamedTuple):
@@ -243,7 +247,8 @@ class Unusable(InputError):
 
     def __init__(self, reason: Reason, message: str, remedy: str = "") -> None:
         super().__init__(message)
-        self.reason, self.remedy = reason, remedy
+        self.reason = reason
+        self.remedy = remedy
 
 
 class Findings:
@@ -418,12 +423,28 @@ def walk(starts: Iterable[K], edges: Mapping[K, Iterable[K]]) -> dict[K, K | Non
     return came_from
 
 
-def inverse(*relations: Mapping[K, Iterable[V]]) -> dict[V, list[K]]:
-    found = defaultdict(list)
+def route_to(node: str | None, came_from: Mapping[str, str | None]) -> list[str]:
+    """The way that a walk took to a node, or nothing if it never came there."""
+    route = []
+    while node and node in came_from:
+        route.append(node)
+        node = came_from[node]
+    return route[::-1]
+
+
+def merged(*relations: Mapping[str, Iterable[str]]) -> Edges:
+    edges: Edges = defaultdict(list)
     for relation in relations:
         for node, others in relation.items():
-            for other in others:
-                found[other].append(node)
+            edges[node] += others
+    return edges
+
+
+def inverse(relation: Mapping[K, Iterable[V]]) -> dict[V, list[K]]:
+    found = defaultdict(list)
+    for node, others in relation.items():
+        for other in others:
+            found[other].append(node)
     return dict(found)
 
 
@@ -546,9 +567,9 @@ def broken_passes(table: Table) -> dict[int, Difference]:
     for position, stored in enumerate(table.passes):
         for supplier in stored.suppliers:
             consumers[supplier].append(position)
-    for position, supplier in walk(causes, consumers).items():
-        if supplier is not None:
-            causes[position] = Difference(table.passes[supplier].test)
+    for position, source in walk(causes, consumers).items():
+        if source is not None:
+            causes[position] = Difference(table.passes[source].test)
     return causes
 
 
@@ -681,7 +702,9 @@ class Roots:
     """Turns paths into nodes and back. Each root may have several spellings."""
 
     def __init__(self, checkout: str, build: str, top: str, ignore_case: bool = False) -> None:
-        self.checkout, self.build, self.top = checkout, build, top
+        self.checkout = checkout
+        self.build = build
+        self.top = top
         self.windows = checkout[1:3] == ":/" or build[1:3] == ":/"
         self.ignore_case = ignore_case or self.windows
         self.prefixes: list[tuple[str, str]] = []
@@ -743,7 +766,8 @@ class Roots:
         """A file as a rule names it: relative to the checkout, even if it is in the build."""
         if in_checkout(node):
             return node
-        here, there = self.checkout.split("/"), self.path(node).split("/")
+        here = self.checkout.split("/")
+        there = self.path(node).split("/")
         while here and there and here[0] == there[0]:
             del here[0], there[0]
         return "/".join([".."] * len(here) + there)
@@ -875,7 +899,8 @@ class Globs:
 
     def covering(self, path: str) -> dict[int, str]:
         """The number of each list that covers a file or a directory above it, with the pattern."""
-        matched, passed = self.start, set(self.start)
+        matched = self.start
+        passed = set(self.start)
         for name in path.removeprefix("./").split("/"):
             matched = self.steps[matched, name]
             if name == "..":
@@ -957,9 +982,6 @@ JSON_ESCAPES = dict(zip('"\\/bfnrt', '"\\/\b\f\n\r\t'))
 JSON_WORDS = {"true": True, "false": False, "null": None}
 # Ledgers and snapshots are mostly long runs of plain items, which are read many at a time.
 JSON_ITEM_RUN = re.compile(r'(?:"[^"\\\x00-\x1f]{0,4096}", ?){8,1000}(?=")')
-JSON_MEMBER_RUN = re.compile(
-    r'(?:"[^"\\\x00-\x1f]{0,4096}": (?:0|[1-9][0-9]{0,9}), ?){8,1000}(?=")'
-)
 
 
 def parse_json(data: bytes, read_only: bool = False) -> Any:
@@ -981,7 +1003,8 @@ def parse_json(data: bytes, read_only: bool = False) -> Any:
 
 
 def json_error(text: str, at: int, problem: str) -> InputError:
-    line, column = text.count("\n", 0, at) + 1, at - text.rfind("\n", 0, at)
+    line = text.count("\n", 0, at) + 1
+    column = at - text.rfind("\n", 0, at)
     if at >= len(text) and problem.startswith("expected"):
         problem = f"the text ends early: {problem}"
     return InputError(f"bad JSON at line {line}, column {column}: {problem}")
@@ -1032,7 +1055,7 @@ def parse_json_container(text: str, at: int, depth: int) -> tuple[Any, int]:
             value, at = parse_json_value(text, at, depth)
             result.append(value)
         else:
-            key, at = parse_json_key(text, take_json_run(text, at, result), result)
+            key, at = parse_json_key(text, at, result)
             result[key], at = parse_json_value(text, at, depth)
         at = span_end(JSON_SPACE, text, at)
         if text.startswith(closer, at):
@@ -1040,18 +1063,6 @@ def parse_json_container(text: str, at: int, depth: int) -> tuple[Any, int]:
         if not text.startswith(",", at):
             raise json_error(text, at, f"expected ',' or '{closer}'")
         at = span_end(JSON_SPACE, text, at + 1)
-
-
-def take_json_run(text: str, at: int, result: dict[str, Any]) -> int:
-    """Add a run of members that are whole numbers, unless a key recurs. Return where it ends."""
-    if run := JSON_MEMBER_RUN.match(text, at):
-        pieces = run[0].split('"')
-        numbers = "".join(pieces[2::2]).replace(":", "").split(",")[:-1]
-        members = dict(zip(pieces[1::2], map(int, numbers)))
-        if len(members) == len(numbers) and result.keys().isdisjoint(members):
-            result.update(members)
-            return run.end()
-    return at
 
 
 def parse_json_key(text: str, at: int, taken: Container[str]) -> tuple[str, int]:
@@ -1067,7 +1078,9 @@ def parse_json_key(text: str, at: int, taken: Container[str]) -> tuple[str, int]
 
 
 def parse_json_string(text: str, start: int) -> tuple[str, int]:
-    pieces, size, at = [], 0, start + 1
+    pieces = []
+    size = 0
+    at = start + 1
     while True:
         end = span_end(JSON_PLAIN, text, at)
         size += end - at
@@ -1137,16 +1150,23 @@ class Layout:
     """
 
     def __init__(self, line: str, indent: str, read_only: bool) -> None:
-        self.line, self.indent, self.read_only = line, indent, read_only
-        inner, outer = line + indent, line[: -len(indent)]
-        self.object_open, self.object_close = f'{{{inner}"', f"{line}}}"
-        self.array_open, self.array_close = f"[{inner}", f"{line}]"
-        self.next_member, self.next_item, self.nested = f',{inner}"', f",{inner}", f'" : {inner}'
+        self.line = line
+        self.indent = indent
+        self.read_only = read_only
+        inner = line + indent
+        outer = line[: -len(indent)]
+        self.object_open = f'{{{inner}"'
+        self.object_close = f"{line}}}"
+        self.array_open = f"[{inner}"
+        self.array_close = f"{line}]"
+        self.next_member = f',{inner}"'
+        self.next_item = f",{inner}"
+        self.nested = f'" : {inner}'
         self.first_object = f"[{line}{self.object_open}"  # These three are of the array around it.
         self.next_object = f"{self.object_close},{line}{self.object_open}"
         self.last_object = f"{self.object_close}{outer}]"
         self.split_members = re.compile(self.next_member).split  # quicker than `str` on a long text
-        self.rows: Memo[str, dict[str, Any]] = Memo(self.parse_row)
+        self.rows: Memo[str, Document] = Memo(self.parse_row)
         self.containers: Memo[str, tuple[str, Any]] = Memo(self.parse_container)
         self.deeper: Layout | None = None  # A `cached_property` would slow every attribute here.
         JSON_MEMOS.extend([self.rows, self.containers])
@@ -1169,7 +1189,7 @@ class Layout:
             return list(map(JSON_SCALARS.__getitem__, items.split(self.next_item)))
         raise ValueError
 
-    def parse_objects(self, bodies: list[str]) -> list[dict[str, Any]]:
+    def parse_objects(self, bodies: list[str]) -> list[Document]:
         if self.nested not in bodies[0]:
             try:
                 rows = map(self.rows.__getitem__, bodies)
@@ -1178,7 +1198,7 @@ class Layout:
                 pass
         return list(map(self.parse_body, bodies))
 
-    def parse_row(self, body: str) -> dict[str, Any]:
+    def parse_row(self, body: str) -> Document:
         """An object that has only scalars. Most differ from some other in their first string."""
         head, _, rest = body.partition('" : "')
         string, quote, tail = rest.partition('"')
@@ -1192,9 +1212,9 @@ class Layout:
             raise ValueError
         return result
 
-    def parse_body(self, body: str) -> dict[str, Any]:
+    def parse_body(self, body: str) -> Document:
         members = self.split_members(body)
-        result: dict[str, Any] = {}
+        result: Document = {}
         for member in members:
             if member[-1] not in "]}":
                 key, value = JSON_MEMBERS[member]
@@ -1332,7 +1352,8 @@ def unescape_depfile_names(words: list[str]) -> list[str]:
 
 
 def unescape_backslashes(match: re.Match[str]) -> str:
-    run, after = match[1], match[2]
+    run = match[1]
+    after = match[2]
     if after in (" ", "\t"):
         return run[: len(run) // 2] + after
     return run[:-1] + after if after else run
@@ -1421,7 +1442,8 @@ def parse_ninja_edge(line: str, variables: dict[str, str]) -> tuple[list[str], s
     line = line[len("build ") :].partition(" || ")[0].replace(" | ", " ")
     escaped = "$" in line
     left, colon, right = (expand_ninja(line, variables) if escaped else line).partition(": ")
-    outputs, inputs = left.split(" "), right.split(" ")
+    outputs = left.split(" ")
+    inputs = right.split(" ")
     if escaped or "" in inputs or "" in outputs:
         outputs = [reveal_ninja(word) for word in outputs if word]
         inputs = [reveal_ninja(word) for word in inputs if word]
@@ -1449,11 +1471,13 @@ def parse_ninja_deps(data: bytes) -> tuple[list[str], dict[int, tuple[int, Seque
         raise InputError(f"it has version {words[3]}, not the 4 of Ninja 1.9 to 1.13")
     paths: list[str] = []
     records: dict[int, tuple[int, Sequence[int]]] = {}
-    end, total = 4, len(words)
+    end = 4
+    total = len(words)
     while True:  # Python 3.11 would not optimise this loop if the condition stood here.
         if end == total:
             return paths, records
-        header, start = words[end], end + 1
+        header = words[end]
+        start = end + 1
         is_path = header < 0x80000000
         end = start + (header & 0x7FFFFFFF) // 4
         if header & 3 or end > total or end - start < (2 if is_path else 3):
@@ -1488,9 +1512,11 @@ CMAKE_BRACKET = re.compile(r"\[=*\[")
 def parse_cmake(text: str) -> list[tuple[str, list[str]]]:
     """Each call of a CMake script as (lower-case command, arguments as they are written)."""
     tokens = [token for token, _ in CMAKE_TOKEN.findall(text) if token and token[0] != "#"]
-    calls, start = [], 0
+    calls = []
+    start = 0
     while start < len(tokens):
-        end, depth = start + 1, 1
+        end = start + 1
+        depth = 1
         if tokens[end : end + 1] != ["("] or not tokens[start].isidentifier():
             raise InputError(f"{tokens[start][:80]!r} does not begin a CMake command")
         while depth:
@@ -1630,11 +1656,13 @@ def parse_elf_sections(read: Reader, size: int) -> Elf:
     head = read(0, 64)
     if len(head) < 64 or head[:4] != b"\x7fELF" or head[4] not in (1, 2) or head[5] not in (1, 2):
         raise InputError("it is not an ELF file")
-    order, word = " <>"[head[5]], " IQ"[head[4]]
+    order = " <>"[head[5]]
+    word = " IQ"[head[4]]
     header = struct.Struct(f"{order}16sHHI3{word}I6H")
     entry = struct.Struct(f"{order}II4{word}II2{word}")
     fields = list(header.unpack_from(head))
-    table, (entry_size, count, names_index) = fields.pop(6), fields[-3:]
+    table = fields.pop(6)
+    (entry_size, count, names_index) = fields[-3:]
     if 0 < table <= size - entry.size:  # The first entry holds what is too large for the header.
         first = entry.unpack(read(table, entry.size))
         count = count or first[5]
@@ -1684,7 +1712,8 @@ def kept_ranges(
     spans: list[tuple[int, int, bool]], read: Reader, size: int
 ) -> list[tuple[int, int]]:
     """The spans to keep, and each gap between spans that is more than alignment."""
-    ranges, at = [], 0
+    ranges = []
+    at = 0
     for start, end, keep in [*spans, (size, size, False)]:
         if start > at and (start - at > 64 or start == size or read(at, start - at).strip(b"\0")):
             ranges.append((at, start))
@@ -1816,7 +1845,8 @@ def unfold_rename(name: str) -> list[str]:
     if not name or name.count(" => ") > 1:
         raise InputError(f"the --numstat name {name[:200]!r} is truncated or ambiguous")
     left, arrow, right = name.partition(" => ")
-    (head, opener, old), (new, closer, tail) = left.rpartition("{"), right.partition("}")
+    (head, opener, old) = left.rpartition("{")
+    (new, closer, tail) = right.partition("}")
     if opener and closer:
         return [(head + side + tail).lstrip("/") for side in (old, new)]
     return [left, right] if arrow else [name]
@@ -1839,7 +1869,8 @@ def paths_of_fields(text: str) -> list[str]:
             if paths or form != GIT_PORCELAIN:
                 raise InputError(f"the -z list mixes two forms at {field[:200]!r}")
             return fields
-        name, marks = field[match.end() :], field[:2] if form == GIT_PORCELAIN else ""
+        name = field[match.end() :]
+        marks = field[:2] if form == GIT_PORCELAIN else ""
         if form == GIT_COUNTS:
             more = 0 if name else 2
         else:
@@ -1873,7 +1904,8 @@ class Patch:
 
     def paths(self) -> list[str]:
         has_messages = re.match(r"(?:From|commit) [0-9a-f]{7}", self.lines[-1])
-        paths, others = [], []
+        paths = []
+        others = []
         while self.lines:
             line = self.lines.pop()
             if line.startswith("diff --git "):
@@ -1911,7 +1943,8 @@ class Patch:
         middle = len(names) // 2
         for at in range(max(middle - 64, 0), min(middle + 64, len(names))):
             if names[at] == " " and (names[0] == '"') == (names[at - 1] == '"'):
-                old, new = unquote(names[:at]), unquote(names[at + 1 :])
+                old = unquote(names[:at])
+                new = unquote(names[at + 1 :])
                 if old == new:
                     return old
                 if old.partition("/")[2] == new.partition("/")[2] != "":
@@ -1934,7 +1967,8 @@ class Patch:
             old, new = (int(count or 1) for count in counts.groups())
             while old or new:
                 mark = (self.lines.pop() or " ")[0] if self.lines else "?"
-                old, new = old - (mark in " -"), new - (mark in " +")
+                old = old - (mark in " -")
+                new = new - (mark in " +")
                 if mark not in " +-\\" or min(old, new) < 0:
                     raise InputError("the patch is truncated in the middle of a hunk")
             self.take("\\")
@@ -2005,7 +2039,9 @@ class Call(NamedTuple):
 
 def parse_trace(pieces: Iterable[bytes]) -> Iterator[tuple[str, Call]]:
     """Each (process id, call) of a log. A call that never returned comes before the exit."""
-    calls, started, rest = Memo(parse_call), {}, ""
+    calls = Memo(parse_call)
+    started = {}
+    rest = ""
     for piece in pieces:
         *lines, rest = TRACE_ADDRESS.sub('", 0x', rest + piece.decode("latin-1")).split("\n")
         if len(rest) > MAX_TRACE_LINE:
@@ -2018,7 +2054,8 @@ def parse_trace(pieces: Iterable[bytes]) -> Iterator[tuple[str, Call]]:
                 started[pid] = text.rpartition(" <")[0]
                 continue
             if pid in started:
-                head, (opening, is_resumed, tail) = started.pop(pid), text.partition(" resumed>")
+                head = started.pop(pid)
+                (opening, is_resumed, tail) = text.partition(" resumed>")
                 if is_resumed and opening.lstrip().startswith("<... "):
                     text = TRACE_ADDRESS.sub('", 0x', head + tail)
                 elif (call := calls[head + ") = ?"]) is not NO_CALL:
@@ -2051,7 +2088,8 @@ def unknown_call(problem: str) -> Call:
 
 
 def parse_call(text: str) -> Call:
-    text, opened = text.lstrip(), ""
+    text = text.lstrip()
+    opened = ""
     if text.startswith(("+++ exited with ", "+++ killed by ")):
         return Call(Kind.EXIT)
     if superseded := re.match(r"\+\+\+ superseded by execve in pid (\d+)", text):
@@ -2091,14 +2129,18 @@ LOST_PATH = "the trace lacks the path of a file that it used"
 
 
 def parse_path_call(kind: Kind, name: str, arguments: str, outcome: str) -> Call:
-    paths, directory, at = [], "", 0
+    paths = []
+    directory = ""
+    at = 0
     count = 2 if kind in (Kind.RENAME, Kind.LINK, Kind.SYMLINK) else 1
     for _ in range(count):
         match = TRACE_PATH.match(arguments, at)
         if not match:  # With NULL for a path, the call is about a file that is open already.
             is_harmless = outcome not in ("", "?") or re.match(r"[^,]*, NULL", arguments)
             return NO_CALL if is_harmless else unknown_call(LOST_PATH)
-        descriptor, place, path = match[1], unescape_trace(match[2] or ""), unescape_trace(match[3])
+        descriptor = match[1]
+        place = unescape_trace(match[2] or "")
+        path = unescape_trace(match[3])
         if not path and kind not in (Kind.EXECUTE, Kind.LINK):
             return NO_CALL
         if descriptor == "AT_FDCWD":
@@ -2158,7 +2200,9 @@ WRITABLE, EXECUTABLE, MERGED, STRINGS, GROUPED, PER_THREAD = 1, 4, 16, 32, 512, 
 # The kinds of symbol, their bindings, and what stands for the section of one that has none.
 FUNCTION, SECTION, SOURCE_FILE, RESOLVER = 2, 3, 4, 10
 LOCAL, STRONG, WEAK, UNIQUE = 0, 1, 2, 10
-UNDEFINED, ABSOLUTE, COMMON = 0, -0xFFF1, -0xFFF2
+UNDEFINED = 0
+ABSOLUTE = -0xFFF1
+COMMON = -0xFFF2
 # The roles of an atom. `role_of` tells the first four, and Registration explains the last.
 CODE, VARIABLE, CONSTANT, ROOT, REGISTRAR = "code", "variable", "constant", "root", "registrar"
 USUAL_SECTION = re.compile(rb"\.(?:text|l?rodata|[lt]?data|[lt]?bss|gcc_except_table)(?:\.|$)")
@@ -2190,7 +2234,9 @@ def parse_symbols(read: Reader, elf: Elf, kind: int = SYMBOLS) -> list[Symbol]:
     if kind not in tables:
         return []
     try:
-        table, wide, symbols = tables[kind], tables.get(WIDE_INDEXES), []
+        table = tables[kind]
+        wide = tables.get(WIDE_INDEXES)
+        symbols = []
         names = read(elf.sections[table.link].start, elf.sections[table.link].size)
         indexes = struct.unpack(f"<{wide.size // 4}I", read(wide.start, wide.size)) if wide else ()
         rows = struct.iter_unpack("<IBBHQQ", read(table.start, table.size))
@@ -2207,7 +2253,9 @@ def parse_symbols(read: Reader, elf: Elf, kind: int = SYMBOLS) -> list[Symbol]:
 def loader_symbols(read: Reader, elf: Elf) -> list[tuple[Symbol, bytes]]:
     """The symbols that the loader sees, each with a hash or the number of its version, if any."""
     tables = {s.name: read(s.start, s.size) for s in elf.sections if s.name.startswith(b".gnu.ver")}
-    numbers, rest, hashes = tables.get(b".gnu.version", b""), tables.get(b".gnu.version_d", b""), {}
+    numbers = tables.get(b".gnu.version", b"")
+    rest = tables.get(b".gnu.version_d", b"")
+    hashes = {}
     while rest:  # A record has its number at 4, that hash at 8, and at 16 the way to the next.
         hashes[rest[4:6]] = rest[8:12]
         rest = rest[int.from_bytes(rest[16:20], "little") or len(rest) :]
@@ -2301,7 +2349,9 @@ class Atom:
     )
 
     def __init__(self, name: bytes, role: str, digest: bytes = b"") -> None:
-        self.name, self.role, self.digest = name, role, digest
+        self.name = name
+        self.role = role
+        self.digest = digest
         self.is_copy = False  # whether the linker may keep another object's in its place
         self.is_pooled = False  # whether it is all the functions of its object
         self.exports: Sequence[bytes] = ()  # the global names that it defines
@@ -2319,8 +2369,10 @@ class ObjectFile:
     def __init__(self, data: bytes) -> None:
         if data.startswith((b"BC\xc0\xde", b"\xde\xc0\x17\x0b")) or b".gnu.lto_.opts\0" in data:
             raise Unusable(Reason.LINK_TIME_CODE, "it is made for link-time optimisation")
-        self.data, self.elf = data, parse_elf_sections(reader_of(data), len(data))
-        self.sections, self.symbols = self.elf.sections, parse_symbols(reader_of(data), self.elf)
+        self.data = data
+        self.elf = parse_elf_sections(reader_of(data), len(data))
+        self.sections = self.elf.sections
+        self.symbols = parse_symbols(reader_of(data), self.elf)
         kinds = {section.kind for section in self.sections}
         if not self.elf.is_object or kinds & OTHER_RELOCATIONS:
             raise InputError("it is no object, or has relocations in a form that we do not read")
@@ -2352,9 +2404,12 @@ class ObjectFile:
         """
         data = self.content(self.sections[index])
         relocations = sorted(self.relocations(index), reverse=True)
-        headers, at = {}, 0
+        headers = {}
+        at = 0
         while length := int.from_bytes(data[at : at + 4], "little"):
-            back, end, own = int.from_bytes(data[at + 4 : at + 8], "little"), at + 4 + length, []
+            back = int.from_bytes(data[at + 4 : at + 8], "little")
+            end = at + 4 + length
+            own = []
             while relocations and relocations[-1][0] < end:
                 offset, kind, symbol, addend = relocations.pop()
                 own.append((offset - at, kind, symbol, addend))
@@ -2474,11 +2529,13 @@ class ObjectReader:
             if is_unnamed and (role == CONSTANT or not section.size):
                 self.literals.add(index)
             elif rank := self.namesakes[name]:
-                self.namesakes[name], name = rank + 1, b"%b.%d" % (name, rank)
+                self.namesakes[name] = rank + 1
+                name = b"%b.%d" % (name, rank)
             else:
                 self.namesakes[name] = 1
         atom = self.atoms[index] = Atom(name, role)
-        atom.exports, atom.is_copy = list(map(unversioned, exports)), bool(section.flags & GROUPED)
+        atom.exports = list(map(unversioned, exports))
+        atom.is_copy = bool(section.flags & GROUPED)
         for symbol in sorted(symbol for symbol in symbols if symbol.binding != LOCAL)[1:]:
             name = unversioned(symbol.name)
             text = repr(symbol._replace(section=0)).encode()
@@ -2509,7 +2566,8 @@ class ObjectReader:
     def describe(self, index: int, depth: int) -> Atom:
         import hashlib
 
-        atom, section = self.atoms[index], self.file.sections[index]
+        atom = self.atoms[index]
+        section = self.file.sections[index]
         if atom.digest:
             return atom
         if depth > MAX_DEPTH:
@@ -2541,7 +2599,8 @@ class ObjectReader:
         self, atom: Atom, symbol: Symbol, kind: int, addend: int, depth: int
     ) -> tuple[bytes, int]:
         """Note a reference within the object. The result says to what, and how far into it."""
-        index, offset = symbol.section, symbol.value + addend
+        index = symbol.section
+        offset = symbol.value + addend
         if index in self.pools:
             start = offset if symbol.kind == SECTION else symbol.value  # as linkers take it
             first, piece = self.piece(index, start)
@@ -2571,10 +2630,12 @@ class ObjectReader:
 
     def piece(self, index: int, at: int) -> tuple[int, bytes]:
         """The string or the number at an offset of a pool, and where it starts."""
-        section, pool = self.file.sections[index], self.pools[index]
+        section = self.file.sections[index]
+        pool = self.pools[index]
         if not 0 <= at < len(pool):
             raise InputError("it refers to the outside of a pool of literals")
-        size, start = section.entry_size, at - at % section.entry_size
+        size = section.entry_size
+        start = at - at % section.entry_size
         if not section.flags & STRINGS:
             return start, pool[start : start + size]
         if size > 1:  # Wide strings are rare enough to be taken all together.
@@ -2718,7 +2779,8 @@ def scopes_of(text: str, at: int, is_nested: bool) -> list[str]:
     parts: list[str] = []
     opened: list[str] = []  # within the arguments of a template
     while token := MANGLED_TOKEN.match(text, at):
-        word, at = token[0], token.end()
+        word = token[0]
+        at = token.end()
         if token[1] and not (opened[-1:] == ["L"] and text.startswith("E", at)):  # a name's length
             at += int(token[1])
         if word == "E" and not opened:
@@ -2837,7 +2899,8 @@ class Disk:
 
     def outdates(self, path: str, what: str, reason: Reason) -> Unusable:
         """The error for a file that is newer than something which was made from it."""
-        problem, remedy = f"{path} is newer than {what}", ""
+        problem = f"{path} is newer than {what}"
+        remedy = ""
         if self.mtime(path) > time.time_ns():
             problem += ", and is dated in the future by this machine's clock"
             remedy = f"Set the clock right, or run `touch {shell_quote(path)}`; then build again."
@@ -2889,7 +2952,8 @@ class Disk:
         return path if "\0" in path else os.path.realpath(path).replace(os.sep, "/")
 
     def is_same_file(self, path: str, other: str) -> bool:
-        one, two = self.status(path), self.status(other)
+        one = self.status(path)
+        two = self.status(other)
         return os.path.samestat(one, two) if one and two else self.real(path) == self.real(other)
 
     def is_stream(self, path: str) -> bool:
@@ -3246,7 +3310,8 @@ class Target:
     """One target of the code model."""
 
     def __init__(self, reply: Any, model: Model) -> None:
-        self.name, self.kind = member(reply, "name", str), member(reply, "type", str)
+        self.name = member(reply, "name", str)
+        self.kind = member(reply, "type", str)
         if self.kind not in (*LINKED, *ARCHIVED, "UTILITY", "INTERFACE_LIBRARY"):
             raise InputError(f"the target type {self.kind!r} is unknown")
         self.node = TARGET + self.name
@@ -3337,7 +3402,9 @@ class Model:
     """What CMake's File API says about one configuration."""
 
     def __init__(self, files: Files, options: Options) -> None:
-        self.files, self.disk, self.roots = files, files.disk, files.roots
+        self.files = files
+        self.disk = files.disk
+        self.roots = files.roots
         self.index = self.find_index(options)
         self.time = self.disk.mtime(self.index)
         codemodel, inputs = self.reply(basename(self.index), self.read_index)
@@ -3433,7 +3500,8 @@ class Model:
 
     def adopt_roots(self, source: str, build: str) -> None:
         """Check that the reply is about this tree, and learn how CMake spells the roots."""
-        roots, self.source = self.roots, self.disk.real(source)
+        roots = self.roots
+        self.source = self.disk.real(source)
         if roots.node(self.disk.real(build)) != roots.node(roots.build):
             raise Unusable(Reason.OTHER_TREE, f"{self.index} describes {build}, not {roots.build}")
         node = roots.node(self.source)
@@ -3448,7 +3516,8 @@ class Model:
 
     def source_nodes(self, paths: Iterable[str]) -> list[str]:
         """A reply names a file relative to the top source directory, if it lies below that."""
-        nodes, source = self.roots.nodes, self.source_as_spelled
+        nodes = self.roots.nodes
+        source = self.source_as_spelled
         return [nodes[path if is_absolute(path) else f"{source}/{path}"] for path in paths]
 
     def choose(self, configurations: list[Any], wanted: str) -> Any:
@@ -3494,7 +3563,9 @@ class BuildRule:
     linkage = ""  # the same for a link, less its objects
 
     def __init__(self, kind: str, outputs: list[str], inputs: list[str]) -> None:
-        self.kind, self.outputs, self.inputs = kind, outputs, inputs
+        self.kind = kind
+        self.outputs = outputs
+        self.inputs = inputs
 
 
 class LineIds(dict[bytes, bytes]):
@@ -3505,7 +3576,9 @@ class LineIds(dict[bytes, bytes]):
     """
 
     def __init__(self, files: Files, table: list[str]) -> None:
-        self.files, self.table, self.directory = files, table, ""
+        self.files = files
+        self.table = table
+        self.directory = ""
         self.numbers: dict[str | tuple[str, str], bytes] = {}
 
     def __missing__(self, line: bytes) -> bytes:
@@ -3534,13 +3607,15 @@ class Plan:
     """The rules of a build, and what the compiler recorded as they ran."""
 
     def __init__(self, model: Model, with_digests: bool) -> None:
-        self.model, self.with_digests = model, with_digests
-        self.files, self.disk, self.roots = model.files, model.disk, model.roots
+        self.model = model
+        self.with_digests = with_digests
+        self.files = model.files
+        self.disk = model.disk
+        self.roots = model.roots
         self.makers: dict[str, BuildRule] = {}  # by output
         self.table: list[str] = []  # the node of each id in a record
         self.line_ids = LineIds(self.files, self.table)
         self.listed: set[str] | None = None  # the depfiles that --dep-list allows
-        self.ahead: dict[str, tuple[bytes, int]] = {}  # depfiles that were read early, with times
 
     def add(self, rule: BuildRule) -> None:
         for output in rule.outputs:
@@ -3582,16 +3657,13 @@ class Plan:
         path = self.depfile_of(rule)
         if self.listed is not None and self.roots.node(path) not in self.listed:
             raise InputError(f"{path} is not in the --dep-list; list it, or drop that option")
-        data, moment = self.ahead.get(path) or self.disk.read_dated(path, MAX_FILE_BYTES)
+        data, moment = self.disk.read_dated(path, MAX_FILE_BYTES)
         self.line_ids.directory = directory
         try:
             ids = self.quick_ids(data, rule.outputs[0]) or self.parsed_ids(data, rule.outputs[0])
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         return memoryview(ids).cast("I"), moment, path
-
-    def read_ahead(self, rules: Iterable[BuildRule]) -> None:
-        """Fetch the files that `record` is about to need for these, only to save time."""
 
     def quick_ids(self, data: bytes, output: str) -> bytes:
         """The ids of a depfile that is one plain rule for the output, or else nothing."""
@@ -3681,8 +3753,8 @@ class MakePlan(Plan):
         makefiles = self.disk.parse_each(
             (f"{path}/build.make" for path in paths), lambda d: list(parse_build_make(decode(d)))
         )
-        for node, depfiles, rules in zip(nodes, infos, makefiles):
-            self.read_directory(node.removeprefix(BUILD + "/"), depfiles, rules)
+        for path, depfiles, rules in zip(paths, infos, makefiles):
+            self.read_directory(path.removeprefix(self.roots.build + "/"), depfiles, rules)
 
     @staticmethod
     def variables(data: bytes) -> dict[str, list[str]]:
@@ -3693,7 +3765,8 @@ class MakePlan(Plan):
     def read_directory(
         self, directory: str, depfiles: dict[str, tuple[str, str]], rules: list[MakeRule]
     ) -> None:
-        path, nodes = join(self.roots.build, directory), self.roots.nodes
+        path = join(self.roots.build, directory)
+        nodes = self.roots.nodes
         settings: Memo[str, str] = Memo(self.read_settings)
         own: list[str] = []
         for name, inputs, recipe, phony in rules:
@@ -3721,10 +3794,12 @@ class MakePlan(Plan):
         real = [nodes[n] for n in inputs if n.removeprefix(directory) not in self.BOOKKEEPING]
         rule = BuildRule(COMMAND, [nodes[name]], real)
         if (flags := f"{directory}/flags.make") in inputs[:1]:
-            rule.kind, rule.settings = COMPILE, nodes[flags]
+            rule.kind = COMPILE
+            rule.settings = nodes[flags]
             return rule
         if (script := f"{directory}/link.txt") in inputs:
-            rule.kind, rule.settings = LINK, nodes[script]
+            rule.kind = LINK
+            rule.settings = nodes[script]
         rule.commands = [line for line in recipe.split("\n\t") if not self.NOISE.search(line)]
         return rule
 
@@ -3738,7 +3813,8 @@ class MakePlan(Plan):
 
     def depfiles(self, data: bytes) -> dict[str, tuple[str, str]]:
         """For each output, the style of its record, and the path of any file of its own."""
-        variables, nodes = self.variables(data), self.roots.nodes
+        variables = self.variables(data)
+        nodes = self.roots.nodes
         groups = variables.get("DEPENDENCY_FILES")
         if groups is None or len(groups) % 4:
             raise InputError("its list of dependency files is truncated or corrupt")
@@ -3767,13 +3843,6 @@ class MakePlan(Plan):
         ids = b"".join(self.line_ids.number(name) for names in own for name in names)
         return memoryview(ids).cast("I"), NEVER, rule.depfile
 
-    def read_ahead(self, rules: Iterable[BuildRule]) -> None:
-        paths = [rule.depfile for rule in rules if rule.style == "gcc" and self.listed is None]
-        try:
-            self.ahead = {path: self.disk.read_dated(path, MAX_STRING) for path in paths}
-        except InputError:  # `record` will meet the same trouble, and report it.
-            self.ahead = {}
-
     def locate(self, target: Target) -> tuple[str, list[str]]:
         key = target.artifacts[0] if target.kind in LINKED_OR_STATIC else target.name
         if key not in self.steps:
@@ -3784,7 +3853,8 @@ class MakePlan(Plan):
         return self.locate(target)[1]
 
     def all(self) -> list[Target]:
-        text, parts = decode(self.files.read(f"{BUILD}/CMakeFiles/Makefile2")), defaultdict(list)
+        text = decode(self.files.read(f"{BUILD}/CMakeFiles/Makefile2"))
+        parts = defaultdict(list)
         for goal, part in re.findall(r"\n((?:(?!\.dir/).)*all): (.*/all)\b", text):
             parts[goal].append(part)
         goals = [goal.replace("\\", "") for goal in closure(["all"], parts)]
@@ -3959,7 +4029,8 @@ class NinjaPlan(Plan):
         return [path.removeprefix(self.roots.build + "/") for path in paths]
 
     def all(self) -> list[Target]:
-        reached, pending = set(), ["all" + self.suffix]
+        reached = set()
+        pending = ["all" + self.suffix]
         for name in pending:
             if name not in reached:
                 reached.add(name)
@@ -4002,8 +4073,10 @@ class Test:
     LISTS = frozenset(["DEPENDS", *FIXTURES, *MENTIONS])
     script = ""  # the file that declares it, where that is known
 
-    def __init__(self, name: str, command: list[str], properties: dict[str, Any]) -> None:
-        self.name, self.node, self.command = name, TEST + name, command
+    def __init__(self, name: str, command: list[str], properties: Document) -> None:
+        self.name = name
+        self.node = TEST + name
+        self.command = command
         self.properties = properties
         self.directory = member(properties, "WORKING_DIRECTORY", str, None if command else "")
         for key in self.LISTS.intersection(properties):
@@ -4045,7 +4118,8 @@ def parse_catalogue(data: bytes) -> tuple[list[Test], str]:
         raise InputError("it is not the output of `ctest --show-only=json-v1`")
     if member(member(document, "version", dict), "major", int) != 1:
         raise InputError("its version is not 1")
-    rows, tests = member(document, "tests", list), []
+    rows = member(document, "tests", list)
+    tests = []
     for row in rows:
         pairs = member(row, "properties", list, [])
         properties = {member(pair, "name", str): pair.get("value") for pair in pairs}
@@ -4066,7 +4140,8 @@ class TestScripts:
     BACKTRACE = re.compile(r'\nset_tests_properties\(\S+ PROPERTIES  _BACKTRACE_TRIPLES "[^"]*"\)')
 
     def __init__(self, disk: Disk, directories: list[str], configuration: str) -> None:
-        self.disk, self.configuration = disk, configuration
+        self.disk = disk
+        self.configuration = configuration
         self.times: dict[str, int] = {}  # of each script that was read
         self.runs: defaultdict[str, int] = defaultdict(int)
         self.calls: list[tuple[str, list[str], str, str]] = []  # command, arguments, script, cwd
@@ -4075,7 +4150,7 @@ class TestScripts:
         self.problems: list[str] = []  # with each script that was given up on
         self.settings: list[str] = []  # those scripts, and any that may alter others' tests
         self.variables: list[str] = []  # the names and values of CTest's own that they set
-        self.build_depends: defaultdict[str, list[str]] = defaultdict(list)  # by test name
+        self.build_depends: Edges = defaultdict(list)  # by test name
         for directory in directories:
             self.run(f"{directory}/{TEST_FILE}", directory, 0)
 
@@ -4162,7 +4237,8 @@ class TestScripts:
         if len(words) == 2 and words[0] == "EXISTS":
             return negated != (self.disk.status(words[1]) is not None)
         if len(words) == 3 and words[1] == "IS_NEWER_THAN":
-            first, second = self.disk.mtime(words[0]), self.disk.mtime(words[2])
+            first = self.disk.mtime(words[0])
+            second = self.disk.mtime(words[2])
             return negated != (first >= second or second == NEVER)
         if words == ["CTEST_CONFIGURATION_TYPE"]:
             return negated != bool(self.configuration)
@@ -4206,7 +4282,8 @@ class Catalogue:
     PASSIVE_SETTING = r"CTEST_CUSTOM_(?!PRE_|POST_)"
 
     def __init__(self, files: Files, options: Options, model: Model | None) -> None:
-        self.disk, build = files.disk, files.roots.build
+        self.disk = files.disk
+        build = files.roots.build
         self.path = options.ctest_info or f"{build}/ctest-info.json"
         self.tests: list[Test] = []
         configuration = options.configuration
@@ -4337,7 +4414,8 @@ def unwrap(command: list[str], directory: str) -> tuple[list[str], str]:
         program = settings.get("TEST_EXECUTABLE", "")
         return [*cmake_list(settings.get("TEST_EXECUTOR", "")), program], directory
     if name == "cmake":
-        name, rest = " ".join([name, *rest[:2]]), rest[2:]
+        name = " ".join([name, *rest[:2]])
+        rest = rest[2:]
     if name not in LAUNCHERS:
         return command, directory
     valued, plain = LAUNCHERS[name]
@@ -4370,12 +4448,14 @@ def prerequisites(tests: list[Test]) -> Iterator[tuple[str, str, str]]:
 
 def run_order(tests: list[Test]) -> dict[str, int]:
     """The turn of each test, when CTest runs them one by one."""
-    places, earlier = {test.node: place for place, test in enumerate(tests)}, defaultdict(list)
+    places = {test.node: place for place, test in enumerate(tests)}
+    earlier = defaultdict(list)
     for node, other, how in prerequisites(tests):
         if how:
             earlier[node].append((places.get(other, -1), other))
     turns: dict[str, int] = {}
-    seen, stack = set(), [(test.node, False) for test in sorted(tests, key=Test.rank)[::-1]]
+    seen = set()
+    stack = [(test.node, False) for test in sorted(tests, key=Test.rank)[::-1]]
     while stack:
         node, is_ready = stack.pop()
         if is_ready:
@@ -4500,7 +4580,7 @@ class Preset(NamedTuple):
     needs_a_test: bool = False  # whether it fails if no test is left
 
 
-def flattened(value: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+def flattened(value: Document, prefix: str = "") -> Document:
     """Nested members under dotted names, since a preset inherits each one by itself."""
     fields = {}
     for key, inner in value.items():
@@ -4514,9 +4594,10 @@ class Presets:
     """The presets of one source directory, with the files that those include."""
 
     def __init__(self, disk: Disk, source: str) -> None:
-        self.disk, self.source = disk, source
+        self.disk = disk
+        self.source = source
         self.paths: list[str] = []
-        self.found: dict[tuple[str, str], dict[str, Any]] = {}  # by kind and name
+        self.found: dict[tuple[str, str], Document] = {}  # by kind and name
 
     def read_all(self) -> None:
         for name in PRESET_FILES:
@@ -4542,16 +4623,17 @@ class Presets:
                 self.found[kind, name] = {**flattened(row), "fileDir": parent(path)}
         return strings(document, "include", [])
 
-    def fields(self, kind: str, name: str, heirs: tuple[str, ...] = ()) -> dict[str, Any]:
+    def fields(self, kind: str, name: str, heirs: tuple[str, ...] = ()) -> Document:
         if (kind, name) not in self.found or name in heirs:
             raise InputError(f"the {kind} preset {name!r} is not defined, or inherits from itself")
-        own, fields = self.found[kind, name], {}
+        own = self.found[kind, name]
+        fields = {}
         parents = own.get("inherits", [])
         for other in reversed(parents if type(parents) is list else [parents]):
             fields.update(self.fields(kind, str(other), (*heirs, name)))
         return {**fields, **own}
 
-    def expand(self, text: object, fields: dict[str, Any], variables: tuple[str, ...] = ()) -> str:
+    def expand(self, text: object, fields: Document, variables: tuple[str, ...] = ()) -> str:
         macros = {
             "sourceDir": self.source,
             "sourceParentDir": parent(self.source),
@@ -4575,7 +4657,7 @@ class Presets:
 
         return PRESET_MACRO.sub(value, str(text))
 
-    def environment(self, fields: dict[str, Any]) -> dict[str, str]:
+    def environment(self, fields: Document) -> dict[str, str]:
         keys = (key for key in fields if key.startswith("environment.") and fields[key] is not None)
         return {key.partition(".")[2]: self.expand(fields[key], fields) for key in sorted(keys)}
 
@@ -4831,7 +4913,7 @@ def by_set(rows: Iterable[tuple[Sequence[str], int]]) -> list[list[str]]:
     return [[write_set(passes), *words] for passes, words in groups.items()]
 
 
-def encode_link(link: Linked) -> dict[str, Any]:
+def encode_link(link: Linked) -> Document:
     objects = (f"{m.digest} {m.absent} {m.is_taken} {node}" for node, m in link.members.items())
     return {
         "names": [link.artifact, link.digest, link.target],
@@ -4856,7 +4938,7 @@ def decode_link(document: Any, count: int) -> Linked:
 
 
 def encode_snapshot(snapshot: Snapshot) -> bytes:
-    document: dict[str, Any] = {key: getattr(snapshot, key) for key in TEXT_KEYS}
+    document: Document = {key: getattr(snapshot, key) for key in TEXT_KEYS}
     for key in PAIR_KEYS:
         document[key] = list(chain.from_iterable(sorted(getattr(snapshot, key).items())))
     for key in LIST_KEYS:
@@ -4941,7 +5023,7 @@ class Version1:
     def relation(self, key: str) -> dict[str, set[str]]:
         found: dict[str, set[str]] = {}
         for holders, others in (row.split(":") for row in strings(self.document, key, [])):
-            found.update(dict.fromkeys(self.named(holders), set(self.named(others))))
+            found.update((node, set(self.named(others))) for node in self.named(holders))
         return found
 
     def convert(self) -> Snapshot:
@@ -5139,7 +5221,8 @@ class Results:
         self.is_junit = False
         parser = expat.ParserCreate("utf-8")
         parser.StartDoctypeDeclHandler = self.refuse_entities
-        parser.StartElementHandler, parser.EndElementHandler = self.start, self.end
+        parser.StartElementHandler = self.start
+        parser.EndElementHandler = self.end
         try:
             parser.Parse(encode(decode_saved(data)), True)
         except expat.ExpatError as error:
@@ -5223,7 +5306,7 @@ class Selection:
 
 def audit(
     selection: Selection, full: Results, known: set[str], partial: Results | None, overhead: float
-) -> dict[str, Any]:
+) -> Document:
     """Hold a selection against a full run, less the `known` failures.
 
     What cannot be measured is None, and so is left out.
@@ -5254,9 +5337,10 @@ def audit(
 
 
 def ledger_line(
-    report: dict[str, Any], selection: Selection, full: Results, partial: Results | None
+    report: Document, selection: Selection, full: Results, partial: Results | None
 ) -> str:
-    passed, both = full.having(PASSED), [full, partial or full]
+    passed = full.having(PASSED)
+    both = [full, partial or full]
     flaky = [one.having(PASSED) & other.having(FAILED) for one, other in (both, both[::-1])]
     run = {
         "ledger_version": LEDGER_VERSION,
@@ -5272,10 +5356,10 @@ def ledger_line(
     return write_json(run) + "\n"
 
 
-def parse_run(line: str) -> dict[str, Any] | None:
+def parse_run(line: str) -> Document | None:
     """One line of a ledger, or None if a crash cut it short."""
     try:
-        run: dict[str, Any] = parse_json(encode(line))
+        run: Document = parse_json(encode(line))
     except InputError:
         if line.startswith("{"):
             return None
@@ -5297,9 +5381,10 @@ def read_ledger(read: Reader, size: int, most_runs: int = NEVER) -> Ledger:
     """The last runs of a ledger. Only the recent ones keep their results for each test."""
     if read(0, 2) in UTF16_MARKS:
         data = encode(decode_saved(read(0, size)))
-        read, size = reader_of(data), len(data)
+        read = reader_of(data)
+        size = len(data)
     count_lines = cache(lambda: 1 + sum(piece.count(b"\n") for piece in chunks(read, 0, size)))
-    runs: list[dict[str, Any]] = []
+    runs: list[Document] = []
     torn_lines = []
     for back, text in runs_from_end(read, size):
         try:
@@ -5330,8 +5415,10 @@ def runs_from_end(read: Reader, size: int) -> Iterator[tuple[int, str]]:
 class Ledger:
     """Audited runs, oldest first, and what the recent ones say about each test."""
 
-    def __init__(self, runs: Sequence[dict[str, Any]] = (), torn_lines: Iterable[int] = ()) -> None:
-        self.runs, self.recent, self.torn_lines = runs, runs[-RECENT_RUNS:], list(torn_lines)
+    def __init__(self, runs: Sequence[Document] = (), torn_lines: Iterable[int] = ()) -> None:
+        self.runs = runs
+        self.recent = runs[-RECENT_RUNS:]
+        self.torn_lines = list(torn_lines)
 
     @cached_property
     def milliseconds(self) -> dict[str, int]:
@@ -5348,7 +5435,8 @@ class Ledger:
     @cached_property
     def outcomes(self) -> dict[str, list[tuple[str, str]]]:
         """For each test that has failed, each result with the stamp of its sources."""
-        failing, found = {name for run in self.recent for name in run[FAILED]}, defaultdict(list)
+        failing = {name for run in self.recent for name in run[FAILED]}
+        found = defaultdict(list)
         for run in self.recent:
             for state in (FAILED, PASSED):
                 for name in failing.intersection(run[state]):
@@ -5379,13 +5467,14 @@ class Ledger:
         """Sorts failure streaks first, then flaky tests, then those that were never seen."""
         return -self.streaks.get(name, 0), name not in self.flaky, name in self.seen, name
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> Document:
         fallbacks = [run for run in self.runs if run["status"] != Status.SUBSET_SELECTED.name]
         codes = [code for run in fallbacks for code in run["reasons"]]
         counts = sorted((-codes.count(code), code) for code in set(codes))
         timed = [run for run in self.runs if "seconds_saved" in run and "seconds_full" in run]
         totals = ("seconds_full", "seconds_saved") if timed else ()
-        subsets, failing = len(self.runs) - len(fallbacks), sorted(self.streaks, key=self.risk)
+        subsets = len(self.runs) - len(fallbacks)
+        failing = sorted(self.streaks, key=self.risk)
         return {
             "schema_version": 1,
             "command": "history",
@@ -5425,11 +5514,13 @@ def shard_members(
     ledger if it is there, and else by its name. Their placeholders are in every shard.
     """
     times = {TEST + name: 1 + value for name, value in ledger.milliseconds.items()}
-    usual, ties = sum(times.values()) // len(times) if times else 1, defaultdict(list)
+    usual = sum(times.values()) // len(times) if times else 1
+    ties = defaultdict(list)
     for node, other, _ in prerequisites([test for test in tests if test.node in static_tests]):
         ties[node].append(other)
         ties[other].append(node)
-    groups, unplaced = {}, set(static_tests)
+    groups = {}
+    unplaced = set(static_tests)
     while unplaced:
         group = tuple(sorted(closure([unplaced.pop()], ties) & static_tests))
         unplaced.difference_update(group)
@@ -5575,9 +5666,12 @@ class Unit:
     __slots__ = ("ids", "node", "record", "source", "target", "time")
 
     def __init__(self, node: str, target: Target, source: str) -> None:
-        self.node, self.target, self.source = node, target, source
+        self.node = node
+        self.target = target
+        self.source = source
         self.ids: Sequence[int] = ()
-        self.time, self.record = 0, ""
+        self.time = 0
+        self.record = ""
 
 
 class Step(NamedTuple):
@@ -5618,7 +5712,8 @@ class Records:
     """What many compilations read. These are most edges by far, so they stay packed as ids."""
 
     def __init__(self, table: Sequence[str], units: Sequence[Unit], is_tight: bool = False) -> None:
-        self.table, self.units = table, units
+        self.table = table
+        self.units = units
         self.is_tight = is_tight  # whether the table was made from just these units' records
 
     @cached_property
@@ -5682,9 +5777,9 @@ class Build:
         self.definitions: dict[str, str] = {}  # a digest of each link, and of each target's flags
         self.unbuilt: set[str] = set()  # the targets of which nothing is there
         # By a product, what it is made from. By a target, its commands.
-        self.inputs: defaultdict[str, list[str]] = defaultdict(list)
+        self.inputs: Edges = defaultdict(list)
         # By a target, what a test needs of it when it runs: its program, libraries, tools and data.
-        self.uses: defaultdict[str, list[str]] = defaultdict(list)
+        self.uses: Edges = defaultdict(list)
 
     @cached_property
     def outputs(self) -> set[str]:
@@ -5713,6 +5808,10 @@ class Build:
         if not node.startswith(BUILD) or node in self.makers:
             return False
         return not (BOOKKEEPING.fullmatch(basename(node)) and self.is_cmake_directory(parent(node)))
+
+    def will_exist(self, output: str) -> bool:
+        owner = self.owners.get(output)
+        return not owner or owner.node not in self.unbuilt or self.plan.is_default(owner)
 
     def has_run(self, step: Step) -> bool:
         return self.files.exists(step.rule.outputs[0]) or self.plan.is_default(step.owner)
@@ -5796,10 +5895,8 @@ class BuildChecker:
         """Read the record of each compilation that should have run, and date each such link."""
         reason = Reason.DEPENDENCIES_UNUSABLE
         self.times.fill(unit.node for unit in self.built_units)
-        for units in batches(self.built_units):
-            self.plan.read_ahead(self.makers[unit.node] for unit in units)
-            for unit in units:
-                self.found.attempt(unit.node, reason, self.read_record, unit)
+        for unit in self.built_units:
+            self.found.attempt(unit.node, reason, self.read_record, unit)
         for link in self.built_links:
             self.found.attempt(link.outputs[0], reason, self.check_link, link)
 
@@ -5812,7 +5909,9 @@ class BuildChecker:
 
     def find_units(self, target: Target, objects: list[str]) -> tuple[list[Unit], list[str]]:
         """The compilations that lead to the objects, and the other inputs met on the way."""
-        units, others, pending = [], [], list(objects)
+        units = []
+        others = []
+        pending = list(objects)
         for node in pending:
             rule = self.makers.get(node)
             if rule is None or rule.kind in (COMMAND, LINK):
@@ -5853,7 +5952,9 @@ class BuildChecker:
         self.found.doubt(node, Reason.OPAQUE_SOURCE, f"{problem} in {target.name}")
 
     def read_record(self, unit: Unit) -> None:
-        rule, built, table = self.makers[unit.node], self.times[unit.node], self.plan.table
+        rule = self.makers[unit.node]
+        built = self.times[unit.node]
+        table = self.plan.table
         if built == NEVER:
             problem = f"{self.roots.path(unit.node)} is missing, so {unit.source} is not compiled"
             raise Unusable(Reason.BUILD_STALE, f"{problem} for {unit.target.name}")
@@ -6001,7 +6102,8 @@ class BuildChecker:
         self.found.checked.add(step.node)
 
     def check_step_is_fresh(self, step: Step) -> None:
-        rule, output = step.rule, step.rule.outputs[0]
+        rule = step.rule
+        output = step.rule.outputs[0]
         given = [n for n in step.needs if not in_build(n) and n not in self.makers]
         check_newer(self.files, output, [node for node in given if not self.files.exists(node)])
         needs = list(filter(self.files.is_file, step.needs))
@@ -6018,7 +6120,8 @@ class BuildChecker:
 
 def check_newer(files: Files, output: str, inputs: list[str], recorded: int = NEVER) -> None:
     """Raise unless a file, and any record of how it was made, is as new as its inputs."""
-    times, path = files.times, files.roots.path
+    times = files.times
+    path = files.roots.path
     moment = min(recorded, times[output])
     if moment == NEVER:
         raise Unusable(Reason.BUILD_STALE, f"{path(output)} is missing")
@@ -6033,7 +6136,9 @@ def check_newer(files: Files, output: str, inputs: list[str], recorded: int = NE
 def check_records(build: Build, found: Findings) -> None:
     """Prove each compilation's record fresh. Only files newer than the oldest can spoil one."""
     files = build.files
-    units, table, times = build.records.units, build.records.table, files.times
+    units = build.records.units
+    table = build.records.table
+    times = files.times
     oldest = min((unit.time for unit in units), default=0)
     recent = {number for number in build.records.ids if times[table[number]] > oldest}
     pseudo = (".c++m", ".c++-module")  # gcc's names for modules, which are no files
@@ -6071,7 +6176,7 @@ class Suite:
         for test in tests:
             self.by_name.setdefault(test.name, []).append(test)
         # By a test or a fixture, what it uses: at first the tests before it, and then its program.
-        self.uses: defaultdict[str, list[str]] = defaultdict(list)
+        self.uses: Edges = defaultdict(list)
         self.labels: dict[tuple[str, str], str] = {}
         self.ties = self.tie(suppliers)
         self.launches: list[Launch] = []  # of the tests that are not disabled
@@ -6191,7 +6296,8 @@ def declared_launchers(build: Build) -> set[tuple[str, ...]]:
 
 def find_launch(test: Test, build: Build, launchers: set[tuple[str, ...]]) -> Launch:
     roots = build.files.roots
-    command, directory = test.command, test.directory or roots.build
+    command = test.command
+    directory = test.directory or roots.build
     while command:
         if target := find_executable(build, command[0], directory, command is test.command):
             return Launch(test, target, command, directory)
@@ -6208,7 +6314,8 @@ def find_launch(test: Test, build: Build, launchers: set[tuple[str, ...]]) -> La
 
 def find_executable(build: Build, word: str, directory: str, by_ctest: bool) -> Target | None:
     """The target whose program a word names. Only CTest looks for a bare name in the directory."""
-    roots, names = build.files.roots, [word, f"{word}.exe"] if "/" in word or by_ctest else []
+    roots = build.files.roots
+    names = [word, f"{word}.exe"] if "/" in word or by_ctest else []
     if by_ctest and not is_absolute(word):
         names += [f"{build.model.configuration or '.'}/{name}" for name in names]
     for name in names:
@@ -6418,14 +6525,15 @@ def checkout_files(project: Project, build: Build, answers: Answers) -> set[str]
         if kind in ("file", "link") and not project.rules.is_in_ignored_tree(node):
             found.add(node)
     found.intersection_update(answers.tree)
-    found.update(
-        filter(in_checkout, build.known_files | project.rules_nodes), files_around(project)
-    )
+    found.update(filter(in_checkout, build.known_files | project.rules_nodes))
+    for node in files_nearby(project):
+        if is_setup_file(node) or project.rules.everything.cover(node):
+            found.add(node)
     return found.difference(build.makers, project.own_files)
 
 
-def files_around(project: Project) -> Iterator[str]:
-    """The files above the checkout that set up the tests, or that a rule names.
+def files_nearby(project: Project) -> Iterator[str]:
+    """The files above the checkout, as far as they are searched.
 
     A repository may be huge, so the search ends one directory away from the path to its top,
     except where a CI definition or a rule's path leads further.
@@ -6439,16 +6547,13 @@ def files_around(project: Project) -> Iterator[str]:
         for node, kind in files.children("/".join([".."] * level)).items():
             is_wanted = is_setup_file(f"{node}/a.yml") or is_setup_file(f"{node}/*")
             if kind != "directory":
-                nearby = [node]
+                yield node
             elif contains(roots.path(node), roots.checkout) or roots.path(node) == roots.build:
                 continue
             elif is_wanted or any(globs.lead_into(node) for globs in named):
-                nearby = files.files_below(node)
+                yield from files.files_below(node)
             else:
-                nearby = list(files.children(node))
-            for file in nearby:
-                if is_setup_file(file) or any(globs.cover(file) for globs in named):
-                    yield file
+                yield from files.children(node)
 
 
 class Change(NamedTuple):
@@ -6485,8 +6590,11 @@ class Placer:
     """Finds the files that a changed path stands for."""
 
     def __init__(self, project: Project, known: set[str], differing: set[str]) -> None:
-        self.project, self.files, self.roots = project, project.files, project.roots
-        self.known, self.differing = known, differing
+        self.project = project
+        self.files = project.files
+        self.roots = project.roots
+        self.known = known
+        self.differing = differing
         # The directories that were listed with no slash at the end, and so may have been links.
         self.directories: set[str] = set()
 
@@ -6497,7 +6605,9 @@ class Placer:
         The first are the checkout and each repository around it. Where there is no repository,
         a path may be relative to any directory from which it leads to the project.
         """
-        checkout, top, disk = self.roots.checkout, self.roots.top, self.files.disk
+        checkout = self.roots.checkout
+        top = self.roots.top
+        disk = self.files.disk
         if self.project.options.repo_root:
             return [top], []
         above = list(ancestors(checkout))
@@ -6680,7 +6790,8 @@ class Startup(NamedTuple):
 def find_startup(atoms: list[Atom]) -> Startup:
     own = {name: atom for atom in atoms for name in atom.exports}
     startup = Startup([atom for atom in atoms if atom.role == ROOT], [], [], {})
-    pending, seen = list(startup.code), set(startup.code)
+    pending = list(startup.code)
+    seen = set(startup.code)
     for atom in pending:
         named = [(name, own.get(name)) for name in atom.names]
         for name, target in [*named, *((part.name, part) for part in atom.parts)]:
@@ -6740,7 +6851,8 @@ def with_registrar(atoms: list[Atom], read: Collection[str]) -> list[Atom]:
 def case_atom(name: bytes, facts: Iterable[bytes], is_copy: bool = False) -> Atom:
     """An atom for a name that a command may pick. As a copy, it may go without harm."""
     atom = Atom(name, CONSTANT, digest(facts).encode())
-    atom.exports, atom.is_copy = [name], is_copy
+    atom.exports = [name]
+    atom.is_copy = is_copy
     return atom
 
 
@@ -6749,7 +6861,8 @@ def google_cases(atoms: list[Atom], suite_functions: list[bytes], order: bytes) 
 
     A case is a class `Suite_Name_Test`, so the suite may end at any underscore.
     """
-    bases, cases = {}, []
+    bases = {}
+    cases = []
     fixtures: defaultdict[bytes, set[bytes]] = defaultdict(set)
     for atom in atoms:
         if atom.name.startswith(b"_ZTI") and b"_Test" in atom.name:
@@ -6806,7 +6919,8 @@ def catch_conditions(texts: list[bytes], names: list[bytes]) -> list[Atom]:
 
 def as_driver(build: Build, unit: Unit, atoms: list[Atom], read: set[str]) -> list[Atom]:
     """The driver of `create_test_sourcelist` is the same if it differs only in its table."""
-    files, source = build.files, build.files.read(unit.source)
+    files = build.files
+    source = build.files.read(unit.source)
     entries = DRIVER_ENTRY.findall(source)
     facts = [build.makers[unit.node].definition]
     facts += (files.product_digests[node] for node in sorted(read - {unit.source}))
@@ -6931,7 +7045,9 @@ class Links:
     SHARED_OBJECT = re.compile(r"\.so[.\d]*$")
 
     def __init__(self, build: Build) -> None:
-        self.build, self.files, self.roots = build, build.files, build.files.roots
+        self.build = build
+        self.files = build.files
+        self.roots = build.files.roots
         self.keys: Memo[bytes, str] = Memo(short_digest)
         self.loader_tables: Memo[str, list[Symbol]] = Memo(self.read_loader_table)
 
@@ -6940,9 +7056,11 @@ class Links:
         return cmake_list(compiler_settings(self.files).get("IMPLICIT_LINK_DIRECTORIES", ""))
 
     def describe(self, artifact: str) -> Link:
-        build, target = self.build, self.build.owners[artifact]
+        build = self.build
+        target = self.build.owners[artifact]
         words = self.OUTPUT_OPTION.sub("", " ".join(target.link_flags))
-        direct, archived = self.inputs_of(artifact) + self.named_files(target, words), []
+        direct = self.inputs_of(artifact) + self.named_files(target, words)
+        archived = []
         for node in dict.fromkeys(direct):
             archived += self.inputs_of(node) if build.kind_of(node) == "STATIC_LIBRARY" else []
         members = list(dict.fromkeys(node for node in direct + archived if node in build.units))
@@ -6977,8 +7095,10 @@ class Links:
     def outcome(self, artifact: str, link: Link, rows: Callable[[str], Iterable[Row]]) -> Linked:
         """What the linker made of its inputs, as the artifact's own tables show it."""
         data = self.files.read(artifact)
-        read, elf = reader_of(data), parse_elf_sections(reader_of(data), len(data))
-        symbols, dynamic = parse_symbols(read, elf), loader_symbols(read, elf)
+        read = reader_of(data)
+        elf = parse_elf_sections(reader_of(data), len(data))
+        symbols = parse_symbols(read, elf)
+        dynamic = loader_symbols(read, elf)
         if not symbols:
             raise Unusable(Reason.LINK_OPAQUE, "it is stripped of its symbols")
         defined = {self.keys[unversioned(s.name)] for s in symbols if s.section != UNDEFINED}
@@ -7137,7 +7257,8 @@ class Names:
     @cached_property
     def all_files(self) -> set[str]:
         build = self.build
-        found = self.others.union(self.files.files_below("."), build.outputs)
+        found = {node for node in build.outputs if build.will_exist(node)}
+        found.update(self.others, self.files.files_below("."))
         found.update(filter(build.is_undeclared, self.files.files_below(BUILD)))
         return found - self.own_files
 
@@ -7239,9 +7360,8 @@ class Names:
         return [*links, *real, *owner]
 
     def is_plain_data(self, node: str) -> bool:
-        return not (
-            self.build.is_compiled(node) or node in self.build.owners or self.is_claimed(node)
-        )
+        is_built = node in self.build.owners or node in self.build.units
+        return not (is_built or self.build.is_compiled(node) or self.is_claimed(node))
 
     def meanings(self, word: str, is_hint: bool) -> Iterator[str]:
         for name in self.names_for(word):
@@ -7415,12 +7535,12 @@ class Lists:
         self.files = project.files
         self.changed = changed
         self.base = project.base or Snapshot()
-        gone = (n for n in self.base.trees if is_file_node(n) and not self.files.exists(n))
-        self.names = Names(project, build, changed.union(gone), self.is_claimed)
-        self.guesses: defaultdict[str, list[str]] = defaultdict(list)
-        self.sources: defaultdict[str, list[str]] = defaultdict(list)  # beyond the build's rules
-        self.uses: list[Mapping[str, Sequence[str]]] = [build.uses, suite.uses, self.guesses]
-        self.made_from: list[Mapping[str, Sequence[str]]] = [build.inputs, self.sources]
+        others = {n for n in self.base.trees if is_file_node(n) and not self.files.exists(n)}
+        if build.plan.with_digests:  # No change list will tell of a file above the checkout.
+            others.update(filter(self.files.is_file, files_nearby(project)))
+        self.names = Names(project, build, changed | others, self.is_claimed)
+        self.guesses: Edges = defaultdict(list)
+        self.sources: Edges = defaultdict(list)  # beyond the build's rules
         self.labels = {**suite.labels}  # by (user, node), how the one names the other
         self.scratch_users: defaultdict[str, set[str]] = defaultdict(set)  # by a file's name
         self.doubts: list[Doubt] = []
@@ -7635,12 +7755,11 @@ class Lists:
         build = self.build
         gone = [node for node in self.base.known - self.known if in_build(node)]
         linked = set().union(*build.model.linked_dependencies.values())
-        left_out = build.unbuilt - build.plan.default_targets
         own_names = {encode(basename(node)) for node in build.owners}
         groups = {ANY_PROGRAM: list(gone), ANY_LIBRARY: list(gone), ANY_PLUG_IN: list(gone)}
         for node, target in build.model.targets.items():
             artifact = "".join(target.artifacts[:1])
-            if target.kind not in LINKED or node in left_out:
+            if target.kind not in LINKED or not build.will_exist(artifact):
                 continue
             groups[ANY_PROGRAM if target.kind == "EXECUTABLE" else ANY_LIBRARY].append(artifact)
             if target.kind == "MODULE_LIBRARY" or (
@@ -7658,6 +7777,13 @@ class Lists:
                 self.add(node, [ANY_LIBRARY], "it can load code")
             elif not all(map(RUNTIME.fullmatch, libraries)):
                 self.add(node, [ANY_PLUG_IN], "a library from outside may load code for it")
+        # A `runs` rule may have overlooked a plug-in that nothing else is known to use either.
+        claimed = set().union(*build.uses.values(), *self.suite.uses.values())
+        strays = [node for node in groups[ANY_PLUG_IN] if build.kind_of(node) == "MODULE_LIBRARY"]
+        strays = [node for node in strays if build.owners[node].node not in claimed]
+        for launch in self.suite.launches:
+            if not launch.program:
+                self.add(launch.test.node, strays, "it may load that")
         self.guesses.update(groups)
 
     def note_scratch_files(self, user: str, text: str) -> None:
@@ -7721,22 +7847,21 @@ class Lists:
 
     # The lists themselves.
 
-    def with_headers(self, wanted: Iterable[str]) -> list[Mapping[str, Sequence[str]]]:
-        """Both kinds of edge. Those to headers are most by far, so only the wanted are unpacked."""
-        headers = defaultdict(list)
-        for unit, node in self.build.records.readers(chain(wanted, self.aliases, *self.made_from)):
-            headers[unit.node].append(node)
-        return [*self.uses, *self.made_from, self.aliases, headers]
+    def used(self) -> Edges:
+        return merged(self.build.uses, self.suite.uses, self.guesses)
 
-    def users(
-        self, starts: dict[str, int], relations: list[Mapping[str, Sequence[str]]]
-    ) -> dict[str, int]:
-        """By each node, the set of passes that have it on their list."""
-        edges: defaultdict[str, list[str]] = defaultdict(list)
-        for relation in relations:
-            for node, others in relation.items():
-                edges[node] += others
-        return spread(starts, edges.__getitem__)
+    def made_from(self, wanted: Iterable[str] = ()) -> Edges:
+        """The edges to headers are most by far, so only the wanted and the generated are unpacked."""
+        edges = merged(self.build.inputs, self.sources, self.aliases)
+        for unit, node in self.build.records.readers([*wanted, *edges]):
+            edges[unit.node].append(node)
+        return edges
+
+    def all_edges(self, wanted: Iterable[str] = ()) -> Edges:
+        edges = self.made_from(wanted)
+        for node, others in self.used().items():
+            edges[node] += others
+        return edges
 
 
 def command_words(roots: Roots, lines: Iterable[str], start: str = "") -> Iterator[tuple[str, str]]:
@@ -7884,7 +8009,7 @@ class CodeComparer:
             if meaning(before[key]) != meaning(after[key]):
                 is_here = node in new.members and key in self.rows(node, new.members[node].digest)
                 if is_here:
-                    differences.append(self.gain(old, node, key, is_new=not before[key]))
+                    differences.append(self.gain(old, node, key, before[key]))
                 else:
                     differences.append(self.loss(old, node, before[key][0][0], bool(after[key])))
         yield from sorted(differences, key=lambda pair: not pair[0].detail.startswith("entered"))
@@ -7909,11 +8034,12 @@ class CodeComparer:
         detail = f"ran the start-up code of {source}, which changed"
         return Difference(node, detail=detail), link.passes
 
-    def gain(self, old: Linked, node: str, key: str, is_new: bool) -> tuple[Difference, int]:
+    def gain(self, old: Linked, node: str, key: str, before: Definers) -> tuple[Difference, int]:
         """Who notices that an object has a new definition of a name."""
         row, atom, name = self.symbols(node)[key]
         source = self.source_of(node)
         shown = readable_name(name)
+        is_new = not before
         if row.kind == STARTING:
             return self.start_up(old, node)
         users = self.users(key, OUTSIDE + key)
@@ -7922,11 +8048,14 @@ class CodeComparer:
         elif row.kind == COPY and (LIBRARY_NAME.match(name) or b":" in name):
             users = 0  # Its first copy here equals any other.
         if row.kind == REGISTERING:
-            for data in atom.touched:
-                keys = [short_digest(export) for export in data.exports]
-                keys += [OUTSIDE + export for export in keys]
-                users |= self.users(*keys, private_key(node, short_digest(data.name)))
-            users |= ~old.spared
+            keys = [short_digest(name) for data in atom.touched for name in data.exports]
+            keys += [OUTSIDE + shared for shared in keys]
+            if row not in dict(before):  # If it is only linked now, no test had its own data.
+                keys += [
+                    key,
+                    *(private_key(node, short_digest(data.name)) for data in atom.touched),
+                ]
+            users = self.users(*keys) | ~old.spared
             detail = f"may depend on how {source} registers its cases, which changed"
         elif atom.role != CODE:
             what = f"the test cases of {shown.partition(':')[2]}" if b":" in name else shown
@@ -8060,7 +8189,7 @@ def presumed_table(evidence: Evidence) -> Table:
     changed = evidence.change.files
     passes = [Pass(test, BY_SOURCES) for test in evidence.suite.nodes]
     starts = {stored.test: 1 << position for position, stored in enumerate(passes)}
-    users = lists.users(starts, lists.with_headers(changed))
+    users = spread(starts, lists.all_edges(changed).__getitem__)
     facts = Facts()
     for node in [*sorted(changed), *evidence.doubts]:
         facts.add(node, UNCHANGED, users.get(node, 0))
@@ -8087,7 +8216,7 @@ def listed_by_artifacts(evidence: Evidence, snapshot: Snapshot, passes: int) -> 
     starts = list_starts(snapshot, passes)
     lists.guess()
     lists.follow(starts)
-    return lists.users(starts, lists.uses)
+    return spread(starts, lists.used().__getitem__)
 
 
 def is_stored(node: str) -> bool:
@@ -8147,9 +8276,10 @@ def beyond_compilers(evidence: Evidence, base: Snapshot) -> str:
         if node in others or not (is_edited or is_idle):
             return f"{node} is no edit to a file that only compilers read"
     for node in filter(build.is_undeclared, evidence.answers.tree):
-        if files.is_file(node) and files.times[node] <= build.model.time:
-            if evidence.answers.ask(node) != base.files.get(node, "").removeprefix(AFTER_TESTS):
-                return f"CMake writes {node} otherwise than in the base"
+        is_configured = files.is_file(node) and files.times[node] <= build.model.time
+        before = base.files.get(node, ABSENT).removeprefix(AFTER_TESTS)
+        if is_configured and evidence.answers.ask(node) != before:
+            return f"CMake writes {node} otherwise than in the base"
     if build_digest(build) != base.definitions.get(BUILD):
         return "the snapshot does not show that this build has the same commands"
     return ""
@@ -8207,8 +8337,7 @@ def damage_in(evidence: Evidence, questions: Iterable[str] = ()) -> list[Doubt]:
     if not doubts:
         return []
     starts = [SUITE, *evidence.suite.nodes, *map(subject_of, questions)]
-    relations = evidence.lists.with_headers(())
-    needed = closure(starts, *(edges for edges in relations if edges is not evidence.lists.guesses))
+    needed = closure(starts, build.uses, evidence.suite.uses, evidence.lists.made_from())
     return [doubt.about(SUITE) for doubt in doubts if doubt.node in needed]
 
 
@@ -8282,19 +8411,18 @@ def unaccounted(evidence: Evidence, listed: Mapping[str, list[str]]) -> Iterator
 def reached_commands(evidence: Evidence) -> Iterator[Doubt]:
     """With no snapshot, nothing shows what CTest's hooks or a command that makes data now leave."""
     lists = evidence.lists
-    changed = evidence.change.files
-    commands = [SETTINGS, *sorted(lists.open_steps)]
-    starts = {node: 1 << position for position, node in enumerate(commands)}
-    users = (
-        lists.users(starts, lists.with_headers(changed))
-        if lists.open_steps or SETTINGS in lists.guesses
-        else {}
-    )
-    for position in members(reduce(int.__or__, (users.get(node, 0) for node in changed), 0)):
-        if commands[position] == SETTINGS:
+    if not (lists.open_steps or SETTINGS in lists.guesses):
+        return
+    edges = lists.all_edges(evidence.change.files)
+    edges.pop(ANY_GENERATOR, None)
+    came_from = walk([SETTINGS, *sorted(lists.open_steps)], edges)
+    for command in {
+        route_to(node, came_from)[0] for node in came_from.keys() & evidence.change.files
+    }:
+        if command == SETTINGS:
             yield Doubt(SUITE, Reason.SETUP_CHANGED, SETTINGS_CHANGED)
         else:
-            yield unknown_user(evidence.project, name_of(commands[position]))
+            yield unknown_user(evidence.project, name_of(command))
 
 
 SETTINGS_CHANGED = "the change alters CTest's settings, or a program that it runs before the tests"
@@ -8340,17 +8468,14 @@ def examine(project: Project, paths: list[str], found: Findings) -> Analysis:
         changed = list(evidence.change.listed) if project.options.no_diff else paths
         return Analysis(project, changed, found, evidence.suite, objections, evidence, table)
 
-    is_readable = project.plan and (project.base or not project.options.base)
-    if project.plan and is_readable:
-        if analysis := found.attempt(SUITE, Reason.BUILD_FILES_UNUSABLE, gather, project.plan):
-            return analysis
+    plan = None if project.options.base and not project.base else project.plan
+    if plan and (analysis := found.attempt(SUITE, Reason.BUILD_FILES_UNUSABLE, gather, plan)):
+        return analysis
     objections = [doubt for doubt in found.doubts if doubt.node == SUITE]
     return Analysis(project, paths, found, list_tests(project), objections)
 
 
-def read_changes(
-    options: Options, read_paths: Callable[[], list[str]], found: Findings
-) -> list[str]:
+def read_changes(options: Options, read_paths: ReadPaths, found: Findings) -> list[str]:
     if options.all:
         found.doubt(SUITE, Reason.ALL_REQUESTED, "--all was given")
     if options.all or options.no_diff:
@@ -8390,13 +8515,17 @@ def needed_targets(evidence: Evidence, tests: Collection[str]) -> set[str]:
 def late_objections(analysis: Analysis, running: Collection[str]) -> Iterator[Doubt]:
     """What makes a fallback of a selection: it cannot be run, or one cause runs every test."""
     evidence = analysis.evidence
-    if not (evidence and evidence.project.base) or evidence.project.options.before_build:
+    if not (evidence and evidence.project.base):
         return
-    if missing := evidence.build.unbuilt & evidence.build.plan.default_targets:
+    is_everything = evidence.suite.runnable.issubset(running)
+    if evidence.project.options.before_build:
+        if is_everything:
+            yield Doubt(SUITE, Reason.NOT_BUILT, "before the build, no test can be ruled out")
+    elif missing := evidence.build.unbuilt & evidence.build.plan.default_targets:
         for node in missing & needed_targets(evidence, share_of(analysis, running)):
             problem = f"a selected test needs the target {name_of(node)}, which is not built"
             yield Doubt(SUITE, Reason.NOT_BUILT, problem)
-    elif evidence.suite.runnable.issubset(running):
+    elif is_everything:
         facts = analysis.table.facts
         ask = analysis.table.ask
         if SETTINGS in facts and ask(SETTINGS) not in facts[SETTINGS]:
@@ -8494,7 +8623,7 @@ def listable_tests(analysis: Analysis, running: set[str]) -> list[str]:
     return list(suite.nodes)
 
 
-def run_analysis(disk: Disk, options: Options, read_paths: Callable[[], list[str]]) -> Verdict:
+def run_analysis(disk: Disk, options: Options, read_paths: ReadPaths) -> Verdict:
     found = Findings()
     project = read_project(disk, options, found)
     paths = read_changes(options, read_paths, found)
@@ -8526,9 +8655,7 @@ def out_of_memory(disk: Disk, options: Options) -> Verdict:
     return Verdict(examine(project, [], found))
 
 
-def answer(
-    disk: Disk, options: Options, read_paths: Callable[[], list[str]], use: Callable[[Verdict], V]
-) -> V:
+def answer(disk: Disk, options: Options, read_paths: ReadPaths, use: Callable[[Verdict], V]) -> V:
     """What `use` makes of the verdict, or of the fallback if either runs out of memory."""
     try:
         return use(run_analysis(disk, options, read_paths))
@@ -8597,8 +8724,8 @@ class Explanation:
     @cached_property
     def feeds(self) -> dict[str, list[str]]:
         """By a node, those that use it or are made from it."""
-        relations = self.evidence.lists.with_headers(self.change.files) if self.evidence else []
-        return {node: sorted(others) for node, others in inverse(*relations).items()}
+        edges = self.evidence.lists.all_edges(self.change.files) if self.evidence else {}
+        return {node: sorted(others) for node, others in inverse(edges).items()}
 
     @cached_property
     def affected(self) -> dict[str, str | None]:
@@ -8770,7 +8897,7 @@ class Explanation:
         return reasons
 
     @cached_property
-    def blast_radius(self) -> dict[str, list[dict[str, Any]]]:
+    def blast_radius(self) -> dict[str, list[Document]]:
         """A unit that reads a changed file is at 1, its target at 2, and so on."""
         depths: dict[str | None, int] = {None: 0}
         units: list[tuple[int, str, str]] = []
@@ -8849,18 +8976,10 @@ class Explanation:
         return sum(known.get(name, 0) for name in skipped) / 1000 if known else None
 
 
-def route_to(node: str | None, came_from: Mapping[str, str | None]) -> list[str]:
-    """The way that a walk took to a node, or nothing if it never came there."""
-    route = []
-    while node and node in came_from:
-        route.append(node)
-        node = came_from[node]
-    return route[::-1]
-
-
 def build_commands(build: str, configuration: str, export: str = "") -> list[str]:
     """The shell lines that build a configured tree, and that export its tests."""
-    place, export = shell_quote(build), shell_quote(export or f"{build}/ctest-info.json")
+    place = shell_quote(build)
+    export = shell_quote(export or f"{build}/ctest-info.json")
     chosen = configuration and shell_quote(configuration)
     return [
         f"cmake --build {place}{chosen and f' --config {chosen}'}",
@@ -8872,7 +8991,9 @@ def remedy_for(doubt: Doubt, project: Project) -> str:
     """The commands in a reason's usual remedy get this project's paths, ready to paste."""
     if doubt.remedy != Reason[doubt.code].remedy:
         return doubt.remedy
-    options, roots, model = project.options, project.roots, project.model
+    options = project.options
+    roots = project.roots
+    model = project.model
     configuration = options.configuration
     if model and model.is_multi_config:
         configuration = model.configuration
@@ -8939,7 +9060,8 @@ class Process:
     __slots__ = ("activity", "directory", "image", "is_new")
 
     def __init__(self, activity: Activity, directory: list[str], is_new: bool = False) -> None:
-        self.activity, self.is_new = activity, is_new  # new: CTest's child, before its `execve`
+        self.activity = activity
+        self.is_new = is_new  # new: CTest's child, before its `execve`
         self.directory = directory  # of one item, as threads share it
         self.image: Image | None = None  # only if functions are recorded
 
@@ -8951,8 +9073,11 @@ class Tracer:
     """
 
     def __init__(self, disk: Disk, link_at: Callable[[str], str], has_marks: bool = False) -> None:
-        self.disk, self.link_at, self.has_marks = disk, Memo(link_at), has_marks
-        self.ctest, self.unwritten = Activity(), Activity()  # the second stands for the build
+        self.disk = disk
+        self.link_at = Memo(link_at)
+        self.has_marks = has_marks
+        self.ctest = Activity()
+        self.unwritten = Activity()  # the second stands for the build
         self.commands: dict[tuple[str, ...], Activity] = {}  # by directory and arguments
         self.processes: dict[str, Process] = {}
         self.early: dict[str, list[Call]] = {}  # of children whose parent's fork has not returned
@@ -8979,7 +9104,8 @@ class Tracer:
             raise InputError("the trace is cut off")
 
     def apply(self, pid: str, call: Call) -> None:
-        process, kind = self.processes.get(pid), call.kind
+        process = self.processes.get(pid)
+        kind = call.kind
         if not process:
             self.early.setdefault(pid, []).append(call)
             if len(self.early[pid]) > 100_000 or len(self.early) > 100_000:
@@ -9036,12 +9162,15 @@ class Tracer:
         if process.is_new:  # Equal commands cannot be told apart, so they share one activity.
             known = self.commands.setdefault((process.directory[0], *call.detail), Activity())
             known.problem = known.problem or process.activity.problem
-            known.runs, known.processes = known.runs + 1, known.processes + 1
+            known.runs = known.runs + 1
+            known.processes = known.processes + 1
             self.clock += 1
             known.started = known.started or self.clock
-            process.activity, process.is_new = known, False
+            process.activity = known
+            process.is_new = False
             self.look(process, ".", "")
-        path, outcome = call.paths[0], call.outcome
+        path = call.paths[0]
+        outcome = call.outcome
         for _ in range(6):  # The kernel opens the interpreter of a script with no line in the log.
             real = self.look(process, path, outcome)
             interpreter = "" if real.startswith(KERNEL_PLACES) else self.interpreters[real]
@@ -9106,7 +9235,8 @@ class Tracer:
         """Each link or new name on the way, each directory that `..` leaves, and the real path."""
         path, follow = key
         route: list[str] = []
-        here, parts = "", path.split("/")[::-1]
+        here = ""
+        parts = path.split("/")[::-1]
         while parts and len(route) < MAX_DEPTH:
             part = parts.pop()
             if part == "..":
@@ -9213,7 +9343,9 @@ class Tracer:
         self.routes.clear()
 
     def open_file(self, process: Process, call: Call) -> None:
-        path, flags, outcome = call.paths[0], call.flags, call.outcome
+        path = call.paths[0]
+        flags = call.flags
+        outcome = call.outcome
         follow = "O_NOFOLLOW" not in flags
         is_new = "O_CREAT" in flags and ("O_TRUNC" in flags or "O_EXCL" in flags)
         is_written = ("O_RDONLY" not in flags or "O_CREAT" in flags) and "O_TMPFILE" not in flags
@@ -9252,7 +9384,9 @@ class Tracer:
                 self.look(process, path, "?", follow=False)
 
     def change_tree(self, process: Process, call: Call) -> None:
-        kind, first, last = call.kind, call.paths[0], call.paths[-1]
+        kind = call.kind
+        first = call.paths[0]
+        last = call.paths[-1]
         if call.outcome == "EEXIST" and kind is Kind.MAKE:  # It would have made that by itself.
             real = self.route(process, first, False)[-1]
             if real in self.writers:
@@ -9284,7 +9418,8 @@ class Tracer:
 
     def give_new_name(self, process: Process, call: Call) -> None:
         old = self.look(process, call.paths[0], "", follow="AT_SYMLINK_FOLLOW" in call.flags)
-        link, origin = self.target_of(old), self.moved.get(old, old)
+        link = self.target_of(old)
+        origin = self.moved.get(old, old)
         if "RENAME_EXCHANGE" in call.flags:
             process.activity.problem = "it exchanged two files"
         if call.kind is Kind.RENAME:
@@ -10032,7 +10167,8 @@ def read_recording(disk: Disk, roots: Roots, directory: str) -> Recording:
 
 
 def follow_trace(disk: Disk, recording: Recording) -> Tracer:
-    roots, started = recording.roots, recording.started
+    roots = recording.roots
+    started = recording.started
 
     def link_at(path: str) -> str:
         if roots.node(path) in recording.note.files:
@@ -10060,7 +10196,8 @@ def match_activities(
         starts = (roots.portable(word)[: TRACE_STRING_BYTES // 8] for word in words)
         return roots.node(directory), *list(starts)[:TRACE_STRING_BYTES]
 
-    started, wanted = defaultdict(list), defaultdict(list)
+    started = defaultdict(list)
+    wanted = defaultdict(list)
     for command, activity in tracer.commands.items():
         started[key(*command)].append(activity)
     for test in (test for group in tests.values() for test in group):
@@ -10357,7 +10494,9 @@ class Entries:
     """What the recorder saw. Each number is a set of tests, with a bit for each."""
 
     def __init__(self, build: Build, recording: Recording, count: int) -> None:
-        self.build, self.recording, self.everyone = build, recording, (1 << count) - 1
+        self.build = build
+        self.recording = recording
+        self.everyone = (1 << count) - 1
         self.loaded: defaultdict[str, int] = defaultdict(int)  # by file, beside code of the project
         self.unrecorded: defaultdict[str, int] = defaultdict(int)  # by artifact
         self.hosts: defaultdict[str, defaultdict[str, int]] = defaultdict(lambda: defaultdict(int))
@@ -10658,12 +10797,14 @@ class Indexer:
                 once, twice = once | tests, twice | once & tests
         places = {test: place for place, test in enumerate(names) if test in images}
         spared: defaultdict[str, int] = defaultdict(int)
-        unspared, nodes = twice, self.recording.roots.nodes
+        unspared = twice
+        nodes = self.recording.roots.nodes
         names_in: Memo[str, set[bytes]] = Memo(self.exports_of)
         for test, program, *_ in self.suite.launches:
             if test.node not in places:
                 continue
-            bit, artifact = 1 << places[test.node], program.artifacts[0] if program else ""
+            bit = 1 << places[test.node]
+            artifact = program.artifacts[0] if program else ""
             artifact = self.build.makers[artifact].outputs[0] if artifact else ""
             runs = [image for image in images[test.node] if nodes[image.loads[0]] == artifact]
             picked = picked_names(runs[0].arguments[1:]) if len(runs) == 1 else {}
@@ -10891,7 +11032,7 @@ class SnapshotMaker:
         new.suppliers.update(trace.suppliers)
         tests = sorted(with_suppliers_only(set(trace.questions), trace.suppliers))
         positions = {test: position for position, test in enumerate(tests)}
-        for test, position in positions.items():
+        for test in tests:
             suppliers = sorted(positions[other] for other in trace.suppliers.get(test, ()))
             new.passes.append(Pass(test, BY_RECORDING, tuple(suppliers)))
         users = inverse({position: trace.questions[test] for test, position in positions.items()})
@@ -10946,7 +11087,7 @@ class SnapshotMaker:
         }
         for path, tests in shared.items():
             groups[path] = tests.union(groups.get(path, ()))
-        writers = defaultdict(set)
+        writers: defaultdict[str, set[str]] = defaultdict(set)
         for path in groups:
             writers[LISTING + parent(path)] |= groups[path]
         for snapshot in old, new:
@@ -11043,9 +11184,9 @@ class SnapshotMaker:
                 starts[subject_of(question)] |= moved(passes)
         if guessed or lists.steps:
             lists.guess()
-        relations = lists.with_headers(build.records.nodes - build.records.outside)
+        edges = lists.all_edges(build.records.nodes - build.records.outside)
         doubts = self.evidence.doubts
-        for node, passes in lists.users(starts, relations).items():
+        for node, passes in spread(starts, edges.__getitem__).items():
             if node in doubts:
                 new.facts.add(node, UNKNOWN, passes)
             elif is_restated(node) and not is_absolute(node):
@@ -11075,7 +11216,7 @@ PROSE = (
 )
 
 
-def diagnose(disk: Disk, options: Options) -> dict[str, Any]:
+def diagnose(disk: Disk, options: Options) -> Document:
     """The same run with no change, and then the question of each file: what if it changed?"""
     found = Findings()
     project = read_project(disk, options, found)
@@ -11129,8 +11270,9 @@ def typical_selection(details: Explanation) -> int | None:
     evidence = details.evidence
     if not evidence:
         return None
-    relations = evidence.lists.with_headers(())
-    needed = closure([*evidence.suite.nodes, *evidence.lists.base.facts], *relations)
+    needed = closure(
+        [*evidence.suite.nodes, *evidence.lists.base.facts], evidence.lists.all_edges()
+    )
     units = [unit for node, unit in sorted(evidence.build.units.items()) if node in needed]
     by_source = group_by(lambda node: evidence.build.units[node].source, (u.node for u in units))
     shared = [u for u in units if u.target.kind != "EXECUTABLE" or len(by_source[u.source]) > 1]
@@ -11160,10 +11302,14 @@ def tests_for(details: Explanation, evidence: Evidence, objects: list[str]) -> i
 
 def limits(evidence: Evidence) -> list[str]:
     """What keeps selections large, at the level that the build has."""
-    base, model = evidence.project.base or Snapshot(), evidence.build.model
-    targets, launches = model.targets, evidence.suite.launches
+    base = evidence.project.base or Snapshot()
+    model = evidence.build.model
+    targets = model.targets
+    launches = evidence.suite.launches
     flags = " ".join({flag for t in targets.values() for flag in t.flags + t.link_flags})
-    found, level, total = [], level_of(evidence.project.base), plural(len(launches), "test")
+    found = []
+    level = level_of(evidence.project.base)
+    total = plural(len(launches), "test")
     programs = group_by(str, (launch.program.node for launch in launches if launch.program))
     users: defaultdict[str, int] = defaultdict(int)
     for program, tests in programs.items():
@@ -11187,7 +11333,9 @@ def limits(evidence: Evidence) -> list[str]:
 
 def next_steps(project: Project) -> list[str]:
     """The commands that take a snapshot for the next level."""
-    options, roots, level = project.options, project.roots, level_of(project.base)
+    options = project.options
+    roots = project.roots
+    level = level_of(project.base)
     given = {"--preset": options.preset, "--configuration": options.configuration}
     same = [word for option, value in given.items() if value for word in (option, value)]
 
@@ -11226,7 +11374,7 @@ def always_running(details: Explanation) -> list[dict[str, str]]:
     return rows
 
 
-def forcing_files(evidence: Evidence) -> list[dict[str, Any]]:
+def forcing_files(evidence: Evidence) -> list[Document]:
     """The files whose change would force the full suite, by reason and then by kind or place."""
     project = evidence.project
     groups = defaultdict(list)
@@ -11337,7 +11485,7 @@ def advice(evidence: Evidence) -> list[str]:
     return []
 
 
-def starter_rules(evidence: Evidence, forcing: list[dict[str, Any]]) -> str:
+def starter_rules(evidence: Evidence, forcing: list[Document]) -> str:
     """Only what is prose by its name is ignored outright. All else is a comment to decide on."""
     groups = [row["group"] for row in forcing if row["code"] == "UNKNOWN_PATH" and row["group"]]
     lines = ["# Review each line: a wrong rule can skip a test that should run."]
@@ -11484,14 +11632,15 @@ def render_exclude_regex(
     return pattern and pattern + "\n", len(verdict.skipped) - len(names)
 
 
-def render_document(document: dict[str, Any]) -> str:
+def render_document(document: Document) -> str:
     """JSON. A byte that is not UTF-8 is spelled out, since no JSON string can hold it."""
     text = write_json(document, "\n") + "\n"
     return re.sub("[\udc80-\udcff]", lambda match: "\\" + printable(match[0]), text)
 
 
 def render_json(details: Explanation, explain: bool) -> str:
-    verdict, project = details.verdict, details.project
+    verdict = details.verdict
+    project = details.project
     document = {
         "schema_version": 1,
         "command": "analyze",
@@ -11564,53 +11713,13 @@ def markdown_reason(doubt: Doubt, project: Project) -> str:
     return f"`{doubt.code}`: {markdown_prose(doubt.message)}. {remedy}"
 
 
-def mermaid(details: Explanation) -> list[str]:
-    """How the change reaches the first few tests: through files and targets, at most 30 boxes."""
-    boxes: dict[tuple[str, str], str] = {}
-    arrows: dict[str, None] = {}
-    for name in details.verdict.selected[:200]:
-        minor = ("dependency file", "translation unit")
-        chain = [link for link in details.chain(name) if link[0] not in minor]
-        chain = chain if len(chain) <= 6 else [*chain[:3], (chain[2][1], "..."), *chain[-2:]]
-        chain = [(role.replace("owning", "dependent"), text) for role, text in chain]
-        if chain[0][0] not in ("always runs", "needed by") and len({*boxes, *chain}) <= 30:
-            ids = [boxes.setdefault(link, f"n{len(boxes)}") for link in chain]
-            arrows.update(dict.fromkeys(f"  {one} --> {other}" for one, other in zip(ids, ids[1:])))
-    lines = ["```mermaid", "flowchart LR"]
-    for (role, text), box in boxes.items():
-        text = printable(text)
-        text = text if len(text) <= 48 else f"{text[:22]}...{text[-22:]}"
-        label = re.sub(r"[^A-Za-z0-9_ ./-]", lambda match: f"#{ord(match[0])};", text) or " "
-        shape = '(["{}"])' if role == "registered test" else '["{}"]'
-        lines.append(f"  {box}{shape.format(label)}")
-    return [*lines, *arrows, "```", ""] if arrows else []
-
-
-def markdown_function(row: dict[str, Any]) -> str:
+def markdown_function(row: Document) -> str:
     return f"{markdown_code(row['name'])} in {markdown_code(row['source'])}"
 
 
-def markdown_radius(details: Explanation) -> list[str]:
-    radius, affected = details.blast_radius, details.affected
-    parts = {
-        "changed path": details.verdict.changed,
-        "source": list(dict.fromkeys(unit["source"] for unit in radius["units"])),
-        "target": [target["name"] for target in radius["targets"]],
-        "test": [name_of(node) for node in details.analysis.suite.nodes if node in affected],
-    }
-    lines = []
-    for noun, names in parts.items():
-        items = markdown_list(map(markdown_code, names), len(names), 4_000)
-        lines += [f"**{noun.capitalize()}s**", "", *items] if names else []
-    if functions := radius["functions"]:
-        rows = (f"{markdown_function(row)}: {plural(row['tests'], 'test')}" for row in functions)
-        lines += ["**Changed functions**", "", *markdown_list(rows, len(functions), 4_000)]
-    counts = ", ".join(plural(len(names), noun) for noun, names in parts.items())
-    return markdown_fold(f"Blast radius: {counts}", lines)
-
-
 def markdown_summary(details: Explanation, is_advisory: bool) -> str:
-    base, sentences = details.project.base, []
+    base = details.project.base
+    sentences = []
     if is_advisory:
         sentences.append("**Advisory: every test ran.** This is what would have been skipped.")
     if base:
@@ -11626,7 +11735,8 @@ def markdown_groups(
     verb: str, reasons: Mapping[str, str], programs: Mapping[str, str]
 ) -> list[str]:
     """The rows of the table for one verb: the commonest reasons, each with its programs."""
-    groups, rows = largest_first(group_by(reasons.__getitem__, reasons)), []
+    groups = largest_first(group_by(reasons.__getitem__, reasons))
+    rows = []
     for reason, names in groups[:MARKDOWN_ROWS]:
         parts = largest_first(group_by(programs.__getitem__, names))
         cells = [markdown_code(program) for program, _ in parts]
@@ -11657,7 +11767,8 @@ def excluded_by(patterns: Sequence[str], names: Iterable[str]) -> set[str]:
 
 def render_markdown(details: Explanation, is_advisory: bool, exclusions: Sequence[str]) -> str:
     """A report whose parts, each with its own limit, stay within GitHub's 65,536 characters."""
-    verdict, excluded = details.verdict, excluded_by(exclusions, details.verdict.selected)
+    verdict = details.verdict
+    excluded = excluded_by(exclusions, details.verdict.selected)
     selected = [name for name in verdict.selected if name not in excluded]
     doubts = (doubt for doubt in verdict.reasons if name_of(doubt.node) not in excluded)
     reasons = [markdown_reason(doubt, details.project) for doubt in doubts]
@@ -11683,9 +11794,9 @@ def render_markdown(details: Explanation, is_advisory: bool, exclusions: Sequenc
     if skipped := verdict.skipped:
         names = markdown_list(map(markdown_code, skipped), len(skipped), 8_000)
         lines += markdown_fold(f"Tests to skip ({len(skipped)})", names)
-    if picture := details.is_subset and mermaid(details):
-        lines += markdown_fold("How the change reaches the tests", picture)
-    return "\n".join(lines + markdown_radius(details))
+    functions = details.blast_radius["functions"]
+    rows = [f"{markdown_function(row)}: {plural(row['tests'], 'test')}" for row in functions]
+    return "\n".join(lines + markdown_briefly("Changed functions", rows, 4_000))
 
 
 def section(title: str, items: Sequence[object], most: int = 25) -> list[str]:
@@ -11694,8 +11805,9 @@ def section(title: str, items: Sequence[object], most: int = 25) -> list[str]:
     return ["", f"{title}:", *(f"  {item}" for item in [*items[:most], *rest])] if items else []
 
 
-def render_doctor(report: dict[str, Any]) -> str:
-    total, level = plural(report["tests"], "test"), report["level"]
+def render_doctor(report: Document) -> str:
+    total = plural(report["tests"], "test")
+    level = report["level"]
     state = f"selects by {level}" if report["can_narrow"] else "cannot skip anything yet"
     lines = [f"{report['status']}: this build {state} ({total})", *reason_lines(report["reasons"])]
     if (typical := report["typical_selection"]) is not None:
@@ -11705,7 +11817,8 @@ def render_doctor(report: dict[str, Any]) -> str:
     lines += section("What limits that", report["limits"])
     if report["next_steps"]:
         lines += section(f"To select by {LEVELS[LEVELS.index(level) + 1]}", report["next_steps"])
-    always, forcing = report["always_run"], report["full_suite_files"]
+    always = report["always_run"]
+    forcing = report["full_suite_files"]
     for code in sorted({row["code"] for row in always} - {Reason.NOT_OBSERVED.name}):
         rows = [f"{row['test']}: {row['message']}" for row in always if row["code"] == code]
         lines += section(f"Tests that always run, for {code}", rows, 10)
@@ -11728,14 +11841,15 @@ def render_doctor(report: dict[str, Any]) -> str:
     return lines_of(lines)
 
 
-def time_saved(report: dict[str, Any]) -> str:
+def time_saved(report: Document) -> str:
     if report.get("seconds_saved") is None or report.get("seconds_full") is None:
         return "Time saved: unmeasurable"
     return f"Time saved: {report['seconds_saved']:.2f} s of {report['seconds_full']:.2f} s"
 
 
-def render_audit(report: dict[str, Any]) -> str:
-    new, recall = plural(len(report["newly_failed"]), "new failure"), report["recall"]
+def render_audit(report: Document) -> str:
+    new = plural(len(report["newly_failed"]), "new failure")
+    recall = report["recall"]
     lines = [f"{report['status']}: {plural(len(report['escapes']), 'escape')} among {new}"]
     recall = recall if isinstance(recall, str) else f"{recall:.0%}"
     lines += [f"Recall: {recall}", time_saved(report)]
@@ -11746,7 +11860,7 @@ def render_audit(report: dict[str, Any]) -> str:
     return lines_of(lines + section("Failing in the baseline too", report["already_failed"]))
 
 
-def render_audit_markdown(report: dict[str, Any]) -> str:
+def render_audit_markdown(report: Document) -> str:
     """A paragraph to put under the selection's."""
     verdict, _, saved = render_audit(report).splitlines()[:3]
     lines = [f"**Audit** against the full run: {verdict}. {saved}.", ""]
@@ -11755,7 +11869,7 @@ def render_audit_markdown(report: dict[str, Any]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def render_history(report: dict[str, Any]) -> str:
+def render_history(report: Document) -> str:
     share = f" ({report['subset_share']:.0%})" if report["runs"] else ""
     counts = f"{plural(report['runs'], 'run')}, {plural(report['subsets'], 'subset')}{share}"
     reasons = [f"{row['code']}: {plural(row['runs'], 'run')}" for row in report["fallback_reasons"]]
@@ -12084,7 +12198,9 @@ class Console(Disk):
         on_terminal = sys.stderr and sys.stderr.isatty()
         super().__init__(self.name if arguments.verbose else self.count if on_terminal else None)
         self.output = getattr(arguments, "output", None)
-        self.files_read, self.due, self.counter = 0, time.monotonic() + 2, ""
+        self.files_read = 0
+        self.due = time.monotonic() + 2
+        self.counter = ""
         self.verdict: Verdict | None = None  # held, as ending is quicker than freeing its graph
 
     def name(self, path: str) -> None:
@@ -12093,7 +12209,8 @@ class Console(Disk):
     def count(self, path: str) -> None:
         self.files_read += 1
         if time.monotonic() > self.due:
-            self.due, self.counter = time.monotonic() + 0.1, f"{self.files_read} files read"
+            self.due = time.monotonic() + 0.1
+            self.counter = f"{self.files_read} files read"
             write_stream(sys.stderr, f"\rdiff2test: {self.counter}")
 
     def finish(self, warnings: Iterable[str] = ()) -> None:
@@ -12122,7 +12239,8 @@ def read_stream(stream: Any) -> bytes:
 
 def read_change_list(disk: Disk, path: str) -> list[str]:
     """From a file, from standard input, or from a pipe such as a shell's `<(git diff)`."""
-    info, is_stdin = disk.status(path), path in ("-", "/dev/stdin")
+    info = disk.status(path)
+    is_stdin = path in ("-", "/dev/stdin")
     if not (is_stdin or (info and stat.S_ISFIFO(info.st_mode))):
         return [] if path == os.devnull else disk.parse(path, changed_paths, MAX_TEXT_BYTES)
     try:
@@ -12142,7 +12260,7 @@ def options_of(arguments: argparse.Namespace) -> Options:
         raise UsageError("give the checkout once, as ROOT or as --project-root")
     own = [given.get(key) for key in ("output", "changed_files", "junit")]
     own += (path for _, path in given.get("write", ()))
-    options = Options(**{key: value for key, value in given.items() if hasattr(Options, key)})
+    options = Options(**{key: given[key] for key in given if hasattr(Options, key)})
     options.root = arguments.root or arguments.project_root or "."
     options.own_files = [path for path in own if path and path != "-"]
     return options
@@ -12191,7 +12309,7 @@ class Style(NamedTuple):
 def write_answers(
     console: Console,
     options: Options,
-    read_paths: Callable[[], list[str]],
+    read_paths: ReadPaths,
     outputs: Mapping[str, str],
     style: Style,
 ) -> Verdict:
@@ -12257,8 +12375,8 @@ def command_doctor(console: Console, arguments: argparse.Namespace) -> int:
 
 def command_snapshot(console: Console, arguments: argparse.Namespace) -> int:
     junit = arguments.junit
-    results = read_results(console, junit, may_be_empty=bool(arguments.bases)) if junit else None
-    first, *others = arguments.bases or [""]
+    results = read_results(console, junit, may_be_empty=bool(arguments.base)) if junit else None
+    first, *others = arguments.base or [""]
     options = options_of(arguments).but(base=first, more_bases=others)
     write_snapshot(
         console, options, results, arguments.recording, arguments.label, arguments.output
@@ -12316,7 +12434,8 @@ def command_audit(console: Console, arguments: argparse.Namespace) -> int:
         selection = console.parse(arguments.selection, Selection, MAX_TEXT_BYTES)
     except InputError as error:
         raise InputError(f"{error}. Save it with `diff2test analyze --format json`.") from None
-    full, second = read_results(console, arguments.junit), arguments.selected_run
+    full = read_results(console, arguments.junit)
+    second = arguments.selected_run
     known = read_results(console, arguments.baseline).failed if arguments.baseline else set()
     partial = read_results(console, second, may_be_empty=True) if second else None
     report = audit(selection, full, known, partial, arguments.overhead)
@@ -12539,115 +12658,152 @@ def seconds_option(text: str) -> float:
     return float(text)
 
 
-def add_build_options(add: Callable[..., object]) -> None:
-    add("root", nargs="?", metavar="ROOT", help="the checkout (default: .)")
-    add("--project-root", metavar="DIR", help="the same as ROOT")
-    add("--build", "--build-root", metavar="DIR", help="the build tree (default: ROOT/build)")
-    add("--preset", metavar="NAME", help="a test or configure preset, for its build tree")
-    add("--configuration", metavar="NAME", help="which one, if the build has several")
-    add("--ctest-info", metavar="FILE", help="the saved tests (default: BUILD/ctest-info.json)")
-    add("--cmake-reply", metavar="DIR", help="the File API replies (default: under BUILD)")
-    add("--cmake-index", metavar="FILE", help="their index (default: the newest)")
-    add("--dep-list", metavar="FILE", help="use only these depfiles, one a line (not needed)")
-    add("--repo-root", metavar="DIR", help="what changed paths are relative to (default: found)")
-    add("--rules", metavar="FILE", help="the rules (default: ROOT/.diff2test)")
-    add("--ignore", metavar="GLOB", action="append", help="one more `ignore` rule")
-    add("--always", metavar="GLOB", action="append", help="one more `always` rule")
+# A line is an option, the name of any value, and its help. `...` lets it be repeated, `!` requires
+# it, and a value after `=` is its default.
+BUILD_OPTIONS = """
+    root ROOT                   the checkout (default: .)
+    --project-root DIR          the same as ROOT
+    --build,--build-root DIR    the build tree (default: ROOT/build)
+    --preset NAME               a test or configure preset, for its build tree
+    --configuration NAME        which one, if the build has several
+    --ctest-info FILE           the saved tests (default: BUILD/ctest-info.json)
+    --cmake-reply DIR           the File API replies (default: under BUILD)
+    --cmake-index FILE          their index (default: the newest)
+    --dep-list FILE             use only these depfiles, one a line (not needed)
+    --repo-root DIR             what changed paths are relative to (default: found)
+    --rules FILE                the rules (default: ROOT/.diff2test)
+    --ignore GLOB...            one more `ignore` rule
+    --always GLOB...            one more `always` rule
+"""
+OUTPUT_OPTION = """
+    --output FILE               write there, whole or not at all (default: stdout)
+"""
+ANALYZE_OPTIONS = """
+    --changed-files FILE=-      any git output (default: stdin)
+    --write F:FILE...           one more format, as in json=selection.json
+    --also-exclude REGEX...     joins exclude-regex
+    --advisory                  let markdown say that every test runs anyway
+    --explain                   show why each test is selected or skipped
+    --all                       select every test
+    --allow-empty               empty input means that nothing changed
+    --exit-zero                 exit 0 in place of 10 and 11, for `set -e`
+    --base FILE                 a snapshot, with the stored passes
+    --no-diff                   take the change from --base, and read no list
+    --before-build              answer from --base and a configured tree
+    --history LEDGER            also select failing and flaky tests, riskiest first
+    --shard I/N                 this machine's share, from 1
+"""
+DOCTOR_OPTIONS = """
+    --base FILE                 a snapshot of the same sources, to check it too
+"""
+RECORD_OPTIONS = """
+    --output DIR!               where run.sh and its trace go
+    --no-functions              record files only, whatever the build's flags
+"""
+SNAPSHOT_OPTIONS = """
+    --output FILE!              where to write the snapshot
+    --junit XML                 this commit's results; only what passed is ever skipped
+    --recording DIR             from `record`: what each test used when it ran
+    --base FILE...              an older snapshot, whose passes are kept
+    --label TEXT                the commit, for a pipeline to diff against
+"""
+AUDIT_OPTIONS = """
+    --selection JSON!           from `analyze --format json`
+    --junit XML!                from a full `ctest --output-junit`
+    --baseline XML              the base commit's results; its failures are no escapes
+    --selected-run XML          check that this run ran every selected test
+    --overhead SECONDS=0        what selecting cost
+    --ledger FILE               append this run to a ledger
+"""
+HISTORY_OPTIONS = """
+    ledger LEDGER!              from `audit --ledger`
+"""
+PREPARE_OPTIONS = """
+    build BUILD                 default: the preset's, or build
+    --preset NAME               a test or configure preset
+    --functions                 add the flags for selecting by function
+"""
+OPTION_TYPES = {"--shard": shard_option, "--write": write_option, "--overhead": seconds_option}
 
 
-def add_output_options(
-    add: Callable[..., object], formats: Sequence[str] = ("human", "json")
-) -> None:
-    add("--format", choices=formats, default="human", metavar="F", help=", ".join(formats))
-    add("--output", metavar="FILE", help="write there, whole or not at all (default: stdout)")
-
-
-def analyze_options(add: Callable[..., object]) -> None:
-    add_build_options(add)
-    add("--changed-files", metavar="FILE", default="-", help="any git output (default: stdin)")
-    add_output_options(add, FORMATS)
-    add_many = partial(add, action="append", default=[])
-    add_many("--write", metavar="F=FILE", type=write_option, help="one more format")
-    add_many("--also-exclude", metavar="REGEX", help="joins exclude-regex")
-    add("--advisory", action="store_true", help="let markdown say that every test runs anyway")
-    add("--explain", action="store_true", help="show why each test is selected or skipped")
-    add("--all", action="store_true", help="select every test")
-    add("--allow-empty", action="store_true", help="empty input means that nothing changed")
-    add("--exit-zero", action="store_true", help="exit 0 in place of 10 and 11, for `set -e`")
-    add("--base", metavar="FILE", help="a snapshot of the base commit")
-    add("--no-diff", action="store_true", help="take the change from --base, and read no list")
-    add("--before-build", action="store_true", help="answer from --base and a configured tree")
-    add("--history", metavar="LEDGER", help="also select failing and flaky tests, riskiest first")
-    add("--shard", metavar="I/N", type=shard_option, help="this machine's share, from 1")
-
-
-def doctor_options(add: Callable[..., object]) -> None:
-    add_build_options(add)
-    add_output_options(add)
-    add("--base", metavar="FILE", help="a snapshot of the same sources, to check it too")
-
-
-def record_options(add: Callable[..., object]) -> None:
-    add_build_options(add)
-    add("--output", metavar="DIR", required=True, help="where run.sh and its trace go")
-    add("--no-functions", action="store_true", help="record files only, whatever the build's flags")
-
-
-def snapshot_options(add: Callable[..., object]) -> None:
-    add_build_options(add)
-    add("--output", metavar="FILE", required=True, help="where to write the snapshot")
-    add("--junit", metavar="XML", help="this commit's results; only what passed is ever skipped")
-    add("--recording", metavar="DIR", help="from `record`: what each test used when it ran")
-    add("--base", dest="bases", metavar="FILE", action="append", help="older passes, to keep too")
-    add("--label", metavar="TEXT", default="", help="the commit, for a pipeline to diff against")
-
-
-def audit_options(add: Callable[..., object]) -> None:
-    add("--selection", metavar="JSON", required=True, help="from `analyze --format json`")
-    add("--junit", metavar="XML", required=True, help="from a full `ctest --output-junit`")
-    add("--baseline", metavar="XML", help="the base commit's results; its failures are no escapes")
-    add("--selected-run", metavar="XML", help="check that this run ran every selected test")
-    add("--overhead", metavar="SECONDS", type=seconds_option, default=0, help="what selecting cost")
-    add("--ledger", metavar="FILE", help="append this run to a ledger")
-    add_output_options(add, ("human", "json", "markdown"))
-
-
-def history_options(add: Callable[..., object]) -> None:
-    add("ledger", metavar="LEDGER", help="from `audit --ledger`")
-    add_output_options(add)
-
-
-def prepare_options(add: Callable[..., object]) -> None:
-    add("build", nargs="?", default="", metavar="BUILD", help="default: the preset's, or build")
-    add("--preset", metavar="NAME", default="", help="a test or configure preset")
-    add("--format", choices=("human", "shell"), default="human", metavar="F", help="human, shell")
-    add("--functions", action="store_true", help="add the flags for selecting by function")
-
-
-def job_options(add: Callable[..., object]) -> None:
-    add("stage", choices=JOB_STAGES, metavar="STAGE", help=", ".join(JOB_STAGES))
-    add("words", nargs="...", metavar="...", help="the options above")
-
-
-def step_options(add: Callable[..., object]) -> None:
-    add("name", choices=STEPS, metavar="NAME", help=", ".join(STEPS))
-    for field in Job._fields:
-        add(f"--{field.replace('_', '-')}", default="")
-    for option in ("--recording", "--label", "--status"):
-        add(option, default="")
+class Command(NamedTuple):
+    run: Callable[[Console, argparse.Namespace], int]
+    summary: str
+    options: str = ""
+    formats: Sequence[str] = ()
 
 
 COMMANDS = {
-    "job": (command_job, job_options, "print the shell script that builds and tests for CI"),
-    "prepare": (command_prepare, prepare_options, "write the File API queries, before cmake runs"),
-    "analyze": (command_analyze, analyze_options, "changed paths in, tests out"),
-    "doctor": (command_doctor, doctor_options, "what stops narrowing here, and the cure"),
-    "record": (command_record, record_options, "write a script that records what tests use"),
-    "snapshot": (command_snapshot, snapshot_options, "describe a built base commit"),
-    "audit": (command_audit, audit_options, "hold a saved selection against a full run"),
-    "history": (command_history, history_options, "total a ledger of audits"),
-    "step": (command_step, step_options, "what the scripts of job and record call back"),
+    "job": Command(command_job, "print the shell script that builds and tests for CI"),
+    "prepare": Command(
+        command_prepare,
+        "write the File API queries, before cmake runs",
+        PREPARE_OPTIONS,
+        ("human", "shell"),
+    ),
+    "analyze": Command(
+        command_analyze,
+        "changed paths in, tests out",
+        BUILD_OPTIONS + OUTPUT_OPTION + ANALYZE_OPTIONS,
+        FORMATS,
+    ),
+    "doctor": Command(
+        command_doctor,
+        "what stops narrowing here, and the cure",
+        BUILD_OPTIONS + OUTPUT_OPTION + DOCTOR_OPTIONS,
+        ("human", "json"),
+    ),
+    "record": Command(
+        command_record, "write a script that records what tests use", BUILD_OPTIONS + RECORD_OPTIONS
+    ),
+    "snapshot": Command(
+        command_snapshot, "store the passes of a built commit", BUILD_OPTIONS + SNAPSHOT_OPTIONS
+    ),
+    "audit": Command(
+        command_audit,
+        "hold a saved selection against a full run",
+        AUDIT_OPTIONS + OUTPUT_OPTION,
+        ("human", "json", "markdown"),
+    ),
+    "history": Command(
+        command_history,
+        "total a ledger of audits",
+        HISTORY_OPTIONS + OUTPUT_OPTION,
+        ("human", "json"),
+    ),
+    "step": Command(command_step, "what the scripts of job and record call back"),
 }
+
+
+def add_options(add: Callable[..., object], name: str) -> None:
+    command = COMMANDS[name]
+    for names, value, help_text in re.findall(r"    (\S+) (\S*)  +(.*)", command.options):
+        metavar, _, default = value.rstrip(".!").partition("=")
+        settings: Document = {"metavar": metavar.replace(":", "="), "default": default}
+        if not value:
+            settings = {"action": "store_true"}
+        elif value.endswith("..."):
+            settings.update(action="append", default=[])
+        elif names.startswith("-"):
+            settings["required"] = value.endswith("!")
+        elif not value.endswith("!"):
+            settings["nargs"] = "?"
+        if names in OPTION_TYPES:
+            settings.update(
+                type=OPTION_TYPES[names],
+                default=None if names == "--shard" else settings["default"],
+            )
+        add(*names.split(","), help=help_text, **settings)
+    if formats := command.formats:
+        add("--format", choices=formats, default="human", metavar="F", help=", ".join(formats))
+    if name == "job":
+        add("stage", choices=JOB_STAGES, metavar="STAGE", help=", ".join(JOB_STAGES))
+        add("words", nargs="...", metavar="...", help="the options above")
+    if name == "step":
+        add("name", choices=STEPS, metavar="NAME", help=", ".join(STEPS))
+        for field in [*Job._fields, "recording", "label", "status"]:
+            add(f"--{field.replace('_', '-')}", default="")
+    add("--verbose", action="store_true", help="name each file read")
 
 
 def parse_arguments(argv: list[str]) -> argparse.Namespace:
@@ -12670,12 +12826,13 @@ def parse_arguments(argv: list[str]) -> argparse.Namespace:
     parser = Parser(prog="diff2test", description=__doc__, epilog=EPILOGUE)
     parser.add_argument("--version", action="version", version=f"diff2test {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
-    for name, (_, add_options, summary) in COMMANDS.items():
-        about = {"analyze": __doc__, "job": JOB_HELP}.get(name, summary)
-        command = commands.add_parser(name, help=summary, description=about, epilog=EPILOGUE)
+    for name, command in COMMANDS.items():
+        about = {"analyze": __doc__, "job": JOB_HELP}.get(name, command.summary)
+        subparser = commands.add_parser(
+            name, help=command.summary, description=about, epilog=EPILOGUE
+        )
         if name in argv[:1]:
-            add_options(command.add_argument)
-            command.add_argument("--verbose", action="store_true", help="name each file read")
+            add_options(subparser.add_argument, name)
     arguments = parser.parse_args(argv)
     if arguments.command == "job":  # argparse may drop the `--` that parts CMake's from CTest's.
         arguments.words = argv[argv.index(arguments.stage) + 1 :]
@@ -12704,7 +12861,8 @@ def files_in(argv: list[str]) -> tuple[list[tuple[str, str]], list[str]]:
     """
     split = (word.split("=", 1) if word.startswith("--") else [word] for word in argv)
     words = [piece for pieces in split for piece in pieces]
-    outputs, inputs = [], []
+    outputs = []
+    inputs = []
     for option, word in zip(words, words[1:]):
         if option in ("--output", "--write", "--ledger"):
             outputs.append((option, word.partition("=")[2] if option == "--write" else word))
@@ -12748,7 +12906,9 @@ def check_output(disk: Disk, command: str, option: str, path: str, others: list[
 
 def guard_outputs(argv: list[str]) -> None:
     """The one check on where a command writes. It also removes analyze's older answers."""
-    disk, (outputs, inputs), refusals = Disk(), files_in(argv), []
+    disk = Disk()
+    (outputs, inputs) = files_in(argv)
+    refusals = []
     for position, (option, path) in enumerate(outputs):
         others = inputs + [earlier for _, earlier in outputs[:position]]
         try:
@@ -12772,7 +12932,7 @@ def run_command(argv: list[str]) -> int:
         return 0
     console = Console(arguments)
     try:
-        return COMMANDS[arguments.command][0](console, arguments)
+        return COMMANDS[arguments.command].run(console, arguments)
     finally:
         console.finish()
 
@@ -12800,7 +12960,8 @@ def catch_signals() -> list[signal.Signals]:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command line, without the program's name, and return its exit status."""
     words = list(map(str, sys.argv[1:] if argv is None else argv))
-    collecting, caught = gc.isenabled(), catch_signals()
+    collecting = gc.isenabled()
+    caught = catch_signals()
     gc.disable()  # The graph lives to the end, so collections would only cost time.
     try:
         return run_command(words)
