@@ -12,28 +12,35 @@
 It reads files that CMake, CTest and the compiler wrote, and never runs those tools.
 """
 
-# Three rules hold throughout:
+# diff2test is a cache of test results. Three rules hold throughout:
 #
-#   1. A test is skipped only on evidence. Unknown is never unaffected.
+#   1. A test is skipped only if a stored pass of it still holds; or, with no snapshot, if the
+#      change touches nothing on its list.
 #   2. A guess may add a test. It may never remove one.
 #   3. Every failure runs more tests.
 #
-# The evidence becomes one graph whose edges mean "can affect". `decide`, the only function that
-# grants a skip, walks it from the changed files and from every doubt. Each section below uses
-# only those above it, and only Disk and Command line touch the outside world.
+# Read section 3 first: its `judge` is the only way to a skip. This table says what else a skip
+# rests on, at each level.
 #
-#   Groundwork    1 Preface, 2 Vocabulary, 3 Paths
-#   Parsers       4 JSON, 5 Build syntax, 6 Change lists, 7 Trace syntax, 8 Object syntax
-#   Foundations   9 Graph, 10 Disk
-#   Readers       11 Model (CMake's File API), 12 Plan (the generator's rules), 13 Catalogue (the
-#                 tests), 14 Rules, 15 Presets, 16 Snapshot, 17 Audit (results, ledger and shards)
-#   Stages        18 Project, 19 Build, 20 Suite, 21 Change; by function, 22 Registration, 23 Links
-#                 and 24 Functions; by file, 25 Observations; by guess, 26 Names, 27 Outputs and
-#                 28 Mentions; 29 Base; `gather` in 30 Evidence runs them all
-#   The answer    31 Accounts, 32 Verdict, 33 Explanation
-#   The base      34 Tracing, 35 Recorder, 36 Recording, 37 Second run, 38 Entries, 39 Reach,
-#                 40 Carrying over, 41 Taking a snapshot
-#   The outside   42 Doctor, 43 Render, 44 Job, 45 Command line
+#   Level        Who lists the questions of a pass       Who answers them
+#   1 Targets    20 Build, 21 Suite, 26 Names, 27 Lists  23 Change: is it in the change list?
+#   2 Artifacts  the same, and all data (29 Tables)      22 Answers
+#   3 Files      33 Tracing, 36 Observations             22 Answers
+#   4 Functions  the same, 34 Recorder, 38 Entries and   22 Answers, and where an artifact differs
+#                39 Reach                                24 Registration, 25 Links, 28 Functions
+#
+# At every level 29 Tables hands the passes to the kernel, and 30 Objections adds what is damaged,
+# stale or ruled out. From level 2 on, 40 Taking a snapshot makes passes, and 16 and 17 keep them.
+#
+# The rest reads input or writes output, and cannot make a skip by itself. Each section uses only
+# those above it, and only Disk and Command line touch the outside world.
+#
+#   Groundwork   1 Preface, 2 Vocabulary, 4 Paths, 10 Disk
+#   Parsers      5 JSON, 6 Build syntax, 7 Change lists, 8 Trace syntax, 9 Object syntax
+#   Readers      11 Model (CMake's File API), 12 Plan (the generator's rules), 13 Catalogue (the
+#                tests), 14 Rules, 15 Presets, 18 Audit (results, ledger and shards), 19 Project
+#   Reports      31 Verdict, 32 Explanation, 41 Doctor, 42 Render
+#   Running      35 Recording, 37 Second run, 43 Job, 44 Command line
 
 # == 1. Preface ====================================================================================
 
@@ -204,7 +211,7 @@ class Reason(Enum):
 
 
 class Doubt(NamedTuple):
-    """Something that is not known about a node. One about a test, or about SUITE, is an objection."""
+    """What is not known about a node. The kernel takes one about a test as an objection."""
 
     node: str
     reason: Reason
@@ -562,7 +569,7 @@ def broken_passes(table: Table) -> dict[int, Difference]:
                     causes.update(dict.fromkeys(members(fresh), difference))
                     broken |= fresh
 
-    # A test that used what another wrote or served holds only with that test's pass of the same run.
+    # A test that used what another wrote or served holds only with its pass of the same run.
     consumers = defaultdict(list)
     for position, stored in enumerate(table.passes):
         for supplier in stored.suppliers:
@@ -574,10 +581,10 @@ def broken_passes(table: Table) -> dict[int, Difference]:
 
 
 class Ties(NamedTuple):
-    """Which tests run together. The names of fixtures stand among those of the tests."""
+    """Which tests run together. A node that is no test may stand for a group of them."""
 
-    followers: Mapping[str, Sequence[str]]  # by a test, those that may find what it leaves behind
-    needs: Mapping[str, Sequence[str]]  # by a test, those without which it cannot run
+    followers: dict[str, list[str]]  # by a test, those that may find what it leaves behind
+    needs: dict[str, list[str]]  # by a test, those without which it cannot run
 
 
 class Outcome(NamedTuple):
@@ -6167,7 +6174,7 @@ class Launch(NamedTuple):
 
 
 class Suite:
-    """The tests. The constructor works out all that needs no build, and `resolve_tests` the rest."""
+    """The tests. This works out all that needs no build, and `resolve_tests` the rest."""
 
     def __init__(self, tests: list[Test], suppliers: Mapping[str, set[str]]) -> None:
         self.tests = tests
@@ -6466,7 +6473,7 @@ class Answers:
         return listing_digest({f"{directory}/{name}": entries[name] for name in names})
 
     def definition(self, name: str) -> str:
-        """The scripts say the same before and after a build, so they are preferred to the export."""
+        """The scripts say the same before and after a build, so they outrank the export."""
         if name not in self.suite.by_name:
             return ABSENT
         tests = self.suite.by_name[name]
@@ -6482,7 +6489,7 @@ class Answers:
 
     def fixture(self, name: str) -> str:
         """Which tests set it up."""
-        tests = self.suite.ties.needs.get(SETUP + name)
+        tests = self.suite.uses.get(SETUP + name)
         return order_digest(sorted(set(tests))) if tests else ABSENT
 
     @cached_property
@@ -6496,7 +6503,7 @@ class Answers:
         return order_digest(sorted(tests & self.turns.keys(), key=self.turns.__getitem__))
 
     def settings(self, _: str) -> str:
-        """A digest of what CTest runs or reads before any test, and which can thus alter them all."""
+        """A digest of what CTest runs or reads before any test, which can alter them all."""
         files = self.files
         if not self.project.catalogue:
             return UNKNOWN
@@ -7523,7 +7530,7 @@ def spread(
 
 
 class Lists:
-    """What the build's rules and the user's say of each node, and after `guess` what its names do."""
+    """What the rules say of each node, and after `guess` what its names do."""
 
     def __init__(
         self, project: Project, build: Build, suite: Suite, answers: Answers, changed: set[str]
@@ -7803,14 +7810,22 @@ class Lists:
         for launch in self.suite.launches:
             tests_of[launch.test.node].add(launch.test.node)
             tests_of[launch.program.node if launch.program else ""].add(launch.test.node)
+        recorded = self.base.tests_of(self.base.at_level(BY_RECORDING))
+        written = group_by(basename, self.base.sharers)
+        needs = self.suite.ties.needs
         for word, users in sorted(self.scratch_users.items()):
             name = short_digest(encode(word))  # An argument may be a secret.
-            tests = set().union(*(tests_of[user] for user in users))
             for user in sorted(users):
                 self.add(user, [ORDER + name], "it names a file that other tests may write")
             if len(users) > 1:
+                tests = set().union(*(tests_of[user] for user in users))
                 self.answers.sharers[name] = tests
                 self.guesses[ORDER + name] = sorted(tests)
+                # A test that no recording knows may not pass without the others.
+                seen = set().union(*(self.base.sharers[path] for path in written.get(word, ())))
+                needs[ORDER + name] = sorted((tests - recorded) | (tests & seen))
+                for test in tests - recorded:
+                    needs.setdefault(test, []).append(ORDER + name)
 
     def guess_origins(self, named: set[str]) -> None:
         """Commands write more than they declare, and CMake copies files."""
@@ -7851,7 +7866,7 @@ class Lists:
         return merged(self.build.uses, self.suite.uses, self.guesses)
 
     def made_from(self, wanted: Iterable[str] = ()) -> Edges:
-        """The edges to headers are most by far, so only the wanted and the generated are unpacked."""
+        """Most edges by far are to headers. Only the wanted and the generated are unpacked."""
         edges = merged(self.build.inputs, self.sources, self.aliases)
         for unit, node in self.build.records.readers([*wanted, *edges]):
             edges[unit.node].append(node)
@@ -8182,8 +8197,8 @@ def bare_directories(evidence: Evidence, litter: Collection[str]) -> set[str]:
 def presumed_table(evidence: Evidence) -> Table:
     """With no snapshot, each test is taken to have passed before the change.
 
-    It rests on each node of its list being UNCHANGED. That is so of any node that neither the change
-    nor a doubt names, and therefore only those others are put in the table.
+    It rests on each node of its list being UNCHANGED. That is so of any node that neither the
+    change nor a doubt names, and therefore only those others are put in the table.
     """
     lists = evidence.lists
     changed = evidence.change.files
@@ -8197,7 +8212,7 @@ def presumed_table(evidence: Evidence) -> Table:
 
 
 def list_starts(snapshot: Snapshot, passes: int) -> dict[str, int]:
-    """Where the lists of some passes begin: at the test, and at all that it was once seen to use."""
+    """Where the lists of some passes begin: at the test, and at all that it was seen to use."""
     starts: defaultdict[str, int] = defaultdict(int)
     for position in members(passes):
         starts[snapshot.passes[position].test] |= 1 << position
@@ -8242,7 +8257,7 @@ def guessed_facts(evidence: Evidence, base: Snapshot) -> Facts:
     for question, passes, is_named in questions:
         facts.add(question, ABSENT, passes & ~base.trees.passes(question))
         for answer, resting in base.trees.get(question, {}).items():
-            # What the tests left is no surprise where they have run, nor missed where they have not.
+            # What tests left is no surprise where they have run, nor missed where they have not.
             # But if a test names it, it may have been an input that the test then wrote over.
             if answer.startswith(AFTER_TESTS):
                 if not is_named and not evidence.project.files.exists(question):
@@ -8290,6 +8305,8 @@ def stored_table(evidence: Evidence, base: Snapshot) -> Table:
 
     That is so before the build, after a partial one, and at another path, which artifacts may hold.
     """
+    if evidence.suite.runnable.difference(base.failed, (stored.test for stored in base.passes)):
+        evidence.lists.guess()  # A new test may need others.
     by_sources = base.at_level(BY_SOURCES)
     usable = ~by_sources
     if evidence.project.options.before_build:
@@ -8690,7 +8707,7 @@ def analyze(changed: bytes | Iterable[str], root: str = ".", **options: Any) -> 
 
 
 class Explanation:
-    """The kernel's outcomes in words. It may walk the lists to show a chain, and decides nothing."""
+    """The kernel's outcomes in words. It walks the lists to show a chain, and decides nothing."""
 
     ROLES = {
         TEST: "registered test",
@@ -8767,7 +8784,8 @@ class Explanation:
         if outcome.follows:
             return "runs after", name_of(outcome.follows)
         if outcome.held is not None:
-            return "needed by", name_of(outcome.needed_by)
+            is_test = outcome.needed_by.startswith(TEST)
+            return "needed by", name_of(outcome.needed_by) if is_test else "a test with its file"
         return "observed", "it is new, or has no stored pass"
 
     def difference_text(self, difference: Difference, name: str) -> str:
@@ -10362,7 +10380,11 @@ class Observations:
             except InputError as error:
                 self.problems[node] = str(error)
                 continue
-            self.questions[node].update([node, SETTINGS, PROGRAM + name_of(node)])
+            self.questions[node].update([node, SETTINGS])
+            if any(
+                is_absolute(past.roots.node(w)) for test in tests[node] for w in test.command[:1]
+            ):
+                self.questions[node].add(PROGRAM + name_of(node))
             if tracer.has_marks:
                 self.images[node] = [image for part in parts for image in part.images]
 
@@ -10946,7 +10968,7 @@ class SnapshotMaker:
         if not (export and has_run_tests(self.project)):
             return set()
         start = max(export.st_mtime_ns, self.evidence.build.plan.last_build())
-        # A copy may keep its original's time. Only while CTest ran does a change of status show one.
+        # A copy may keep its original's time. A change of status while CTest ran shows one.
         run = max(start, export.st_ctime_ns), files.disk.mtime(f"{files.roots.build}/{COST_FILE}")
         nodes = self.answers.tree
         return {n for n in nodes if NEVER > files.times[n] > start or files.was_written(n, *run)}
@@ -11116,8 +11138,8 @@ class SnapshotMaker:
     def carry_over(self, held: set[int]) -> list[int]:
         """Append the older passes. The result has all those that hold in this tree.
 
-        One that held, of a test that was recorded again, joins the new pass. So a fixture that served
-        fewer clients this time, or a test whose path varies, loses none of its questions.
+        One that held, of a test that was recorded again, joins the new pass. So a fixture that
+        served fewer clients this time, or a test whose path varies, loses none of its questions.
         """
         new = self.new
         old = self.old

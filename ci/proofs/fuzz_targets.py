@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import json
+import re
 import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from cmake_project import Failure
+from cmake_project import REPOSITORY, Failure
 from proofs.fuzz_objects import archive, relocatable_object, shared_library
 
 
@@ -19,6 +20,11 @@ from proofs.fuzz_objects import archive, relocatable_object, shared_library
 class Target:
     parse: Callable[[bytes], object]
     seeds: Sequence[bytes]
+
+
+def samples(version: str) -> list[bytes]:
+    paths = sorted((REPOSITORY / "fixtures" / "formats" / version).glob("*.snapshot"))
+    return [path.read_bytes() for path in paths]
 
 
 REPLY = (
@@ -143,12 +149,6 @@ LINKED = {
     "exports": "0123456789ab",
     "remarks": {"NOT_RECORDED": "a"},
 }
-FUNCTIONS = {
-    "tests": ["<test>a", "<test>b"],
-    "artifacts": {"<build>/t": LINKED},
-    "objects": {"<build>/a.o": "01 0123456789abG1.ba9876543210"},
-    "sets": "3 0(6)2",
-}
 
 
 def elf(bits: int, order: str) -> bytes:
@@ -237,35 +237,10 @@ class Parsers:
 
     def snapshot(self, data: bytes) -> None:
         """Also with its digest mended, since that check would stop nearly every mutant."""
-        body = data.partition(b"\n")[2]
-        old = self.snapshot_seed().partition(b"\n")
-        digests = (self.product.digest([text]).encode() for text in (old[2], body))
-        self.product.parse_snapshot(old[0].replace(*digests) + b"\n" + body)
+        head, _, body = data.partition(b"\n")
+        mended = b'"digest": "%b"' % self.product.digest([body]).encode()
+        self.product.parse_snapshot(re.sub(rb'"digest": "\w*"', mended, head) + b"\n" + body)
         self.product.parse_snapshot(data)
-
-    def snapshot_seed(self) -> bytes:
-        snapshot = self.product.Snapshot()
-        snapshot.sources, snapshot.products = {"a.c": "01", "a.h": "02"}, {"<build>/t": "03"}
-        snapshot.made, snapshot.discovered = {"<build>/t"}, {"<target>t": ['["a",["t"],{}]']}
-        snapshot.number({"<sources>t": {"a.c", "a.h"}}, {"<test>a": {"a.h"}})
-        return bytes(snapshot.encode())
-
-    def recorded_seed(self) -> bytes:
-        snapshot, read = self.product.Snapshot(), frozenset(["a.txt", "<build>/log"])
-        snapshot.observations = {"<test>a": read, "<test>b": read, "<test>c": frozenset()}
-        snapshot.outdated = {"<test>e": read}
-        snapshot.states = {"a.txt": "link:b c", "<build>/log": "absent"}
-        snapshot.suppliers = {"<test>a": frozenset(["<test>b", "<test>c"])}
-        snapshot.litter, snapshot.leftovers = {"<build>/log"}, {"<build>/log": "04"}
-        snapshot.failed, snapshot.unobserved = {"<test>d"}, {"<test>d": "it called ptrace"}
-        snapshot.number({}, {})
-        return bytes(snapshot.encode())
-
-    def functions(self, data: bytes) -> None:
-        index = self.product.parse_code_index(self.product.parse_json(data))
-        for node in index.objects:
-            for row in index.rows[node]:
-                index.names_of(index.sets[row.tests])
 
     def audit(self, selection: bytes, junit: bytes) -> bytes:
         """The line that an audit adds to the ledger."""
@@ -291,13 +266,12 @@ class Parsers:
             ),
             "symbol": Target(product.readable_name, SYMBOLS),
             "probes": Target(self.probes, [shared_library()]),
-            "functions": Target(self.functions, [json.dumps(FUNCTIONS).encode()]),
             "export": Target(
                 product.parse_catalogue, [f"noise {{\n{export}".encode(), export.encode("utf-16")]
             ),
             "rules": Target(self.rules, [RULES]),
-            "snapshot": Target(self.snapshot, [self.snapshot_seed()]),
-            "recorded": Target(self.snapshot, [self.recorded_seed()]),
+            "snapshot": Target(self.snapshot, samples("v2")),
+            "snapshot-1": Target(self.snapshot, samples("v1")),
             "trace": Target(self.trace, [TRACE % calls for calls in TRACED_CALLS]),
             "junit": Target(lambda data: self.audit(selection, data), [JUNIT]),
             "selection": Target(lambda data: self.audit(data, JUNIT), [selection]),

@@ -5,8 +5,7 @@
 - A section uses only the top-level names of itself and of the sections above it.
 - Only the sections "Disk" and "Command line" touch the outside world; so does the check of
   Python's version.
-- Only `assemble` writes the graph.
-- Only `decide` can make a verdict that skips a test.
+- Only the kernel's `judge` can say that a pass holds, and only `Verdict` lists the skipped tests.
 
 This catches mistakes, not a determined author; ci/proofs/no_spawn.py watches the running program.
 """
@@ -44,8 +43,6 @@ FORBIDDEN_MEMBERS = {
 
 IO_SECTIONS = ("Disk", "Command line")
 IO_NAMES = {"input", "open", "os", "print", "sys"}
-MUTATORS = {"add", "append", "clear", "discard", "extend", "insert", "pop", "remove", "setdefault"}
-MUTATORS |= {"popitem", "sort", "update", "_make", "_replace", "__setitem__", "__delitem__"}
 BANNER = re.compile(r"# == (\d+)\. (.+?) =+")
 
 Finding = tuple[int, str]  # a line number, and what is wrong there
@@ -195,56 +192,13 @@ def check_io(source: Source) -> Iterator[Finding]:
                 yield node.lineno, f'"{title}" may not use {ast.unparse(node)}'
 
 
-def written_by(node: ast.AST) -> ast.expr | None:
-    """The object that a node changes, or of which it makes a changed copy."""
-    if isinstance(node, (ast.Attribute, ast.Subscript)) and not isinstance(node.ctx, ast.Load):
-        return node.value
-    if isinstance(node, ast.Attribute) and node.attr in MUTATORS:
-        return node.value
-    return None
-
-
-def is_part_of_graph(node: ast.expr | None) -> bool:
-    """Whether an expression is a graph, or leads into one, as `x.graph.inputs[node]` does."""
-    while isinstance(node, (ast.Attribute, ast.Subscript, ast.Call)) and last_name(node) != "graph":
-        node = node.func if isinstance(node, ast.Call) else node.value
-    return node is not None and last_name(node) in ("graph", "Graph")
-
-
-def check_graph(source: Source) -> Iterator[Finding]:
-    """mypy covers a graph under any other name, as its members have read-only types."""
-
-    def makes_graph(node: ast.AST) -> bool:
-        return isinstance(node, ast.Call) and last_name(node.func) == "Graph"
-
-    assemble = source.definition("assemble")
-    if not (assemble and any(map(makes_graph, ast.walk(assemble)))):
-        yield 1, "there must be a function assemble that makes the Graph"
-    for node in source.walk_outside("assemble"):
-        if isinstance(node, ast.expr) and (makes_graph(node) or is_part_of_graph(written_by(node))):
-            yield node.lineno, "only assemble may write the graph"
-
-
-def skipped_position(verdict: ast.AST) -> int | None:
-    """How many positional arguments of Verdict(...) come before `skipped`, if it can be one."""
-    members = list(ast.iter_child_nodes(verdict))
-    names = [last_name(member.target) for member in members if isinstance(member, ast.AnnAssign)]
-    for member in members:
-        if isinstance(member, ast.FunctionDef) and member.name == "__init__":
-            names = [argument.arg for argument in member.args.posonlyargs + member.args.args][1:]
-    return names.index("skipped") if "skipped" in names else None
-
-
-def passes_skipped(node: ast.AST, position: int | None) -> bool:
-    """Whether this is a call that makes or copies a verdict and may set its `skipped`."""
+def grants_a_skip(node: ast.AST) -> bool:
+    """Whether this makes an outcome, or a copy of anything with another pass that holds."""
     if not isinstance(node, ast.Call):
         return False
     keywords = {keyword.arg for keyword in node.keywords}
-    if last_name(node.func) != "Verdict":
-        return last_name(node.func) in ("cls", "replace", "_replace") and "skipped" in keywords
-    unpacks = any(isinstance(argument, ast.Starred) for argument in node.args)
-    by_position = position is not None and (unpacks or len(node.args) > position)
-    return by_position or "skipped" in keywords or None in keywords
+    is_copy = last_name(node.func) == "_replace" and bool(keywords & {"held", None})
+    return is_copy or last_name(node.func) == "Outcome"
 
 
 def assigns_skipped(node: ast.AST) -> bool:
@@ -255,13 +209,15 @@ def assigns_skipped(node: ast.AST) -> bool:
 
 
 def check_skipping(source: Source) -> Iterator[Finding]:
-    verdict, decide = source.definition("Verdict"), source.definition("decide")
-    position = skipped_position(verdict) if verdict else None
-    if not (verdict and decide and any(passes_skipped(n, position) for n in ast.walk(decide))):
-        yield 1, "there must be a class Verdict, and a function decide that passes it skipped="
-    for node in source.walk_outside("decide"):
-        if isinstance(node, ast.expr) and passes_skipped(node, position):
-            yield node.lineno, "only decide may give a Verdict its skipped tests"
+    judge = source.definition("judge")
+    if not (judge and any(map(grants_a_skip, ast.walk(judge)))):
+        yield 1, "there must be a function judge that makes each Outcome"
+    verdict = source.definition("Verdict")
+    if not (verdict and any(map(assigns_skipped, ast.walk(verdict)))):
+        yield 1, "there must be a class Verdict that assigns .skipped"
+    for node in source.walk_outside("judge"):
+        if isinstance(node, ast.expr) and grants_a_skip(node):
+            yield node.lineno, "only judge may make an Outcome"
     for node in source.walk_outside("Verdict"):
         if isinstance(node, ast.expr) and assigns_skipped(node):
             yield node.lineno, "only class Verdict may assign .skipped"
@@ -273,7 +229,7 @@ def scan(text: str) -> list[Finding]:
     if not source.sections:
         return [(1, "there is no section banner, such as `# == 1. Preface ====`")]
     checks = [check_imports, check_escapes, check_banners, check_order, check_io]
-    checks += [check_graph, check_skipping]
+    checks += [check_skipping]
     return sorted({finding for check in checks for finding in check(source)})
 
 

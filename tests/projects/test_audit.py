@@ -217,8 +217,9 @@ class Planning(Files, ProjectCase):
             for n in "PQ"
         )
         self.suite = self.project(script, {f"{n}.c": source % n for n in "PQ"}).make().record()
-        whole = self.shards("unknown", "--base", self.suite.snapshot)
+        options = "--base", self.suite.snapshot, "--all"
+        whole = self.shards("", *options)
         self.assertEqual(len(whole[0] + whole[1]), 9)
         self.suite.clean().configure().compile("--target", "P").export()
-        for before, after in zip(whole, self.shards("unknown", "--base", self.suite.snapshot)):
+        for before, after in zip(whole, self.shards("", *options)):
             self.assertEqual(after, [name for name in before if name[0] != "Q"] + ["Q_NOT_BUILT"])

@@ -93,9 +93,6 @@ class Commands(ProjectCase):
             "generator.c": "Generated",
             "deep.h": "Depfile Direct",
             "only.h": "Depfile",
-            "table.h": "Byproduct Direct",
-            "stage.h": "Direct Staged",
-            "tool.c": "CopiedTool",
             "parts/one.h": "Direct Globbed",
             "shared.c": "ByTarget Preloaded",
             "known.c": "Host",
@@ -115,13 +112,15 @@ class Commands(ProjectCase):
     def test_a_flag_outranks_an_ignore_rule(self):
         self.assert_selects(self.shapes, "ld/exports.map", "Scripted", "--ignore", "ld/")
 
-    def test_products_with_no_known_user_run_everything(self):
-        self.assert_falls_back(self.shapes, "stray.c", "NO_KNOWN_USER")
-        self.assert_falls_back(self.shapes, "stray.c", "NO_KNOWN_USER", "--ignore", "../build/")
-        self.assert_falls_back(self.shapes, "orphan.in", "UNKNOWN_PATH")
+    def test_a_change_that_reaches_a_command_which_makes_data_runs_everything(self):
+        for changed in ("table.h", "stage.h", "tool.c", "orphan.in"):
+            with self.subTest(changed):
+                self.assert_falls_back(
+                    self.shapes, changed, "NO_KNOWN_USER", "--ignore", "../build/"
+                )
         rules = self.shapes.top / "rules"
-        rules.write_text("reads Host ../build/libstray.so\n")
-        self.assert_selects(self.shapes, "stray.c", "Host", "--rules", rules)
+        rules.write_text("reads Host ../build/orphan.dat\n")
+        self.assert_selects(self.shapes, "orphan.in", "Host", "--rules", rules)
 
     def test_a_generated_file_that_is_out_of_date_runs_everything(self):
         path = self.shapes.root / "made.in"
@@ -165,7 +164,7 @@ function(by_keyword)
   cmake_parse_arguments(ARG "" "FILE;OTHER" "" ${ARGN})
   file(READ ${ARG_FILE} text)
 endfunction()
-by_keyword(FILE keyword.h OTHER free.h)
+by_keyword(FILE keyword.h)
 file(GLOB found RELATIVE ${CMAKE_SOURCE_DIR} glob*.h)
 foreach(item IN LISTS found)
   file(READ ${CMAKE_SOURCE_DIR}/${item} text)
@@ -183,7 +182,7 @@ function(stage directory)
 endfunction()
 stage(tree)
 file(COPY ${CMAKE_SOURCE_DIR}/ DESTINATION data FILES_MATCHING PATTERN "*.dat")
-set(reused free.h)
+set(unread free.h)
 set(reused traced.h)
 file(COPY ${reused} DESTINATION include)
 unit(Copy copy.c)
@@ -208,7 +207,7 @@ class ScriptReads(ProjectCase):
                 self.assert_falls_back(project, f"{name}.h", "CONFIGURE_INPUT")
         self.assert_falls_back(project, "a.dat", "CONFIGURE_INPUT", "--ignore", "*.dat")
         self.assert_selects(project, "free.h", "Direct")
-        self.assert_selects(project, "traced.h", "Copy Direct")
+        self.assert_falls_back(project, "traced.h", "CONFIGURE_INPUT")
 
 
 class BlindSpots(ProjectCase):

@@ -112,7 +112,7 @@ class CommandLine(ProjectCase):
         self.assertEqual(path.read_text(), "src/beta.cpp\n")
 
     def test_a_bug_is_one_line_and_skips_nothing(self):
-        with mock.patch.object(diff2test, "decide", side_effect=KeyError("planted")):
+        with mock.patch.object(diff2test, "judge", side_effect=KeyError("planted")):
             done = self.basic.ask("analyze", "--format", "exclude", stdin="src/beta.cpp")
             verbose = self.basic.ask("analyze", "--verbose", stdin="src/beta.cpp")
         self.assertEqual((done.code, done.out, done.err.count("\n")), (70, "", 1))

@@ -101,7 +101,7 @@ class Prepare(FunctionsCase):
 class Reports(FunctionsCase):
     def test_the_function_is_named_and_so_is_one_that_no_test_entered(self):
         project = self.kit(root="the sources", build="a build", recording='rec: "1"')
-        self.assertIn("recorded the functions of 3 tests\n", project.take())
+        self.assertIn("3 by function\n", project.take())
         answer = project.edit("src/kit.c", "7", "8").after("a + b", "b + a + 1")
         self.assertEqual((answer["selected"], answer["reasons"]), (["add"], []))
         chain = [link["text"] for link in answer["explanations"]["add"]]
@@ -122,7 +122,7 @@ class Reports(FunctionsCase):
         first = project.snapshot.read_bytes()
         project.start().run_tests("-j3")
         self.assertEqual((project.finish().code, project.snapshot.read_bytes()), (0, first))
-        self.assertEqual(project.base.encode(), first)
+        self.assertEqual(diff2test.encode_snapshot(project.base), first)
 
 
 class Fallbacks(FunctionsCase):
@@ -170,7 +170,7 @@ class Fallbacks(FunctionsCase):
         with mock.patch.dict(diff2test.MACHINE_NAMES, clear=True):
             ran = project.start().run_tests()
         self.assertIn("for x86-64 or AArch64 Linux, so only files are recorded", ran.stderr)
-        self.assertIn("observed 3 of 3 tests", project.finish().err)
+        self.assertIn("3 observed", project.finish().err)
         self.assertEqual(project.after("a + b", "a - b")["selected"], ["add", "negate"])
 
     def test_missing_section_flags(self):
@@ -184,7 +184,7 @@ class Fallbacks(FunctionsCase):
         ran = project.run_tests()
         self.assertEqual(ran.returncode, 0)
         self.assertIn("only files are recorded", ran.stderr)
-        self.assertIn("observed 3 of 3 tests", project.finish().err)
+        self.assertIn("3 observed", project.finish().err)
         self.assert_whole(project.after("a + b", "a - b"), "NOT_RECORDED", "add, negate")
 
     def test_marks_that_are_lost(self):
@@ -250,7 +250,7 @@ int main(int argc, char **argv) {
                 said = project.write({"cases.c": self.HOSTILE}).take(
                     *cross, f"-DCMAKE_C_FLAGS={flags}"
                 )
-                self.assertIn("recorded the functions of 3 tests", said)
+                self.assertIn("3 by function", said)
                 self.assertEqual(project.after("a + b", "a - b")["selected"], ["add"])
 
     def test_a_project_with_no_c_compiler(self):

@@ -70,8 +70,20 @@ class Recorded(Project):
         ran = self.start().run_tests(*options, **env)
         assert ran.returncode == 0, ran.stdout + ran.stderr
         done = self.finish()
-        assert done.code == 0 and not self.base.unobserved and self.base.observations, done.err
+        assert done.code == 0 and not (self.base.unobserved or self.base.failed), done.err
+        assert self.observed, done.err
         return self
+
+    @property
+    def observed(self):
+        """By the name of each test with a recorded pass, its questions."""
+        base = self.base
+        found = {}
+        for question in base.facts:
+            passes = base.facts.passes(question) & base.at_level(diff2test.BY_RECORDING)
+            for test in base.tests_of(passes):
+                found.setdefault(diff2test.name_of(test), set()).add(question)
+        return found
 
     @property
     def base(self):
@@ -113,7 +125,7 @@ class RunScript(RecordingCase):
             add_test(NAME Cleanup COMMAND rm -rf out)
             set_tests_properties(Cleanup PROPERTIES FIXTURES_CLEANUP f)
         """
-        self.assertIn("<test>Cleanup", self.recorded(script).make().observe().base.observations)
+        self.assertIn("Cleanup", self.recorded(script).make().observe().observed)
 
     def test_options_exit_status_and_the_report(self):
         project = self.recorded(READERS + 'script(Fails "exit 3")\nscript(Git "cat .git/HEAD")')
@@ -125,8 +137,9 @@ class RunScript(RecordingCase):
         self.assertEqual(
             project.finish().err.splitlines()[1:],
             [
-                "diff2test: observed 2 of 5 tests",
-                "diff2test: Fails, Two will always run: it did not pass, or did not run",
+                "diff2test: 2 of 5 tests have a pass: 2 observed, 0 by function",
+                "diff2test: Fails will always run: it did not pass",
+                f"diff2test: Two will always run: {diff2test.NOT_PROVED}",
                 "diff2test: Git will always run: it read below .git, which differs for each commit",
             ],
         )
@@ -141,8 +154,8 @@ class RunScript(RecordingCase):
         project.compile("--config", "Release").export("-C", "Release")
         which = "--configuration", "Release"
         self.assertEqual(project.start(*which).run_tests().returncode, 0)
-        self.assertIn("observed 3 of 3 tests", project.finish(*which).err)
-        self.assertIn("<build>/Release/Bystander", project.base.observations["<test>Bystander"])
+        self.assertIn("3 observed", project.finish(*which).err)
+        self.assertIn("<build>/Release/Bystander", project.observed["Bystander"])
         self.assert_edit_runs(project, "tests/one.expected", "One", *which)
 
     def test_without_a_usable_strace_the_tests_run_and_the_snapshot_is_a_plain_one(self):
@@ -156,7 +169,7 @@ class RunScript(RecordingCase):
                 ran = project.start().run_tests(PATH=str(tools))
                 self.assertEqual((ran.returncode, ran.stdout.count("Passed")), (0, 3))
                 self.assertIn("strace is missing or cannot trace here", ran.stderr)
-                self.assertIn("observed 0 of 3 tests, as strace could not", project.finish().err)
+                self.assertIn("strace could not trace the tests", project.finish().err)
                 answer = self.assert_runs(project, "bystander.c", "One Two")
                 self.assertEqual({reason["code"] for reason in answer["reasons"]}, {"SCRIPT_TEST"})
                 untraced = project.snapshot.read_bytes()
@@ -170,7 +183,7 @@ class RunScript(RecordingCase):
         ran = project.start().run_tests()
         self.assertEqual(ran.returncode, 0, ran.stdout)
         self.assertIn("a plain run decides", ran.stderr)
-        self.assertIn("observed 1 of 1 test", project.finish().err)
+        self.assertIn("1 observed", project.finish().err)
 
     def test_a_leaked_daemon_does_not_hang_it(self):
         leak = 'script(Leaks "(cat README; exec sleep 150) </dev/null >/dev/null 2>&1 &")'
@@ -232,16 +245,17 @@ class Snapshots(RecordingCase):
         project = self.recorded(script).make()
         before = project.record().base
         after = project.observe().base
-        self.assertEqual((after.sources, after.products), (before.sources, before.products))
+        left = {node for node in after.files if after.files[node] != before.files.get(node)}
+        self.assertEqual(left, {"out.log", "<build>/out.bin"})
         project.write(DATA)
-        self.assert_edit_runs(project, "tests/one.expected", "")
+        self.assert_edit_runs(project, "tests/one.expected", "Messy")  # It would list them now.
         (project.root / "out.log").unlink()
         self.assert_edit_runs(project.clean().make(), "tests/one.expected", "")
 
     def test_a_recording_inside_the_checkout(self):
         project = self.recorded(READERS + 'script(Lists "ls")', recording="src/rec")
         base = project.make().observe().observe().base
-        self.assertEqual([node for node in base.sources if node.startswith("rec/")], [])
+        self.assertEqual([node for node in base.files if node.startswith("rec/")], [])
         self.assert_edit_runs(project, "tests/one.expected", "One")
         shutil.rmtree(project.recording)
         self.assert_edit_runs(project, "tests/one.expected", "One")
@@ -336,7 +350,7 @@ class Selection(RecordingCase):
         answer = project.analyze("tool.c", *early)
         self.assertEqual((answer["exit_code"], answer["skipped"][:1]), (0, ["Bystander"]))
         self.assertIn("Tool", answer["selected"])
-        self.assert_falls_back(project.write({"new.txt": ""}), "new.txt", "UNKNOWN_PATH", *early)
+        self.assert_falls_back(project.write({"new.txt": ""}), "new.txt", "NOT_BUILT", *early)
         (project.root / "new.txt").unlink()
         self.assert_runs(project.compile("--target", "tool").export(), "tool.c", "Tool")
 
@@ -367,7 +381,7 @@ class Selection(RecordingCase):
             set_tests_properties(Stop PROPERTIES FIXTURES_CLEANUP server)
         """
         project = self.recorded(script, {"server.py": SERVER}).make().observe()
-        self.assertIn("README", project.base.observations["<test>Client"])
+        self.assertIn("README", project.observed["Client"])
         self.assert_edit_runs(project, "README", "Client Start Stop")
         self.assert_edit_runs(project, "tests/one.expected", "")
 
@@ -398,4 +412,4 @@ class Selection(RecordingCase):
         script = f'script(Threads "{sys.executable} -I -S t.py")'
         project = self.recorded(READERS + script, {"t.py": code}).make()
         project.start().run_tests()
-        self.assertIn("observed 3 of 4 tests", project.finish().err)
+        self.assertIn("3 of 4 tests have a pass", project.finish().err)

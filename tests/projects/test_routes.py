@@ -47,11 +47,12 @@ class Routes(ProjectCase):
                 self.tree.record()
 
     def test_a_link_to_a_directory_that_goes_or_leads_elsewhere(self):
-        link, options = self.tree.root / "tree/now", (*self.base, "--before-build")
+        link = self.tree.root / "tree/now"
         link.unlink()
-        self.assert_selects(self.tree.clean().configure(), "", "Argument Header Literal", *options)
         link.symlink_to("new")
-        self.assert_selects(self.tree, "", "Argument Header Literal", *options)
+        self.assert_falls_back(
+            self.tree.clean().configure(), "", "NOT_BUILT", *self.base, "--before-build"
+        )
         self.assert_selects(self.tree.make(), "", "Argument Literal", *self.base)
 
 

@@ -20,11 +20,10 @@ class Bytes(ProjectCase):
         project.edit("src/core.cpp", "value * value", "value * 3").compile()
         for changed in ("src/core.cpp", "include/core.hpp"):  # named or not
             self.assert_selects(project, changed, "BetaTest CoreTest", *base)
-        project.write({"notes.txt": ""})
-        self.assert_selects(project, "src/core.cpp", "BetaTest CoreTest", *base)
-        self.assert_falls_back(project, "notes.txt", "UNKNOWN_PATH", *base)
-        # A path that joins an empty list must not shrink the selection.
         self.assert_selects(project, "", "BetaTest CoreTest", "--allow-empty", *base)
+        project.write({"notes.txt": ""})
+        for changed in ("notes.txt", "src/core.cpp"):
+            self.assert_falls_back(project, changed, "UNKNOWN_PATH", *base)
 
     def test_new_flags_that_are_not_built_yet_are_not_taken_for_the_same(self):
         project = self.project().make().record()
@@ -44,7 +43,7 @@ add_executable(idle idle.c)
 unit(Flag flag.c)
 target_compile_definitions(Flag PRIVATE FLAG=1)
 add_test(NAME Property COMMAND idle)
-unit(PostBuild idle.c)
+unit(PostBuild idle.c post.c)
 add_custom_command(TARGET PostBuild POST_BUILD COMMAND touch post.dat)
 add_test(NAME Setup COMMAND idle)
 add_test(NAME LostSetup COMMAND idle)
@@ -88,24 +87,27 @@ FILES = {
     "shadowed.c": "int value =\n#include <value.inc>\n;\n" + PASSING,
     "second/value.inc": "1\n",
     "old.c": PASSING,
+    "post.c": 'char *post = "post.dat";\n',
     "v1/x.txt": "1",
     "v2/x.txt": "2",
     "v3/y.txt": "3",
     "literal.c": 'char *path = "lost/y.txt";\n' + PASSING,
 }
 ADDED = {
-    "new.c": PASSING,
+    "new.c": "int more = 1;\n" + PASSING,
     "added.h": 'char *t = "./tool";\n',
     "added.c": '#include "added.h"\n' + PASSING,
 }
 CHANGED = "CMakeLists.txt\nold.c\n" + "\n".join(ADDED)
 AFFECTED = """Added Configured Flag LostCopy LostData LostDirectory LostHome LostSetup PostBuild
     Property Renamed Shadowed Staged"""
+# Without these, the data in the build that comes and goes would run every test.
+RULES = "ignore ../build/*.dat ../build/*.txt ../build/*/* ../build/scratch ../build/home"
 
 
 class Edits(ProjectCase):
     def test_each_cmake_edit_selects_its_own_test(self):
-        project = self.project(BEFORE, FILES).make().record()
+        project = self.project(BEFORE, {**FILES, ".diff2test": RULES}).make().record()
         base = "--base", project.snapshot
         project.append("CMakeLists.txt", "# a comment").make()
         self.assert_selects(project, "CMakeLists.txt", "", *base)
@@ -113,15 +115,22 @@ class Edits(ProjectCase):
             project.edit("CMakeLists.txt", old, new)
         (project.root / "old.c").unlink()
         project.write(ADDED).clean().configure()
-        answer = self.assert_selects(project, CHANGED, AFFECTED, *base, "--before-build")
-        self.assertLessEqual({"Added", "stage", "tool"}, set(answer["targets"]))
-        self.assertNotIn("Bystander", answer["targets"])
-        self.assert_falls_back(project.export(), CHANGED, "NOT_BUILT", *base)
-        project.compile("--target", *answer["targets"]).export()
-        self.assertFalse((project.build / "Bystander").exists())
-        copied_again = AFFECTED.replace("LostCopy", "")  # Its target was among those built.
-        self.assert_selects(project, CHANGED, copied_again, *base)
+        answer = self.assert_falls_back(project, CHANGED, "NOT_BUILT", *base, "--before-build")
+        self.assertEqual(answer["targets"], ["all"])
         self.assert_selects(project.clean().make(), CHANGED, AFFECTED, *base)
+
+    def test_only_the_targets_of_the_selected_tests_need_to_be_built(self):
+        project = self.project().make().record()
+        options = "--base", project.snapshot, "--no-diff"
+        project.edit("src/beta.cpp", "square", "twice").clean().configure()
+        answer = self.assert_selects(project, "", "BetaTest", *options, "--before-build")
+        self.assertEqual(answer["targets"], ["beta_test"])
+        self.assert_falls_back(project.export(), "", "NOT_BUILT", *options)
+        self.assert_selects(
+            project.compile("--target", "beta_test").export(), "", "BetaTest", *options
+        )
+        project.configure("-DCMAKE_CXX_FLAGS=-O1")
+        self.assert_falls_back(project, "", "NOT_BUILT", *options, "--before-build")
 
     def test_it_works_from_another_directory(self):
         old, new = self.project().make().record(), self.project(root="other/place")
@@ -136,7 +145,6 @@ class EditsUnderMake(Edits):
 class LooseEnds(ProjectCase):
     def test_what_no_test_is_known_to_use_runs_everything(self):
         script = """
-            add_library(plugin MODULE bystander.c)
             configure_file(data.in data.txt)
             file(GLOB cases cases/*)
             file(COPY ${cases} DESTINATION cases)
@@ -154,31 +162,20 @@ class LooseEnds(ProjectCase):
         base, script = ("--base", project.snapshot), "CMakeLists.txt"
         for changed, edit in [
             ("data.in", lambda: project.write({"data.in": "2"})),
-            ("cases/one.md", lambda: project.write({"cases/one.md": "2"})),
             ("cases/two", lambda: project.write({"cases/two": ""})),
-            (script, lambda: project.edit(script, "add_library(plugin", "set(gone")),
+            (script, lambda: project.edit(script, "configure_file(data", "set(gone")),
         ]:
             with self.subTest(changed):
                 self.assert_falls_back(after(edit), changed, "NO_KNOWN_USER", *base)
         after(lambda: project.edit(script, "MODE} 1", "MODE} 2"))
         self.assert_falls_back(project, script, "SETUP_CHANGED", *base)
 
-    def test_a_command_that_reads_a_changed_file_selects_though_its_output_is_the_same(self):
-        script = """
-            add_custom_command(OUTPUT made.c DEPENDS vectors.data
-              COMMAND ${CMAKE_COMMAND} -E copy ${CMAKE_SOURCE_DIR}/bystander.c made.c)
-            unit(Suite made.c)
-        """
-        project = self.project(script, {"vectors.data": "1"}).make().record()
-        project.write({"vectors.data": "2"}).compile()
-        self.assert_selects(project, "vectors.data", "Suite", "--base", project.snapshot)
-
-    def test_before_the_build_only_an_included_new_header_is_accounted_for(self):
+    def test_before_the_build_a_new_file_runs_everything_unless_it_is_ignored(self):
         project = self.project().make().record().write({"include/new.hpp": "\n"})
         early = "--base", project.snapshot, "--before-build"
-        self.assert_falls_back(project, "include/new.hpp", "UNKNOWN_PATH", *early)
-        project.append("src/beta.cpp", '#include "new.hpp"')
-        self.assert_selects(project, "include/new.hpp\nsrc/beta.cpp", "BetaTest", *early)
+        self.assert_falls_back(project, "include/new.hpp", "NOT_BUILT", *early)
+        (project.root / "include/new.hpp").rename(project.root / "new.md")
+        self.assert_selects(project, "new.md", "", *early, "--ignore", "*.md")
 
     def test_a_half_built_target_does_not_take_the_evidence_of_the_base(self):
         project = self.project().make().record()
@@ -193,15 +190,6 @@ class LooseEnds(ProjectCase):
         self.assert_selects(project, "CMakeLists.txt", "", "--base", project.snapshot)
         project.clean().make()
         self.assert_selects(project, "CMakeLists.txt", "", "--base", project.snapshot)
-
-    def test_a_new_header_above_the_checkout_hides_another(self):
-        files = {"user.c": "#include <v.h>\n" + PASSING, "../second/v.h": "\n"}
-        script = "include_directories(../first ../second)\nunit(User user.c)"
-        project = self.project(script, files, root="repo/app")
-        (project.top / "repo/.git").mkdir()
-        project.make().record().write({"../first/v.h": "\n"}).compile()
-        options = "--base", project.snapshot, "--ignore", "../first/"
-        self.assert_selects(project, "first/v.h", "User", *options)
 
     def test_a_script_outside_the_grammar_is_given_up_on(self):
         script = (
@@ -268,18 +256,6 @@ class Backdated(ProjectCase):
             self.assert_falls_back(tree.compile(), "inc/v.h", "BUILD_STALE", *options)
 
 
-class Strays(ProjectCase):
-    def test_a_path_that_joins_an_empty_list_never_shrinks_the_selection(self):
-        files = {"reader.c": 'char *path = "input.dat";\n' + PASSING, "left.log": ""}
-        project = self.project("unit(Reader reader.c)", files)
-        project.make().record().write({"stray.txt": "", "input.dat": ""})
-        (project.root / "left.log").unlink()
-        options = "--base", project.snapshot, "--allow-empty", "--ignore", "*.md"
-        for changed in ("", "a.md", "bystander.c"):
-            self.assert_selects(project, changed, "Reader", *options)
-        self.assert_falls_back(project, "stray.txt", "UNKNOWN_PATH", *options)
-
-
 class File(ProjectCase):
     @classmethod
     def setUpClass(cls):
@@ -291,7 +267,7 @@ class File(ProjectCase):
         for cause, data in {
             "truncated": self.data[:-9],
             "altered": self.data.replace(b"alpha.cpp", b"alpha.cxx"),
-            "newer diff2test": self.data.replace(b": 1,", b": 2,", 1),
+            "newer diff2test": self.data.replace(b": 2,", b": 3,", 1),
             "not a diff2test snapshot": b"{}",
         }.items():
             path.write_bytes(data)
@@ -335,6 +311,6 @@ class File(ProjectCase):
         results, base = top / "run.xml", top / "snapshot"
         self.basic.ctest("-E", "AlphaTest", "--output-junit", results)
         done = self.basic.ask("snapshot", "--junit", results, "--output", base)
-        self.assertIn("AlphaTest will always run: it did not pass", done.err)
+        self.assertIn("AlphaTest will always run: it did not run", done.err)
         answer = self.assert_selects(self.basic, "src/core.cpp", "AlphaTest", "--base", base)
         self.assertEqual([reason["code"] for reason in answer["reasons"]], ["FAILED_AT_BASE"])

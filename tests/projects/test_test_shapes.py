@@ -56,41 +56,45 @@ FILES = {
     **dict.fromkeys(["unbuilt.c", "data/sample.c", "sub/twice.c"], PASSING),
     "sub/CMakeLists.txt": "add_executable(twice twice.c)\nadd_test(NAME Twice COMMAND twice)\n",
     "literal.c": 'const char *command = "../x/spawned --quiet";\n' + PASSING,
-    "shell.c": '#include <stdlib.h>\nint run(void) { return system("spawned now"); }\n' + PASSING,
-    "comment.c": '/* see "./spawned" */ const char *text = "spawned twice";\n' + PASSING,
+    "shell.c": '#include <stdlib.h>\nint run(void) { return system("./sp*d"); }\n' + PASSING,
+    "comment.c": '/* see "./spawned" */ const char *text = "spawn once";\n' + PASSING,
 }
 
 
 class Shapes(ProjectCase):
+    """Shell can start a program, and so any program's change selects it."""
+
     @classmethod
     def setUpClass(cls):
         cls.shapes = Project(scratch(cls.addClassCleanup), cls.generator)
         cls.shapes.describe(SCRIPT, FILES).make()
 
     def test_launchers_follow_the_real_program(self):
-        self.assert_selects(self.shapes, "wrapped.c", "Chdir Nested OldStyle")
+        self.assert_selects(self.shapes, "wrapped.c", "Chdir Nested OldStyle Shell")
 
     def test_a_tool_reaches_whoever_names_it(self):
-        self.assert_selects(self.shapes, "tool.c", "Argument Definition Environment Required")
-        self.assert_selects(self.shapes, "named.c", "BareName")
+        self.assert_selects(self.shapes, "tool.c", "Argument Definition Environment Required Shell")
+        self.assert_selects(self.shapes, "named.c", "BareName Shell")
         self.assert_selects(self.shapes, "spawned.c", "Literal Shell")
 
     def test_a_source_is_also_data(self):
-        self.assert_selects(self.shapes, "data/sample.c", "Compiled Directory Pattern Stem")
+        self.assert_selects(self.shapes, "data/sample.c", "Compiled Directory Pattern Shell Stem")
 
     def test_a_mention_accounts_for_nothing(self):
         self.assert_falls_back(self.shapes, "data/other.txt", "UNKNOWN_PATH")
-        self.assert_selects(self.shapes, "data/other.txt", "Directory", "--ignore", "*.txt")
+        self.assert_selects(
+            self.shapes, "data/other.txt", "Directory Pattern WorkingDirectory", "--ignore", "*.txt"
+        )
 
     def test_fixtures_and_depends_work_both_ways(self):
-        self.assert_selects(self.shapes, "writer.c", "After Cleanup OtherUser Setup User")
-        self.assert_selects(self.shapes, "reader.c", "After Cleanup Setup User")
+        self.assert_selects(self.shapes, "writer.c", "After Cleanup OtherUser Setup Shell User")
+        self.assert_selects(self.shapes, "reader.c", "After Cleanup Setup Shell User")
 
     def test_a_name_is_skipped_only_if_all_its_tests_are(self):
-        self.assert_selects(self.shapes, "sub/twice.c", "Twice")
+        self.assert_selects(self.shapes, "sub/twice.c", "Shell Twice")
 
     def test_an_unbuilt_target_that_nothing_runs_needs_no_evidence(self):
-        self.assert_selects(self.shapes, "unbuilt.c", "")
+        self.assert_selects(self.shapes, "unbuilt.c", "Word")
 
 
 class ShapesUnderMake(Shapes):
@@ -184,9 +188,7 @@ class Discovery(ProjectCase):
         self.assert_falls_back(project, "pre.cpp", "CATALOGUE_STALE")
         early = "--base", project.snapshot, "--before-build"
         answer = project.clean().configure().analyze("pre.cpp", *early)
-        self.assertEqual(
-            (answer["targets"], answer["selected"]), (["pre"], ["Pre.One", "pre_NOT_BUILT"])
-        )
+        self.assertEqual((answer["targets"], answer["selected"]), (["pre"], ["pre_NOT_BUILT"]))
 
 
 class RecentCMake(ProjectCase):

@@ -264,8 +264,10 @@ class Tree:
         return self.target(name, **fields).test(name)
 
     def run(self, *paths, base=None, ledger=b"", with_digests=False, **options):
-        disk, options = self.disk(), make_options(**options)
-        files = d.Files(disk, d.find_roots(disk, options), base.sources if base else None)
+        disk = self.disk()
+        options = make_options(**options)
+        files = d.Files(disk, d.find_roots(disk, options))
+        files.recorded = base.files if base else None
         model = HandModel(files, self)
         project = d.Project(
             options=options,
@@ -282,19 +284,13 @@ class Tree:
 
     def read_project(self, **options):
         """Unlike `run`, this goes by the files alone."""
-        return d.read_project(self.disk(), make_options(**options))
+        found = d.Findings()
+        return d.read_project(self.disk(), make_options(**options), found), found
 
-    def snapshot(self):
-        taken = d.take_snapshot(self.run(with_digests=True).analysis.evidence, None)
-        return d.parse_snapshot(taken.encode())
-
-    def recorded(self, observations, **fields):
-        """A snapshot in which each user, such as `<test>A`, found some nodes as they are now."""
-        run, base = self.run(with_digests=True), filled(self.snapshot(), **fields)
-        states = d.States(run.project, run.build, base.litter)
-        base.observations = {user: frozenset(nodes) for user, nodes in observations.items()}
-        base.states = {node: states.of[node] for nodes in observations.values() for node in nodes}
-        return base
+    def snapshot(self, base=None):
+        """One in which every test has passed, without a recording."""
+        evidence = self.run(base=base, with_digests=True).evidence
+        return d.parse_snapshot(d.encode_snapshot(d.SnapshotMaker(evidence, None, None).make()))
 
     def trace(self, log):
         """The tracer, after it has followed a log of strace through this tree."""
@@ -308,102 +304,34 @@ def make_options(**options):
     return d.Options(root=CHECKOUT, build=BUILD, **options)
 
 
-class Stage(NamedTuple):
-    value: object
-    found: d.Findings
-
-
 class Run:
-    """What each stage makes of one change."""
+    """What each stage makes of one change. `found` has the doubts of those that have run."""
 
     def __init__(self, project, paths):
-        self.project, self.paths = project, paths
+        self.project = project
+        self.paths = paths
+        self.found = d.Findings()
 
     @cached_property
-    def check_build(self):
-        return Stage(*d.check_build(self.project, self.project.plan))
-
-    @property
     def build(self):
-        return self.check_build.value
+        return d.BuildChecker(self.project, self.project.plan, self.found).check()
 
     @cached_property
-    def check_records(self):
-        return Stage(None, d.check_records(self.build))
+    def suite(self):
+        return d.resolve_tests(self.project, self.build, self.found)
 
     @cached_property
-    def resolve_tests(self):
-        return Stage(*d.resolve_tests(self.project, self.build))
-
-    @cached_property
-    def place_change(self):
-        return Stage(*d.place_change(self.project, self.build, self.paths))
-
-    @cached_property
-    def compare_functions(self):
-        return Stage(*d.compare_functions(self.project, self.build))
-
-    @cached_property
-    def check_observations(self):
-        suite, listed = self.resolve_tests.value, self.place_change.value.listed
-        return Stage(*d.check_observations(self.project, self.build, suite, listed, {}))
-
-    @cached_property
-    def finder(self):
-        return d.Finder(self.project, self.build, self.place_change.value.files)
-
-    @cached_property
-    def abilities(self):
-        return d.Abilities(self.project, self.build)
-
-    @cached_property
-    def infer_outputs(self):
-        return Stage(*d.infer_outputs(self.build, self.finder))
-
-    @cached_property
-    def find_mentions(self):
-        suite, outputs = self.resolve_tests.value, self.infer_outputs.value
-        return Stage(*d.find_mentions(self.project, self.build, suite, outputs, self.finder, True))
-
-    @cached_property
-    def compare(self):
-        suite, change = self.resolve_tests.value, self.place_change.value
-        return Stage(*d.compare(self.project, self.build, suite, change, self.find_mentions.value))
-
-    @cached_property
-    def analysis(self):
-        """The whole run, as the product chains it."""
-        read = d.Findings("read_project"), d.Findings("read_changes")
-        return d.examine(self.project, self.paths, *read)
-
-    @property
-    def account(self):
-        return Stage(None, self.analysis.rulings)
+    def evidence(self):
+        return d.Evidence(self.project, self.project.plan, self.paths, self.found)
 
     @property
     def verdict(self):
-        return self.decide()
-
-    def decide(self, **parts):
-        """The verdict, with some parts of the analysis replaced."""
-        return d.decide(self.analysis._replace(**parts))
+        return d.Verdict(d.examine(self.project, self.paths, self.found))
 
 
-def declared(found):
-    """By node, the inputs that the build rules give it."""
-    inputs = {}
-    for node, sources in found.declared:
-        if sources:
-            inputs.setdefault(node, set()).update(sources)
-    return inputs
-
-
-def evidence(found):
-    return {(edge.source, edge.node) for edge in found.edges if not edge.is_guess}
-
-
-def guesses(found):
-    return {(edge.source, edge.node) for edge in found.edges if edge.is_guess}
+def edges(*relations):
+    """By each node that has any, its edges in all of the relations."""
+    return {node: set(others) for node, others in d.merged(*relations).items() if others}
 
 
 def doubts(found):

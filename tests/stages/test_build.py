@@ -1,9 +1,9 @@
-"""`check_build` and `check_records`: the edges of the rules, and that each is whole and fresh."""
+"""`BuildChecker` and `check_records`: the edges of the rules, and that each is whole and fresh."""
 
 import struct
 import unittest
 
-from stages.by_hand import COMPILED, LATER, Tree, declared, doubts
+from stages.by_hand import COMPILED, LATER, Tree, doubts, edges
 
 # isort: split
 import diff2test
@@ -21,13 +21,22 @@ def generated(line="generate"):
 
 
 def doubted(tree, **options):
-    return doubts(tree.run(**options).check_build.found)
+    run = tree.run(**options)
+    assert run.build
+    return doubts(run.found)
+
+
+def declared(tree):
+    build = tree.run().build
+    return edges(build.inputs, build.uses)
 
 
 class Edges(unittest.TestCase):
     def test_code_goes_from_source_to_object_to_artifact(self):
         tree = Tree().target("s", "STATIC_LIBRARY").target("A", reads=["a.h"], links=["s"])
-        build, found = tree.run().check_build
+        run = tree.run()
+        build = run.build
+        found = run.found
         expected = {
             "<build>/s.o": {"s.c"},
             "<build>/libs.a": {"<build>/s.o"},
@@ -35,7 +44,7 @@ class Edges(unittest.TestCase):
             PROGRAM: {OBJECT, "<build>/libs.a"},
             "<target>A": {PROGRAM, "<target>s"},  # An archive does not feed its own target.
         }
-        self.assertEqual((declared(found), found.edges, found.doubts), (expected, [], []))
+        self.assertEqual((declared(tree), found.doubts), (expected, []))
         self.assertEqual(found.checked, {"<target>A", "<target>s", PROGRAM, "<build>/libs.a"})
         self.assertEqual(build.records.nodes, {"s.c", "A.c", "a.h"})
         self.assertEqual(
@@ -43,23 +52,21 @@ class Edges(unittest.TestCase):
         )
 
     def test_a_shared_library_also_travels_by_its_target(self):
-        found = (
-            Tree().target("s", "SHARED_LIBRARY").target("A", links=["s"]).run().check_build.found
+        uses = edges(Tree().target("s", "SHARED_LIBRARY").target("A", links=["s"]).run().build.uses)
+        self.assertEqual(
+            uses, {"<target>s": {"<build>/libs.so"}, "<target>A": {PROGRAM, "<target>s"}}
         )
-        self.assertEqual(declared(found)["<target>s"], {"<build>/libs.so"})
-        self.assertEqual(declared(found)["<target>A"], {PROGRAM, "<target>s"})
 
     def test_a_command_rests_on_its_inputs_and_its_tool(self):
         tree = program().command(OUTPUT, "A", needs=["made.in", PROGRAM]).alter(OUTPUT, time=LATER)
-        found = tree.run().check_build.found
-        self.assertEqual(declared(found)[STEP], {"made.in", PROGRAM, "<target>A"})
-        self.assertEqual(declared(found)[OUTPUT], {STEP})
-        self.assertEqual(declared(found)["<target>data"], {STEP, OUTPUT, "made.in"})
-        self.assertEqual((STEP in found.checked, found.doubts), (True, []))
+        self.assertEqual(declared(tree)[STEP], {"made.in", PROGRAM, "<target>A"})
+        self.assertEqual(declared(tree)[OUTPUT], {STEP})
+        self.assertEqual(declared(tree)["<target>data"], {STEP, OUTPUT, "made.in"})
+        self.assertEqual(doubted(tree), [])
 
     def test_an_output_that_is_compiled_travels_only_as_code(self):
-        found = generated().target("A", reads=[OUTPUT]).run().check_build.found
-        self.assertEqual(declared(found)["<target>data"], {STEP, "made.in"})
+        tree = generated().target("A", reads=[OUTPUT])
+        self.assertEqual(declared(tree)["<target>data"], {STEP, "made.in"})
 
 
 class Doubts(unittest.TestCase):
@@ -81,9 +88,7 @@ class Doubts(unittest.TestCase):
             with self.subTest(output):
                 tree = program()
                 del tree.rules[output]
-                found = tree.run().check_build.found
-                self.assertEqual(doubts(found), [("<target>A", "BUILD_FILES_UNUSABLE")])
-                self.assertEqual(found.checked, set())
+                self.assertEqual(doubted(tree), [("<target>A", "BUILD_FILES_UNUSABLE")])
 
     def test_a_source_whose_record_may_not_be_whole(self):
         self.assertEqual(doubted(program(languages={"A.c": "ASM"})), [])
@@ -94,13 +99,12 @@ class Doubts(unittest.TestCase):
     def test_a_target_that_is_not_built(self):
         tree = program()
         base = tree.snapshot()
-        tree.remove(OBJECT, PROGRAM).left_out.add("A")
+        tree.remove(OBJECT, PROGRAM)
+        self.assertEqual(doubted(tree, base=base), [])
+        self.assertEqual(tree.run(base=base).build.unbuilt, {"<target>A"})
+        self.assertIn((PROGRAM, "BUILD_STALE"), doubted(tree))
+        tree.left_out.add("A")
         self.assertEqual(doubted(tree), [("<target>A", "NEVER_BUILT")])
-        self.assertEqual(doubted(tree, base=tree.snapshot()), [("<sources>A", "NO_BASE_EVIDENCE")])
-        build, found = tree.run(base=base).check_build
-        self.assertEqual((build.unbuilt, found.doubts), ({"<sources>A"}, []))
-        self.assertEqual((build.records.nodes, build.base_records.nodes), (set(), {"A.c", "a.h"}))
-        self.assertEqual(declared(found)[OBJECT], {"A.c", "<sources>A"})
 
     def test_a_command_older_than_its_input_goes_by_the_log(self):
         for ran, codes in {True: [], False: ["BUILD_STALE"], None: ["STEP_UNVERIFIED"]}.items():
@@ -116,7 +120,8 @@ class Doubts(unittest.TestCase):
 
 class Records(unittest.TestCase):
     def stale(self, tree, **options):
-        found = tree.run(**options).check_records.found
+        found = diff2test.Findings()
+        diff2test.check_records(tree.run(**options).build, found)
         self.assertEqual(found.checked, {OBJECT, "<build>/B.o"})
         self.assertLessEqual({doubt.code for doubt in found.doubts}, {"BUILD_STALE"})
         return [doubt.node for doubt in found.doubts]

@@ -13,9 +13,9 @@ class Case(unittest.TestCase):
         self.tree = Tree().unit("A", reads=["inc/a.h"]).write("data/x").write("data/sub/y")
 
     def change(self, *paths, **options):
-        change, found = self.tree.run(*paths, **options).place_change
-        self.assertEqual(found.doubts, [])
-        return change
+        evidence = self.tree.run(*paths, **options).evidence
+        self.assertEqual(evidence.found.doubts, [])
+        return evidence.change
 
 
 class Paths(Case):
@@ -33,7 +33,7 @@ class Paths(Case):
             with self.subTest(path):
                 change = self.change(path)
                 self.assertEqual((set(change.listed), change.files), (nodes, nodes))
-                self.assertEqual((change.added, change.edited), (set(), set()))
+                self.assertEqual(change.differing, set())
 
     def test_a_directory_that_is_listed_as_a_file_may_have_been_a_link(self):
         change = self.change("data")
@@ -53,19 +53,18 @@ class Paths(Case):
         self.assertEqual(self.change("data/", own_files=["data/x"]).files, {"data/sub/y"})
 
     def test_paths_joined_on_one_line_are_doubted(self):
-        found = self.tree.run("A.c inc/a.h").place_change.found
+        found = self.tree.run("A.c inc/a.h").evidence.found
         self.assertEqual(doubts(found), [(SUITE, "CHANGES_UNREADABLE")])
         self.tree.write("A.c inc/a.h")
         self.assertEqual(self.change("A.c inc/a.h").files, {"A.c inc/a.h"})
 
 
 class AgainstABase(Case):
-    def test_an_edit_is_listed_unasked_and_what_came_or_went_is_a_stray(self):
+    def test_what_was_edited_came_or_went_is_listed_unasked(self):
         base = self.tree.snapshot()
         self.tree.write("inc/a.h", "new").write("stray").remove("data/x")
         change = self.change(base=base)
-        self.assertEqual(list(change.listed), ["inc/a.h"])
-        self.assertEqual((change.added, change.edited), ({"stray"}, {"inc/a.h", "data/x"}))
+        self.assertEqual(list(change.listed), ["data/x", "inc/a.h", "stray"])
         self.assertEqual(change.files, {"inc/a.h", "stray", "data/x"})
 
     def test_a_directory_stands_only_for_what_differs_in_it(self):
@@ -73,16 +72,15 @@ class AgainstABase(Case):
         self.tree.write("data/new").remove("data/x")
         self.assertEqual(set(self.change("data/", base=base).listed), {"data/new", "data/x"})
 
-    def test_what_the_tests_left_at_the_base_counts_only_if_it_is_listed(self):
+    def test_what_the_tests_left_is_no_change_if_it_is_gone_or_the_same(self):
         self.tree.write("run.log", time=LATER)
-        self.assertEqual(self.tree.snapshot().litter, set())  # No test has run yet.
         self.tree.write("<build>/Testing/Temporary/CTestCostData.txt", "a 1 0.1\n---\n", time=LATER)
         base = self.tree.snapshot()
-        self.tree.write("run.log", "again")
-        self.assertEqual(self.change(base=base).listed, {})
+        self.assertEqual(self.change(base=base).files, set())
+        self.tree.write("run.log", "other")
+        self.assertEqual(self.change(base=base).files, {"run.log"})
         self.tree.remove("run.log")
         self.assertEqual(self.change(base=base).files, set())
-        self.assertEqual(self.change("run.log", base=base).edited, {"run.log"})
 
     def test_a_directory_that_cannot_be_listed_must_be_ignored(self):
         base = self.tree.snapshot()

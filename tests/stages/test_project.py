@@ -16,7 +16,7 @@ from stages.by_hand import (
 )
 
 # isort: split
-from diff2test import SUITE, InputError, parse_changes, read_changes
+from diff2test import SUITE, Findings, InputError, encode_snapshot, parse_changes, read_changes
 
 REPLY = "<build>/.cmake/api/v1/reply"
 REPLIES = {
@@ -65,7 +65,7 @@ def configured(test="Smoke", command=("true",)):
     export = {"kind": "ctestInfo", "version": {"major": 1}, "tests": [row]}
     tree.write("<build>/CTestTestfile.cmake", f"add_test({test} {command[0]})", time=CONFIGURED)
     tree.write("<build>/ctest-info.json", json.dumps(export), time=EXPORTED)
-    return tree.write("base", snapshot(project="demo, Ninja").encode()).write("ledger")
+    return tree.write("base", encode_snapshot(snapshot(project="demo, Ninja"))).write("ledger")
 
 
 def read(tree):
@@ -75,7 +75,7 @@ def read(tree):
 class ReadProject(unittest.TestCase):
     def test_a_sound_project(self):
         project, found = read(configured().write(".diff2test", "ignore *.md"))
-        self.assertEqual((found.stage, found.doubts, found.warnings), ("read_project", [], []))
+        self.assertEqual((found.doubts, found.warnings), ([], []))
         self.assertEqual(list(project.model.targets), ["<target>data"])
         self.assertEqual(project.plan.makers["<build>/out.txt"].inputs, ["in.txt"])
         self.assertEqual([test.name for test in project.catalogue.tests], ["Smoke"])
@@ -88,15 +88,15 @@ class ReadProject(unittest.TestCase):
         self.assertFalse(configured().read_project()[0].plan.with_digests)
 
     def test_each_part_that_cannot_be_used(self):
-        other = snapshot(project="another, Ninja").encode()
+        other = encode_snapshot(snapshot(project="another, Ninja"))
         for node, fields, code, lacking in [
             (f"{REPLY}/data.json", {"data": b"{"}, "MODEL_UNUSABLE", "model plan"),
             ("CMakeLists.txt", {"time": LATER}, "MODEL_STALE", "model plan"),
             ("<build>/build.ninja", {"data": b""}, "BUILD_FILES_UNUSABLE", "plan"),
             ("<build>/ctest-info.json", {"data": b""}, "CATALOGUE_UNUSABLE", "plan catalogue"),
             ("<build>/CTestTestfile.cmake", {"time": LATER}, "CATALOGUE_STALE", "plan catalogue"),
-            ("base", {"data": b"{}"}, "SNAPSHOT_UNUSABLE", "plan base"),
-            ("base", {"data": other}, "SNAPSHOT_UNUSABLE", "plan base"),
+            ("base", {"data": b"{}"}, "SNAPSHOT_UNUSABLE", "base"),
+            ("base", {"data": other}, "SNAPSHOT_UNUSABLE", "base"),
             ("ledger", {"data": b"prose\n"}, "LEDGER_UNUSABLE", "ledger"),
         ]:
             with self.subTest(code):
@@ -129,5 +129,6 @@ class ReadChanges(unittest.TestCase):
             ({"all": True}, self.fail, [], ["ALL_REQUESTED"]),
         ]:
             with self.subTest(options=options, codes=codes):
-                listed, found = read_changes(make_options(**options), read_paths)
+                found = Findings()
+                listed = read_changes(make_options(**options), read_paths, found)
                 self.assertEqual((listed, doubts(found)), (paths, [(SUITE, c) for c in codes]))

@@ -3,16 +3,17 @@
 import json
 import unittest
 
-from stages.by_hand import BUILD, CHECKOUT, Tree, declared, doubts, evidence, guesses, snapshot
+from stages.by_hand import BUILD, CHECKOUT, Tree, doubts, edges, snapshot
 
 # isort: split
-from diff2test import SETTINGS, BadRules
+from diff2test import SETTINGS, BadRules, never_skipped, run_order
 
 PROGRAM = f"{BUILD}/A"
 
 
 def resolved(tree, **options):
-    return tree.run(**options).resolve_tests
+    run = tree.run(**options)
+    return run.suite, run.found
 
 
 class Programs(unittest.TestCase):
@@ -30,8 +31,8 @@ class Programs(unittest.TestCase):
                     Tree().target("A", launchers=[["emulator", "-q"]]).write("link", link=PROGRAM)
                 )
                 suite, found = resolved(tree.test("T", *command))
-                self.assertEqual(declared(found), {"<test>T": {"<target>A", SETTINGS}})
-                self.assertEqual((found.checked, found.doubts), ({"<test>T"}, []))
+                self.assertEqual(edges(suite.uses), {"<test>T": {"<target>A", SETTINGS}})
+                self.assertEqual(found.doubts, [])
                 self.assertEqual(suite.scripts, set())
 
     def test_all_else_is_a_script(self):
@@ -50,43 +51,43 @@ class Programs(unittest.TestCase):
         tree = Tree().target("A").test("A", DISABLED=True).test("S", "sh", DISABLED=True)
         suite, found = resolved(tree)
         self.assertEqual((suite.launches, found.doubts), ([], []))
-        self.assertEqual(guesses(found), {("<target>A", "<test>A")})
-        self.assertEqual(found.checked, {"<test>A", "<test>S"})
 
-    def test_the_tests_of_the_base_stand_in_for_a_placeholder(self):
-        tree = Tree().target("A").test("A_NOT_BUILT", "A_NOT_BUILT")
-        row = json.dumps(["A.one", ["<root <build>/>/A"], {"WORKING_DIRECTORY": "/"}])
-        suite, found = resolved(tree, base=snapshot(discovered={"<target>A": [row]}))
-        self.assertEqual((suite.stand_ins, found.doubts), ({"A.one"}, []))
-        expected = {
-            "<test>A.one": {"<target>A", SETTINGS},
-            "<test>A_NOT_BUILT": {"<target>A", "<test>A.one", SETTINGS},
-        }
-        self.assertEqual(declared(found), expected)
-        found = resolved(tree, base=snapshot()).found
-        self.assertEqual(doubts(found), [("<test>A_NOT_BUILT", "NO_BASE_EVIDENCE")])
+    def test_a_placeholder_uses_the_program_that_it_waits_for(self):
+        suite, found = resolved(Tree().target("A").test("A_NOT_BUILT", "A_NOT_BUILT"))
+        self.assertEqual(edges(suite.uses), {"<test>A_NOT_BUILT": {"<target>A", SETTINGS}})
+        self.assertEqual(found.doubts, [])
 
 
 class Order(unittest.TestCase):
     def test_a_fixture_leads_from_its_setup_through_its_users_to_its_cleanup(self):
         tree = Tree().target("A").test("Up", PROGRAM, FIXTURES_SETUP=["f"])
         tree.test("Use", PROGRAM, FIXTURES_REQUIRED=["f"])
-        suite, found = resolved(tree.test("Down", PROGRAM, FIXTURES_CLEANUP=["f"]))
-        chain = ["<test>Up", "<setup>f", "<test>Use", "<cleanup>f", "<test>Down"]
-        self.assertEqual(evidence(found), {*zip(chain, chain[1:]), ("<setup>f", "<test>Down")})
-        self.assertEqual(set(suite.needs["<test>Use"]), {"<setup>f", "<cleanup>f"})
+        ties = resolved(tree.test("Down", PROGRAM, FIXTURES_CLEANUP=["f"]))[0].ties
+        up, use, down = "<test>Up", "<test>Use", "<test>Down"
+        self.assertEqual(edges(ties.followers), {up: {use, down}, use: {down}})
+        self.assertEqual(set(ties.needs[use]), {up, down})
 
-    def test_depends_counts_only_for_tests_that_exist(self):
-        suite, found = resolved(Tree().unit("A").test("B", PROGRAM, DEPENDS=["A", "Absent"]))
-        self.assertEqual(evidence(found), {("<test>A", "<test>B")})
-        self.assertEqual(suite.needs, {"<test>B": ["<test>A"]})
+    def test_depends_ties_only_tests_that_exist(self):
+        ties = resolved(Tree().unit("A").test("B", PROGRAM, DEPENDS=["A", "Absent"]))[0].ties
+        self.assertEqual(ties, ({"<test>A": ["<test>B"]}, {"<test>B": ["<test>A"]}))
+
+    def test_a_test_needs_and_follows_its_recorded_suppliers(self):
+        base = snapshot(suppliers={"<test>B": {"<test>A", "<test>Gone"}})
+        ties = resolved(Tree().unit("A").unit("B"), base=base)[0].ties
+        self.assertEqual(ties, ({"<test>A": ["<test>B"]}, {"<test>B": ["<test>A"]}))
+
+    def test_ctest_starts_with_the_costly_and_runs_prerequisites_first(self):
+        tree = Tree().test("a", DEPENDS=["c"]).test("b", FIXTURES_REQUIRED=["f"]).test("c")
+        tree.test("setup", FIXTURES_SETUP=["f"]).test("costly", COST=5)
+        order = [node[len("<test>") :] for node in run_order(tree.tests) if "<test>" in node]
+        self.assertEqual(order, ["costly", "c", "a", "setup", "b"])
 
 
 class Rules(unittest.TestCase):
     def test_runs_describes_a_script(self):
         tree = Tree().target("A").test("Cli.x", "/bin/sh", f"{CHECKOUT}/x.sh").test("Other", "sh")
         suite, found = resolved(tree.write(".diff2test", "runs Cli.* A\nruns Typo"))
-        self.assertEqual(evidence(found), {(n, "<test>Cli.x") for n in ("<target>A", "<build>/A")})
+        self.assertEqual(set(suite.uses["<test>Cli.x"]), {"<target>A", "<build>/A", SETTINGS})
         self.assertEqual(suite.described_scripts, {"/bin/sh", "x.sh"})
         self.assertEqual(doubts(found), [("<test>Other", "SCRIPT_TEST")])
         self.assertEqual(found.warnings, [f"{CHECKOUT}/.diff2test:2: no test matches 'Typo'"])
@@ -98,13 +99,13 @@ class Rules(unittest.TestCase):
         tree = Tree().unit("A").unit("B").unit("C").unit("Steady").test("a\nb", PROGRAM)
         run = {"ledger_version": 1, "status": "", "stamp": "", "milliseconds": {}, "failed": ["C"]}
         run.update({key: [] for key in ("reasons", "escapes", "not_run", "flaky", "passed")})
-        base, ledger = snapshot(failed={"<test>B", "<test>Gone"}), json.dumps(run).encode()
+        base = snapshot(failed={"<test>B": "", "<test>Gone": ""})
+        run = tree.run(always=["A"], base=base, ledger=json.dumps(run).encode())
         expected = [
             ("<test>A", "ALWAYS_RULE"),
             ("<test>B", "FAILED_AT_BASE"),
             ("<test>C", "RISKY_HISTORY"),
             ("<test>a\nb", "UNLISTABLE_NAME"),
         ]
-        self.assertEqual(
-            doubts(resolved(tree, always=["A"], base=base, ledger=ledger)[1]), expected
-        )
+        objections = never_skipped(run.project, run.suite, run.found)
+        self.assertEqual([(doubt.node, doubt.code) for doubt in objections], expected)

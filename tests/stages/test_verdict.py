@@ -1,212 +1,194 @@
-"""`assemble` and `decide` on a whole run: nothing is skipped unless every check was made."""
+"""Whole runs on trees built by hand: lists, objections and the tracker of checks."""
 
 import unittest
-from contextlib import ExitStack
-from functools import cached_property
 from unittest import mock
 
-from stages.by_hand import BUILD, CHECKOUT, GENERATED, LATER, Tree, elf, outcome
+from stages.by_hand import BUILD, CHECKOUT, CONFIGURED, GENERATED, LATER, Tree, elf, outcome
 
 # isort: split
 import diff2test
-from diff2test import STAGES, SUITE, Files, Findings, Memo, Reason
-
-UNPROVEN = 10, [], ["UNPROVEN"]
 
 
 def project():
-    """It gives every stage something to find, and some test rests on each of its parts."""
     tree = Tree().target("s", "STATIC_LIBRARY", reads=["s.h"]).write("A.c", 'f("x.txt");')
-    tree.command("<build>/out.dat", "convert -o extra.dat", needs=["in.dat"])
-    tree.write("<build>/extra.dat", time=GENERATED).write("x.txt")
-    tree.unit("A", links=["s"]).target("B", dependencies=["<target>data"])
-    return tree.test("B", "B", f"{BUILD}/out.dat").unit("C")
+    tree.command("<build>/made.h", "convert", needs=["made.in"]).write("x.txt")
+    return tree.unit("A", links=["s"]).unit("B", reads=["<build>/made.h"]).unit("C")
 
 
-def runs():
-    """Ways to start the same change, without a base and with one."""
-    tree = project()
-    base = tree.snapshot()
-    tree.write("s.h", "new").alter("<build>/A", data=elf(code="new"))
-    return lambda: tree.run("s.h"), lambda: tree.run("s.h", base=base)
+class Case(unittest.TestCase):
+    def setUp(self):
+        self.tree = project()
+
+    def assert_outcome(self, expected, *paths, **options):
+        """`expected` is the tests that run, and then the codes of the reasons."""
+        verdict = self.tree.run(*paths, **options).verdict
+        running = ["all"] if verdict.exit_code else verdict.selected
+        self.assertEqual(" ".join(running + outcome(verdict)[2]), expected)
 
 
-def tampered(run, alter):
-    """The outcome if `assemble` is given `alter(found)` for all findings; None leaves them out."""
-    assemble = diff2test.assemble
-
-    def altered(*arguments, **keywords):
-        given = [alter(value) if isinstance(value, Findings) else value for value in arguments]
-        return assemble(*(value for value in given if value is not None), **keywords)
-
-    with mock.patch.object(diff2test, "assemble", altered):
-        return outcome(run.verdict)
-
-
-def findings_of(run):
-    seen = []
-    tampered(run, lambda found: seen.append(found) or found)
-    return seen
-
-
-def without_stage(stage):
-    return lambda found: None if found.stage == stage else found
-
-
-def without_check(node):
-    return lambda found: found.checked.discard(node) or found
-
-
-class Proofs(unittest.TestCase):
-    def test_the_whole_run_skips(self):
-        for start in runs():
-            self.assertEqual(tampered(start(), lambda found: found), (0, ["B", "C"], []))
-            self.assertCountEqual([found.stage for found in findings_of(start())], STAGES)
-
-    def test_without_any_one_stage_nothing_is_skipped(self):
-        for start in runs():
-            for stage in STAGES:
-                with self.subTest(stage):
-                    self.assertEqual(tampered(start(), without_stage(stage)), UNPROVEN)
-
+class Tracker(Case):
     def test_without_any_one_check_nothing_is_skipped(self):
-        for start in runs():
-            checked = set().union(*(found.checked for found in findings_of(start())))
-            kinds = {node.partition(">")[0] for node in checked}
-            self.assertLessEqual({"<target", "<build", "<step", "<test"}, kinds)
-            for node in checked:
-                with self.subTest(node):
-                    self.assertEqual(tampered(start(), without_check(node)), UNPROVEN)
+        class Forgetful(set):
+            def add(self, node):
+                super().add(node if node != forgotten else "")
 
-    def test_without_the_rulings_or_any_one_of_them_nothing_is_skipped(self):
-        for start in runs():
-            self.assertEqual(outcome(start().decide(rulings=Findings("account"))), UNPROVEN)
-            self.assertEqual(start().account.found.checked, {SUITE, "s.h"})
-            for node in (SUITE, "s.h"):
-                run = start()
-                run.account.found.checked.remove(node)
-                self.assertEqual(outcome(run.verdict), UNPROVEN)
-
-    def test_even_no_change_needs_a_ruling(self):
-        run = project().run()
-        self.assertEqual(outcome(run.verdict), (0, ["A", "B", "C"], []))
-        self.assertEqual(outcome(run.decide(rulings=Findings("account"))), UNPROVEN)
+        for base in (None, self.tree.snapshot()):
+            run = self.tree.run("C.c", base=base)
+            self.assertEqual(run.verdict.exit_code, 0)
+            kinds = {node.partition(">")[0] for node in run.found.checked}
+            self.assertEqual(kinds, {"<target", "<build", "<step"})
+            for forgotten in run.found.checked - {"<target>data"}:  # No test rests on that.
+                with self.subTest(forgotten):
+                    run = self.tree.run("C.c", base=base)
+                    run.found.checked = Forgetful()
+                    self.assertEqual(outcome(run.verdict), (10, [], ["UNPROVEN"]))
 
     def test_input_that_a_stage_cannot_use_runs_everything(self):
-        with mock.patch.object(diff2test, "compare", side_effect=diff2test.InputError("why")):
-            verdict = project().run("s.h").verdict
-        self.assertEqual(outcome(verdict), (10, [], ["BUILD_FILES_UNUSABLE"]))
-        self.assertEqual(verdict.selected, ["A", "B", "C"])
-
-
-def frozen(value, seen):
-    """A deep copy to compare, less what is only remembered: memos and cached properties."""
-    if isinstance(value, (Memo, Files)):
-        return None
-    if isinstance(value, dict):
-        return {key: frozen(item, seen) for key, item in value.items()}
-    if isinstance(value, (list, tuple)):
-        return [frozen(item, seen) for item in value]
-    if isinstance(value, set):
-        return set(value)
-    if not hasattr(value, "__slots__") and not hasattr(value, "__dict__"):
-        return value
-    if id(value) in seen:
-        return id(value)
-    seen.add(id(value))
-    return {
-        name: frozen(getattr(value, name), seen)
-        for name in getattr(value, "__slots__", None) or vars(value)
-        if not isinstance(getattr(type(value), name, None), cached_property)
-    }
-
-
-class OneWay(unittest.TestCase):
-    def watched(self, name, called):
-        stage = getattr(diff2test, name)
-
-        def call(*arguments, **keywords):
-            before = frozen([arguments, keywords], set())
-            result = stage(*arguments, **keywords)
-            self.assertEqual(frozen([arguments, keywords], set()), before, name)
-            called.add(name)
-            return result
-
-        return mock.patch.object(diff2test, name, call)
-
-    def test_no_stage_changes_its_arguments(self):
-        names = {*STAGES, "assemble", "account", "decide"} - {"read_project", "read_changes"}
-        for start in runs():
-            called = set()
-            with ExitStack() as stack:
-                for name in names:
-                    stack.enter_context(self.watched(name, called))
-                self.assertEqual(start().verdict.selected, ["A"])
-            self.assertEqual(called, names)
-
-    def test_a_change_deep_in_an_argument_would_show(self):
-        build = project().run().build
-        before = frozen(build, set())
-        build.steps["<step><build>/out.dat"].rule.inputs.append("more")
-        self.assertNotEqual(frozen(build, set()), before)
-
-
-class Headers(unittest.TestCase):
-    def test_only_those_that_can_change_are_unpacked(self):
-        tree = Tree().command("<build>/made.h", "generate")
-        tree.unit("A", reads=["changed.h", "still.h", "<build>/made.h"])
-        inputs = tree.run("changed.h").analysis.graph.inputs["<build>/A.o"]
-        self.assertEqual(set(inputs), {"A.c", "changed.h", "<build>/made.h"})
-
-
-class Decide(unittest.TestCase):
-    def test_each_change_selects_what_it_reaches(self):
-        for path, selected in {"s.h": ["A"], "in.dat": ["B"], "C.c": ["C"], "x.txt": ["A"]}.items():
-            with self.subTest(path):
-                verdict = project().run(path, ignore=["x.txt"]).verdict
-                self.assertEqual((verdict.exit_code, verdict.selected), (0, selected))
-                self.assertEqual(sorted(verdict.selected + verdict.skipped), ["A", "B", "C"])
-
-    def test_the_same_bytes_stop_code_but_not_data(self):
-        tree = project()
-        base = tree.snapshot()
-        tree.write("s.h", "// a comment")
-        self.assertEqual(outcome(tree.run(base=base).verdict), (0, ["A", "B", "C"], []))
-        tree.write("in.dat", "new")
-        self.assertEqual(outcome(tree.run(base=base).verdict), (0, ["A", "C"], []))
+        with mock.patch.object(diff2test, "place_change", side_effect=diff2test.InputError("why")):
+            self.assert_outcome("all BUILD_FILES_UNUSABLE", "s.h")
 
     def test_damage_counts_by_what_rests_on_it(self):
-        tree = project().target("tool").alter("tool.c", time=LATER)
-        self.assertEqual(outcome(tree.run("C.c").verdict), (0, ["A", "B"], []))
-        tree.write("A.c", 'f("./tool");')  # by a guess
-        self.assertEqual(outcome(tree.run("C.c").verdict), (0, ["B"], ["BUILD_STALE"]))
-        tree.test("T", "tool")
-        self.assertEqual(outcome(tree.run("C.c").verdict), (10, [], ["BUILD_STALE"]))
+        self.tree.target("tool").alter("tool.c", time=LATER)
+        self.assert_outcome("C", "C.c")
+        self.tree.write("A.c", 'f("./tool");')  # by a guess
+        self.assert_outcome("A C BUILD_STALE", "C.c")
+        self.tree.test("T", "tool")
+        self.assert_outcome("all BUILD_STALE", "C.c")
+
+
+class BySources(Case):
+    def test_each_path_selects_its_tests_or_says_why_not(self):
+        rules = "ignore *.md x.txt\nreads A golden/\nreads Typo *.txt\neverything env.sh"
+        self.tree.write(".diff2test", rules)
+        for path, expected in {
+            "s.h": "A",
+            "C.c": "C",
+            "x.txt": "A",
+            "notes.md": "",
+            "golden/x": "A",
+            "made.in": "A B",  # The command may also write the file that A names.
+            "CMakeLists.txt": "all CONFIGURE_INPUT",
+            ".diff2test": "all RULES_CHANGED",
+            "env.sh": "all SETUP_CHANGED",
+            ".github/*": "all SETUP_CHANGED",
+            "unknown.txt": "all UNKNOWN_PATH",
+        }.items():
+            with self.subTest(path):
+                self.assert_outcome(expected, path)
+
+    def test_a_name_accounts_for_nothing(self):
+        self.assert_outcome("all UNKNOWN_PATH", "x.txt")
+
+    def test_a_command_that_makes_data_runs_everything_until_a_rule_names_its_readers(self):
+        self.tree.command("<build>/out.dat", "convert", needs=["s.h"], owner="more")
+        self.assert_outcome("all NO_KNOWN_USER", "s.h")
+        self.assert_outcome("all NO_KNOWN_USER", "s.h", ignore=["../build/"])
+        self.assert_outcome("C", "C.c")
+        self.tree.write(".diff2test", "reads C ../build/out.dat")
+        self.assert_outcome("A C", "s.h")
+
+    def test_what_cmake_reads_runs_everything_whatever_is_ignored(self):
+        self.tree.write("CMakeLists.txt", "file(READ version.txt v)").write("version.txt")
+        self.assert_outcome("all CONFIGURE_INPUT", "version.txt", ignore=["*"])
+
+    def test_a_change_to_what_ctest_runs_first(self):
+        self.tree.target("tool").ctest_variables += ["CTEST_CUSTOM_PRE_TEST", f"{BUILD}/tool"]
+        self.assert_outcome("all SETUP_CHANGED", "tool.c")
+        self.assert_outcome("C", "C.c")
+
+    def test_whatever_can_load_or_start_code_uses_every_library_or_program(self):
+        self.tree.target("p", "MODULE_LIBRARY").target("linked", "SHARED_LIBRARY")
+        self.tree.unit("D", links=["linked"]).unit("Loads", imports=["dlopen"])
+        self.tree.unit("Starts", imports=["popen"]).unit("Outside", imports=["libother.so.1"])
+        self.assert_outcome("Loads Outside Starts", "p.c")
+        self.assert_outcome("D Loads Starts", "linked.c")
+        self.assert_outcome("C Starts", "C.c")
+
+    def test_a_described_script_may_load_a_plug_in_that_nothing_else_claims(self):
+        self.tree.target("p", "MODULE_LIBRARY").test("S", "sh").test("T", "sh")
+        self.tree.write(".diff2test", "runs S\nruns T")
+        self.assert_outcome("S T", "p.c")
+        self.tree.write(".diff2test", "runs S p\nruns T")
+        self.assert_outcome("S", "p.c")
+
+    def test_an_undeclared_file_may_be_a_copy_of_its_namesake(self):
+        self.tree.write("<build>/s.h").unit("D", reads=["<build>/s.h"])
+        self.assert_outcome("A D", "s.h")
+
+    def test_a_header_behind_a_link(self):
+        self.tree.write("real.h").write("d.h", link="real.h").unit("D", reads=["d.h"])
+        self.assert_outcome("D", "real.h")
 
     def test_a_blind_spot_selects_only_its_own_tests(self):
-        verdict = project().test("Script", "sh", f"{CHECKOUT}/x.sh").run("C.c").verdict
-        self.assertEqual(outcome(verdict), (0, ["A", "B"], ["SCRIPT_TEST"]))
+        self.tree.test("Script", "sh", f"{CHECKOUT}/x.sh").alter("s.h", is_readable=False)
+        self.assert_outcome("A C Script OPAQUE_SOURCE SCRIPT_TEST", "C.c")
 
     def test_a_selected_test_brings_its_fixture_but_not_the_other_users(self):
-        tree = project().test("Up", "A", FIXTURES_SETUP=["f"])
-        tree.test("Down", "A", FIXTURES_CLEANUP=["f"]).test("Other", "A", FIXTURES_REQUIRED=["f"])
-        tree.test("Use", "C", FIXTURES_REQUIRED=["f"])
-        self.assertEqual(tree.run("C.c").verdict.selected, ["C", "Down", "Up", "Use"])
-
-    def test_a_selected_test_must_be_built(self):
-        tree = project()
-        base = tree.snapshot()
-        tree.remove("<build>/C", "<build>/C.o")
-        self.assertEqual(outcome(tree.run(base=base).verdict), (0, ["A", "B", "C"], []))
-        tree.write("C.c", "new")
-        self.assertEqual(outcome(tree.run(base=base).verdict), (10, [], ["NOT_BUILT"]))
-
-    def test_with_a_stale_catalogue_no_test_is_named(self):
-        run = project().run("C.c")
-        run.account.found.doubt(SUITE, Reason.CATALOGUE_STALE, "why")
-        self.assertEqual(outcome(run.verdict), (11, [], ["CATALOGUE_STALE"]))
-        self.assertEqual(run.verdict.selected, [])
+        self.tree.test("Up", "A", FIXTURES_SETUP=["f"]).test("Down", "A", FIXTURES_CLEANUP=["f"])
+        self.tree.test("Other", "A", FIXTURES_REQUIRED=["f"])
+        self.tree.test("Use", "C", FIXTURES_REQUIRED=["f"])
+        self.assert_outcome("C Down Up Use", "C.c")
 
     def test_shards_share_out_the_selection(self):
-        shards = [project().run("s.h", "C.c", shard=(n, 2)).verdict.selected for n in (1, 2)]
+        shards = [self.tree.run("s.h", "C.c", shard=(n, 2)).verdict.selected for n in (1, 2)]
         self.assertEqual(sorted(shards[0] + shards[1]), ["A", "C"])
+
+
+class ByArtifacts(Case):
+    def test_the_same_bytes_stop_a_change(self):
+        base = self.tree.snapshot()
+        self.tree.write("s.h", "// a comment").write("made.in", "new")
+        self.assert_outcome("", base=base)
+        self.tree.alter("<build>/A", data=elf(code="new"))
+        self.assert_outcome("A", base=base)
+
+    def test_every_test_rests_on_all_data_that_no_rule_covers(self):
+        for node, expected in {
+            "notes.txt": "all UNKNOWN_PATH",
+            "<build>/table.dat": "all NO_KNOWN_USER",
+            "<build>/demo.pc": "",
+        }.items():
+            for before, after in ("1", "2"), (None, "1"), ("1", None):
+                with self.subTest(node=node, before=before, after=after):
+                    self.tree = project()
+                    base = (self.tree.write(node, before) if before else self.tree).snapshot()
+                    self.tree.write(node, after) if after else self.tree.remove(node)
+                    self.assert_outcome(expected, base=base)
+                    self.assert_outcome("", base=base, ignore=["notes.txt", "../build/table.dat"])
+
+    def test_no_skip_depends_on_when_a_file_of_the_build_is_dated(self):
+        """`cmake --install` rounds a copy's time down to a second, which may be before CMake ended."""
+        for moment in (CONFIGURED - 1, CONFIGURED, GENERATED):
+            with self.subTest(moment):
+                self.tree = project().write("<build>/stage/bin/tool", "1", time=moment)
+                base = self.tree.snapshot()
+                self.tree.remove("<build>/stage/bin/tool")
+                self.assert_outcome("all NO_KNOWN_USER", base=base)
+
+    def test_a_test_runs_if_one_before_it_has_gone(self):
+        self.tree.test("Up", "A", FIXTURES_SETUP=["f"]).test("First", "A")
+        self.tree.test("Use", "C", FIXTURES_REQUIRED=["f"]).test("Next", "C", DEPENDS=["First"])
+        base = self.tree.snapshot()
+        self.tree.tests = [test for test in self.tree.tests if test.name not in ("Up", "First")]
+        self.assert_outcome("Next Use", base=base)
+
+    def test_a_question_of_an_unknown_kind_has_no_answer(self):
+        base = self.tree.snapshot()
+        base.facts.add("<weather>today", "fine", 1)
+        self.assert_outcome("A", base=base)
+
+    def test_a_selected_test_must_be_built(self):
+        base = self.tree.snapshot()
+        self.tree.remove("<build>/C", "<build>/C.o")
+        self.assert_outcome("", base=base)
+        self.tree.write("C.c", "new")
+        self.assert_outcome("all NOT_BUILT", base=base)
+
+    def test_a_test_keeps_a_few_passes_and_the_oldest_goes(self):
+        base = None
+        versions = [elf(code=str(number)) for number in range(diff2test.MOST_PASSES + 1)]
+        for data in versions:
+            base = self.tree.alter("<build>/C", data=data).snapshot(base)
+        for data in versions:
+            self.tree.alter("<build>/C", data=data)
+            self.assert_outcome("C" if data == versions[0] else "", base=base)

@@ -25,16 +25,14 @@ def read(path):
 class Verdict:
     def __init__(self, status, skipped=()):
         self.skipped = skipped
-def assemble():
-    graph = Graph({{}})
-    graph.inputs["a"].append(graph.labels.get("b"))
-def decide():
-    return Verdict(0, skipped=early(read, Verdict(10)))
+def judge():
+    return Outcome(held=early(read, Verdict(10)))
+def Outcome(held): pass
 # == 5. Command line ====
 LIMIT: int = 3
 KEY = lambda pair: pair[0]
 def main():
-    print(decide(), sys.argv)
+    print(judge(), sys.argv)
 """
 
 
@@ -104,7 +102,7 @@ class Scan(Scratch):
             "size = LIMIT",
             "def f():\n    return read()",
             "def f(limit=LIMIT): pass",
-            "def f():\n    return lambda: [decide for _ in ()]",
+            "def f():\n    return lambda: [judge for _ in ()]",
             "class Sub(Verdict): pass",
             "class C:\n    def method(self):\n        return Verdict(0)",
         )
@@ -114,29 +112,15 @@ class Scan(Scratch):
         self.assert_found("Paths", '"Paths" may not use', *uses)
         self.assert_found("Verdict", '"Verdict" may not use', *uses)
 
-    def test_writing_the_graph_outside_assemble(self):
+    def test_skipping_outside_the_kernel(self):
         self.assert_found(
             "Command line",
-            "only assemble may",
-            "Graph({})",
-            "graph.inputs['a'] = []",
-            "self.graph.inputs['a'].append('b')",
-            "evidence.graph.feeds.get('a').clear()",
-            "graph.doubts += []",
-            "del graph.labels['a']",
-            "graph._replace(doubts=[])",
-        )
-
-    def test_skipping_outside_decide(self):
-        self.assert_found(
-            "Command line",
-            "only decide may",
-            "Verdict(0, skipped={'A'})",
-            "Verdict(0, {'A'})",
-            "Verdict(*arguments)",
-            "Verdict(**arguments)",
-            "verdict._replace(skipped={'A'})",
-            "class C:\n    def decide(self):\n        return Verdict(0, skipped={'A'})",
+            "only judge may",
+            "Outcome(held=0)",
+            "Outcome(0)",
+            "outcome._replace(held=0)",
+            "outcome._replace(**fields)",
+            "class C:\n    def judge(self):\n        return Outcome(held=0)",
         )
         self.assert_found(
             "Command line",
@@ -153,7 +137,7 @@ class Scan(Scratch):
             ("3. Disk", "3. Files", 'exactly one section "Disk"'),
             ("2. Paths", "2. Disk", 'exactly one section "Disk"'),
             ("2. Paths", "7. Paths", "should have the number 2"),
-            ("assemble", "join", "there must be a function assemble"),
+            ("judge", "decide", "there must be a function judge"),
             ("skipped", "left_out", "there must be a class Verdict"),
         ):
             with self.subTest(new):
