@@ -576,7 +576,7 @@ def broken_passes(table: Table) -> dict[int, Difference]:
             consumers[supplier].append(position)
     for position, source in walk(causes, consumers).items():
         if source is not None:
-            causes[position] = Difference(table.passes[source].test)
+            causes[position] = Difference(table.passes[source].test, "holds", "broken")
     return causes
 
 
@@ -845,9 +845,8 @@ class Wildcards:
         for glob in globs:
             start, *rest = re.split(r"[][*?\\]", glob)
             end = rest[-1] if rest else ""
-            lengths = (
-                (len(start), len(end)) if rest else (MAX_PATH, 0)
-            )  # A plain glob is all start.
+            # A plain glob is all start.
+            lengths = (len(start), len(end)) if rest else (MAX_PATH, 0)
             self.files[lengths].setdefault((start, end), []).append(glob)
 
     def matching(self, name: str) -> Iterator[str]:
@@ -2062,7 +2061,7 @@ def parse_trace(pieces: Iterable[bytes]) -> Iterator[tuple[str, Call]]:
                 continue
             if pid in started:
                 head = started.pop(pid)
-                (opening, is_resumed, tail) = text.partition(" resumed>")
+                opening, is_resumed, tail = text.partition(" resumed>")
                 if is_resumed and opening.lstrip().startswith("<... "):
                     text = TRACE_ADDRESS.sub('", 0x', head + tail)
                 elif (call := calls[head + ") = ?"]) is not NO_CALL:
@@ -2387,9 +2386,8 @@ class ObjectFile:
         tables = [section for section in self.sections if section.kind == RELOCATIONS]
         loaded = {at for at, section in enumerate(self.sections) if section.flags & ALLOCATED}
         self.tables = {table.info: table for table in tables if table.info in loaded}
-        if len({table.info for table in tables if not table.size % RELOCATION_BYTES}) != len(
-            tables
-        ):
+        whole = {table.info for table in tables if not table.size % RELOCATION_BYTES}
+        if len(whole) != len(tables):
             raise InputError("its tables of relocations are corrupt")
 
     def content(self, section: Section) -> bytes:
@@ -2623,9 +2621,8 @@ class ObjectReader:
             atom.parts += (part for part in literal.parts if part is not atom)
             atom.names += literal.names
             atom.texts += literal.texts
-            own_name = (
-                literal.name if self.defined.get(index) else b""
-            )  # as of `static const int a`
+            # A `static const int a` has a name, which tells it from an equal one.
+            own_name = literal.name if self.defined.get(index) else b""
             return literal.digest + own_name, offset
         if index in (UNDEFINED, ABSOLUTE):
             return b"", offset
@@ -6521,7 +6518,7 @@ class Answers:
 def checkout_files(project: Project, build: Build, answers: Answers) -> set[str]:
     """The files that a snapshot describes: those of the checkout that the build does not make.
 
-    In an ignored tree, such as `node_modules`, only those count that the build reads.
+    In an ignored tree, such as `node_modules`, only links count, and what the build reads.
     """
     found = set()
     for node, kind in project.files.below(".").items():
@@ -6529,7 +6526,7 @@ def checkout_files(project: Project, build: Build, answers: Answers) -> set[str]
             remedy = f"Make it readable, or add `ignore {path_glob(node + '/')}` to .diff2test."
             remedy = "Make it readable." if is_setup_file(f"{node}/*") else remedy
             raise Unusable(Reason.UNKNOWN_PATH, f"cannot list {project.roots.path(node)}", remedy)
-        if kind in ("file", "link") and not project.rules.is_in_ignored_tree(node):
+        if kind == "link" or (kind == "file" and not project.rules.is_in_ignored_tree(node)):
             found.add(node)
     found.intersection_update(answers.tree)
     found.update(filter(in_checkout, build.known_files | project.rules_nodes))
@@ -7304,14 +7301,13 @@ class Names:
     def in_text(self, text: str, kind: str) -> set[str]:
         """The words of a text that name something, as nodes of the kind WORD or HINT."""
         found = set()
-        for start in range(
-            0, len(text), CHUNK_BYTES
-        ):  # These overlap, so every path is whole once.
+        for start in range(0, len(text), CHUNK_BYTES):  # They overlap, so no path is only cut.
             for word in last_parts(self.fold(text[start : start + CHUNK_BYTES + MAX_PATH])):
                 if self.names_for(word):
                     found.add(kind + word)
                 elif kind == WORD:  # It may be a module, such as `tests.helper`.
-                    found.update(WORD + part for part in word.split(".") if self.names_for(part))
+                    parts = (part for part in word.split(".") if "*" not in part)
+                    found.update(WORD + part for part in parts if self.names_for(part))
         return found
 
     def as_paths(self, text: str, *directories: str) -> dict[str, str]:
@@ -8180,7 +8176,8 @@ class Evidence:
         """The files that every pass by artifacts rests on, whether they are there or were."""
         files = self.project.files
         nodes = {node for node, kind in self.answers.tree.items() if kind != "directory"}
-        nodes.update(filter(is_file_node, self.lists.base.trees), self.change.files)
+        stored = filter(is_file_node, self.lists.base.trees)
+        nodes.update((node for node in stored if not files.exists(node)), self.change.files)
         nodes = {node for node in nodes if in_build(node) or not files.is_directory(node)}
         nodes |= bare_directories(self, ())
         return sorted(filter(self.lists.is_data, nodes))
@@ -8286,9 +8283,9 @@ def beyond_compilers(evidence: Evidence, base: Snapshot) -> str:
     files = build.files
     others = build.model.inputs.union(*(step.needs for step in build.steps.values()))
     for node in evidence.change.listed:
-        is_edited = node in base.known and files.is_file(node) and not files.is_link(node)
-        is_idle = node not in base.known and evidence.lists.is_covered(node)
-        if node in others or not (is_edited or is_idle):
+        is_edited = node in base.known and files.is_file(node)
+        is_idle = node not in base.known and evidence.lists.is_covered(node) and not is_code(node)
+        if node in others or files.is_link(node) or not (is_edited or is_idle):
             return f"{node} is no edit to a file that only compilers read"
     for node in filter(build.is_undeclared, evidence.answers.tree):
         is_configured = files.is_file(node) and files.times[node] <= build.model.time
@@ -8431,11 +8428,11 @@ def reached_commands(evidence: Evidence) -> Iterator[Doubt]:
     if not (lists.open_steps or SETTINGS in lists.guesses):
         return
     edges = lists.all_edges(evidence.change.files)
-    edges.pop(ANY_GENERATOR, None)
+    for group in (ANY_STEP, ANY_GENERATOR):  # These lead to a command, and not into one.
+        edges.pop(group, None)
     came_from = walk([SETTINGS, *sorted(lists.open_steps)], edges)
-    for command in {
-        route_to(node, came_from)[0] for node in came_from.keys() & evidence.change.files
-    }:
+    reached = came_from.keys() & evidence.change.files
+    for command in {route_to(node, came_from)[0] for node in reached}:
         if command == SETTINGS:
             yield Doubt(SUITE, Reason.SETUP_CHANGED, SETTINGS_CHANGED)
         else:
@@ -8760,10 +8757,9 @@ class Explanation:
         if not difference or outcome.objection:
             return [self.other_cause(outcome), ("registered test", name)]
         subject = subject_of(difference.question)
-        is_recorded = (
-            self.analysis.table.passes[self.first_passes[TEST + name]].level == BY_RECORDING
+        onward = (
+            [] if TEST + name in self.recorded else route_to(TEST + name, self.walk_from(subject))
         )
-        onward = [] if is_recorded else route_to(TEST + name, self.walk_from(subject))
         chain = self.links(route_to(subject, self.affected))
         if not difference.before and difference.now == UNKNOWN and subject in self.doubts:
             chain = [("always runs", self.doubts[subject].message)]
@@ -8774,9 +8770,10 @@ class Explanation:
         return chain + (self.links(onward)[1:] or [("registered test", name)])
 
     @cached_property
-    def first_passes(self) -> dict[str, int]:
-        passes = self.analysis.table.passes
-        return {passes[position].test: position for position in reversed(range(len(passes)))}
+    def recorded(self) -> set[str]:
+        """The tests whose first pass, which is the one that is explained, is from a recording."""
+        levels = {stored.test: stored.level for stored in reversed(self.analysis.table.passes)}
+        return {test for test, level in levels.items() if level == BY_RECORDING}
 
     def other_cause(self, outcome: Outcome) -> tuple[str, str]:
         if outcome.objection:
@@ -8850,8 +8847,7 @@ class Explanation:
         if role == "always runs":
             return text.replace(name, "it", 1) if text.startswith(name) else text
         observed = dict(chain).get("observed", "")
-        is_recorded = self.project.base and (self.project.base.links or chain[-2][0] == "observed")
-        if role == "changed path" and not (observed and is_recorded):
+        if role == "changed path" and not (observed and TEST + name in self.recorded):
             return f"{text} changed"
         return observed or (
             "another selected test needs it" if role == "needed by" else f"{role} {text}"
@@ -9066,7 +9062,8 @@ class Activity:
         self.shared: set[str] = set()  # what it wrote, or used after some test had
         self.images: list[Image] = []
         self.problem = ""  # why this may not be all
-        self.runs = self.processes = 0
+        self.runs = 0
+        self.processes = 0
         self.started = 0  # by the tracer's clock
         self.received: set[str] = set()  # what it used after another had written it
         self.met_tracer = False  # whether it may have acted otherwise because strace was there
@@ -9079,7 +9076,7 @@ class Process:
 
     def __init__(self, activity: Activity, directory: list[str], is_new: bool = False) -> None:
         self.activity = activity
-        self.is_new = is_new  # new: CTest's child, before its `execve`
+        self.is_new = is_new  # whether it is CTest's child, before its `execve`
         self.directory = directory  # of one item, as threads share it
         self.image: Image | None = None  # only if functions are recorded
 
@@ -9095,7 +9092,7 @@ class Tracer:
         self.link_at = Memo(link_at)
         self.has_marks = has_marks
         self.ctest = Activity()
-        self.unwritten = Activity()  # the second stands for the build
+        self.unwritten = Activity()  # stands for the build, as the writer of a file
         self.commands: dict[tuple[str, ...], Activity] = {}  # by directory and arguments
         self.processes: dict[str, Process] = {}
         self.early: dict[str, list[Call]] = {}  # of children whose parent's fork has not returned
@@ -9180,8 +9177,8 @@ class Tracer:
         if process.is_new:  # Equal commands cannot be told apart, so they share one activity.
             known = self.commands.setdefault((process.directory[0], *call.detail), Activity())
             known.problem = known.problem or process.activity.problem
-            known.runs = known.runs + 1
-            known.processes = known.processes + 1
+            known.runs += 1
+            known.processes += 1
             self.clock += 1
             known.started = known.started or self.clock
             process.activity = known
@@ -10813,10 +10810,12 @@ class Indexer:
 
     def pick_cases(self, names: list[str], images: dict[str, list[Image]]) -> defaultdict[str, int]:
         """By program, the tests that start it once, for one case that it is known to have."""
-        once = twice = 0  # the tests that created a case of GoogleTest, and more than one
+        once = 0  # the tests that created a case of GoogleTest
+        twice = 0  # and those that created more than one
         for name, tests in self.entries.functions.items():
             if name.startswith(b"_ZN7testing8internal") and name.endswith(b"10CreateTestEv"):
-                once, twice = once | tests, twice | once & tests
+                twice |= once & tests
+                once |= tests
         places = {test: place for place, test in enumerate(names) if test in images}
         spared: defaultdict[str, int] = defaultdict(int)
         unspared = twice
@@ -10948,6 +10947,8 @@ class SnapshotMaker:
         self.recording = recording
         self.past = Past(self.answers, recording) if recording else None
         self.litter = self.find_litter()
+        # No older pass was asked about a new image or CI definition, so none outlives one.
+        self.keeps_passes = not any(setup_changes(evidence, evidence.change.listed))
         # With no results at all, the user vouches for every test.
         states = (
             {} if self.project.options.base else dict.fromkeys(map(name_of, self.tests), PASSED)
@@ -11025,12 +11026,12 @@ class SnapshotMaker:
 
     def held_passes(self) -> set[int]:
         """The older passes that held when this run began."""
-        if not self.old.passes:
+        old = self.old
+        if not (old.passes and self.keeps_passes):
             return set()
-        table = stored_table(self.evidence, self.old)._replace(ask=self.ask_before)
-        return set(
-            members(self.old.at_level(BY_ARTIFACTS) | self.old.at_level(BY_RECORDING))
-        ).difference(broken_passes(table))
+        table = stored_table(self.evidence, old)._replace(ask=self.ask_before)
+        earned = members(old.at_level(BY_ARTIFACTS) | old.at_level(BY_RECORDING))
+        return set(earned).difference(broken_passes(table))
 
     def add_recorded_passes(self) -> dict[str, set[str]]:
         """The result has, by each path that the recorded tests wrote, those that used it."""
@@ -11144,7 +11145,7 @@ class SnapshotMaker:
         new = self.new
         old = self.old
         current = list(range(len(new.passes)))
-        if any(setup_changes(self.evidence, self.evidence.change.listed)):
+        if not self.keeps_passes:
             return current
         recorded = {one.test: at for at, one in enumerate(new.passes) if one.level == BY_RECORDING}
         sound = self.tests.difference(new.failed, new.unobserved)
@@ -12929,7 +12930,7 @@ def check_output(disk: Disk, command: str, option: str, path: str, others: list[
 def guard_outputs(argv: list[str]) -> None:
     """The one check on where a command writes. It also removes analyze's older answers."""
     disk = Disk()
-    (outputs, inputs) = files_in(argv)
+    outputs, inputs = files_in(argv)
     refusals = []
     for position, (option, path) in enumerate(outputs):
         others = inputs + [earlier for _, earlier in outputs[:position]]

@@ -196,7 +196,10 @@ class ProjectCase(unittest.TestCase):
     def assert_selects(self, project, changed, names, *options):
         answer = project.analyze(changed, *options)
         self.assertEqual(answer["status"], "SUBSET_SELECTED", answer["reasons"])
-        self.assertEqual(answer["selected"], names.split() if isinstance(names, str) else names)
+        wanted = names.split() if isinstance(names, str) else names
+        if answer["selected"] != wanted:
+            why = project.ask("analyze", "--explain", *options, stdin=changed).out
+            self.assertEqual(answer["selected"], wanted, why)
         return answer
 
     def assert_falls_back(self, project, changed, code, *options):

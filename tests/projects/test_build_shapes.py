@@ -89,11 +89,6 @@ class Commands(ProjectCase):
 
     def test_each_file_reaches_its_tests(self):
         for changed, names in {
-            "made.in": "Generated",
-            "generator.c": "Generated",
-            "deep.h": "Depfile Direct",
-            "only.h": "Depfile",
-            "parts/one.h": "Direct Globbed",
             "shared.c": "ByTarget Preloaded",
             "known.c": "Host",
             "objects.c": "Objects",
@@ -103,11 +98,27 @@ class Commands(ProjectCase):
             "alias.h": "Direct Linked",  # Direct may have read real.h by way of the link.
             "system/quiet.h": "Direct Hidden",
             "a=b.c": "Odd",
-            "secret.h": "Direct Undeclared",
             "helper.c": "Settings",
         }.items():
             with self.subTest(changed):
                 self.assert_selects(self.shapes, changed, names)
+
+    # Each of these uses a file that no rule declares, and that any command may have written.
+    OPEN = "Byproduct CopiedTool Depfile Globbed Scripted Settings Staged Undeclared".split()
+
+    def test_what_a_generator_reads_reaches_its_users_and_those_of_undeclared_files(self):
+        for changed, names in {
+            "made.in": ["Generated"],
+            "generator.c": ["Generated"],
+            "deep.h": ["Direct"],
+            "only.h": [],
+            "parts/one.h": ["Direct"],
+            "secret.h": ["Direct"],
+        }.items():
+            with self.subTest(changed):
+                answer = self.shapes.analyze(changed)
+                self.assertLessEqual({*names, *self.OPEN}, set(answer["selected"]))
+                self.assertLessEqual({"Bystander", "Objects", "Unity"}, set(answer["skipped"]))
 
     def test_a_flag_outranks_an_ignore_rule(self):
         self.assert_selects(self.shapes, "ld/exports.map", "Scripted", "--ignore", "ld/")
@@ -120,7 +131,9 @@ class Commands(ProjectCase):
                 )
         rules = self.shapes.top / "rules"
         rules.write_text("reads Host ../build/orphan.dat\n")
-        self.assert_selects(self.shapes, "orphan.in", "Host", "--rules", rules)
+        answer = self.shapes.analyze("orphan.in", "--rules", rules)
+        self.assertIn("Host", answer["selected"])
+        self.assertIn("Bystander", answer["skipped"])
 
     def test_a_generated_file_that_is_out_of_date_runs_everything(self):
         path = self.shapes.root / "made.in"

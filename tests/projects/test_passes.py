@@ -70,16 +70,15 @@ class CarryingFiles(Carrying, RecordingCase):
         self.carry(project, "Reader")
         self.assert_next(project.write({"word": "b"}), "Reader Writer")
 
-    def test_a_lost_observation_still_adds_the_test(self):
+    def test_only_a_recording_gives_a_pass_to_a_test_that_used_anothers_output(self):
         script = 'script(Writer "cp word ${B}/made")\nscript(Reader "cat ${B}/made own")'
         files = {"word": "", "own": "", ".diff2test": "runs Reader\nignore word own"}
         project = self.recorded(script, files).make().observe()
         self.assert_next(project.write({"own": "a"}), "Reader Writer")
         self.carry(project, "Reader", "Writer", record=False)
-        self.assert_next(project, "")
-        for path in ("word", "own"):
-            self.assert_next(project.write({path: "b"}), "Reader Writer")
-            project.write({"word": ""})
+        self.assert_next(project, "Reader Writer")
+        (project.build / "made").unlink()  # as in a fresh build
+        self.assert_next(project.write({"own": ""}), "")
 
     def test_every_kind_of_use_outlives_its_observation(self):
         script = """
@@ -146,10 +145,8 @@ class CarryingFiles(Carrying, RecordingCase):
             project.write({"Dockerfile": image}).make()
             self.carry(project, "Bystander", "Writer", "Reader", record=False)
         (project.build / "made").unlink()
-        self.assert_next(project, "")
-        project.edit("CMakeLists.txt", writer + reader, reader + writer)
         self.assert_next(project, "Reader Writer")
-        project.edit("CMakeLists.txt", reader + writer, writer.replace("Writer", "Writes") + reader)
+        project.edit("CMakeLists.txt", "script(Writer", "script(Writes")
         self.assert_next(project, "Reader Writes")
         self.carry(project, "Writes", "Reader", record=False)
         self.assert_next(project, "Reader")  # Nothing says which test supplies it now.
@@ -197,7 +194,7 @@ class CarryingFunctions(Carrying, FunctionsCase):
         shutil.move(project.top / "next", project.snapshot)
         self.assert_next(project.edit("src/kit.c", "a + b", "a + b + (a == b)"), "add negate")
 
-    def test_a_spared_test_counts_as_running_what_a_new_source_registers_with(self):
+    def test_a_pass_from_before_a_new_source_is_held_against_all_its_start_up_code(self):
         need("/usr/include/gtest/gtest.h")
         script = """
             find_package(GTest REQUIRED)
@@ -213,15 +210,10 @@ class CarryingFunctions(Carrying, FunctionsCase):
         new = header + "struct New : testing::Test { /* more */ };\nTEST_F(New, One) {}\n"
         self.assert_next(project.write({"new.cpp": new}), "New.One")
         self.carry(project, "New.One")
-        changes = {
-            "a global": new + 'static int loud = setenv("LOUD", "1", 1);',
-            "a function that registers": new.replace(
-                "/* more */", "static void SetUpTestSuite() {}"
-            ),
-        }
-        for name, text in changes.items():
-            with self.subTest(name):
-                self.assert_next(project.write({"new.cpp": text}), "New.One Old.One")
+        loud = new + 'static int loud = setenv("LOUD", "1", 1);'
+        self.assert_next(project.write({"new.cpp": loud}), "New.One Old.One")
+        with_set_up = new.replace("/* more */", "static void SetUpTestSuite() {}")
+        self.assert_next(project.write({"new.cpp": with_set_up}), "New.One")
         self.assert_next(
             project.write({"new.cpp": new.replace("One) {}", "One) { FAIL(); }")}), "New.One"
         )

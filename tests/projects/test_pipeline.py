@@ -174,7 +174,8 @@ class Hidden(ProjectCase):
         project.record()
         self.assert_next(project, "")
         shutil.rmtree(project.build)
-        self.assert_next(project.write({"seed": "1"}).make(), "T")
+        base = "--base", project.snapshot, "--no-diff"
+        self.assert_falls_back(project.write({"seed": "1"}).make(), "", "NO_KNOWN_USER", *base)
 
     def test_a_file_that_is_added_beside_a_cmake_cache_is_seen(self):
         for named in ("sample/in.txt", "sample"):
@@ -183,7 +184,7 @@ class Hidden(ProjectCase):
                 project.record()
                 self.assert_next(project.write({"sample/in.txt": "1"}), "T")
 
-    def test_the_base_remembers_where_a_link_to_a_system_header_led(self):
+    def test_a_changed_link_to_a_system_header_needs_the_build(self):
         script = "unit(System system.c)\ntarget_include_directories(System SYSTEM PRIVATE vendored)"
         files = {"system.c": "#include <v.h>\n" + PASSING, "v.h": "\n", "vendored/keep": ""}
         project = self.project(script, {**files, "w.h": "\n", ".diff2test": "ignore vendored/"})
@@ -193,7 +194,9 @@ class Hidden(ProjectCase):
         link.unlink()
         link.symlink_to("../w.h")
         options = "--base", project.snapshot, "--no-diff", "--before-build"
-        self.assert_selects(project, "", "System", *options)
+        self.assert_falls_back(project, "", "NOT_BUILT", *options)
+        link.unlink()
+        self.assert_falls_back(project, "", "NOT_BUILT", *options)
 
     def test_a_link_that_has_become_a_directory_takes_the_paths_through_it_along(self):
         project = self.based("data/now/a.txt", {"data/now/b.txt": "", ".diff2test": "ignore data/"})
@@ -209,14 +212,7 @@ class Hidden(ProjectCase):
                 self.assert_next(project, "")
                 self.assert_next(project.write({"sample/in.txt": "1"}), "T")
 
-    def test_a_build_that_a_test_leaves_in_the_checkout_need_not_be_there(self):
-        project = self.based("nested")
-        project.ctest()
-        project.write({"nested/CMakeCache.txt": "", "nested/log": ""}).record()
-        shutil.rmtree(project.root / "nested")
-        self.assert_next(project, "T")
-
-    def test_version_control_is_not_hashed_even_if_a_test_names_it(self):
+    def test_version_control_counts_only_for_a_test_that_names_it(self):
         project = self.based(".git/HEAD", {".git/HEAD": "a"})
         project.record()
-        self.assert_next(project.write({".git/HEAD": "b"}), "")
+        self.assert_next(project.write({".git/HEAD": "b"}), "T")

@@ -65,7 +65,7 @@ class AboveTheCheckout(ProjectCase):
         project = self.project("unit(One one.c)\nunit(All all.c)", files, root="repository/src")
         call("git", "init", project.root.parent)
         base = "--base", project.make().snapshot, "--no-diff"
-        for name, test in ("one.txt", "One"), ("a.dat", "All"):
+        for name, test in ("one.txt", "All One"), ("a.dat", "All"):  # All names the directory.
             self.assert_selects(project.record().append(f"../up/{name}", "more"), "", test, *base)
         project.record().append("../shared/conf/a.env", "more")
         self.assert_falls_back(project, "", "SETUP_CHANGED", *base)

@@ -49,7 +49,6 @@ add_test(NAME Twice COMMAND idle)
 add_executable(unbuilt EXCLUDE_FROM_ALL unbuilt.c)
 add_test(NAME Disabled COMMAND unbuilt)
 set_tests_properties(Disabled PROPERTIES DISABLED ON)
-add_test(NAME Word COMMAND idle unbuilt)
 """
 FILES = {
     **{f"{name}.c": PASSING for name in "wrapped tool writer reader idle named spawned".split()},
@@ -94,7 +93,16 @@ class Shapes(ProjectCase):
         self.assert_selects(self.shapes, "sub/twice.c", "Shell Twice")
 
     def test_an_unbuilt_target_that_nothing_runs_needs_no_evidence(self):
-        self.assert_selects(self.shapes, "unbuilt.c", "Word")
+        self.assert_selects(self.shapes, "unbuilt.c", "")
+
+    def test_whatever_names_an_unbuilt_target_always_runs(self):
+        script = """
+            add_executable(unbuilt EXCLUDE_FROM_ALL bystander.c)
+            add_test(NAME Word COMMAND Bystander unbuilt)
+            unit(Other other.c)
+        """
+        project = self.project(script, {"other.c": PASSING}).make()
+        self.assert_selects(project, "other.c", "Other Word")
 
 
 class ShapesUnderMake(Shapes):

@@ -157,7 +157,7 @@ class ByArtifacts(Case):
                     self.assert_outcome("", base=base, ignore=["notes.txt", "../build/table.dat"])
 
     def test_no_skip_depends_on_when_a_file_of_the_build_is_dated(self):
-        """`cmake --install` rounds a copy's time down to a second, which may be before CMake ended."""
+        """`cmake --install` rounds a copy's time down to a second, maybe to before CMake ended."""
         for moment in (CONFIGURED - 1, CONFIGURED, GENERATED):
             with self.subTest(moment):
                 self.tree = project().write("<build>/stage/bin/tool", "1", time=moment)
