@@ -348,7 +348,7 @@ def trace(bench: Bench) -> Iterator[Row]:
     tree, output = Tree(project.source_dir, project.build_dir), bench.scratch / "traced.snapshot"
     argv = bench.product("snapshot", tree, "--recording", recording, "--output", output)
     report = run(*argv).stderr
-    if not re.search(r"observed (\d+) of \1 tests", report):
+    if not re.search(r"of (\d+) tests have a pass: \1 observed", report):
         raise Failure(f"not every test was observed\n{report}")
     expected, log, costs = output.read_bytes(), Log(recording / "trace"), []
     sizes = sorted({100, bench.options.trace_size})

@@ -265,7 +265,7 @@ class SweepOfARecording(unittest.TestCase):
                     done = project.finish()
                     self.assertEqual(done.code, 0 if project.snapshot.exists() else 65, done.err)
                     if path.name == "trace" and how.startswith(("cut", "deleted", "emptied")):
-                        self.assertIn("observed 0 of 4 tests", done.err)
+                        self.assertIn("0 of 4 tests have a pass", done.err)
                     if done.code == 0:
                         snapshots.setdefault(project.snapshot.read_bytes(), f"{path.name} {how}")
         for edit in self.EDITS:

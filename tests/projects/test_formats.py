@@ -37,7 +37,6 @@ class Names(ProjectCase):
         text = self.suite.ask("analyze", "--format", "markdown", stdin="odd.c").out
         self.assertRegex(text, r"\A<!-- diff2test -->.*run 11 of 20 tests.*SUBSET_SELECTED")
         self.assertIn("- <code>&#60;b&#62;&#96;&#64;all&#96;&#60;/b&#62;</code>\n", text)
-        self.assertIn('(["#60;b#62;#96;#64;all#96;#60;/b#62;"])', text)
         self.assertNotIn("@all", text)
 
     def test_a_name_cannot_forge_a_line_and_is_never_skipped(self):

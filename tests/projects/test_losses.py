@@ -124,7 +124,7 @@ class CutShort(ProjectCase):
             self.assertEqual(signal.getsignal(number), signal.SIG_DFL)
 
     def test_running_out_of_memory_at_any_stage_is_a_fallback(self):
-        for stage in ("changed_paths", "check_build", "find_mentions", "assemble", "account"):
+        for stage in ("changed_paths", "resolve_tests", "place_change", "presumed_table", "judge"):
             real, failures = getattr(diff2test, stage), [MemoryError]
 
             def once(*arguments, real=real, failures=failures):
@@ -137,7 +137,7 @@ class CutShort(ProjectCase):
                 self.assertEqual(answer["selected"], ["AlphaTest", "BetaTest", "CoreTest"])
 
     def test_other_commands_say_so_in_one_line(self):
-        with mock.patch.object(diff2test, "check_build", side_effect=MemoryError):
+        with mock.patch.object(diff2test, "resolve_tests", side_effect=MemoryError):
             done = self.basic.ask("snapshot", "--output", self.basic.snapshot)
         self.assertEqual((done.code, self.basic.snapshot.exists()), (65, False))
         self.assertRegex(done.err, r"\Adiff2test: error: out of memory.*\n\Z")

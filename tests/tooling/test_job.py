@@ -83,7 +83,7 @@ class Words(JobCase):
         files = self.presets({"toolchainFile": "kit.cmake"})
         self.start(files={**files, "build/kit.cmake": "set(CMAKE_C_STANDARD 99)"})
         done = self.assert_runs("main", ["Bystander", "One"], "--preset", "ci")
-        self.assertIn("recorded the functions of 2 tests", done.stderr)
+        self.assertIn("2 observed, 2 by function", done.stderr)
 
     def test_the_tool_may_be_an_installed_command(self):
         project = self.start()
