@@ -31,6 +31,7 @@ It reads files that CMake, CTest and the compiler wrote, and never runs those to
 #
 # At every level 29 Tables hands the passes to the kernel, and 30 Objections adds what is damaged,
 # stale or ruled out. From level 2 on, 40 Taking a snapshot makes passes, and 16 and 17 keep them.
+# In a job, 41 Second look asks the kernel again, once the selected tests have run.
 #
 # The rest reads input or writes output, and cannot make a skip by itself. Each section uses only
 # those above it, and only Disk and Command line touch the outside world.
@@ -39,8 +40,8 @@ It reads files that CMake, CTest and the compiler wrote, and never runs those to
 #   Parsers      5 JSON, 6 Build syntax, 7 Change lists, 8 Trace syntax, 9 Object syntax
 #   Readers      11 Model (CMake's File API), 12 Plan (the generator's rules), 13 Catalogue (the
 #                tests), 14 Rules, 15 Presets, 18 Audit (results, ledger and shards), 19 Project
-#   Reports      31 Verdict, 32 Explanation, 41 Doctor, 42 Render
-#   Running      35 Recording, 37 Second run, 43 Job, 44 Command line
+#   Reports      31 Verdict, 32 Explanation, 42 Doctor, 43 Render
+#   Running      35 Recording, 37 Second run, 44 Job, 45 Command line
 
 # == 1. Preface ====================================================================================
 
@@ -125,15 +126,28 @@ SUITE = "<suite>"  # every test
 LISTING = "<listing>"  # What is in this directory?
 ROOM = "<room>"  # Is anything in the way of writing this file?
 BYTES = "<bytes>"  # What is in this program or library, debug information included?
+MODE = "<mode>"  # What are this file's permissions?
+SIZE = "<size>"  # How large is this program or library?
+LEFT = "<left>"  # Has a test of this run left something at this scratch path?
 TEST = "<test>"  # How is this test defined?
 PROGRAM = "<program>"  # Where does CTest find this test's program?
 SETUP = "<setup>"  # Which tests set up this fixture?
 ORDER = "<order>"  # In what order do the tests run that share this path?
+LOCKS = "<locks>"  # What keeps those tests from running at the same time?
 SETTINGS = "<settings>"  # What are CTest's own settings?
+OPTIONS = "<options>"  # Which options is it given that can alter a result?
+FILTERS = "<filters>"  # And which that choose the tests?
+ENVIRONMENT = "<variable>"  # What is the value of this variable?
 
 
 def name_of(node: str) -> str:
     return node.partition(">")[2]
+
+
+def subject_of(question: str) -> str:
+    """The file or the directory that a question is about, or else the question itself."""
+    is_about_file = question.startswith((LISTING, ROOM, BYTES, MODE, SIZE, LEFT))
+    return name_of(question) if is_about_file else question
 
 
 class Status(Enum):
@@ -194,6 +208,7 @@ class Reason(Enum):
     RISKY_HISTORY = 0, "Mend the test; it is skipped again once the ledger shows it steady."
     UNLISTABLE_NAME = 0, "Rename the test without control characters."
     OTHER_LEG = 0, "Keep a snapshot for each leg of the matrix, under a cache key of its own."
+    ENVIRONMENT_CHANGED = 0, "If no test depends on it, add `ignore-env NAME` to .diff2test."
     # Why a whole program or library counts as changed, and not only some of its functions.
     LINK_TIME_CODE = 0, "Turn link-time optimisation off in the builds that tests run in."
     FLAGS_MISSING = 0, "Configure as `diff2test prepare --functions` says, and keep its flags."
@@ -204,6 +219,7 @@ class Reason(Enum):
     NOT_RECORDED = 0, "Link dynamically, keep LD_AUDIT in child processes, and use no valgrind."
     RANDOM_PATH = 0, "Seed it with a fixed number, at least in CI."
     NOT_PROBED = 0, "Test a build that is not optimised for size, which leaves room for probes."
+    OTHER_MACHINE = 0, "Nothing to mend: functions count once main has run on such a machine."
 
     def __init__(self, status: int, remedy: str) -> None:
         self.status = Status(status)
@@ -355,6 +371,19 @@ def digest(pieces: Iterable[bytes]) -> str:
     return state.hexdigest()[:32]
 
 
+@cache
+def secret_digest(name: str, text: str) -> str:
+    """A digest of what may be a secret. Each guess at it costs an attacker 20,000 rounds.
+
+    That is about 5 ms here, and a job pays it twice for each of some fifty variables.
+    """
+    import hashlib
+
+    return hashlib.pbkdf2_hmac(
+        "sha256", encode(text), encode(f"diff2test {name}"), 20_000, 16
+    ).hex()
+
+
 class Options:
     """What to read. The names and meanings are those of the command line's options."""
 
@@ -378,6 +407,7 @@ class Options:
     no_diff = False
     history = ""
     shard: tuple[int, int] | None = None
+    ctest_options: Sequence[str] = ()  # those of a job
     own_files: Sequence[str] = ()  # what this run reads or writes that is no part of the project
 
     def __init__(self, **given: Any) -> None:
@@ -508,6 +538,7 @@ class Pass(NamedTuple):
     test: str
     level: int
     suppliers: tuple[int, ...] = ()  # the passes of its run that wrote or served what it used
+    machine: str = ""  # the kind on which its functions were recorded, if that is known
 
 
 class Facts(dict[str, dict[str, int]]):
@@ -2014,6 +2045,7 @@ class Kind(Enum):
     BIND = "bind"
     CONNECT = "connect"
     DEBUG = "ptrace"
+    DRAW = "getrandom"
     EXIT = "+++"
     UNKNOWN = "?"  # after which the process may use files unseen
 
@@ -2112,8 +2144,13 @@ def parse_call(text: str) -> Call:
     kind = KINDS.get(name)
     if kind is Kind.DEBUG:  # If it failed, it would have worked without strace.
         return Call(kind)
-    if kind is None:
-        return NO_CALL if outcome not in ("", "?") else unknown_call(f"it called {name[:40]}")
+    if kind is None:  # Any failure but a refusal may tell that a file is not there.
+        is_refused = outcome in ("ENOSYS", "EPERM", "EINVAL")
+        return NO_CALL if is_refused else unknown_call(f"it called {name[:40]}")
+    if kind is Kind.DRAW:
+        return parse_draw(arguments)
+    if name == "openat2" and "RESOLVE_IN_ROOT" in arguments:
+        return unknown_call("it opened a file below a root of its own")
     if kind is Kind.FORK:
         return parse_fork(arguments, result)
     if kind in (Kind.BIND, Kind.CONNECT):
@@ -2164,6 +2201,14 @@ def parse_path_call(kind: Kind, name: str, arguments: str, outcome: str) -> Call
     if kind is Kind.LOOK and "AT_SYMLINK_NOFOLLOW" in flags:
         kind = Kind.LOOK_AT_LINK
     return Call(kind, tuple(paths), outcome, flags, directory=directory)
+
+
+def parse_draw(arguments: str) -> Call:
+    """Allocators and interpreters seed their tables with a few bytes, and never wait for them."""
+    head, _, flags = arguments.rpartition(", ")
+    size = head.rpartition(", ")[2]
+    is_small = size.isdigit() and int(size) <= 32
+    return NO_CALL if is_small and "GRND_" in flags else Call(Kind.DRAW, detail=(size,))
 
 
 def parse_fork(arguments: str, result: str) -> Call:
@@ -2817,6 +2862,9 @@ BYTE_ORDER = sys.byteorder
 NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 
+# The other limits follow the size of the machine's memory, and so differ between its runners.
+INHERITED_LIMITS = r"Max (cpu|file(?= size)|data|stack|open|address) \w+ +(\w+)"
+
 
 class Disk:
     """Every access to files. A failure is an InputError that names the file."""
@@ -2934,6 +2982,30 @@ class Disk:
     def variable(self, name: str) -> str:
         return os.environ.get(name, "")
 
+    def kernel_text(self, path: str) -> str:
+        """A file such as /proc/cpuinfo, which has no size; "" on a system without it."""
+        try:
+            return self.scan(path, lambda read, _: decode(read(0, CHUNK_BYTES)))
+        except InputError:
+            return ""
+
+    def environment(self) -> dict[str, str]:
+        """What a child inherits: the variables, and as if they were some, the limits."""
+        limits = re.findall(INHERITED_LIMITS, self.kernel_text("/proc/self/limits"))
+        found = {f"ulimit:{name}": value for name, value in limits}
+        status = self.kernel_text("/proc/self/status")
+        found["umask"] = "".join(re.findall(r"\nUmask:\s*(\d+)", status))
+        found["user:is-root"] = str("\nUid:\t0\t" in status)
+        return {**found, **os.environ}
+
+    def machine_kind(self) -> str:
+        """A digest of the processor's features, and of the number of cores that we may use."""
+        first = self.kernel_text("/proc/cpuinfo").partition("\n\n")[0]
+        features = re.findall(r"(?m)^(?:vendor_id|flags|Features)\b.*", first)
+        usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0
+        quota = self.kernel_text("/sys/fs/cgroup/cpu.max")
+        return digest([encode(repr([features, usable, os.cpu_count(), quota]))])[:12]
+
     def system_name(self) -> str:
         return "Windows" if os.name == "nt" else os.uname().sysname
 
@@ -2988,6 +3060,13 @@ class Disk:
         except OSError as error:
             raise self.failure(path, "replace", error) from None
 
+    def move(self, path: str, destination: str) -> None:
+        try:
+            os.makedirs(parent(destination), exist_ok=True)
+            os.rename(path, destination)
+        except OSError as error:
+            raise self.failure(path, "move", error) from None
+
     def append(self, path: str, data: bytes) -> None:
         """Append in one write, which the system never interleaves with another's."""
         try:
@@ -3028,7 +3107,12 @@ def lines_from_end(read: Reader, size: int) -> Iterator[bytes]:
 # This file marks what is no part of the project. In a recording it describes the tree, and the
 # whole directory is ours. Where it is empty, only the JOB_FILES beside it are.
 RECORDING_NOTE = "diff2test-recording"
-REPORT_FILES = ("summary.md", "selection.json", "skipped", "skipped.regex", "junit.xml", "audit.md")
+SECOND_LOOK = "second-look"  # a list of tests to leave out, its pattern, and the results
+SECOND_LOOK_FILES = (SECOND_LOOK, f"{SECOND_LOOK}.regex", f"{SECOND_LOOK}.xml")
+REPORT_FILES = (
+    *("summary.md", "selection.json", "skipped", "skipped.regex", "junit.xml", "audit.md"),
+    *SECOND_LOOK_FILES,
+)
 JOB_FILES = frozenset([*REPORT_FILES, "snapshot.json", "ledger.jsonl", "origin", "verdict.xml"])
 
 
@@ -4074,6 +4158,7 @@ class Test:
 
     FIXTURES = ("FIXTURES_SETUP", "FIXTURES_CLEANUP", "FIXTURES_REQUIRED")
     MENTIONS = ("ENVIRONMENT", "ENVIRONMENT_MODIFICATION", "REQUIRED_FILES", "ATTACHED_FILES")
+    LOCKS = ("RESOURCE_LOCK", "RESOURCE_GROUPS", "RUN_SERIAL", "PROCESSORS", "DEPENDS", *FIXTURES)
     LISTS = frozenset(["DEPENDS", *FIXTURES, *MENTIONS])
     script = ""  # the file that declares it, where that is known
 
@@ -4094,6 +4179,12 @@ class Test:
 
     def values(self, key: str) -> list[str]:
         return strings(self.properties, key) if key in self.properties else []
+
+    @property
+    def own_variables(self) -> set[str]:
+        """Those whose value in the job it never sees."""
+        names = {text.partition("=")[0] for text in self.values("ENVIRONMENT") if "=" in text}
+        return names - {text.partition("=")[0] for text in self.values("ENVIRONMENT_MODIFICATION")}
 
     def rank(self) -> float:
         """CTest starts with the tests that are said to cost the most."""
@@ -4470,6 +4561,54 @@ def run_order(tests: list[Test]) -> dict[str, int]:
     return turns
 
 
+def take_option(words: list[str], *names: str) -> str:
+    """Remove an option and its value from a command line. As for CTest, the last one counts."""
+    value = ""
+    rest = iter(list(words))
+    words.clear()
+    for word in rest:
+        name, equals, joined = word.partition("=")
+        if name in names and equals:
+            value = joined
+        elif word in names:
+            value = next(rest, "\0")
+        elif word[:2] in names:
+            value = word[2:]
+        else:
+            words.append(word)
+    if value == "\0":
+        raise UsageError(f"{names[0]} needs a value; see `diff2test job --help`")
+    return value
+
+
+def split_at_dashes(words: list[str]) -> tuple[list[str], list[str]]:
+    """The words before the first `--`, and those from it on."""
+    at = words.index("--") if "--" in words else len(words)
+    return words[:at], words[at:]
+
+
+# The options of CTest that only shape its output, and those that only choose tests. A word is
+# followed by `=` if it takes a value. Any other option may alter a result.
+OUTPUT_OPTIONS = """
+    -V --verbose -VV --extra-verbose --debug -Q --quiet --progress --output-on-failure
+    --stop-on-failure --no-label-summary --no-subproject-summary --no-compress-output -O=
+    --output-log= --no-tests= --max-width= --test-output-size-passed= --test-output-size-failed=
+    --test-output-truncation=
+""".split()
+FILTER_OPTIONS = """
+    -R= --tests-regex= -E= -L= --label-regex= -LE= --label-exclude= -U --union --rerun-failed
+    --tests-from-file= --exclude-from-file=
+""".split()
+
+
+def without_options(words: Iterable[str], options: Collection[str]) -> list[str]:
+    """A command line of CTest's, less some of its own options."""
+    own, passed_on = split_at_dashes(list(words))
+    own = [word for word in own if word not in options]
+    take_option(own, *(option[:-1] for option in options if option.endswith("=")))
+    return own + passed_on
+
+
 # == 14. Rules =====================================================================================
 
 
@@ -4478,6 +4617,7 @@ class UserRules:
 
     USAGE = {
         "ignore": "ignore PATH...",
+        "ignore-env": "ignore-env NAME...",
         "always": "always TEST...",
         "everything": "everything PATH...",
         "reads": "reads TEST PATH...",
@@ -4520,6 +4660,12 @@ class UserRules:
             return False
         return not (self.everything.cover(node) or self.reads.cover(node))
 
+    def counted(self, variables: Mapping[str, str]) -> dict[str, str]:
+        """Those on which a pass rests."""
+        own = [glob for _, globs in self.of("ignore-env") for glob in globs]
+        ignored = Wildcards([*FLEETING_VARIABLES, *own])
+        return {name: variables[name] for name in variables if not any(ignored.matching(name))}
+
     def of(self, verb: str) -> list[tuple[str, list[str]]]:
         return [(where, words) for where, used, words in self.lines if used == verb]
 
@@ -4535,6 +4681,55 @@ SETUP_FILES = """
     vcpkg.json vcpkg-configuration.json conanfile.* conan.lock spack.yaml spack.lock *.nix
     /flake.lock /Brewfile /environment.y*ml /pixi.* /requirements*.txt /test*/requirements*.txt
     /pyproject.toml /Pipfile* /poetry.lock /uv.lock /package.json /package-lock.json
+""".split()
+
+
+# The variables that differ between two runs of one job, and on which no pass rests. The groups are
+# for GitHub Actions and its images; GitLab; Jenkins; Azure Pipelines; Buildkite and CircleCI;
+# containers and systemd; shells, terminals and desktops. A prefix that projects use for their own
+# variables, such as CI_ or BUILD_, is never taken whole.
+FLEETING_VARIABLES = """
+    DIFF2TEST*
+
+    GITHUB_* RUNNER_* ACTIONS_* ImageOS ImageVersion ANDROID_NDK* GOROOT_*_X64 GRADLE_HOME LEIN_JAR
+    POWERSHELL_DISTRIBUTION_CHANNEL USE_BAZEL_FALLBACK_VERSION
+
+    GITLAB_* CI_COMMIT_* CI_JOB_* CI_PIPELINE_* CI_PROJECT_* CI_RUNNER_* CI_SERVER* CI_REGISTRY*
+    CI_MERGE_REQUEST_* CI_OPEN_MERGE_REQUESTS CI_EXTERNAL_PULL_REQUEST_* CI_CONCURRENT_* CI_NODE_*
+    CI_BUILDS_DIR CI_BUILD_NETWORK_NAME CI_CONFIG_REF_URI CI_DEBUG_SERVICES CI_DEBUG_TRACE
+    CI_DEPENDENCY_PROXY_* CI_DEPLOY_* CI_ENVIRONMENT_* CI_HAS_OPEN_REQUIREMENTS CI_PAGES_*
+    CI_RELEASE_DESCRIPTION CI_REPOSITORY_URL CI_TRACEPARENT CI_TRACESTATE CI_TRIGGER_SHORT_TOKEN
+    CI_UPSTREAM_* FF_* CHAT_CHANNEL CHAT_INPUT CHAT_USER_ID TRIGGER_PAYLOAD KUBECONFIG
+
+    JENKINS_* HUDSON_* BRANCH_NAME BRANCH_IS_PRIMARY BUILD_DISPLAY_NAME BUILD_ID BUILD_NUMBER
+    BUILD_TAG BUILD_URL CHANGE_AUTHOR* CHANGE_BRANCH CHANGE_FORK CHANGE_ID CHANGE_TARGET
+    CHANGE_TITLE CHANGE_URL EXECUTOR_NUMBER GIT_AUTHOR_* GIT_BRANCH GIT_COMMIT* GIT_LOCAL_BRANCH
+    GIT_PREVIOUS_* GIT_URL* JOB_BASE_NAME JOB_NAME JOB_URL *_DISPLAY_URL NODE_LABELS NODE_NAME
+    POD_CONTAINER POD_LABEL STAGE_NAME TAG_DATE TAG_NAME TAG_TIMESTAMP TAG_UNIXTIME WORKSPACE
+    WORKSPACE_TMP
+
+    AGENT_* agent.* VSTS_* BUILD_*DIRECTORY BUILD_BUILD* BUILD_CONTAINERID BUILD_CRONSCHEDULE_*
+    BUILD_DEFINITION* BUILD_QUEUEDBY* BUILD_REASON BUILD_REPOSITORY_* BUILD_REQUESTEDFOR*
+    BUILD_SOURCE[BTV]* BUILD_STAGEREQUESTED* BUILD_TRIGGEREDBY_* SYSTEM_*DIRECTORY SYSTEM_*URI
+    SYSTEM_ACCESSTOKEN SYSTEM_DEBUG SYSTEM_DEFINITION* SYSTEM_IS* SYSTEM_JOB* SYSTEM_PHASE*
+    SYSTEM_PIPELINESTARTTIME SYSTEM_PLANID SYSTEM_PULLREQUEST_* SYSTEM_STAGE* SYSTEM_TASK*
+    SYSTEM_TIMELINEID SYSTEM_TOTALJOBSINPHASE CHECKS_STAGEATTEMPT COMMON_TESTRESULTSDIRECTORY
+    ENVIRONMENT_ID ENVIRONMENT_NAME ENVIRONMENT_RESOURCE* PIPELINE_WORKSPACE RESOURCES_TRIGGERING*
+    STRATEGY_CYCLENAME STRATEGY_NAME TASK_DISPLAYNAME *_HTTP_USER_AGENT
+
+    BUILDKITE_* BUILDBOX_* CIRCLE_* CI_PULL_REQUEST* BASH_ENV
+
+    HOSTNAME container_uuid DOCKER_CONTAINER_ID DOCKER_HOST KUBERNETES_* *_SERVICE_HOST
+    *_SERVICE_PORT* *_PORT_[0-9]*_TCP* *_PORT_[0-9]*_UDP* INVOCATION_ID JOURNAL_STREAM MAINPID
+    MANAGERPID* MEMORY_PRESSURE_* NOTIFY_SOCKET SYSTEMD_EXEC_PID WATCHDOG_PID
+
+    _ OLDPWD PWD SHLVL PS1 COLUMNS LINES LS_COLORS COLORFGBG COLORTERM TERM TERMCAP TERMINFO TERM_*
+    LC_TERMINAL* MAKEFLAGS MAKELEVEL MAKEOVERRIDES MAKE_TERM* MFLAGS PYENV_DIR FNM_MULTISHELL_PATH
+    SSH_* SUDO_* GPG_AGENT_INFO GPG_TTY GIT_ASKPASS MOTD_SHOWN STY TMUX* WINDOW WINDOWID WINDOWPATH
+    ALACRITTY_* GNOME_* ITERM_* KITTY_* KONSOLE_* VSCODE_* VTE_VERSION WEZTERM_* WSLENV WSL_INTEROP
+    WT_* XPC_* *DISPLAY *AUTHORITY *SESSIONID *SESSION_ID BROWSER CHROME_DESKTOP DBUS_SESSION_*
+    DESKTOP_STARTUP_ID GIO_LAUNCHED_* HYPRLAND_* I3SOCK SWAYSOCK LaunchInstanceID PROFILEHOME
+    ORIGINAL_XDG_* SESSION_MANAGER XDG_ACTIVATION_TOKEN XDG_SEAT* XDG_SESSION_* XDG_VTNR
 """.split()
 
 
@@ -4580,6 +4775,7 @@ class Preset(NamedTuple):
     ctest_options: Mapping[str, str] = {}
     build_environment: Mapping[str, str] = {}
     test_environment: Mapping[str, str] = {}
+    execution: Mapping[str, str] = {}  # all that it says about how they run
     picks_by_number: bool = False
     needs_a_test: bool = False  # whether it fails if no test is left
 
@@ -4686,6 +4882,9 @@ class Presets:
             inherited = {}
         fields = {"generator": configure.get("generator"), **inherited, **test}
         used = [key for key in PRESET_OPTIONS if test.get(key)]
+        execution = sorted(
+            key for key in test if key.startswith(("execution.", "filter.exclude.f"))
+        )
         return Preset(
             configure_name=configure["name"],
             test_name=name if test else "",
@@ -4696,6 +4895,7 @@ class Presets:
             ctest_options={PRESET_OPTIONS[key]: self.expand(test[key], fields) for key in used},
             build_environment=self.environment(configure),
             test_environment=self.environment(fields) if test else {},
+            execution={key: self.expand(test[key], fields) for key in execution},
             picks_by_number=any(key.startswith("filter.include.index") for key in test),
             needs_a_test=test.get("execution.noTestsAction") == "error",
         )
@@ -4747,9 +4947,10 @@ GLOBAL = "G"
 COPY = "C"  # a name that several objects may define, such as a template's
 STARTING = "S"  # what the loader uses
 REGISTERING = "R"  # start-up code that only registers test cases
-# Besides those of its definitions, a name has two more kinds of user, under these prefixes.
+# Besides those of its definitions, a name has more kinds of user, under these prefixes.
 OUTSIDE = "O"  # who loaded other code that defines or uses the name, or asked for it in vain
 IMPORTED = "I"  # who used a copy that some object relies on without having its own
+UNENTERED = "U"  # who only used a reference to a function that no test entered
 
 
 def short_digest(data: bytes) -> str:
@@ -4858,7 +5059,12 @@ class Snapshot:
 
         moved = renumbering({old: [new] for old, new in positions.items()})
         answered = {question: self.facts.passes(question) for question in self.facts}
+        only_kept = set_of(kept)
         for question, answer, passes in other.facts.each():
+            # A scratch file may have a new name in each run, and those would pile up.
+            is_scratch = answer in (ABSENT, FREE) and subject_of(question) in other.sharers
+            if is_scratch or question.startswith(LOCKS):
+                passes &= only_kept
             self.facts.add(question, answer, moved(passes) & ~answered.get(question, 0))
         for question, answer, passes in other.trees.each():
             self.trees.add(question, answer, moved(passes))
@@ -4953,7 +5159,7 @@ def encode_snapshot(snapshot: Snapshot) -> bytes:
     document["known"] = sorted(snapshot.known)
     document["links"] = list(map(encode_link, snapshot.links))
     document["passes"] = [
-        f"{stored.level} {','.join(map(str, stored.suppliers))} {stored.test}"
+        f"{stored.level} {','.join(map(str, stored.suppliers))} {stored.machine} {stored.test}"
         for stored in snapshot.passes
     ]
     lines = (f'"{key}": {write_json(value)}' for key, value in document.items())
@@ -4978,9 +5184,9 @@ def decode_snapshot(document: Any) -> Snapshot:
 
     count = len(strings(document, "passes"))
     for text in document["passes"]:
-        level, numbers, test = text.split(" ", 2)
+        level, numbers, machine, test = text.split(" ", 3)
         suppliers = tuple(range(count)[int(number)] for number in numbers.split(",") if number)
-        snapshot.passes.append(Pass(test, int(level), suppliers))
+        snapshot.passes.append(Pass(test, int(level), suppliers, machine))
     snapshot.links = [decode_link(link, count) for link in member(document, "links", list)]
 
     def groups(key: str) -> Iterator[tuple[int, list[str]]]:
@@ -6342,11 +6548,6 @@ def script_doubt(launch: Launch) -> Doubt:
 # == 22. Answers ===================================================================================
 
 
-def subject_of(question: str) -> str:
-    """The file or the directory that a question is about, or else the question itself."""
-    return name_of(question) if question.startswith((LISTING, ROOM, BYTES)) else question
-
-
 def is_file_node(node: str) -> bool:
     return node[0] != "<" or in_build(node)
 
@@ -6373,6 +6574,7 @@ class Answers:
         self.suite = suite
         self.files = project.files
         self.ask = cache(self.answer)
+        self.tests_began = NEVER  # when, if this job has run some already
         # The groups of tests that may meet at a file. Lists adds those that it guesses.
         self.sharers = dict(project.base.sharers) if project.base else {}
 
@@ -6386,11 +6588,18 @@ class Answers:
             LISTING: self.listing,
             ROOM: self.room,
             BYTES: self.files.product_digests.__getitem__,
+            MODE: self.mode,
+            SIZE: self.size,
+            LEFT: self.left,
             TEST: self.definition,
             PROGRAM: self.program,
             SETUP: self.fixture,
             ORDER: self.order,
+            LOCKS: self.locks,
             SETTINGS: self.settings,
+            OPTIONS: self.options,
+            FILTERS: self.filters,
+            ENVIRONMENT: self.variable,
         }
         kind, bracket, name = question.partition(">")
         return kinds[kind + bracket](name) if kind + bracket in kinds else UNKNOWN
@@ -6432,6 +6641,19 @@ class Answers:
         """What is in the way of a test that writes a file anew."""
         info = self.files.disk.status(self.files.roots.path(node), follow=False)
         return FREE if not info or stat.S_ISREG(info.st_mode) else self.file(node)
+
+    def mode(self, node: str) -> str:
+        info = self.files.disk.status(self.files.roots.path(node))
+        return f"{stat.S_IMODE(info.st_mode):o}" if info else ABSENT
+
+    def size(self, node: str) -> str:
+        info = self.files.disk.status(self.files.roots.path(node))
+        return str(info.st_size) if info else ABSENT
+
+    def left(self, path: str) -> str:
+        """What lay in a place such as /tmp before the tests began is no part of the change."""
+        info = self.files.disk.status(path, follow=False)
+        return "taken" if info and info.st_ctime_ns >= self.tests_began else FREE
 
     @cached_property
     def tree(self) -> dict[str, str]:
@@ -6498,6 +6720,43 @@ class Answers:
 
     def order_of(self, tests: set[str]) -> str:
         return order_digest(sorted(tests & self.turns.keys(), key=self.turns.__getitem__))
+
+    def locks(self, path: str) -> str:
+        return self.locks_of(self.sharers.get(path, set()))
+
+    def locks_of(self, nodes: set[str]) -> str:
+        tests = (test for node in nodes for test in self.suite.by_name.get(name_of(node), ()))
+        locks = [
+            f"{test.name} {key} {test.properties[key]}"
+            for test in tests
+            for key in test.properties.keys() & Test.LOCKS
+        ]
+        return order_digest(sorted(locks)) if locks else ABSENT
+
+    def options(self, _: str) -> str:
+        given = self.project.options.ctest_options
+        words = without_options(given, OUTPUT_OPTIONS + FILTER_OPTIONS)
+        return self.secret(OPTIONS, repr([words, self.project.preset.execution]))
+
+    def filters(self, _: str) -> str:
+        words = without_options(self.project.options.ctest_options, OUTPUT_OPTIONS)
+        return self.secret(FILTERS, repr([words, self.project.preset.ctest_options]))
+
+    @cached_property
+    def variables(self) -> dict[str, str]:
+        """Those that the tests get, and that count."""
+        given = {**self.files.disk.environment(), **self.project.preset.test_environment}
+        return self.project.rules.counted(given)
+
+    def variable(self, name: str) -> str:
+        return self.secret(name, self.variables[name]) if name in self.variables else ABSENT
+
+    def secret(self, name: str, text: str) -> str:
+        return secret_digest(name, self.files.roots.portable(text))
+
+    @cached_property
+    def machine(self) -> str:
+        return self.files.disk.machine_kind()
 
     def settings(self, _: str) -> str:
         """A digest of what CTest runs or reads before any test, which can alter them all."""
@@ -7930,7 +8189,9 @@ class CodeComparer:
         self.finer: dict[str, FinerFacts] = {}
         self.remarks: list[Doubt] = []  # why more than the changed functions count
         self.changed: dict[tuple[str, str], int] = {}  # by function and source, the passes
-        self.compared: set[str] = set()
+        # On another kind of machine, a test may enter other functions.
+        kinds = ("", answers.machine) if base.links else ()
+        self.from_here = set_of(at for at, one in enumerate(base.passes) if one.machine in kinds)
         for old in base.links:
             target = self.build.model.targets.get(old.target)
             rule = self.build.plan.link_rule(target) if target and target.kind in LINKED else None
@@ -7940,7 +8201,12 @@ class CodeComparer:
     def add_link(self, old: Linked, rule: BuildRule) -> None:
         artifact = rule.outputs[0]
         names = [old.artifact]
-        passes = old.passes
+        passes = old.passes & self.from_here
+        if not passes:
+            if not self.from_here:
+                problem = "its functions were recorded with another processor or number of cores"
+                self.remark(artifact, Reason.OTHER_MACHINE, problem)
+            return
         if artifact != old.artifact:  # A library has a new version number, and so a new file name.
             is_library = self.build.kind_of(artifact) == "SHARED_LIBRARY"
             if not (is_library and rule.aliases and parent(artifact) == parent(old.artifact)):
@@ -7954,7 +8220,6 @@ class CodeComparer:
         except InputError as error:
             self.remark(artifact, reason_of(error, Reason.CODE_UNREADABLE), str(error))
             return
-        self.compared.add(artifact)
         for name in names:
             known = self.finer.get(name, FinerFacts())
             self.finer[name] = FinerFacts(known.passes | passes, [*known.differences, *differences])
@@ -8297,6 +8562,25 @@ def beyond_compilers(evidence: Evidence, base: Snapshot) -> str:
     return ""
 
 
+def variable_facts(evidence: Evidence, base: Snapshot) -> Iterator[tuple[str, str, int]]:
+    """What the passes rest on in the environment. A variable that a pass lacks was ABSENT for it.
+
+    That is not known of a pass from version 1, which has no OPTIONS either.
+    """
+    with_variables = base.facts.passes(OPTIONS)
+    overriding: defaultdict[str, int] = defaultdict(int)
+    for position in members(with_variables):
+        tests = evidence.suite.by_name.get(name_of(base.passes[position].test), ())
+        for name in tests[0].own_variables if len(tests) == 1 else ():
+            overriding[name] |= 1 << position
+    stored = (name_of(question) for question in base.facts if question.startswith(ENVIRONMENT))
+    for name in sorted({*stored, *evidence.answers.variables}):
+        question = ENVIRONMENT + name
+        absent = ABSENT, with_variables & ~base.facts.passes(question)
+        for answer, passes in [absent, *base.facts.get(question, {}).items()]:
+            yield question, answer, passes & ~overriding[name]
+
+
 def stored_table(evidence: Evidence, base: Snapshot) -> Table:
     """The passes by sources count only where the artifacts cannot be compared.
 
@@ -8311,7 +8595,8 @@ def stored_table(evidence: Evidence, base: Snapshot) -> Table:
     if evidence.build.unbuilt or base.place != evidence.project.roots.digest:
         usable |= 0 if beyond_compilers(evidence, base) else by_sources
     facts = guessed_facts(evidence, base)
-    for question, answer, passes in base.facts.each():
+    others = (fact for fact in base.facts.each() if not fact[0].startswith(ENVIRONMENT))
+    for question, answer, passes in chain(others, variable_facts(evidence, base)):
         facts.add(question, answer, passes & usable)
     stored = list(base.passes)
     for position in members(~usable & (1 << len(stored)) - 1):
@@ -8558,6 +8843,19 @@ def leg_of(project: Project) -> str:
     return f"{compiler}, flags {short_digest(encode(flags))[:4]}"
 
 
+def changed_variables(table: Table, running: Collection[str]) -> list[str]:
+    """Those whose present value some test that runs has never passed with."""
+    names = []
+    for question, answers in table.facts.items():
+        if question.startswith(ENVIRONMENT) and answers.keys() != {table.ask(question)}:
+            same = answers.get(table.ask(question), 0)
+            tests = {table.passes[at].test for at in members(table.facts.passes(question))}
+            tests.difference_update(table.passes[at].test for at in members(same))
+            if not tests.isdisjoint(running):
+                names.append(name_of(question))
+    return names
+
+
 def remarks(analysis: Analysis, running: Collection[str]) -> Iterator[Doubt]:
     """Why more tests run than the change alone would select."""
     evidence = analysis.evidence
@@ -8577,6 +8875,11 @@ def remarks(analysis: Analysis, running: Collection[str]) -> Iterator[Doubt]:
     for artifact in base.remarks:
         if artifact in facts and analysis.table.ask(artifact) not in facts[artifact]:
             yield from base.doubts(artifact)
+    if names := changed_variables(analysis.table, running):
+        problem = f"the environment differs from that of the stored passes in {some(names, 20)}"
+        rule = " ".join(map(literal_glob, names[:20]))
+        remedy = f"If no test depends on that, add `ignore-env {rule}` to .diff2test."
+        yield Doubt(SUITE, Reason.ENVIRONMENT_CHANGED, problem, remedy)
     leg = leg_of(analysis.project)
     if base.leg not in ("", leg):
         problem = f"is from another leg or other options ({base.leg}), and this is ({leg})"
@@ -8611,7 +8914,9 @@ class Verdict:
         self.exit_code = status.value
         self.changed = analysis.paths
         self.warnings = sorted(set(analysis.found.warnings))
-        self.warnings += (d.message for d in self.reasons if d.code == Reason.OTHER_LEG.name)
+        for doubt in self.reasons:  # These cost every skip, so the log shows them.
+            if doubt.reason in (Reason.OTHER_LEG, Reason.ENVIRONMENT_CHANGED):
+                self.warnings.append(f"{doubt.message}. {doubt.remedy}")
 
         nodes = [] if status is Status.FULL_SUITE_REQUIRED else listable_tests(analysis, running)
         here = share_of(analysis, running)
@@ -8764,7 +9069,9 @@ class Explanation:
         if not difference.before and difference.now == UNKNOWN and subject in self.doubts:
             chain = [("always runs", self.doubts[subject].message)]
         elif difference.before != UNCHANGED:
-            chain.append(("observed", self.difference_text(difference, name)))
+            is_program = subject in self.owners and self.owners[subject].kind == "EXECUTABLE"
+            text = self.difference_text(difference, name, "ran" if is_program else "read")
+            chain.append(("observed", text))
         elif subject not in self.change.files:
             chain = [("always runs", self.doubts[subject].message)]
         return chain + (self.links(onward)[1:] or [("registered test", name)])
@@ -8785,7 +9092,8 @@ class Explanation:
             return "needed by", name_of(outcome.needed_by) if is_test else "a test with its file"
         return "observed", "it is new, or has no stored pass"
 
-    def difference_text(self, difference: Difference, name: str) -> str:
+    @staticmethod
+    def difference_text(difference: Difference, name: str, verb: str = "read") -> str:
         """How a test would notice that a fact is no longer so."""
         question = difference.question
         subject = subject_of(question)
@@ -8798,6 +9106,13 @@ class Explanation:
             TARGET: "the tests of {} must run",
             LISTING: "listed {}, whose entries differ",
             ROOM: "wrote {}, where something else is now",
+            MODE: "asked for the permissions of {}, which differ",
+            SIZE: "asked for the size of {}, which differs",
+            LEFT: "found nothing at {}, where a test has now left something",
+            LOCKS: "shares {} with tests whose locks differ",
+            OPTIONS: "CTest's options differ",
+            FILTERS: "it needs other tests, and CTest's filters differ",
+            ENVIRONMENT: "the variable {} differs",
             PROGRAM: "CTest now finds another program for it",
             SETUP: "other tests set up the fixture {}",
             ORDER: "shares {} with other tests than before, or in another order",
@@ -8810,11 +9125,6 @@ class Explanation:
             return f"looked for {subject}, which now exists"
         if difference.before[:1] in (UNKNOWN, AFTER_TESTS):
             return f"may have read {subject} before a test wrote it"
-        verb = (
-            "ran"
-            if self.evidence and self.evidence.build.kind_of(subject) == "EXECUTABLE"
-            else "read"
-        )
         ends = {ABSENT: "has gone", UNKNOWN: "cannot be compared"}
         return f"{verb} {subject}, which {ends.get(difference.now, 'differs')}"
 
@@ -8890,6 +9200,12 @@ class Explanation:
     def elsewhere(self) -> list[str]:
         """The tests that must run, but in another shard."""
         return [name for name in self.verdict.skipped if TEST + name in self.verdict._running]
+
+    @cached_property
+    def held(self) -> dict[str, int]:
+        """By each skipped test, the position of the pass that holds."""
+        outcomes = {name: self.outcomes[TEST + name] for name in self.verdict.skipped}
+        return {name: one.held or 0 for name, one in outcomes.items() if one.is_skipped}
 
     @cached_property
     def skip_reasons(self) -> dict[str, str]:
@@ -9032,12 +9348,14 @@ SERVICE_SOCKETS = ("/run/nscd/socket", "/dev/log", "/run/systemd/journal/dev-log
 COUNTERS = ".gcda"  # gcov's
 MARKS = "diff2test-marks"  # the directory of a recording that holds the recorder and its files
 IN_MARKS = f"/{MARKS}/"
+CHANCE = ("/dev/urandom", "/dev/random", "/proc/sys/kernel/random/uuid")
+SHELLS = ("sh", "dash", "bash", "ksh")  # `test` tells only a file's kind, and who may use it.
 IS_THERE = {"": True, "ENOENT": False}  # by the outcome of a call
 EPHEMERAL_PORTS = 32768  # from here on, a port may be the kernel's choice, which no line shows
 
 
 class Image:
-    """One program from its `execve` on, with its forks, as the recorder of functions sees it."""
+    """One program from its `execve` on, with its forks."""
 
     def __init__(self, program: str = "", arguments: Sequence[str] = ()) -> None:
         self.loads = [program]  # and each file that is opened as a library is
@@ -9045,6 +9363,7 @@ class Image:
         self.guest = ""  # for qemu, the program that it is about to load
         self.marks: list[str] = []  # the recorder's files; one that is missing means "not all"
         self.names: set[str] = set()  # that were given to dlsym
+        self.most_drawn = 0  # bytes of chance, at once
 
 
 class Activity:
@@ -9056,6 +9375,8 @@ class Activity:
         self.listed: set[str] = set()
         self.overwritten: set[str] = set()  # with no regard for what was there
         self.opened: dict[str, bool] = {}  # each with whether it was always as the loader opens
+        self.examined: set[str] = set()  # whose permissions and size it was told
+        self.permitted: set[str] = set()  # what it wrote or wrote in, or asked if it may use
         self.suppliers: set[Activity] = set()  # whose output it read
         self.servers: set[Activity] = set()  # to which it connected
         self.clients: set[Activity] = set()  # which may have left something with it
@@ -9078,7 +9399,7 @@ class Process:
         self.activity = activity
         self.is_new = is_new  # whether it is CTest's child, before its `execve`
         self.directory = directory  # of one item, as threads share it
-        self.image: Image | None = None  # only if functions are recorded
+        self.image = Image()
 
 
 class Tracer:
@@ -9129,10 +9450,10 @@ class Tracer:
         if call.directory:
             process.directory[0] = call.directory
         opened = call.detail if kind is Kind.OPEN else ()  # The recorder may go by /proc/N/fd/9.
-        if process.image and call.paths and IN_MARKS in "".join([call.paths[0], *opened]):
+        if self.has_marks and call.paths and IN_MARKS in "".join([call.paths[0], *opened]):
             self.hear_recorder(process.image, call)
         elif kind is Kind.LOOK or kind is Kind.LOOK_AT_LINK:
-            self.look(process, call.paths[0], call.outcome, kind is Kind.LOOK)
+            self.examine(process, call)
         elif kind is Kind.OPEN:
             self.open_file(process, call)
         elif kind is Kind.FORK:
@@ -9148,6 +9469,9 @@ class Tracer:
             process.directory[0] = process.directory[0] if call.outcome else place
         elif kind in (Kind.BIND, Kind.CONNECT):
             self.use_socket(process, call)
+        elif kind is Kind.DRAW:
+            size = int(call.detail[0]) if call.detail[0].isdigit() else NEVER
+            process.image.most_drawn = max(process.image.most_drawn, size)
         elif kind is Kind.DEBUG:
             process.activity.problem = "it called ptrace, which cannot work under strace"
             process.activity.met_tracer = True
@@ -9194,7 +9518,7 @@ class Tracer:
             if not interpreter:
                 break
             path = interpreter
-        if self.has_marks and outcome in ("", "?"):
+        if outcome in ("", "?"):
             process.image = Image(real, call.detail)
             process.activity.images.append(process.image)
             if basename(real).startswith("qemu-") and call.detail:
@@ -9222,6 +9546,7 @@ class Tracer:
         address = self.route(process, call.paths[0], True)[-1] if call.paths else call.detail[0]
         if call.kind is Kind.BIND:
             self.listeners[address].add(activity)
+            activity.shared.update({address} - {":0", "elsewhere"})
             if call.paths:
                 self.write(process, call.paths[0], keeps_content=False)
             return
@@ -9283,6 +9608,13 @@ class Tracer:
         self.depend(process.activity, real, IS_THERE.get(outcome))
         return real
 
+    def examine(self, process: Process, call: Call) -> None:
+        real = self.look(process, call.paths[0], call.outcome, call.kind is Kind.LOOK)
+        if re.search(r"\b[RWX]_OK", call.flags):
+            process.activity.permitted.add(real)
+        elif "_mode=" in call.flags and basename(process.image.loads[0]) not in SHELLS:
+            process.activity.examined.add(real)
+
     def list_directory(self, process: Process, path: str) -> None:
         self.note_listing(process.activity, self.look(process, f"{path}/.", ""))
 
@@ -9313,6 +9645,7 @@ class Tracer:
                 self.fillers[real].add(process.activity)
             return real
         process.activity.shared.add(real)
+        process.activity.permitted.update([real, parent(real)])
         self.join(self.fillers[parent(real)], process.activity)
         self.write_times[real] = self.clock
         for name in self.hard_links.get(real, ()):
@@ -9368,7 +9701,8 @@ class Tracer:
             self.open_to_read(process, call, follow)
             return
         if outcome not in ("", "?"):
-            self.look(process, path, outcome, follow)
+            real = self.look(process, path, outcome, follow)
+            process.activity.permitted.update([real, parent(real)])
             if "O_CREAT" in flags:
                 self.fail_to_make(process, path, outcome)
             return
@@ -9387,13 +9721,15 @@ class Tracer:
             process.activity.suppliers |= self.fillers[real]
         if real.startswith("/proc/") and real.endswith("/status"):  # It has the tracer's id.
             process.activity.met_tracer = True
+        if real in CHANCE or process.activity.met_tracer:  # Either may lead it down another path.
+            process.image.most_drawn = NEVER
         for path in call.detail:  # The kernel knows best where it led.
-            if process.image and path == process.image.guest:
+            if path == process.image.guest:
                 process.image.loads[0] = path
                 process.image.guest = ""
                 continue
             opened[path] = opened.get(path, True) and "O_CLOEXEC" in call.flags
-            if process.image and "O_CLOEXEC" in call.flags:
+            if "O_CLOEXEC" in call.flags:
                 process.image.loads.append(path)
             if path != real and "O_TMPFILE" not in call.flags:
                 self.look(process, path, "?", follow=False)
@@ -9947,7 +10283,8 @@ def write_recorder(build: Build, directory: str) -> str:
 # == 35. Recording =================================================================================
 
 TRACED_CALLS = (
-    "%file,%process,fchdir,?getdents,getdents64,connect,bind,?io_uring_setup,ptrace,unshare,setns"
+    "%file,%process,fchdir,?getdents,getdents64,connect,bind,getrandom,?io_uring_setup,ptrace"
+    ",unshare,setns"
 )
 RECORDING_FILES = (
     *(RECORDING_NOTE, "run.sh", "recorder.c", "trace", "untraced", "log"),
@@ -10014,12 +10351,23 @@ end_leftovers() {{
 
 strace='strace -f --seccomp-bpf --pidns-translation -q -y -s {string_bytes} -e trace={calls}'
 settings=
-record() {{
+trace() {{
     read -r tracer _ </proc/self/stat
-    (end_leftovers "$tracer" >/dev/null 2>&1 &)
+    (end_leftovers "$tracer" >/dev/null 2>&1 3>&- 4>&- &)
     eval "$settings"
     set -f
-    launch '--output-junit "$here/junit.xml"' $strace -o "$here/trace" "$@"
+    launch '--output-junit "$here/junit.xml"' $strace -o "$here/trace" \\
+        sh -c 'exec "$@" 2>&3 3>&- 4>&-' sh "$@"
+}}
+
+# While the disk is full strace drops lines, and says so only on its own stderr.
+record() {{
+    exec 3>&2 4>&1
+    complaints=$(trace "$@" 2>&1 >&4)
+    status=$?
+    [ -z "$complaints" ] || printf '%s\\n' "$complaints" | sort -u >&2
+    case $complaints in *"$here/trace"*) : >"$here/trace" ;; esac
+    return "$status"
 }}
 
 if ! (set -f && $strace -o "$here/untraced" true); then
@@ -10049,6 +10397,7 @@ if [ "$status" != 0 ] || grep -q -e ' ptrace(' -e '"/proc/.*/status"' "$here/tra
 fi
 exit "$status"
 """
+LEAK_CHECKERS = "address|leak|asan|lsan"
 LEAK_SANITIZER_LINES = """
 say 'LeakSanitizer cannot work under strace, so a plain run decides; then the tests are recorded'
 run launch '--output-junit "$here/plain.xml"' "$@"
@@ -10089,6 +10438,9 @@ def ctest_command(project: Project, ctest: str) -> tuple[list[str], str]:
     chosen = ["-C", configuration] if configuration else []
     if preset.test_name and preset.own_build and disk.real(preset.own_build) == project.roots.build:
         return [ctest, "--preset", preset.test_name, *chosen], ""
+    if "execution.testPassthroughArguments" in preset.execution:
+        problem = f"the preset {preset.test_name} passes arguments to the tests"
+        raise InputError(f"{problem}, which only its own build gets; record without --build")
     words = [ctest, "--test-dir", project.roots.build, *chosen]
     for option, value in preset.ctest_options.items():
         words += option, value
@@ -10113,13 +10465,13 @@ def start_recording(evidence: Evidence, directory: str, with_functions: bool) ->
         note.files[node] = (
             UNREAD if is_idle and node not in build.known_files else answers.ask(node)
         )
+        note.definitions[MODE + node] = answers.ask(MODE + node)
         if kind == "link":
             note.definitions[node] = disk.link_text(project.roots.path(node))
     for name in set(RECORDING_FILES) - {RECORDING_NOTE}:  # An older recording goes only now.
         disk.remove(f"{directory}/{name}")
     disk.write(f"{directory}/{RECORDING_NOTE}", encode_snapshot(note))
     has_flags = f"{BUILD}/diff2test/flags.cmake" in build.model.inputs
-    checks_leaks = has_sanitizer(build, "address|leak|asan|lsan")
     ctest, environment = ctest_command(project, build.model.ctest)
     script = RUN_SCRIPT.format(
         functions=SHELL_FUNCTIONS,
@@ -10132,7 +10484,7 @@ def start_recording(evidence: Evidence, directory: str, with_functions: bool) ->
         string_bytes=TRACE_STRING_BYTES,
         calls=TRACED_CALLS,
         recorder=write_recorder(build, directory) if has_flags and with_functions else "",
-        tests=LEAK_SANITIZER_LINES if checks_leaks else TESTS_LINES,
+        tests=LEAK_SANITIZER_LINES if has_sanitizer(build, LEAK_CHECKERS) else TESTS_LINES,
     )
     disk.write(f"{directory}/run.sh", encode(script))
 
@@ -10279,7 +10631,11 @@ class Past:
             return self.find_listing(subject)
         if question.startswith(ROOM):
             return None if self.answer(subject) is None else FREE
-        if question.startswith(BYTES):
+        if question.startswith(LEFT):
+            return FREE
+        if question.startswith(MODE):  # Outside the two trees, a change cannot alter those.
+            return self.recording.note.definitions.get(question)
+        if question.startswith((BYTES, SIZE)):
             return None if self.is_touched(subject) else self.now.ask(question)
         return self.find_file(question)
 
@@ -10333,6 +10689,7 @@ class Observations:
         self.suppliers: dict[str, set[str]] = {}
         self.sharers: defaultdict[str, set[str]] = defaultdict(set)
         self.images: dict[str, list[Image]] = {}
+        self.reads_modes: Memo[str, bool] = Memo(partial(calls_fstat, past.files.disk))
         recording = past.recording
         tests = defaultdict(list)
         for launch in past.now.suite.launches:
@@ -10361,7 +10718,7 @@ class Observations:
             | {other for other in activity.suppliers if other not in owners}
             for activity in [tracer.ctest, *tracer.commands.values()]
         }
-        settings = self.settings_activities(tracer, owners)
+        settings = [*self.settings_activities(tracer, owners), suppressions(past.now)]
         for node, own in activities.items():
             parts = closure(own, helpers)
             others = set().union(*(part.suppliers | part.servers for part in parts))
@@ -10419,11 +10776,68 @@ class Observations:
         found = {nodes[path]: was_there for path, was_there in activity.found.items()}
         found.update((LISTING + nodes[path], None) for path in activity.listed)
         found.update((ROOM + nodes[path], None) for path in activity.overwritten)
+        for path, was_there in activity.found.items():
+            if was_there is False and nodes[path].startswith(SCRATCH_PLACES):
+                found[LEFT + path] = None
+        with_modes = activity.examined | activity.permitted
+        if any(self.reads_modes[path] for image in activity.images for path in image.loads):
+            with_modes.update(activity.opened)
+        found.update((MODE + nodes[path], None) for path in with_modes)
+        kind_of = self.past.now.build.kind_of
+        for node in filter(kind_of, map(nodes.__getitem__, activity.examined)):
+            found[SIZE + node] = None
         for path, may_be_loaded in activity.opened.items():
-            kind = self.past.now.build.kind_of(nodes[path])
-            if kind and not (may_be_loaded and kind in ("SHARED_LIBRARY", "MODULE_LIBRARY")):
+            kind = kind_of(nodes[path])
+            if kind and not (may_be_loaded and self.is_only_loaded(path, activity.images)):
                 found[BYTES + nodes[path]] = None
         return found
+
+    def is_only_loaded(self, path: str, images: list[Image]) -> bool:
+        """Whether nothing but the loader opened an artifact, so its debug information is unread.
+
+        Each load leaves a file of marks. Without those, a program of ours may load it once.
+        """
+        nodes = self.past.roots.nodes
+        kind_of = self.past.now.build.kind_of
+        if kind_of(nodes[path]) not in ("SHARED_LIBRARY", "MODULE_LIBRARY"):
+            return False
+        table = f"marks/{self.past.files.disk.identity(path)}"
+        for image in images:
+            marked = sum(name.startswith(table) for name in image.marks)
+            is_ours = bool(kind_of(nodes[image.loads[0]]))
+            if image.loads.count(path) > max(marked, is_ours):
+                return False
+        return True
+
+
+def calls_fstat(disk: Disk, path: str) -> bool:
+    """Whether a program or a library may look at the permissions of a file that it has opened.
+
+    The runtime asks that of every file, but only to size a buffer.
+    """
+    try:
+        imports = disk.scan(path, imported_names)
+    except InputError:  # It is no code.
+        return False
+    is_runtime = RUNTIME.fullmatch(encode(basename(path))) or basename(path) in SHELLS
+    return not is_runtime and bool(re.search(rb"fx?stat(?:at)?(?:64)?\0|statx\0", imports))
+
+
+def suppressions(answers: Answers) -> Activity:
+    """What LeakSanitizer may read. It is off under strace, so no trace shows that.
+
+    A file can have hidden a leak only if it has a line for one.
+    """
+    activity = Activity()
+    if has_sanitizer(answers.build, LEAK_CHECKERS):
+        files = answers.files
+        texts = [*answers.variables.values(), *(str(t.properties) for t in answers.suite.tests)]
+        nodes = set(re.findall(r"suppressions=['\"]?(/[^\s:,'\"]+)", " ".join(texts)))
+        nodes.update(node for node, kind in answers.tree.items() if kind == "file")
+        for node in nodes.difference(answers.build.owners):
+            if not is_code(node) and re.search(r"(?m)^\s*leak:", files.try_text(node)):
+                activity.found[files.roots.path(node)] = True
+    return activity
 
 
 def preparation(tracer: Tracer, test: Test) -> Activity:
@@ -10485,11 +10899,13 @@ def is_disturbed(disk: Disk, tracer: Tracer, activity: Activity) -> bool:
 def join_results(first: str, second: str, names: Container[str]) -> str:
     """CTest's first JUnit file, with the results of some tests taken from its second."""
 
-    def is_taken(case: str) -> bool:
+    def is_taken(case: str, is_new: bool) -> bool:
         results = Results(encode(f"<testsuite>{case}</testsuite>"))
-        return any(name in names for name in results.having(PASSED, FAILED, SKIPPED))
+        ran = results.states if is_new else results.having(PASSED, FAILED, SKIPPED)
+        return any(name in names for name in ran)
 
-    newer = [case for case in JUNIT_CASE.finditer(second) if is_taken(case[0])]
+    older = set(JUNIT_CASE.findall(first))
+    newer = [c for c in JUNIT_CASE.finditer(second) if is_taken(c[0], c[1] not in older)]
     replaced = {case[1] for case in newer}
     cases = [case[0] for case in JUNIT_CASE.finditer(first) if case[1] not in replaced]
     cases += [case[0] for case in newer]
@@ -10521,6 +10937,7 @@ class Entries:
         self.hosts: defaultdict[str, defaultdict[str, int]] = defaultdict(lambda: defaultdict(int))
         self.asked: defaultdict[bytes, int] = defaultdict(int)  # by a name given to dlsym
         self.functions: defaultdict[bytes, int] = defaultdict(int)  # by `function_key`
+        self.random = 0  # who drew on chance, and so may take another path each time
         # By artifact and then by the number of a probe, the tests that hit it.
         self.hits: defaultdict[str, defaultdict[int, int]] = defaultdict(lambda: defaultdict(int))
         self.last_marks: dict[str, int] = {}
@@ -10538,6 +10955,9 @@ class Entries:
             artifacts = [node for node in loads if self.build.kind_of(node) in LINKED]
             for node in artifacts:
                 self.hosts[node][loads[0]] |= test
+            # `drawing_functions` tells what the project's own code does with a single number.
+            if image.most_drawn > (8 if loads[0] in artifacts else 0):
+                self.random |= test
             for node, hits in self.read_marks(image):
                 marks[node] |= hits
                 if node in artifacts:
@@ -10610,21 +11030,27 @@ class Entries:
 # == 39. Reach =====================================================================================
 
 
-SEEDING_CALLS = frozenset([b"srand", b"srandom", b"srand48"])
-FRAMEWORK_NAME = re.compile(rb"_ZNK?(?:7testing|5Catch|7doctest)")
-CLOCKS = frozenset([b"time", b"clock", b"gettimeofday", b"clock_gettime", b"getpid"])
+DRAWING_NAME = re.compile(
+    rb"(?:getrandom|getentropy|arc4random\w*)$|.*13random_device(?:9_M_getv|cl)"
+)
+SEEDING_NAME = re.compile(
+    rb"(?:srand|srandom|srand48|rand_r)$|.*(?:mersenne_twister|linear_congruential)_engine"
+)
+CLOCK_NAME = re.compile(rb"(?:time|clock|gettimeofday|clock_gettime|getpid)$|.*_clock3now")
+FRAMEWORK_NAME = re.compile(rb"_ZZ?NK?(?:7testing|5Catch|7doctest|5boost9unit_test)")
 
 
-def random_functions(code: ObjectCode) -> Iterator[Atom]:
-    """Those that seed a generator anew for each run, so that no two runs are alike.
+def drawing_functions(code: ObjectCode) -> Iterator[Atom]:
+    """Those that draw on chance, or that use a generator in a source which reads a clock.
 
-    A framework has a clock to time its cases, and seeds only with the number that it is given.
+    A framework draws only to shuffle its cases. The standard library draws for its caller.
     """
-    has_clock = any(name in CLOCKS or b"_clock3now" in name for name in code.imports)
-    for atom in code.atoms:
-        is_seeding = has_clock and not SEEDING_CALLS.isdisjoint(atom.names)
-        uses_device = b"_ZNSt13random_device9_M_getvalEv" in atom.names
-        if uses_device or (is_seeding and not FRAMEWORK_NAME.match(atom.name)):
+    has_clock = any(map(CLOCK_NAME.match, code.imports))
+    names = {name for atom in code.atoms for name in atom.names}
+    drawing = {n for n in names if DRAWING_NAME.match(n) or (has_clock and SEEDING_NAME.match(n))}
+    for atom in code.atoms if drawing else ():
+        is_own = not (FRAMEWORK_NAME.match(atom.name) or STANDARD_TEMPLATE.match(atom.name))
+        if is_own and not drawing.isdisjoint(atom.names):
             yield atom
 
 
@@ -10654,6 +11080,7 @@ class Indexer:
 
     def __init__(self, evidence: Evidence, recording: Recording, entries: Entries) -> None:
         self.suite = evidence.suite
+        self.old = evidence.lists.base
         self.recording = recording
         self.entries = entries
         self.build = evidence.build
@@ -10664,11 +11091,12 @@ class Indexer:
         self.judged: defaultdict[str, int] = defaultdict(int)
         self.cramped: defaultdict[str, set[str]] = defaultdict(set)  # its functions with no probe
         self.unprobed: defaultdict[Atom, int] = defaultdict(int)  # who may have entered it unseen
-        self.random = 0  # whose program takes another path each time
+        self.unentered: set[Atom] = set()  # the functions that no test has entered
         self.codes: Memo[str, ObjectCode] = Memo(partial(read_code, self.build))
-        self.rows: Memo[str, list[Row]] = Memo(
-            lambda node: [row for *_, row in rows_of(node, self.codes[node].atoms)]
+        self.named_rows: Memo[str, list[tuple[Atom, bytes, Row]]] = Memo(
+            lambda node: list(rows_of(node, self.codes[node].atoms))
         )
+        self.rows: Memo[str, list[Row]] = Memo(lambda n: [row for *_, row in self.named_rows[n]])
         self.linked_by: Memo[str, set[str]] = Memo(
             lambda target: closure([target], self.build.model.linked_dependencies)
         )
@@ -10719,30 +11147,42 @@ class Indexer:
         by_alias = alias_users(reach)
         for node in self.masks:
             snapshot.rows[self.files.object_digests[node] + node] = write_rows(self.rows[node])
-            for atom, name, row in rows_of(node, self.codes[node].atoms):
+            for atom, name, row in self.named_rows[node]:
                 passes = 0 if row.kind == REGISTERING else reach[atom]
                 for other in atom.touched:
                     passes |= reach.get(other, 0)
                 if atom.functions and name in atom.exports[1:]:
                     passes &= by_alias[name] | self.outside.get(name, 0)
                 users[row.key] |= passes
+                if atom in self.unentered:
+                    users[UNENTERED + row.key] |= passes
                 if row.kind == COPY and name in imported:
                     users[IMPORTED + row.key] |= passes
         snapshot.users = {key: passes for key, passes in users.items() if passes}
 
     def settle_tests(self) -> None:
         entries = self.entries
-        for node, code in self.codes.items():  # A library mostly seeds only its hashes.
-            if self.build.units[node].target.kind == "EXECUTABLE":
-                for atom in random_functions(code):
-                    self.random |= self.entered(atom) | self.unprobed.get(atom, 0)
+        for code in self.codes.values():
+            for atom in drawing_functions(code):
+                if not self.only_seeds_hashes(atom):
+                    entries.random |= self.entered(atom) | self.unprobed.get(atom, 0)
         for artifact, link in self.links.items():
-            unknown = entries.unrecorded[artifact] | self.random
+            unknown = entries.unrecorded[artifact] | entries.random
             tests = entries.loaded[artifact] & ~unknown
             self.judged[artifact] = tests
             if tests:
                 for node in link.members:
                     self.masks[node] |= tests
+
+    def only_seeds_hashes(self, atom: Atom) -> bool:
+        """A table that keeps its keys by a random hash is like the allocator: nothing shows it."""
+        callers = [
+            other.name
+            for code in self.codes.values()
+            for other in code.atoms
+            if atom in other.parts or any(name in other.names for name in atom.exports)
+        ]
+        return bool(callers) and all(b"hash" in name.lower() for name in callers)
 
     def entered(self, atom: Atom) -> int:
         tests = 0
@@ -10757,8 +11197,8 @@ class Indexer:
             problem = f"there is no room for a probe in {names}"
             yield f"{Reason.NOT_PROBED.name} {problem}; each counts as entered if its callers were"
         groups = [
-            (Reason.RANDOM_PATH, tests & self.random, "left to chance"),
-            (Reason.NOT_RECORDED, tests & ~self.random, "not known"),
+            (Reason.RANDOM_PATH, tests & self.entries.random, "left to chance"),
+            (Reason.NOT_RECORDED, tests & ~self.entries.random, "not known"),
         ]
         for reason, group, state in groups:
             if names := some(sorted(map(name_of, snapshot.tests_of(group)))):
@@ -10849,6 +11289,7 @@ class Indexer:
         reach: dict[Any, int] = {}
         room: dict[Any, int] = {}
         for node, mask in self.masks.items():
+            self.unentered.update(self.find_unentered(node))
             for atom in self.codes[node].atoms:
                 reach[atom], room[atom] = self.seed(atom, mask)
         definers = inverse({atom: atom.exports for atom in room})
@@ -10862,12 +11303,27 @@ class Indexer:
         spread(reach, edges, room)
         return {atom: reach[atom] for atom in room}
 
+    def find_unentered(self, node: str) -> Iterator[Atom]:
+        """Chance, a race or a slow day may lead a test into code that it has never entered.
+
+        So a function that no test entered, in this recording or an older one, is taken like data.
+        A case is not, since a framework picks it by its name.
+        """
+        old = self.old.users
+        for atom, _, row in self.named_rows[node]:
+            was_entered = old.get(row.key, 0) & ~old.get(UNENTERED + row.key, 0)
+            if atom.functions and not (was_entered or self.entered(atom)):
+                is_case = CASE_FUNCTION.fullmatch(readable_name(atom.name))
+                if not (is_case or FRAMEWORK_NAME.match(atom.name)):
+                    yield atom
+
     def seed(self, atom: Atom, mask: int) -> tuple[int, int]:
         """The tests that are known to come upon an atom, and those that may by way of others."""
         if atom.role in (ROOT, REGISTRAR) or atom.name.startswith(b"unique:"):
             return mask, mask
         tests = self.entered(atom)
-        room = self.unprobed.get(atom, 0) if atom.functions else mask
+        is_seen = atom.functions and atom not in self.unentered
+        room = self.unprobed.get(atom, 0) if is_seen else mask
         for name in atom.exports:
             outsiders = self.outside.get(name, 0)
             room |= outsiders  # A copy in an outside library may have run in its place.
@@ -10949,6 +11405,7 @@ class SnapshotMaker:
         self.litter = self.find_litter()
         # No older pass was asked about a new image or CI definition, so none outlives one.
         self.keeps_passes = not any(setup_changes(evidence, evidence.change.listed))
+        self.own_machines = ("", self.answers.machine)
         # With no results at all, the user vouches for every test.
         states = (
             {} if self.project.options.base else dict.fromkeys(map(name_of, self.tests), PASSED)
@@ -10959,6 +11416,7 @@ class SnapshotMaker:
             states = {n: PASSED if n in recording.passed else FAILED for n in recording.results}
         self.ran = self.tests & {TEST + name for name in states}
         self.passed = {test for test in self.ran if states[name_of(test)] == PASSED}
+        self.failing = {test for test in self.ran if states[name_of(test)] == FAILED}
 
     def find_litter(self) -> set[str]:
         """What the tests wrote: by the trace, or else all that is newer than the export."""
@@ -10976,6 +11434,8 @@ class SnapshotMaker:
 
     def ask_before(self, question: str) -> str:
         """The answer as it was before the tests ran."""
+        if question.startswith(LEFT):
+            return FREE
         if self.past and self.past.recording.tracer and is_file_node(subject_of(question)):
             before = self.past.answer(question)
             return self.answers.ask(question) if before is None else before
@@ -10995,6 +11455,7 @@ class SnapshotMaker:
         held = self.held_passes()
         shared = self.add_recorded_passes()
         self.add_guessed_passes(held)
+        self.add_surroundings()
         self.add_order(shared)
         current = self.carry_over(held)
         for test in self.tests - {stored.test for stored in new.passes}:
@@ -11057,7 +11518,7 @@ class SnapshotMaker:
         positions = {test: position for position, test in enumerate(tests)}
         for test in tests:
             suppliers = sorted(positions[other] for other in trace.suppliers.get(test, ()))
-            new.passes.append(Pass(test, BY_RECORDING, tuple(suppliers)))
+            new.passes.append(Pass(test, BY_RECORDING, tuple(suppliers), self.answers.machine))
         users = inverse({position: trace.questions[test] for test, position in positions.items()})
         for question, resting in users.items():
             new.facts.add(question, self.ask_before(question), set_of(resting))
@@ -11075,6 +11536,11 @@ class SnapshotMaker:
         old = self.old
         tests = self.passed - {stored.test for stored in new.passes} - old.tests_of(set_of(held))
         tests -= new.unobserved.keys() | new.suppliers.keys()
+        if self.litter and self.failing and old.passes:
+            # What one of them left may be why a later one failed, which alone would then pass.
+            turns = self.answers.turns
+            last = max(map(turns.__getitem__, self.failing))
+            tests = {test for test in tests if turns[test] > last}
         positions = {test: [len(new.passes) + number] for number, test in enumerate(sorted(tests))}
         new.passes += (Pass(test, BY_ARTIFACTS) for test in positions)
         passes = new.at_level(BY_ARTIFACTS)
@@ -11093,6 +11559,15 @@ class SnapshotMaker:
         }.items():
             if answer != ABSENT:
                 new.trees.add(question, answer, passes)
+
+    def add_surroundings(self) -> None:
+        """Every pass rests on how the job is run. A filter matters where it can drop a supplier."""
+        new = self.new
+        for question in [OPTIONS, *(ENVIRONMENT + name for name in self.answers.variables)]:
+            new.facts.add(question, self.answers.ask(question), (1 << len(new.passes)) - 1)
+        ordered = {test.node for test in self.evidence.suite.tests if test.values("DEPENDS")}
+        needy = (at for at, one in enumerate(new.passes) if one.suppliers or one.test in ordered)
+        new.facts.add(FILTERS, self.answers.ask(FILTERS), set_of(needy))
 
     def add_order(self, shared: dict[str, set[str]]) -> None:
         """The tests that meet at a written path rest on their order.
@@ -11127,14 +11602,14 @@ class SnapshotMaker:
         new_passes = {stored.test: at for at, stored in enumerate(new.passes)}
         for path, tests in new.sharers.items():
             if len(tests) > 1:
-                question = ORDER + path
                 is_seen = tests <= recorded or tests == old.sharers.get(path)
-                answer = self.answers.order_of(tests) if is_seen else UNKNOWN
-                new.facts.add(
-                    question, answer, set_of(new_passes[test] for test in tests & recorded)
-                )
+                order = self.answers.order_of(tests) if is_seen else UNKNOWN
+                passes = set_of(new_passes[test] for test in tests & recorded)
+                new.facts.add(ORDER + path, order, passes)
+                if (locks := self.answers.locks_of(tests)) != ABSENT:
+                    new.facts.add(LOCKS + path, locks, passes)
                 others = set_of(at for test in tests for at in old_passes.get(test, ()))
-                old.facts.add(question, UNKNOWN, others & ~old.facts.passes(question))
+                old.facts.add(ORDER + path, UNKNOWN, others & ~old.facts.passes(ORDER + path))
 
     def carry_over(self, held: set[int]) -> list[int]:
         """Append the older passes. The result has all those that hold in this tree.
@@ -11148,21 +11623,13 @@ class SnapshotMaker:
         if not self.keeps_passes:
             return current
         recorded = {one.test: at for at, one in enumerate(new.passes) if one.level == BY_RECORDING}
-        sound = self.tests.difference(new.failed, new.unobserved)
-        counts = Counter(stored[:2] for stored in new.passes)
-        wanted = []
-        for position in sorted(range(len(old.passes)), key=lambda position: position not in held):
-            test, level, _ = old.passes[position]
-            is_superseded = level == BY_SOURCES or (level == BY_ARTIFACTS and test in recorded)
-            counts[test, level] += not (position in held and test in recorded)
-            if test in sound and not is_superseded and counts[test, level] <= MOST_PASSES:
-                wanted.append(position)
-        wanted = surviving(old, wanted)
         renewed = {
             at: recorded[old.passes[at].test]
-            for at in wanted
-            if at in held and old.passes[at].test in recorded
+            for at in held
+            if old.passes[at].test in recorded and old.passes[at].machine in self.own_machines
         }
+        wanted = surviving(old, self.worth_keeping(held, renewed.keys(), recorded.keys()))
+        renewed = {at: renewed[at] for at in wanted if at in renewed}
         kept = [position for position in wanted if position not in renewed]
         current += (len(new.passes) + number for number, at in enumerate(kept) if at in held)
         new.append(old, kept, renewed)
@@ -11172,6 +11639,26 @@ class SnapshotMaker:
             **new.remarks,
         }
         return current
+
+    def worth_keeping(
+        self, held: Container[int], renewed: Container[int], recorded: Container[str]
+    ) -> Iterator[int]:
+        """The newest few passes of each test, and one from each of a few other kinds of machine."""
+        new = self.new
+        passes = self.old.passes
+        sound = self.tests.difference(new.failed, new.unobserved)
+        counts = Counter((one.test, one.level, False) for one in new.passes)
+        seen = set()
+        for position in sorted(range(len(passes)), key=lambda position: position not in held):
+            test, level, _, machine = passes[position]
+            is_superseded = level == BY_SOURCES or (level == BY_ARTIFACTS and test in recorded)
+            is_foreign = machine not in self.own_machines
+            if test not in sound or is_superseded or (is_foreign and (test, machine) in seen):
+                continue
+            seen.add((test, machine))
+            counts[test, level, is_foreign] += position not in renewed
+            if counts[test, level, is_foreign] <= MOST_PASSES:
+                yield position
 
     def add_passes_by_sources(self, current: list[int]) -> None:
         """Restate each pass that holds in terms of the sources, for a tree that is not built.
@@ -11198,7 +11685,8 @@ class SnapshotMaker:
             is_source = (
                 is_file_node(subject) and not in_build(subject) and subject not in build.makers
             )
-            return is_source or question in static or question == SETTINGS
+            is_setting = question.startswith((SETTINGS, OPTIONS, FILTERS, ENVIRONMENT))
+            return is_source or is_setting or question in static
 
         for question, answer, passes in list(new.facts.each()):
             if is_restated(question) or answer == UNKNOWN:
@@ -11228,7 +11716,62 @@ class SnapshotMaker:
                 )
 
 
-# == 41. Doctor ====================================================================================
+# == 41. Second look ===============================================================================
+
+# A test that runs may leave a file for which a later one looked in vain, or alter one that it read.
+# So after the selected tests, the kernel is asked once more about the passes that held.
+
+
+class SecondLook:
+    """`held` has the position of each skipped test's pass, and `ran` the tests that ran."""
+
+    def __init__(self, evidence: Evidence, held: Mapping[str, int], ran: set[str]) -> None:
+        self.evidence = evidence
+        self.held = held
+        self.ran = ran
+        self.turns = evidence.answers.turns
+        base = evidence.lists.base
+        table = stored_table(evidence, base)
+        first = min(map(self.turns.__getitem__, ran))
+        later = set_of(held[test] for test in held if self.turns[test] > first)
+        # A pass by artifacts rests on all data, but what the tests are known to leave is no news.
+        litter = {node for node, answer, _ in base.trees.each() if answer.startswith(AFTER_TESTS)}
+        traced = later & ~base.at_level(BY_ARTIFACTS)
+        facts = Facts()
+        for question, answer, passes in table.facts.each():
+            if is_file_node(subject_of(question)):
+                facts.add(question, answer, passes & (traced if question in litter else later))
+        owned = [one._replace(test="") for one in table.passes]
+        for position in held.values():
+            owned[position] = table.passes[position]
+        self.table = table._replace(passes=owned, facts=facts)
+
+    def disturbed(self, tests: Iterable[str]) -> dict[str, str]:
+        """Those of some skipped tests that must run after all, each with the reason."""
+        found = {}
+        for test, outcome in judge(tests, self.table, [], self.evidence.suite.ties).items():
+            if outcome.difference:
+                found[test] = Explanation.difference_text(outcome.difference, name_of(test))
+            elif not outcome.is_skipped:
+                found[test] = f"it is tied to {name_of(outcome.follows or outcome.needed_by)}"
+        return found
+
+    def is_overtaken(self, test: str) -> bool:
+        """Whether a test that follows it has run, so that it may find what it never would."""
+        return any(self.turns[other] > self.turns[test] for other in self.ran)
+
+    def new_files(self, tests: Iterable[str]) -> list[str]:
+        """What the tests of this run have left where some others found nothing."""
+        passes = set_of(map(self.held.__getitem__, tests))
+        found = set()
+        for question, answer, resting in self.table.facts.each():
+            was_absent = answer == ABSENT or question.startswith(LEFT)
+            if was_absent and resting & passes and self.table.ask(question) != answer:
+                found.add(subject_of(question))
+        return sorted(node for node in found if found.isdisjoint(ancestors(node)))
+
+
+# == 42. Doctor ====================================================================================
 
 LEVELS = ("targets", "artifacts", "files", "functions")
 SAMPLE = 41  # sources, from which a typical change is told
@@ -11243,6 +11786,10 @@ def diagnose(disk: Disk, options: Options) -> Document:
     """The same run with no change, and then the question of each file: what if it changed?"""
     found = Findings()
     project = read_project(disk, options, found)
+    if base := project.base:  # These are the job's, and `doctor` runs elsewhere.
+        settings = [q for q in base.facts if q.startswith((OPTIONS, FILTERS, ENVIRONMENT))]
+        for question in settings:
+            del base.facts[question]
     analysis = examine(project, [], found)
     evidence = analysis.evidence
     verdict = Verdict(analysis)
@@ -11524,7 +12071,7 @@ def starter_rules(evidence: Evidence, forcing: list[Document]) -> str:
     return "".join(printable(line) + "\n" for line in lines) if lines[1:] else ""
 
 
-# == 42. Render ====================================================================================
+# == 43. Render ====================================================================================
 
 REGEX_BUDGET = 60_000  # of the 65,535 bytes that CTest's compiled pattern may take
 REGEX_SPECIAL = re.compile(r"[][^$.()?+*\\|]")
@@ -11627,22 +12174,23 @@ def regex_cost(name: str) -> int:
 
 
 def render_exclude_regex(
-    verdict: Verdict, most_bytes: int, others: Sequence[str] = ()
+    skipped: list[str], project: Project, suite: Suite, others: Sequence[str]
 ) -> tuple[str, int]:
     """The pattern for `ctest -E`, and how many names did not fit. Those tests simply run.
 
     It begins with the `others`. CTest allows few groups, so if those have any, ours has none.
     """
+    others = list(filter(None, [project.preset.ctest_options.get("-E"), *others]))
+    most_bytes = 7_000 if project.files.disk.system_name() == "Windows" else 100_000
     is_grouped = "(" not in "".join(others)
     anchors = 0 if is_grouped else 6
-    analysis = verdict._analysis
-    costs = {name: anchors + regex_cost(name) for name in verdict.skipped}
-    names = verdict.skipped
+    costs = {name: anchors + regex_cost(name) for name in skipped}
+    names = skipped
     budget = min(REGEX_BUDGET, most_bytes) - sum(12 * len(encode(other)) for other in others)
     if sum(costs.values()) > budget:  # Then skip the tests that save the most for their length.
         # CTest does not bring back a fixture that -E matches, and a test left out may need it.
-        needed = set().union(*analysis.suite.ties.needs.values())
-        known = analysis.project.ledger.milliseconds if analysis.project.ledger else {}
+        needed = set().union(*suite.ties.needs.values())
+        known = project.ledger.milliseconds if project.ledger else {}
         names = []
         for name in sorted(costs, key=lambda name: (-(1 + known.get(name, 0)) / costs[name], name)):
             if TEST + name not in needed and costs[name] <= budget:
@@ -11652,7 +12200,7 @@ def render_exclude_regex(
     if pieces and is_grouped:
         pieces = [f"({'|'.join(pieces)})"]
     pattern = "|".join([*others, *(f"^{piece}$" for piece in pieces)])
-    return pattern and pattern + "\n", len(verdict.skipped) - len(names)
+    return pattern and pattern + "\n", len(skipped) - len(names)
 
 
 def render_document(document: Document) -> str:
@@ -11686,6 +12234,7 @@ def render_json(details: Explanation, explain: bool) -> str:
         document["shard"] = {"index": shard[0], "count": shard[1], "elsewhere": details.elsewhere}
     if explain or project.base:
         document["skip_reasons"] = details.skip_reasons
+        document["passes"] = details.held
         document["unread_files"] = details.unread_by_recording
         explained = verdict.selected if details.is_subset else []
         document["explanations"] = {
@@ -11905,11 +12454,13 @@ def render_history(report: Document) -> str:
     return lines_of(lines + section("Torn lines, passed over", report["torn_lines"]))
 
 
-# == 43. Job =======================================================================================
+# == 44. Job =======================================================================================
 
 # `diff2test job` prints a script, and starts nothing. The script runs CMake and CTest, and between
 # those it calls back `diff2test step`. If a step fails, the script goes on and runs every test.
 
+CTEST_FAILURE = 8
+RUN_AGAIN = 75  # the status with which a step asks for that
 JOB_STAGES = ("main", "advise", "skip", "local")
 JOB_HELP = """\
 Print the shell script for one job. Run it in the top CMake source directory:
@@ -11950,31 +12501,42 @@ run {export} >{catalogue} || rm -f {catalogue}
 
 set --
 {tests}
-{own_junit}run step finish --label="$(git rev-parse HEAD 2>/dev/null)" "$@"
-exit "$status"
+finish() {{ run step finish --label="$(git rev-parse HEAD 2>/dev/null)" "$recorded"; }}
+{finish}
+{own_junit}exit "$status"
 }}
 """
 SELECTING_LINES = """\
-if run step select && [ -s {skipped} ]; then
-    set -- -E "$(cat {skipped}.regex)" --no-tests=ignore
-{by_file}fi"""
+if run step select && [ -s {list} ]; then
+{leave_out}fi"""
 PLAIN_LINES = """
-run {ctest} "$@"{passed_on}
-status=$?
-set --"""
+recorded=--recording=
+run {ctest} "$results" "$@"{passed_on}
+status=$?"""
 RECORDED_LINES = """
 if run step record; then
+    recorded=--recording={recording}
     run {recorded} "$@"{passed_on}
-    status=$?
-    set -- --recording {recording}
 else
-    run {ctest} "$@"{passed_on}
-    status=$?
-    set --
+    recorded=--recording=
+    run {ctest} "$results" "$@"{passed_on}
+fi
+status=$?"""
+SECOND_LOOK_LINES = """\
+# If a test has altered what a skipped one uses, that step asks for another run.
+while finish; outcome=$?; [ "$outcome" = {again} ]; do
+{leave_out}    run {ctest} {list}.xml "$@"{passed_on}
+done
+if [ "$outcome" = {failure} ]; then
+    status={failure}
+elif [ "$outcome" != 0 ] && [ "$#" != 0 ]; then
+    say 'the skipped tests could not be checked again, so every test runs'
+    run {ctest} "$results"{passed_on} || status=$?
 fi"""
+BY_PATTERN_LINE = '    set -- -E "$(cat {0}.regex)" --no-tests=ignore\n'
 BY_FILE_LINES = """\
     if ctest --help | grep -q -e --exclude-from-file; then
-        set -- --exclude-from-file {skipped} --no-tests=ignore
+        set -- --exclude-from-file {0} --no-tests=ignore
     fi
 """
 
@@ -11992,6 +12554,7 @@ class Job(NamedTuple):
     configuration: str
     exclusion: str  # the user's own pattern for `ctest -E`
     picks_by_number: str  # the option with which the user does that; a skip would shift them
+    ctest_options: str  # the user's others, as a JSON list
 
     @property
     def skips(self) -> bool:
@@ -12016,33 +12579,13 @@ class Job(NamedTuple):
         return [self.report, self.state if self.writes_state else self.change]
 
     def options(self) -> Options:
-        return Options(build=self.build, preset=self.preset, configuration=self.configuration)
-
-
-def take_option(words: list[str], *names: str) -> str:
-    """Remove an option and its value from a command line. As for CTest, the last one counts."""
-    value = ""
-    rest = iter(list(words))
-    words.clear()
-    for word in rest:
-        name, equals, joined = word.partition("=")
-        if name in names and equals:
-            value = joined
-        elif word in names:
-            value = next(rest, "\0")
-        elif word[:2] in names:
-            value = word[2:]
-        else:
-            words.append(word)
-    if value == "\0":
-        raise UsageError(f"{names[0]} needs a value; see `diff2test job --help`")
-    return value
-
-
-def split_at_dashes(words: list[str]) -> tuple[list[str], list[str]]:
-    """The words before the first `--`, and those from it on."""
-    at = words.index("--") if "--" in words else len(words)
-    return words[:at], words[at:]
+        exclusion = ["-E", self.exclusion] if self.exclusion else []
+        return Options(
+            build=self.build,
+            preset=self.preset,
+            configuration=self.configuration,
+            ctest_options=[*exclusion, *parse_json_text(self.ctest_options or "[]")],
+        )
 
 
 class JobPlan:
@@ -12086,6 +12629,7 @@ class JobPlan:
             configuration=self.preset.configuration,
             exclusion=take_option(self.ctest_options, "-E", "--exclude-regex"),
             picks_by_number=next(numbered, ""),
+            ctest_options=write_json(self.ctest_options + self.passed_on),
         )
 
     def chosen(self, option: str) -> list[str]:
@@ -12107,6 +12651,9 @@ class JobPlan:
         copy = shell_line("cmake", "-E", "copy", job.results, self.own_junit)
         # A preset's variables may be secrets, so the script asks for them when it needs them.
         environment = 'eval "$(step build-environment)"; ' if self.preset.build_environment else ""
+        tests = SELECTING_LINES if job.skips else "run step select"
+        tests += RECORDED_LINES if job.writes_state and job.level != "artifacts" else PLAIN_LINES
+        finish = SECOND_LOOK_LINES if job.skips else "finish"
         return JOB_SCRIPT.format(
             functions=SHELL_FUNCTIONS,
             tool=shell_line(*self.disk.own_command()),
@@ -12118,11 +12665,13 @@ class JobPlan:
             configure=shell_line(*configure, *self.cmake_options),
             export=shell_line(*export),
             catalogue=shell_quote(f"{job.build}/ctest-info.json"),
-            tests=self.test_lines(),
+            tests=self.fill(tests, f"{job.report}/skipped"),
+            finish=self.fill(finish, f"{job.report}/{SECOND_LOOK}"),
             own_junit=f"run {copy}\n" if self.own_junit else "",
         )
 
-    def test_lines(self) -> str:
+    def fill(self, lines: str, skip_list: str) -> str:
+        """Lines that run CTest, and may leave out the tests in a list."""
         job = self.job
         options = ["--output-on-failure", *self.ctest_options]
         if job.exclusion:  # It would replace the preset's.
@@ -12130,17 +12679,17 @@ class JobPlan:
             options += "-E", "|".join(patterns)
         place = ["--preset", job.preset] if self.preset.test_name else ["--test-dir", job.build]
         ctest = shell_line("ctest", *place, *self.chosen("-C"), *options, "--output-junit")
-        skipped = shell_quote(f"{job.report}/skipped")
         has_own_list = any(word.startswith("--exclude-from-file") for word in options)
-        lines = SELECTING_LINES if job.skips else "run step select"
-        lines += RECORDED_LINES if job.writes_state and job.level != "artifacts" else PLAIN_LINES
+        leave_out = BY_PATTERN_LINE if has_own_list else BY_PATTERN_LINE + BY_FILE_LINES
         return lines.format(
-            ctest=f'{ctest} "$results"',
+            ctest=ctest,
             passed_on="".join(f" {shell_quote(word)}" for word in self.passed_on),
             recording=shell_quote(job.recording),
             recorded=shell_line("sh", f"{job.recording}/run.sh", *options),
-            skipped=skipped,
-            by_file="" if has_own_list else BY_FILE_LINES.format(skipped=skipped),
+            list=shell_quote(skip_list),
+            leave_out=leave_out.format(shell_quote(skip_list)),
+            again=RUN_AGAIN,
+            failure=CTEST_FAILURE,
         )
 
 
@@ -12175,10 +12724,9 @@ def choose_base(disk: Disk, job: Job) -> tuple[str, bytes]:
     return f"{job.change if is_continued else job.state}/snapshot.json", origin
 
 
-# == 44. Command line ==============================================================================
+# == 45. Command line ==============================================================================
 
 USAGE_ERROR, INPUT_ERROR, INTERNAL_ERROR = 64, 65, 70
-CTEST_FAILURE = 8
 FORMATS = ("human", "names", "exclude", "exclude-regex", "targets", "json", "markdown")
 EPILOGUE = """\
 exit statuses of analyze and doctor:
@@ -12191,6 +12739,7 @@ of any command:
 
 rules, one a line in ROOT/.diff2test (`doctor` drafts them):
   ignore *.md docs/             these affect no test, unless evidence says so
+  ignore-env BUILD_TOKEN        no test depends on these variables
   always Smoke.*                never skipped
   everything tools/env.sh       a change to these runs every test
   reads Golden.* tests/golden/  these tests, and no others, read these files
@@ -12370,8 +12919,9 @@ def render(details: Explanation, form: str, style: Style) -> str:
     given = [details.project.preset.ctest_options.get("-E"), *style.also_exclude]
     exclusions = list(filter(None, given))
     if form == "exclude-regex":
-        most_bytes = 7_000 if os.name == "nt" else 100_000
-        text, dropped = render_exclude_regex(verdict, most_bytes, exclusions)
+        suite = details.analysis.suite
+        project = details.project
+        text, dropped = render_exclude_regex(verdict.skipped, project, suite, style.also_exclude)
         if dropped:
             problem = f"{dropped} skipped names do not fit in one pattern, so those tests will run"
             verdict.warnings.append(f"{problem}; from CTest 3.29, use --format exclude")
@@ -12401,22 +12951,21 @@ def command_snapshot(console: Console, arguments: argparse.Namespace) -> int:
     results = read_results(console, junit, may_be_empty=bool(arguments.base)) if junit else None
     first, *others = arguments.base or [""]
     options = options_of(arguments).but(base=first, more_bases=others)
-    write_snapshot(
-        console, options, results, arguments.recording, arguments.label, arguments.output
-    )
+    evidence = sound_evidence(console, options)
+    directory = arguments.recording
+    write_snapshot(console, evidence, results, directory, arguments.label, arguments.output)
     return 0
 
 
 def write_snapshot(
     console: Console,
-    options: Options,
+    evidence: Evidence,
     results: Results | None,
     directory: str,
     label: str,
     output: str,
 ) -> None:
-    """`directory` holds any recording, and `options.base` names any snapshot to carry over."""
-    evidence = sound_evidence(console, options)
+    """`directory` holds any recording."""
     project = evidence.project
     recording = read_recording(console, project.roots, directory) if directory else None
     snapshot = SnapshotMaker(evidence, results, recording).make()
@@ -12563,14 +13112,110 @@ class Steps:
         evidence = sound_evidence(self.console, self.job.options())
         start_recording(evidence, directory, with_functions=self.job.level == "functions")
 
-    def finish(self) -> None:
-        """None of this decides the job: an escape is a failing test, and has failed it already."""
+    def finish(self) -> int:
+        """Only the second look can decide the job: an escape has failed it already."""
         job = self.job
+        status = self.look_again() if job.skips else 0
+        if status == RUN_AGAIN:
+            return status
         results = read_results(self.console, job.results, may_be_empty=True)
         self.attempt("the report has no results", self.store_results, job.report)
         if not job.skips:
             self.attempt("there is no audit", self.audit, results)
-        self.attempt("no new snapshot was stored", self.store_snapshot, results)
+        if not status:  # A pass for the test that disturbed another would hide that from now on.
+            self.attempt("no new snapshot was stored", self.store_snapshot, results)
+        return status
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        """The tree as the tests have left it."""
+        base, _ = choose_base(self.console, self.job)
+        options = self.job.options().but(base=base if self.console.status(base) else "")
+        evidence = sound_evidence(self.console, options)
+        evidence.answers.tests_began = self.console.mtime(f"{self.job.build}/ctest-info.json")
+        return evidence
+
+    def look_again(self) -> int:
+        """Ask for a run of the skipped tests that others have disturbed, or take its results."""
+        console = self.console
+        path = f"{self.job.report}/selection.json"
+        selection = console.parse(path, parse_json) if console.status(path) else {}
+        held = {TEST + name: position for name, position in selection.get("passes", {}).items()}
+        if not held:
+            return 0
+        skipped = {TEST + name for name in selection["skipped"]} & held.keys()
+        late = held.keys() - skipped
+        results = self.take_late_results({name_of(test) for test in late})
+        ran = {TEST + name for name in results.having(PASSED, FAILED, SKIPPED)} - held.keys()
+        if not ran:
+            return 0
+        look = SecondLook(self.evidence, held, ran & self.evidence.suite.runnable)
+        failed = {test for test in late if name_of(test) in results.failed}
+        if any(map(look.is_overtaken, failed)) and "run_in_order" not in selection:
+            selection["run_in_order"] = True
+            self.set_aside(look.new_files(failed))
+            again = ran | late
+        else:
+            reasons = look.disturbed(sorted(skipped))
+            self.report_late(selection, reasons)
+            again = closure(reasons, self.evidence.suite.ties.needs)
+        if not again:
+            return CTEST_FAILURE if failed else 0
+        console.deliver(render_document(selection), path)
+        others = sorted(map(name_of, self.evidence.suite.nodes.keys() - again))
+        self.write_skip_list(SECOND_LOOK, others)
+        return RUN_AGAIN
+
+    def take_late_results(self, names: set[str]) -> Results:
+        """Add those of any run that `look_again` asked for to the results that decide."""
+        console = self.console
+        first = read_results(console, self.job.results, may_be_empty=True)
+        path = f"{self.job.report}/{SECOND_LOOK}"
+        if not console.status(path):
+            return first
+        if read_results(console, f"{path}.xml", may_be_empty=True).failed & first.having(PASSED):
+            names -= first.states.keys()  # That run did not repeat the first, so it clears nobody.
+        older, newer = (decode(console.read(file)) for file in (self.job.results, f"{path}.xml"))
+        data = encode(join_results(older, newer, names))
+        console.write(self.job.results, data)
+        for name in SECOND_LOOK_FILES:
+            console.remove(f"{self.job.report}/{name}")
+        return Results(data)
+
+    def set_aside(self, nodes: list[str]) -> None:
+        """Move what tests have left out of the way. They are about to make it again."""
+        warn("that may be because a later test had run, so the tests run again in CTest's order")
+        for number, node in enumerate(nodes):
+            path = self.evidence.project.roots.path(node)
+            place = parent(path) if is_absolute(node) else f"{self.job.build}/CMakeFiles"
+            aside = f"{place}/diff2test-aside-{time.time_ns()}-{number}"
+            warn(f"moving {path} to {aside}")
+            self.attempt("it stays", self.console.move, path, aside)
+
+    def report_late(self, selection: Document, reasons: Mapping[str, str]) -> None:
+        """Move some tests from the skipped to the selected, in each report."""
+        if not reasons:
+            return
+        lines = []
+        for test, reason in reasons.items():
+            name = name_of(test)
+            del selection["skip_reasons"][name]
+            selection["selected"].append(name)
+            selection["explanations"][name] = [{"role": "second look", "text": reason}]
+            lines.append(f"{markdown_code(name)}: {markdown_prose(reason)}")
+        selection["skipped"] = list(selection["skip_reasons"])
+        warn(f"a test has altered what {some(map(name_of, reasons))} used, so that runs too")
+        self.write_skip_list("skipped", selection["skipped"])
+        text = "\n".join(["", *markdown_briefly("Run after a second look", lines, 4_000)])
+        self.console.append(f"{self.job.report}/summary.md", encode(text))
+
+    def write_skip_list(self, name: str, tests: list[str]) -> None:
+        evidence = self.evidence
+        pattern, _ = render_exclude_regex(
+            tests, evidence.project, evidence.suite, [self.job.exclusion]
+        )
+        self.console.deliver(render_names(tests), f"{self.job.report}/{name}")
+        self.console.deliver(pattern, f"{self.job.report}/{name}.regex")
 
     def store_results(self, directory: str) -> None:
         self.claim(directory)
@@ -12605,10 +13250,9 @@ class Steps:
         job = self.job
         place = job.state if job.writes_state else job.change
         self.claim(place)
-        base, origin = choose_base(self.console, job)
-        options = job.options().but(base=base if self.console.status(base) else "")
+        _, origin = choose_base(self.console, job)
         output = f"{place}/snapshot.json"
-        write_snapshot(self.console, options, results, self.recording, self.label, output)
+        write_snapshot(self.console, self.evidence, results, self.recording, self.label, output)
         if job.stage == "main":
             self.store_results(job.state)
         elif not job.writes_state:

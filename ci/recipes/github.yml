@@ -24,12 +24,12 @@ jobs:
             options: --config Release
     runs-on: ubuntu-24.04
     env:
-      STAGE: ${{ github.event_name == 'push' && 'main' || vars.DIFF2TEST_STAGE || 'advise' }}
+      DIFF2TEST_STAGE: ${{ github.event_name == 'push' && 'main' || vars.DIFF2TEST_STAGE || 'advise' }}
       DIFF2TEST_STATE: .diff2test-state
       DIFF2TEST_CHANGE: .diff2test-change
       DIFF2TEST_REPORT: diff2test-report
       CMAKE_BUILD_PARALLEL_LEVEL: 4
-      RUN: ${{ github.run_id }}-${{ github.run_attempt }}
+      DIFF2TEST_RUN: ${{ github.run_id }}-${{ github.run_attempt }}
     steps:
       - uses: actions/checkout@v4
 
@@ -38,7 +38,7 @@ jobs:
         uses: actions/cache/restore@v4
         with:
           path: .diff2test-state
-          key: diff2test-main/${{ matrix.leg }}/${{ env.RUN }}
+          key: diff2test-main/${{ matrix.leg }}/${{ env.DIFF2TEST_RUN }}
           restore-keys: diff2test-main/${{ matrix.leg }}/
 
       # GitHub shows a pull request's cache to no other branch.
@@ -47,30 +47,30 @@ jobs:
         uses: actions/cache/restore@v4
         with:
           path: .diff2test-change
-          key: diff2test-change/${{ matrix.leg }}/${{ env.RUN }}
+          key: diff2test-change/${{ matrix.leg }}/${{ env.DIFF2TEST_RUN }}
           restore-keys: diff2test-change/${{ matrix.leg }}/
 
       - name: Install strace
-        if: ${{ env.STAGE == 'main' }}
+        if: ${{ env.DIFF2TEST_STAGE == 'main' }}
         run: command -v strace || { sudo apt-get update && sudo apt-get install --yes strace; }
 
       - name: Build and test
-        run: sh diff2test-ci.sh "$STAGE" ${{ matrix.options }} -- -j 4
+        run: sh diff2test-ci.sh "$DIFF2TEST_STAGE" ${{ matrix.options }} -- -j 4
 
       # Also when tests fail: a snapshot records which, and those are never skipped.
       - name: Save main's snapshot and ledger
-        if: ${{ !cancelled() && env.STAGE == 'main' }}
+        if: ${{ !cancelled() && env.DIFF2TEST_STAGE == 'main' }}
         uses: actions/cache/save@v4
         with:
           path: .diff2test-state
-          key: diff2test-main/${{ matrix.leg }}/${{ env.RUN }}
+          key: diff2test-main/${{ matrix.leg }}/${{ env.DIFF2TEST_RUN }}
 
       - name: Save what this push proved
         if: ${{ !cancelled() && github.event_name == 'pull_request' }}
         uses: actions/cache/save@v4
         with:
           path: .diff2test-change
-          key: diff2test-change/${{ matrix.leg }}/${{ env.RUN }}
+          key: diff2test-change/${{ matrix.leg }}/${{ env.DIFF2TEST_RUN }}
 
       - name: Show the selection
         if: ${{ !cancelled() && hashFiles('diff2test-report/summary.md') != '' }}

@@ -18,7 +18,7 @@ variables:
     matrix: # Each leg has a snapshot of its own.
       - LEG: [Debug, Release]
   script:
-    - sh diff2test-ci.sh "$STAGE" --config "$LEG" -- -j 4 # or --preset "$LEG"
+    - sh diff2test-ci.sh "$DIFF2TEST_JOB" --config "$LEG" -- -j 4 # or --preset "$LEG"
   artifacts:
     when: always
     paths: [diff2test-report, .diff2test-state]
@@ -30,7 +30,7 @@ test-main:
   rules:
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
   variables:
-    STAGE: main
+    DIFF2TEST_JOB: main
   resource_group: diff2test-$LEG # one writer of the ledger at a time
   cache:
     key: diff2test-main-$LEG
@@ -42,7 +42,7 @@ test-merge-request:
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
   variables:
-    STAGE: $DIFF2TEST_STAGE
+    DIFF2TEST_JOB: $DIFF2TEST_STAGE
   before_script:
     - |
       token=${DIFF2TEST_TOKEN:+PRIVATE-TOKEN: $DIFF2TEST_TOKEN}
