@@ -33,8 +33,9 @@ It reads files that CMake, CTest and the compiler wrote, and never runs those to
 # stale or ruled out. From level 2 on, 40 Taking a snapshot makes passes, and 16 and 17 keep them.
 # In a job, 41 Second look asks the kernel again, once the selected tests have run.
 #
-# The rest reads input or writes output, and cannot make a skip by itself. Each section uses only
-# those above it, and only Disk and Command line touch the outside world.
+# The rest reads input or writes output, and cannot make a skip by itself. A skip list also has the
+# tests that the user excludes, and those that another shard runs. Each section uses only those
+# above it, and only Disk and Command line touch the outside world.
 #
 #   Groundwork   1 Preface, 2 Vocabulary, 4 Paths, 10 Disk
 #   Parsers      5 JSON, 6 Build syntax, 7 Change lists, 8 Trace syntax, 9 Object syntax
@@ -128,7 +129,7 @@ ROOM = "<room>"  # Is anything in the way of writing this file?
 BYTES = "<bytes>"  # What is in this program or library, debug information included?
 MODE = "<mode>"  # What are this file's permissions?
 SIZE = "<size>"  # How large is this program or library?
-LEFT = "<left>"  # Has a test of this run left something at this scratch path?
+LEFT = "<left>"  # Has anything been left where a test makes a scratch file?
 TEST = "<test>"  # How is this test defined?
 PROGRAM = "<program>"  # Where does CTest find this test's program?
 SETUP = "<setup>"  # Which tests set up this fixture?
@@ -208,6 +209,7 @@ class Reason(Enum):
     RISKY_HISTORY = 0, "Mend the test; it is skipped again once the ledger shows it steady."
     UNLISTABLE_NAME = 0, "Rename the test without control characters."
     OTHER_LEG = 0, "Keep a snapshot for each leg of the matrix, under a cache key of its own."
+    LEAVES_FILE = 0, "Let each test remove its files, or write them in a directory of its own."
     ENVIRONMENT_CHANGED = 0, "If no test depends on it, add `ignore-env NAME` to .diff2test."
     # Why a whole program or library counts as changed, and not only some of its functions.
     LINK_TIME_CODE = 0, "Turn link-time optimisation off in the builds that tests run in."
@@ -510,19 +512,28 @@ def some(names: Iterable[str], most: int = 3) -> str:
 # its run, and so passes again. `judge` therefore skips a test only if it has a pass each of whose
 # questions has the same answer now.
 #
+# One kind of fact may be met in another way. Where a program differs, a pass that knows which of
+# its functions it used rests on the facts about those instead: see `FinerFacts`.
+#
+# With no snapshot there is nothing stored, so each test is given one presumed pass, from before the
+# change. Its facts are that each file which the test may use is not in the change list. A test that
+# CTest never runs, as a disabled one, is given a pass with no facts, which always holds.
+#
 # The mistakes that this leaves room for are few. A pass may lack a question, which is up to whoever
 # lists them. Or two different things may get one answer, which is up to whoever answers. All else
 # errs towards running: a test starts as one that runs, an answer that cannot be had is UNKNOWN and
 # equals nothing, and objections and ties only take tests out of those that would be skipped.
 #
-# A set of passes is a number, with a bit for each position in the list of passes.
+# A test or a file goes by its *node*, which is a string. A set of passes is a number, with a bit
+# for each position in the list of passes. An objection is a `Doubt`: a node and a reason. `walk`
+# gives all that some edges lead to, each with where it came from, which for a start is None.
 
 UNKNOWN = ""
 
 # The levels, which differ only in who listed the questions of a pass.
 BY_SOURCES = 1  # the build's records, and guesses; the questions are about source files
 BY_ARTIFACTS = 2  # the same; the questions are about programs, libraries and data
-BY_RECORDING = 3  # a trace of the test
+BY_RECORDING = 3  # a trace of the test; with finer facts, this is level 4
 
 
 def members(passes: int) -> list[int]:
@@ -571,7 +582,7 @@ class Difference(NamedTuple):
 class FinerFacts(NamedTuple):
     """How a program or a library differs, for the passes that know which parts of it they used."""
 
-    passes: int = 0
+    passes: int = 0  # those, which the difference of the whole file does not break
     differences: Sequence[tuple[Difference, int]] = ()  # each with the passes that rest on it
 
 
@@ -593,6 +604,7 @@ def broken_passes(table: Table) -> dict[int, Difference]:
         for before, passes in answers.items():
             if now == before and now != UNKNOWN:
                 continue
+            # The whole breaks each pass that has no finer facts, and a part those that used it.
             finer = table.finer.get(question, FinerFacts())
             whole = Difference(question, before, now), ~finer.passes
             for difference, resting in [whole, *finer.differences]:
@@ -5025,7 +5037,8 @@ class Snapshot:
         self.users: dict[str, int] = {}  # by the key of a name, the passes that can come upon it
 
         self.suppliers: dict[str, set[str]] = {}  # by test, those whose output it last used
-        self.sharers: dict[str, set[str]] = {}  # by a path that tests write, all that use it
+        # By a path that tests write, all that use it. LEFT is before one that each removes again.
+        self.sharers: dict[str, set[str]] = {}
         self.failed: dict[str, str] = {}  # by test, why it has no pass
         self.unobserved: dict[str, str] = {}  # by test, why its last trace may not be all
         self.remarks: dict[str, set[str]] = {}  # by artifact, why more than its functions count
@@ -5061,9 +5074,7 @@ class Snapshot:
         answered = {question: self.facts.passes(question) for question in self.facts}
         only_kept = set_of(kept)
         for question, answer, passes in other.facts.each():
-            # A scratch file may have a new name in each run, and those would pile up.
-            is_scratch = answer in (ABSENT, FREE) and subject_of(question) in other.sharers
-            if is_scratch or question.startswith(LOCKS):
+            if question.startswith((LEFT, ROOM, LOCKS)):  # Random scratch names would pile up.
                 passes &= only_kept
             self.facts.add(question, answer, moved(passes) & ~answered.get(question, 0))
         for question, answer, passes in other.trees.each():
@@ -6548,6 +6559,9 @@ def script_doubt(launch: Launch) -> Doubt:
 # == 22. Answers ===================================================================================
 
 
+SCRATCH_PLACES = ("/tmp/", "/var/tmp/", "/dev/shm/", "/run/")
+
+
 def is_file_node(node: str) -> bool:
     return node[0] != "<" or in_build(node)
 
@@ -6650,10 +6664,11 @@ class Answers:
         info = self.files.disk.status(self.files.roots.path(node))
         return str(info.st_size) if info else ABSENT
 
-    def left(self, path: str) -> str:
+    def left(self, node: str) -> str:
         """What lay in a place such as /tmp before the tests began is no part of the change."""
-        info = self.files.disk.status(path, follow=False)
-        return "taken" if info and info.st_ctime_ns >= self.tests_began else FREE
+        info = self.files.disk.status(self.files.roots.path(node), follow=False)
+        is_old = info and node.startswith(SCRATCH_PLACES) and info.st_ctime_ns < self.tests_began
+        return "taken" if info and not is_old else FREE
 
     @cached_property
     def tree(self) -> dict[str, str]:
@@ -7482,7 +7497,7 @@ def last_parts(text: str) -> set[str]:
         found.update(plain[-1:], (part + "/" for part in plain[:-1]))
         if parts and "*" in parts[-1]:
             start, *_, end = parts[-1].split("*")
-            if start or (end.startswith(".") and not plain):
+            if start or "." in end[1:] or (end.startswith(".") and not plain):
                 found.add(f"{start}*{end}")
             found.update(piece for piece in parts[-1].split("*")[1:] if piece[:1].isalnum())
     return found
@@ -7683,11 +7698,10 @@ class CMakeScripts:
     PROBING = re.compile(r"check_|try_")  # These compile a source, and so read what it includes.
     # A glob that only gives targets their sources is harmless, unless its result is also used so.
     WRITING = re.compile(r"\w*_definitions |file (?:WRITE|APPEND|GENERATE|CONFIGURE)|add_test ")
-    SETTING = "list string math foreach file get_filename_component cmake_path find_file".split()
 
     def __init__(self, build: Build) -> None:
         self.calls: list[list[str]] = []  # each a command and its arguments
-        self.wants: dict[int | str, Iterable[int | str]] = {}  # calls and variables, by each other
+        self.wants: dict[int | str, list[int | str]] = {}  # by a call, its variables and function
         self.givers: defaultdict[int | str, list[int | str]] = defaultdict(list)
         files = build.files
         for name, value in re.findall(
@@ -7719,8 +7733,11 @@ class CMakeScripts:
         variables = re.findall(r"\$\{(\w+)", " ".join(words))
         if command == "list" or "LISTS" in words:
             variables += words[1:]
-        self.wants[number] = [*variables, f"{function}()"] if variables else ()
-        given = words[:1] if command == "set" else words if command in self.SETTING else []
+        self.wants[number] = [*variables, f"{function}()"] if variables else []
+        self.wants[number].append(f"{command} returns")
+        given = words[:1] if command == "set" else words  # Any word may name a result.
+        if command == "set" and "${" in "".join(given):
+            given.append(f"{function} returns")
         for name in [*given, f"{command}()"]:
             self.givers[name].append(number)
 
@@ -7760,7 +7777,7 @@ SCRATCH_NAME = re.compile(r"[\w.-]+\.[A-Za-z]\w*")
 # Files that CMake and compilers write for each other and for packagers, and that no test opens
 # unless it names them.
 NOT_DATA = re.compile(
-    r"(?:\.(?:pc|cmake|log|md|spec|d|dwo|gcno|gcda|rsp)|Doxyfile|/compile_commands\.json)$"
+    r"(?:\.(?:pc|cmake|d|dwo|gcno|gcda|rsp)|Doxyfile|/compile_commands\.json)$"
     r"|_autogen(?:/|$)|-subbuild/|/cmake_test_discovery"
 )
 
@@ -8532,11 +8549,16 @@ def guessed_facts(evidence: Evidence, base: Snapshot) -> Facts:
     return facts
 
 
-def build_digest(build: Build) -> str:
-    """A digest of all the build's rules, and of the options that it was configured with."""
-    settings = re.findall(r"(?m)^\w+:(?!INTERNAL|STATIC)\w+=.*", build.files.try_text(CACHE))
-    rules = (node + rule.definition for node, rule in build.makers.items() if rule.kind != OTHER)
-    return build.plan.define(*sorted(chain(settings, rules, build.plan.default_targets)))
+def build_digest(answers: Answers) -> str:
+    """A digest of all the build's rules, of its options, and of the files that CMake wrote."""
+    build = answers.build
+    files = build.files
+    texts = re.findall(r"(?m)^\w+:(?!INTERNAL|STATIC)\w+=.*", files.try_text(CACHE))
+    texts += (node + rule.definition for node, rule in build.makers.items() if rule.kind != OTHER)
+    for node in filter(build.is_undeclared, answers.tree):
+        if files.is_file(node) and files.times[node] <= build.model.time:
+            texts.append(node + answers.ask(node))
+    return build.plan.define(*sorted(chain(texts, build.plan.default_targets)))
 
 
 def beyond_compilers(evidence: Evidence, base: Snapshot) -> str:
@@ -8552,13 +8574,8 @@ def beyond_compilers(evidence: Evidence, base: Snapshot) -> str:
         is_idle = node not in base.known and evidence.lists.is_covered(node) and not is_code(node)
         if node in others or files.is_link(node) or not (is_edited or is_idle):
             return f"{node} is no edit to a file that only compilers read"
-    for node in filter(build.is_undeclared, evidence.answers.tree):
-        is_configured = files.is_file(node) and files.times[node] <= build.model.time
-        before = base.files.get(node, ABSENT).removeprefix(AFTER_TESTS)
-        if is_configured and evidence.answers.ask(node) != before:
-            return f"CMake writes {node} otherwise than in the base"
-    if build_digest(build) != base.definitions.get(BUILD):
-        return "the snapshot does not show that this build has the same commands"
+    if build_digest(evidence.answers) != base.definitions.get(BUILD):
+        return "the snapshot does not show that CMake wrote the same commands and files"
     return ""
 
 
@@ -8662,6 +8679,28 @@ def never_skipped(project: Project, suite: Suite, found: Findings) -> Iterator[D
             yield Doubt(node, reason, f"{name_of(node)} {problem}")
 
 
+def named_leavers(evidence: Evidence) -> Iterator[Doubt]:
+    """The tests that leave a file which other code may have begun to use.
+
+    That is a guess, from the names in the changed files and in the libraries' sources.
+    """
+    sharers = evidence.lists.base.sharers
+    left = {path for path in sharers if is_file_node(path) and path[0] not in ":@"}
+    by_name = group_by(basename, (p for p in left if "." in basename(p) or parent(p) not in left))
+    if not (by_name and evidence.change.differing):
+        return
+    units = evidence.build.units.values()
+    libraries = {unit.source for unit in units if unit.target.kind != "EXECUTABLE"}
+    for source in sorted(libraries | evidence.change.differing):
+        text = evidence.lists.names.text_of(source)
+        text = decode(string_literals(encode(text))) if is_code(source) else text
+        for name in by_name.keys() & re.findall(r"[\w.+-]+", text):
+            for path in by_name[name]:
+                for test in sharers[path]:
+                    problem = f"{name_of(test)} leaves or uses {path}, which {source} names"
+                    yield Doubt(test, Reason.LEAVES_FILE, problem)
+
+
 def setup_changes(evidence: Evidence, nodes: Iterable[str]) -> Iterator[Doubt]:
     """The files that decide how all the tests are run."""
     project = evidence.project
@@ -8763,7 +8802,7 @@ def examine(project: Project, paths: list[str], found: Findings) -> Analysis:
         evidence = Evidence(project, plan, paths, found, guess=not base)
         table = stored_table(evidence, base) if base else presumed_table(evidence)
         objections = damage_in(evidence, table.facts if base else ()) + change_objections(evidence)
-        objections += never_skipped(project, evidence.suite, found)
+        objections += chain(named_leavers(evidence), never_skipped(project, evidence.suite, found))
         changed = list(evidence.change.listed) if project.options.no_diff else paths
         return Analysis(project, changed, found, evidence.suite, objections, evidence, table)
 
@@ -9108,7 +9147,7 @@ class Explanation:
             ROOM: "wrote {}, where something else is now",
             MODE: "asked for the permissions of {}, which differ",
             SIZE: "asked for the size of {}, which differs",
-            LEFT: "found nothing at {}, where a test has now left something",
+            LEFT: "found nothing at {}, where something is now",
             LOCKS: "shares {} with tests whose locks differ",
             OPTIONS: "CTest's options differ",
             FILTERS: "it needs other tests, and CTest's filters differ",
@@ -9375,6 +9414,7 @@ class Activity:
         self.listed: set[str] = set()
         self.overwritten: set[str] = set()  # with no regard for what was there
         self.opened: dict[str, bool] = {}  # each with whether it was always as the loader opens
+        self.directories: set[str] = set()  # those that it made, and so found nothing in
         self.examined: set[str] = set()  # whose permissions and size it was told
         self.permitted: set[str] = set()  # what it wrote or wrote in, or asked if it may use
         self.suppliers: set[Activity] = set()  # whose output it read
@@ -9406,10 +9446,18 @@ class Tracer:
     """Follows the processes of a log, and notes what each test found and wrote.
 
     `link_at` tells where a symbolic link led before the tests ran, or gives "" for anything else.
+    `was_there` tells whether a path is known to have existed then.
     """
 
-    def __init__(self, disk: Disk, link_at: Callable[[str], str], has_marks: bool = False) -> None:
+    def __init__(
+        self,
+        disk: Disk,
+        link_at: Callable[[str], str],
+        was_there: Callable[[str], bool] = lambda _: False,
+        has_marks: bool = False,
+    ) -> None:
         self.disk = disk
+        self.was_there = was_there
         self.link_at = Memo(link_at)
         self.has_marks = has_marks
         self.ctest = Activity()
@@ -9419,6 +9467,10 @@ class Tracer:
         self.early: dict[str, list[Call]] = {}  # of children whose parent's fork has not returned
         self.writers: dict[str, set[Activity]] = {}  # by path, whose work its content is
         self.fillers: defaultdict[str, set[Activity]] = defaultdict(set)  # of directories, counters
+        # By a directory and then by a test, its entries there that no other test has listed yet.
+        self.entries: defaultdict[str, dict[Activity, set[str]]] = defaultdict(dict)
+        self.makers: dict[str, tuple[Activity, set[Activity] | None]] = {}  # and earlier writers
+        self.removed: set[str] = set()  # the paths whose last writer removed them
         self.hard_links: dict[str, set[str]] = {}  # by each name of such a file, all of them
         self.clock = 0  # how many commands CTest has started
         self.write_times: dict[str, int] = {}  # by path, when it was last written
@@ -9548,6 +9600,7 @@ class Tracer:
             self.listeners[address].add(activity)
             activity.shared.update({address} - {":0", "elsewhere"})
             if call.paths:
+                self.expect_free(process, call.paths[0])
                 self.write(process, call.paths[0], keeps_content=False)
             return
         servers = set() if address == "elsewhere" else self.listeners[address]
@@ -9620,13 +9673,17 @@ class Tracer:
 
     def note_listing(self, activity: Activity, real: str) -> None:
         activity.listed.add(real)
+        entries = self.entries.get(real, {})
+        for filler in [other for other in entries if other is not activity]:
+            if entries.pop(filler):
+                self.join(self.fillers[real], filler)
         if not is_incidental(real):
             activity.suppliers.update(self.fillers.get(real, ()))
 
     def depend(self, activity: Activity, path: str, is_there: bool | None) -> None:
         writers = self.writers.get(path)
         if writers is None:
-            if activity.found.get(path) is None:
+            if activity.found.get(path) is None and parent(path) not in activity.directories:
                 activity.found[path] = is_there
         else:
             activity.suppliers.update(writers, *(writer.clients for writer in writers))
@@ -9646,7 +9703,10 @@ class Tracer:
             return real
         process.activity.shared.add(real)
         process.activity.permitted.update([real, parent(real)])
-        self.join(self.fillers[parent(real)], process.activity)
+        self.entries[parent(real)].setdefault(process.activity, set()).add(real)
+        if real in self.removed or not (real in self.writers or self.was_there(real)):
+            self.makers[real] = process.activity, self.writers.pop(real, None)
+            self.removed.discard(real)
         self.write_times[real] = self.clock
         for name in self.hard_links.get(real, ()):
             self.writers.setdefault(name, {self.unwritten}).add(process.activity)
@@ -9662,6 +9722,21 @@ class Tracer:
             self.writers[real] = {process.activity}
         return real
 
+    def remove(self, process: Process, path: str) -> None:
+        """A test that removes what it has made leaves nothing, and so supplies nothing by that."""
+        activity = process.activity
+        real = self.route(process, path, False)[-1]
+        maker, earlier = self.makers.get(real, (None, None))
+        self.write(process, path, keeps_content=False)
+        self.makers.pop(real, None)
+        if maker is activity:
+            self.entries[parent(real)][activity].discard(real)
+            del self.writers[real]
+            if earlier:
+                self.writers[real] = earlier
+        if real in self.writers:
+            self.removed.add(real)
+
     def join(self, writers: set[Activity], activity: Activity) -> None:
         """A writer stands for those whose output it used. So a log that all tests read and extend
         gives each one supplier, and not all the tests before it."""
@@ -9669,9 +9744,7 @@ class Tracer:
         writers.add(activity)
 
     def expect_free(self, process: Process, path: str) -> None:
-        real = self.route(process, path, False)[-1]
-        if real not in self.writers:
-            process.activity.found.setdefault(real, False)
+        self.depend(process.activity, self.route(process, path, False)[-1], False)
 
     def expect_room(self, process: Process, path: str) -> None:
         real = self.route(process, path, True)[-1]
@@ -9755,17 +9828,18 @@ class Tracer:
         elif kind is Kind.MODIFY:
             self.write(process, first, keeps_content=True, follow="NOFOLLOW" not in call.flags)
         elif kind is Kind.SYMLINK:
+            self.expect_free(process, last)
             self.relink(self.write(process, last, keeps_content=False), first, "")
             self.look(process, last, "?")
         elif kind in (Kind.RENAME, Kind.LINK):
             self.give_new_name(process, call)
+        elif kind is Kind.REMOVE:
+            real = self.look(process, first, "", follow=False)
+            self.note_listing(process.activity, real)  # If it was a directory, it was empty.
+            self.remove(process, first)
         else:
-            if kind is Kind.REMOVE:
-                real = self.look(process, first, "", follow=False)
-                self.note_listing(process.activity, real)  # If it was a directory, it was empty.
-            else:
-                self.expect_free(process, first)
-            self.write(process, first, keeps_content=False)
+            self.expect_free(process, first)
+            process.activity.directories.add(self.write(process, first, keeps_content=False))
 
     def give_new_name(self, process: Process, call: Call) -> None:
         old = self.look(process, call.paths[0], "", follow="AT_SYMLINK_FOLLOW" in call.flags)
@@ -9774,7 +9848,7 @@ class Tracer:
         if "RENAME_EXCHANGE" in call.flags:
             process.activity.problem = "it exchanged two files"
         if call.kind is Kind.RENAME:
-            self.write(process, call.paths[0], keeps_content=False)
+            self.remove(process, call.paths[0])
             self.expect_room(process, call.paths[1])
         else:
             self.expect_free(process, call.paths[1])
@@ -10294,7 +10368,6 @@ RECORDING_FILES = (
     "verdict.xml",  # those of the two that decide
 )
 UNREAD = "unread"  # in the note of a tree, for a file that only a rule speaks of
-SCRATCH_PLACES = ("/tmp/", "/var/tmp/", "/dev/shm/", "/run/")
 MACHINE_FILES = re.compile(
     r"/etc/(?:hosts|hostname|host\.conf|resolv\.conf|machine-id|mtab|ld\.so\.cache"
     r"|passwd|group|g?shadow|sub[ug]id)"
@@ -10547,7 +10620,8 @@ def follow_trace(disk: Disk, recording: Recording) -> Tracer:
     def follow(read: Reader, size: int) -> None:
         tracer.follow(parse_trace(chunks(read, 0, size)))
 
-    tracer = Tracer(disk, link_at, bool(disk.status(f"{recording.directory}/recorder.c")))
+    has_marks = bool(disk.status(f"{recording.directory}/recorder.c"))
+    tracer = Tracer(disk, link_at, lambda path: roots.node(path) in recording.note.files, has_marks)
     disk.scan(f"{recording.directory}/trace", follow)
     return tracer
 
@@ -10592,9 +10666,8 @@ class Past:
         self.files = answers.files
         self.roots = recording.roots
         self.noted = recording.note.files
-        self.written = set(
-            map(self.roots.node, recording.tracer.writers if recording.tracer else ())
-        )
+        written = recording.tracer.write_times if recording.tracer else ()
+        self.written = set(map(self.roots.node, written))
         self.answer = cache(self.find_answer)
         self.check_sources()
 
@@ -10725,7 +10798,8 @@ class Observations:
             if suppliers := {test for other in others for test in owners.get(other, ())} - {node}:
                 self.suppliers[node] = suppliers
             for path in set().union(*(activity.shared for activity in own)):
-                self.sharers[past.roots.nodes[path]].add(node)
+                is_scratch = path in tracer.write_times and path not in tracer.writers
+                self.sharers[LEFT * is_scratch + past.roots.nodes[path]].add(node)
             if node not in wanted:
                 continue
             required = [preparation(tracer, test) for test in tests[node]]
@@ -10777,8 +10851,10 @@ class Observations:
         found.update((LISTING + nodes[path], None) for path in activity.listed)
         found.update((ROOM + nodes[path], None) for path in activity.overwritten)
         for path, was_there in activity.found.items():
-            if was_there is False and nodes[path].startswith(SCRATCH_PLACES):
-                found[LEFT + path] = None
+            is_scratch = path in activity.shared or nodes[path].startswith(SCRATCH_PLACES)
+            if was_there is False and is_scratch:
+                found.pop(nodes[path], None)
+                found[LEFT + nodes[path]] = None
         with_modes = activity.examined | activity.permitted
         if any(self.reads_modes[path] for image in activity.images for path in image.loads):
             with_modes.update(activity.opened)
@@ -11470,7 +11546,7 @@ class SnapshotMaker:
         new.project = build.model.title
         new.place = self.project.roots.digest
         new.leg = leg_of(self.project)
-        new.definitions = {**build.definitions, BUILD: build_digest(build)}
+        new.definitions = {**build.definitions, BUILD: build_digest(self.answers)}
         nodes = checkout_files(self.project, build, self.answers)
         nodes.update(filter(build.is_undeclared, files.files_below(BUILD)), build.outputs)
         nodes.update(filter(in_checkout, self.evidence.lists.known))
@@ -11510,6 +11586,9 @@ class SnapshotMaker:
             new.suppliers[test] = old.suppliers[test] & self.tests
             if new.suppliers[test] != old.suppliers[test]:
                 new.unobserved[test] = "a test whose output it used has gone"
+        for test, *_ in named_leavers(self.evidence):
+            if test in self.tests - recorded:
+                new.unobserved[test] = "a change names a file that it leaves"
         if not trace:
             return {}
         new.unobserved.update(trace.problems)
@@ -11583,15 +11662,16 @@ class SnapshotMaker:
             for path, tests in old.sharers.items()
             if not tests or tests - recorded
         }
-        for path, tests in shared.items():
-            groups[path] = tests.union(groups.get(path, ()))
+        for path, tests in shared.items():  # Where nothing is passed on, only the locks matter.
+            if not path.startswith(LEFT) or self.answers.locks_of(tests) != ABSENT:
+                groups[path] = tests.union(groups.get(path, ()))
         writers: defaultdict[str, set[str]] = defaultdict(set)
         for path in groups:
             writers[LISTING + parent(path)] |= groups[path]
         for snapshot in old, new:
             recordings = snapshot.at_level(BY_RECORDING)
             for question in snapshot.facts:
-                path = question.removeprefix(ROOM)
+                path = question.removeprefix(ROOM).removeprefix(LEFT)
                 if path in groups or path in writers:
                     users = snapshot.tests_of(snapshot.facts.passes(question) & recordings)
                     groups[path] = (users & self.tests).union(
@@ -11601,13 +11681,13 @@ class SnapshotMaker:
         old_passes = inverse({at: [stored.test] for at, stored in enumerate(old.passes)})
         new_passes = {stored.test: at for at, stored in enumerate(new.passes)}
         for path, tests in new.sharers.items():
-            if len(tests) > 1:
+            passes = set_of(new_passes[test] for test in tests & recorded)
+            if len(tests) > 1 and (locks := self.answers.locks_of(tests)) != ABSENT:
+                new.facts.add(LOCKS + path, locks, passes)
+            if len(tests) > 1 and not path.startswith(LEFT):
                 is_seen = tests <= recorded or tests == old.sharers.get(path)
                 order = self.answers.order_of(tests) if is_seen else UNKNOWN
-                passes = set_of(new_passes[test] for test in tests & recorded)
                 new.facts.add(ORDER + path, order, passes)
-                if (locks := self.answers.locks_of(tests)) != ABSENT:
-                    new.facts.add(LOCKS + path, locks, passes)
                 others = set_of(at for test in tests for at in old_passes.get(test, ()))
                 old.facts.add(ORDER + path, UNKNOWN, others & ~old.facts.passes(ORDER + path))
 

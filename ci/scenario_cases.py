@@ -34,7 +34,8 @@ CHOICES = {
     "cold": ("no", "yes"),
 }
 SECTION = re.compile(r"^-- (?:\[([\w-]+)\] )?(?:(.+) )?--\n", re.MULTILINE)
-ENV = {k: v for k, v in os.environ.items() if not k.startswith(("CMAKE_", "CTEST_", "MAKE"))}
+# Each variable costs the tool a slow digest, so the cases get only those that they need.
+ENV = {k: v for k, v in os.environ.items() if k in ("PATH", "HOME", "LANG", "TMPDIR", "CC", "CXX")}
 
 
 class Failure(Exception):

@@ -225,7 +225,7 @@ class Links(TracingCase):
 
     def test_a_link_that_is_made_used_and_removed(self):
         calls = 'symlink("data", "l") = 0', access("l/a"), 'unlink("l") = 0', access("l/b", ENOENT)
-        self.assert_finds({"data": None, "data/a": True, "l/b": False}, *calls)
+        self.assert_finds({"l": False, "data": None, "data/a": True, "l/b": False}, *calls)
 
     def test_a_link_that_is_replaced(self):
         self.tree.write("l", link="old")
@@ -311,7 +311,7 @@ class Sockets(TracingCase):
                 by(21, EXIT),
             )
             self.assertEqual((client.problem, client.servers), ("", {server}), asked)
-            self.assertEqual(found(server), {"a": True})
+            self.assertEqual(found(server), {"sock": False, "a": True})
 
     def test_a_server_that_no_test_started_or_that_has_ended(self):
         for bound, asked in self.ADDRESSES:
