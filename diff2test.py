@@ -377,7 +377,7 @@ def digest(pieces: Iterable[bytes]) -> str:
 def secret_digest(name: str, text: str) -> str:
     """A digest of what may be a secret. Each guess at it costs an attacker 20,000 rounds.
 
-    That is about 5 ms here, and a job pays it twice for each of some fifty variables.
+    That is 5 to 10 ms, which a job in a new environment pays for each of some fifty variables.
     """
     import hashlib
 
@@ -4697,11 +4697,11 @@ SETUP_FILES = """
 
 
 # The variables that differ between two runs of one job, and on which no pass rests. The groups are
-# for GitHub Actions and its images; GitLab; Jenkins; Azure Pipelines; Buildkite and CircleCI;
-# containers and systemd; shells, terminals and desktops. A prefix that projects use for their own
-# variables, such as CI_ or BUILD_, is never taken whole.
+# ours and CMake's; GitHub Actions and its images; GitLab; Jenkins; Azure Pipelines; Buildkite and
+# CircleCI; containers and systemd; shells, terminals and desktops. A prefix that projects use for
+# their own variables, such as CI_ or BUILD_, is never taken whole.
 FLEETING_VARIABLES = """
-    DIFF2TEST*
+    DIFF2TEST* CMAKE_BUILD_PARALLEL_LEVEL CTEST_NO_TESTS_ACTION CTEST_*OUTPUT*
 
     GITHUB_* RUNNER_* ACTIONS_* ImageOS ImageVersion ANDROID_NDK* GOROOT_*_X64 GRADLE_HOME LEIN_JAR
     POWERSHELL_DISTRIBUTION_CHANNEL USE_BAZEL_FALLBACK_VERSION
@@ -6764,7 +6764,17 @@ class Answers:
         return self.project.rules.counted(given)
 
     def variable(self, name: str) -> str:
-        return self.secret(name, self.variables[name]) if name in self.variables else ABSENT
+        """The digests are slow, so they are not made again if the whole environment is the same."""
+        if name not in self.variables:
+            return ABSENT
+        latest = self.project.base.definitions if self.project.base else {}
+        if latest.get(ENVIRONMENT) == self.whole_environment and ENVIRONMENT + name in latest:
+            return latest[ENVIRONMENT + name]
+        return self.secret(name, self.variables[name])
+
+    @cached_property
+    def whole_environment(self) -> str:
+        return self.secret(ENVIRONMENT, repr(sorted(self.variables.items())))
 
     def secret(self, name: str, text: str) -> str:
         return secret_digest(name, self.files.roots.portable(text))
@@ -8220,7 +8230,7 @@ class CodeComparer:
         names = [old.artifact]
         passes = old.passes & self.from_here
         if not passes:
-            if not self.from_here:
+            if not any(link.passes & self.from_here for link in self.base.links):
                 problem = "its functions were recorded with another processor or number of cores"
                 self.remark(artifact, Reason.OTHER_MACHINE, problem)
             return
@@ -9400,6 +9410,7 @@ class Image:
         self.loads = [program]  # and each file that is opened as a library is
         self.arguments = arguments
         self.guest = ""  # for qemu, the program that it is about to load
+        self.is_emulator_starting = False  # from then until the recorder first speaks
         self.marks: list[str] = []  # the recorder's files; one that is missing means "not all"
         self.names: set[str] = set()  # that were given to dlsym
         self.most_drawn = 0  # bytes of chance, at once
@@ -9580,6 +9591,9 @@ class Tracer:
     def hear_recorder(self, image: Image, call: Call) -> None:
         """It opens a file of marks, `?` and a name for dlsym, or `!` when it has lost track."""
         name = call.paths[0].partition(IN_MARKS)[2]
+        if image.is_emulator_starting:  # What qemu drew so far was for itself.
+            image.is_emulator_starting = False
+            image.most_drawn = 0
         if name.startswith("?"):
             image.names.add(name[1:])
         elif name.startswith(("marks/", "!")) and call.kind is Kind.OPEN:
@@ -9665,8 +9679,9 @@ class Tracer:
         real = self.look(process, call.paths[0], call.outcome, call.kind is Kind.LOOK)
         if re.search(r"\b[RWX]_OK", call.flags):
             process.activity.permitted.add(real)
-        elif "_mode=" in call.flags and basename(process.image.loads[0]) not in SHELLS:
-            process.activity.examined.add(real)
+        elif "_mode=" in call.flags and "AT_EMPTY_PATH" not in call.flags:  # not the recorder's
+            if basename(process.image.loads[0]) not in SHELLS:
+                process.activity.examined.add(real)
 
     def list_directory(self, process: Process, path: str) -> None:
         self.note_listing(process.activity, self.look(process, f"{path}/.", ""))
@@ -9792,14 +9807,15 @@ class Tracer:
         real = self.look(process, call.paths[0], call.outcome, follow)
         if real.endswith(COUNTERS):  # It reports on coverage, where others only add to it.
             process.activity.suppliers |= self.fillers[real]
-        if real.startswith("/proc/") and real.endswith("/status"):  # It has the tracer's id.
-            process.activity.met_tracer = True
-        if real in CHANCE or process.activity.met_tracer:  # Either may lead it down another path.
+        sees_tracer = real.startswith("/proc/") and real.endswith("/status")  # which has its id
+        process.activity.met_tracer |= sees_tracer
+        if real in CHANCE or sees_tracer:  # Either may lead it down another path.
             process.image.most_drawn = NEVER
         for path in call.detail:  # The kernel knows best where it led.
             if path == process.image.guest:
                 process.image.loads[0] = path
                 process.image.guest = ""
+                process.image.is_emulator_starting = True
                 continue
             opened[path] = opened.get(path, True) and "O_CLOEXEC" in call.flags
             if "O_CLOEXEC" in call.flags:
@@ -10174,7 +10190,8 @@ static void probe_module(const char *path, word base) {
     path = program;
   }
   if (base_name(path) == path || after(path, "/lib") || after(path, "/usr/lib")) return;
-  if (call(newfstatat, AT_FDCWD, path, &status, 0)) return;
+  /* This flag does nothing here, but tells the trace that it is not the test which asks. */
+  if (call(newfstatat, AT_FDCWD, path, &status, AT_EMPTY_PATH)) return;
   word changed = status.st_ctim.tv_sec * 1000000000 + status.st_ctim.tv_nsec;
   char *name_end = append_number(append_number(name, status.st_ino), changed);
   long table = open_at_home("tables/", name, O_RDONLY);
@@ -10279,8 +10296,8 @@ fi
 NATIVE_SETTING = 'LD_AUDIT="${LD_AUDIT:+$LD_AUDIT:}$recorder"'
 EMULATED_SETTING = 'QEMU_SET_ENV="${QEMU_SET_ENV:+$QEMU_SET_ENV,}LD_AUDIT=$recorder"'
 # Under LD_AUDIT, the loader sets thread-local space aside before it has seen how much gcc's
-# ThreadSanitizer needs. Other builds do not get more, since that would hide their own lack of it.
-THREAD_SANITIZER_SETTING = (
+# thread and leak sanitizers need. Other builds get no more, since that would hide their own lack.
+STATIC_TLS_SETTING = (
     ' GLIBC_TUNABLES="${GLIBC_TUNABLES:+$GLIBC_TUNABLES:}glibc.rtld.optional_static_tls=1000000"'
 )
 
@@ -10347,8 +10364,8 @@ def write_recorder(build: Build, directory: str) -> str:
     settings = compiler_settings(build.files)
     compiler = [settings.get("COMPILER", "cc"), *shell_words(settings.get("COMPILER_ARG1", ""))]
     setting = NATIVE_SETTING if MACHINE_NAMES[machine] == disk.machine_name() else EMULATED_SETTING
-    if has_sanitizer(build, "thread|tsan"):
-        setting += THREAD_SANITIZER_SETTING
+    if has_sanitizer(build, "thread|tsan|leak|lsan"):
+        setting += STATIC_TLS_SETTING
     return RECORDER_LINES.format(
         marks=MARKS, compiler=shell_line(*compiler), flags=RECORDER_FLAGS, setting=setting
     )
@@ -11642,7 +11659,9 @@ class SnapshotMaker:
     def add_surroundings(self) -> None:
         """Every pass rests on how the job is run. A filter matters where it can drop a supplier."""
         new = self.new
+        new.definitions[ENVIRONMENT] = self.answers.whole_environment
         for question in [OPTIONS, *(ENVIRONMENT + name for name in self.answers.variables)]:
+            new.definitions[question] = self.answers.ask(question)
             new.facts.add(question, self.answers.ask(question), (1 << len(new.passes)) - 1)
         ordered = {test.node for test in self.evidence.suite.tests if test.values("DEPENDS")}
         needy = (at for at, one in enumerate(new.passes) if one.suppliers or one.test in ordered)

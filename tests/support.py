@@ -19,7 +19,11 @@ REPOSITORY = Path(__file__).resolve().parent.parent
 TOOL = REPOSITORY / "diff2test.py"
 FIXTURES = REPOSITORY / "fixtures"
 MAKE, NINJA = "Unix Makefiles", "Ninja"
-ENV = {k: v for k, v in os.environ.items() if not k.startswith(("CMAKE_", "CTEST_", "MAKE"))}
+# Each variable costs the tool a slow digest, so the tests keep only those that they need.
+for name in set(os.environ) - {"PATH", "HOME", "LANG", "TMPDIR", "CC", "CXX", "CI"}:
+    if not name.startswith(("DIFF2TEST_", "PIP_", "PYTHON", "SSL_")):
+        del os.environ[name]
+ENV = dict(os.environ)
 
 sys.path.insert(0, str(REPOSITORY))
 import diff2test  # noqa: E402

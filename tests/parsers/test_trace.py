@@ -150,6 +150,7 @@ class Calls(unittest.TestCase):
         for line, problem in (
             ("io_uring_setup(1, {flags=0}) = 6<anon_inode:[io_uring]>", "it called io_uring_setup"),
             ("syscall_0x3e7(0, 0, 0, 0, 0, 0) = 0", "it called syscall_0x3e7"),
+            (f'getxattrat(AT_FDCWD</s>, "a", 0) = {ENOENT}', "it called getxattrat"),
             ('openat(3, "a", O_RDONLY) = 4', d.LOST_PATH),
             ("openat(AT_FDCWD</s>, 0x7ffd6154c288, O_RDONLY) = 4</s/a>", d.LOST_PATH),
             ("getdents64(4, 0x15f71aa0 /* 2 entries */, 32768) = 48", d.LOST_PATH),

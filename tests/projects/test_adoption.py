@@ -25,7 +25,7 @@ GOLDEN_TEST = """
 
 int main(void) {
   char name[64], text[256] = "";
-  snprintf(name, sizeof name, "%cnclude/%ceta.hpp", 'i', 'b');
+  snprintf(name, sizeof name, "%cnclude/%ceta%chpp", 'i', 'b', '.');
   FILE *file = fopen(name, "r");
   return file && fread(text, 1, sizeof text - 1, file) && strstr(text, "offset = 2;") ? 0 : 1;
 }

@@ -67,7 +67,7 @@ class Rules(ProjectCase):
 
     def test_errors_name_the_line_and_the_cure(self):
         for text, message in {
-            "\nskip *.md": ":2: 'skip' is no verb; use ignore, always, everything, reads, runs",
+            "\nskip *.md": f":2: 'skip' is no verb; use {', '.join(diff2test.UserRules.USAGE)}",
             "reads Beta*": ":1: a word is missing or empty; write `reads TEST PATH...`",
             "ignore 'a": ":1: a ' is left open; close it, or quote the word",
             "ignore “a b”": ":1: it holds '\\u201c'; use plain text and straight quotes",

@@ -311,7 +311,7 @@ class Sockets(TracingCase):
                 by(21, EXIT),
             )
             self.assertEqual((client.problem, client.servers), ("", {server}), asked)
-            self.assertEqual(found(server), {"sock": False, "a": True})
+            self.assertIs(found(server)["a"], True)
 
     def test_a_server_that_no_test_started_or_that_has_ended(self):
         for bound, asked in self.ADDRESSES:

@@ -69,7 +69,7 @@ class Words(JobCase):
     def test_what_follows_a_second_pair_of_dashes_comes_last(self):
         for stage in diff2test.JOB_STAGES:
             script = run("job", stage, "--", "-j", "2", "--", "--slow").out
-            lines = [line for line in script.splitlines() if "-j 2" in line]
+            lines = [line.partition(" || ")[0] for line in script.splitlines() if "-j 2" in line]
             self.assertTrue(lines)
             self.assertEqual([line for line in lines if not line.endswith(" -- --slow")], [])
 
@@ -93,7 +93,7 @@ class Words(JobCase):
         command.chmod(0o755)
         path = f"{project.top}{os.pathsep}{self.env['PATH']}"
         self.assert_runs("main", ["Bystander", "One"], DIFF2TEST="diff2test", PATH=path)
-        self.assert_runs("skip", [], DIFF2TEST=str(command))
+        self.assert_runs("skip", [], DIFF2TEST=str(command), PATH=path)
 
 
 class Losses(JobCase):

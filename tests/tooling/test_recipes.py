@@ -141,10 +141,11 @@ class Script(RecipeCase):
     def test_main_falls_back_a_level_where_it_cannot_record(self):
         tools = scratch(self.addCleanup)
         (tools / "strace").symlink_to(shutil.which("false"))
-        done = self.assert_runs("main", EVERY_TEST, PATH=f"{tools}{os.pathsep}{self.env['PATH']}")
+        path = f"{tools}{os.pathsep}{self.env['PATH']}"
+        done = self.assert_runs("main", EVERY_TEST, PATH=path)
         self.assertIn("strace is missing or cannot trace here", done.stderr)
         self.edit("src/beta.cpp", "square", "twice")
-        self.assert_runs("skip", ["BetaTest"], status=8)
+        self.assert_runs("skip", ["BetaTest"], status=8, PATH=path)
 
     def test_a_failed_build_fails_the_job_and_runs_no_test(self):
         self.edit("src/core.cpp", "return", "retrun")
@@ -160,10 +161,8 @@ class Script(RecipeCase):
         script = diff2test.JOB_HELP + " ".join(diff2test.JOB_FILES)
         for name in ("github.yml", "gitlab.yml"):
             text = (RECIPES / name).read_text()
-            variables = set(re.findall(r"DIFF2TEST_\w+", text)) - {
-                "DIFF2TEST_STAGE",
-                "DIFF2TEST_TOKEN",
-            }
+            own = {f"DIFF2TEST_{word}" for word in ("STAGE", "TOKEN", "RUN", "JOB")}
+            variables = set(re.findall(r"DIFF2TEST_\w+", text)) - own
             self.assertEqual(len(variables), 3)
             for word in [*variables, *re.findall(r"\w+\.(?:xml|md|jsonl?)\b", text)]:
                 self.assertIn(word, script)
