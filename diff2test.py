@@ -9677,11 +9677,11 @@ class Tracer:
 
     def examine(self, process: Process, call: Call) -> None:
         real = self.look(process, call.paths[0], call.outcome, call.kind is Kind.LOOK)
+        is_told = "_mode=" in call.flags and "AT_EMPTY_PATH" not in call.flags  # not the recorder
         if re.search(r"\b[RWX]_OK", call.flags):
             process.activity.permitted.add(real)
-        elif "_mode=" in call.flags and "AT_EMPTY_PATH" not in call.flags:  # not the recorder's
-            if basename(process.image.loads[0]) not in SHELLS:
-                process.activity.examined.add(real)
+        elif is_told and basename(process.image.loads[0]) not in SHELLS:
+            process.activity.examined.add(real)
 
     def list_directory(self, process: Process, path: str) -> None:
         self.note_listing(process.activity, self.look(process, f"{path}/.", ""))
