@@ -508,9 +508,9 @@ def some(names: Iterable[str], most: int = 3) -> str:
 # == 3. Kernel =====================================================================================
 
 # A *fact* is a question with its answer, such as what is at a path, and a digest. A *pass* says
-# that a test passed while some facts were so. A test that finds all that it used as it was repeats
-# its run, and so passes again. `judge` therefore skips a test only if it has a pass each of whose
-# questions has the same answer now.
+# that a test passed, or skipped itself, while some facts were so. A test that finds all that it
+# used as it was repeats its run, and so its result. `judge` therefore skips a test only if it has a
+# pass each of whose questions has the same answer now.
 #
 # One kind of fact may be met in another way. Where a program differs, a pass that knows which of
 # its functions it used rests on the facts about those instead: see `FinerFacts`.
@@ -1711,7 +1711,7 @@ def parse_elf_sections(read: Reader, size: int) -> Elf:
     entry = struct.Struct(f"{order}II4{word}II2{word}")
     fields = list(header.unpack_from(head))
     table = fields.pop(6)
-    (entry_size, count, names_index) = fields[-3:]
+    entry_size, count, names_index = fields[-3:]
     if 0 < table <= size - entry.size:  # The first entry holds what is too large for the header.
         first = entry.unpack(read(table, entry.size))
         count = count or first[5]
@@ -1727,8 +1727,10 @@ def parse_elf_sections(read: Reader, size: int) -> Elf:
     return Elf(fields, [(0, header.size), (table, table + len(entries))], sections)
 
 
-def parse_elf(read: Reader, size: int) -> tuple[bytes, list[tuple[int, int]]]:
-    """What an ELF file means apart from its debug information and its build id.
+def parse_elf(
+    read: Reader, size: int, only_loaded: bool = False
+) -> tuple[bytes, list[tuple[int, int]]]:
+    """What an ELF file means apart from its debug information and build id, or as it is loaded.
 
     That is its headers, less the offsets that debug information moves, and the (start, end) of
     every other byte range, including whatever was appended.
@@ -1736,8 +1738,11 @@ def parse_elf(read: Reader, size: int) -> tuple[bytes, list[tuple[int, int]]]:
     fields, tables, sections = parse_elf_sections(read, size)
     spans = [(start, end, False) for start, end in tables]
     for section in sections:
-        is_debug = section.name.startswith(DEBUG_SECTIONS) and not section.flags & ALLOCATED
-        keep = not is_debug and section.name != b".note.gnu.build-id"
+        is_unread = only_loaded or section.name.startswith(DEBUG_SECTIONS)
+        keep = (
+            bool(section.flags & ALLOCATED or not is_unread)
+            and section.name != b".note.gnu.build-id"
+        )
         if keep:
             fields += [section.name[:256], *section[1:4], *section[5:]]
         if section.kind != NO_BITS:
@@ -2272,7 +2277,13 @@ USUAL_SECTION = re.compile(rb"\.(?:text|l?rodata|[lt]?data|[lt]?bss|gcc_except_t
 EXECUTABLE_STACK = b"\x51\xe5\x74\x64\7\0\0\0"  # the kind and the flags of that segment
 DYNAMIC_FLAGS = b"\x1e" + bytes(7)  # the tag of an entry for the loader
 STATIC_TLS = 16  # one of its bits
-PASSIVE_SECTIONS = (b".eh_frame", b".sframe", b".note.gnu.property")
+PASSIVE_SECTIONS = (b".eh_frame", b".sframe", b".note.gnu.property", b"asan_globals")
+# What sanitizers add to an object: start-up code that only tells them of its variables; a record
+# for each check, with a file's name and then eight bytes for the line; and a text for each frame.
+SANITIZER_HOOK = re.compile(rb"_sub_[ID]_00099_\d|[amt]san\.module_[cd]tor")
+SANITIZER_RECORD = re.compile(rb".*\.L(?:ubsan|__unnamed)_")
+SANITIZER_FRAME = re.compile(rb"(?<![^\0])\d+(?: \d+ \d+ \d+ [A-Za-z_<][^ \0]*)+(?:\0+|\Z)")
+RED_ZONE = re.compile(rb"\0{32,}")  # which the address sanitizer puts after each literal
 
 
 class Symbol(NamedTuple):
@@ -2510,16 +2521,19 @@ class StringSection:
     Nothing says where a literal ends. So the section is cut where the code refers to the start of
     a string, if at least four letters come before the zeros in front of it. That can be so
     within "one\\0two" or a wide string, and therefore the literals of a source that may have such
-    a string are each taken to reach to the end of the section.
+    a string are each taken to reach to the end of the section. Under the address sanitizer gcc does
+    the same when it optimises, but then a red zone shows each end.
     """
 
     END_OF_STRING = re.compile(rb"(?<=[^\0]{4})\0+")
 
-    def __init__(self, content: bytes, references: set[int], has_inner_nul: bool) -> None:
+    def __init__(
+        self, content: bytes, references: set[int], has_inner_nul: bool, has_red_zones: bool = False
+    ) -> None:
         self.content = content
-        self.has_inner_nul = has_inner_nul
+        self.has_inner_nul = has_inner_nul and not has_red_zones
         self.cuts = [0]
-        for zeros in self.END_OF_STRING.finditer(content):
+        for zeros in (RED_ZONE if has_red_zones else self.END_OF_STRING).finditer(content):
             self.cuts += filter(references.__contains__, range(zeros.start() + 1, zeros.end() + 1))
         self.cuts.append(len(content))
 
@@ -2541,13 +2555,15 @@ class ObjectReader:
     """
 
     # The part of a local name that depends on what else is in the source.
-    NUMBERED = re.compile(rb"\.\d+$|(?<=^GCC_except_table)\d+|(?<=^_GLOBAL__sub_I)_.*")
+    NUMBERED = re.compile(rb"\.\d+$|(?<=^GCC_except_table)\d+|(?<=^_GLOBAL__sub_I)_.*|(?<=^\.str)$")
 
     def __init__(self, file: ObjectFile, compilation: Compilation) -> None:
         self.file = file
         self.symbols = file.symbols
         self.compilation = compilation
-        self.portable = compilation.portable
+        names = {symbol.name for symbol in file.symbols if symbol.section == UNDEFINED}
+        self.has_red_zones = b"__asan_init" in names
+        self.has_checks = any(name.startswith(b"__ubsan_handle") for name in names)
         self.source = next((s.name for s in file.symbols if s.kind == SOURCE_FILE), b"")
         self.atoms: dict[int, Atom] = {}  # by section, as are the next five
         self.strings: dict[int, StringSection] = {}
@@ -2568,7 +2584,8 @@ class ObjectReader:
                     self.frames[self.symbols[frame[1][0][2]].section].append(frame)
             elif section.flags & ALLOCATED and section.name not in PASSIVE_SECTIONS:
                 self.add(index, section, self.defined.get(index, []))
-        if self.file.compiler and not (self.pools or self.compilation.is_optimised):
+        is_plain = not (self.pools or self.compilation.is_optimised)
+        if self.file.compiler and (is_plain or (self.has_red_zones and self.lag(X86_RELATIVE))):
             self.cut_strings()
         for index in self.atoms:
             self.describe(index, 0)
@@ -2576,7 +2593,27 @@ class ObjectReader:
         for symbol in self.defined[ABSOLUTE] + self.defined[COMMON]:
             atoms.append(Atom(symbol.name, VARIABLE, repr(symbol).encode()))
             atoms[-1].exports = [unversioned(symbol.name)] if symbol.binding != LOCAL else ()
-        return atoms
+        return self.without_hooks(atoms)
+
+    def without_hooks(self, atoms: list[Atom]) -> list[Atom]:
+        """All that a sanitizer's start-up code can fail on is a variable that is defined twice."""
+        hooks = {atom for atom in atoms if SANITIZER_HOOK.match(atom.name)}
+        roots = (atom for atom in atoms if atom.role == ROOT and atom.parts)
+        hooks.update([root for root in roots if hooks.issuperset(root.parts)])
+        kept = [atom for atom in atoms if atom not in hooks]
+        for atom in atoms if self.has_red_zones else ():
+            if atom.role != CODE and atom.exports and not (atom.is_copy or atom.name[:2] == b"__"):
+                kept.append(Atom(b"__defined." + atom.name, VARIABLE))
+                kept[-1].exports = [kept[-1].name]  # Every test uses a name that starts so.
+        return kept
+
+    def portable(self, text: bytes) -> bytes:
+        if self.has_red_zones:  # The code of a function shows its frame too, without the lines.
+            text = SANITIZER_FRAME.sub(b"", text)
+        return self.compilation.portable(text)
+
+    def is_check(self, section: Section) -> bool:
+        return self.has_checks and bool(SANITIZER_RECORD.match(section.name))
 
     def add(self, index: int, section: Section, symbols: list[Symbol]) -> None:
         exports = sorted(symbol.name for symbol in symbols if symbol.binding != LOCAL)
@@ -2588,7 +2625,7 @@ class ObjectReader:
         if not exports:
             name, is_numbered = self.NUMBERED.subn(b"", name)
             is_unnamed = not symbols or (is_numbered and len(symbols) == 1)
-            if is_unnamed and (role == CONSTANT or not section.size):
+            if is_unnamed and (role == CONSTANT or not section.size or self.is_check(section)):
                 self.literals.add(index)
             elif rank := self.namesakes[name]:
                 self.namesakes[name] = rank + 1
@@ -2619,7 +2656,10 @@ class ObjectReader:
                     if self.symbols[number].section == index:
                         references.add(self.symbols[number].value + addend + self.lag(kind))
             content = self.file.content(section)
-            self.strings[index] = StringSection(content, references, self.compilation.has_inner_nul)
+            has_inner_nul = self.compilation.has_inner_nul
+            self.strings[index] = StringSection(
+                content, references, has_inner_nul, self.has_red_zones
+            )
 
     def lag(self, kind: int) -> int:
         """How far the addend of a relocation is short of the place that an instruction means."""
@@ -2639,7 +2679,9 @@ class ObjectReader:
         place = section.name if atom.role == ROOT else b""
         pieces = [repr((place, section.flags, section.alignment, sorted(exported)[:1])).encode()]
         own = self.file.content(section), self.file.relocations(index)
-        if atom.role != CODE and 0 < own[0].count(0) < len(own[0]):  # It may hold strings.
+        if own[1] and index in self.literals and self.is_check(section):
+            own = own[0][:8] + own[0][16:], own[1]
+        elif atom.role != CODE and 0 < own[0].count(0) < len(own[0]):  # It may hold strings.
             atom.texts.append(self.portable(own[0]))
         for content, relocations in [own, *self.frames.get(index, ())]:
             pieces.append(content)
@@ -2831,7 +2873,8 @@ def readable_name(symbol: bytes) -> str:
     parts = scopes_of(text, start.end(), bool(start[3])) if start else []
     if not (start and parts):
         return decode(re.sub(rb"(\.(?:cold|part|isra|constprop|\d+))+$", b"", symbol))
-    name = "::".join(parts).replace("_GLOBAL__N_1::", "").replace("::__cxx11", "")
+    name = "::".join(parts).replace("_GLOBAL__N_1::", "")
+    name = re.sub(r"::__(?:cxx11|1)\b", "", name)  # the standard libraries' inline namespaces
     role = SPECIAL_NAMES.get(start[1], "a helper of " if start[1] else "")
     return ("a part of " if start[2] else role) + decode(name.encode("latin-1"))
 
@@ -2875,7 +2918,7 @@ NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
 
 # The other limits follow the size of the machine's memory, and so differ between its runners.
-INHERITED_LIMITS = r"Max (cpu|file(?= size)|data|stack|open|address) \w+ +(\w+)"
+INHERITED_LIMITS = r"Max (cpu|file(?= size)|data|stack|core|open|address|msgqueue).*?  +(\w+ +\w+)"
 
 
 class Disk:
@@ -2956,6 +2999,13 @@ class Disk:
             return os.stat(path) if follow else os.lstat(path)
         except (OSError, ValueError):
             return None
+
+    def is_blocked(self, path: str) -> bool:
+        try:
+            os.lstat(path)
+        except (OSError, ValueError) as error:
+            return isinstance(error, NotADirectoryError)
+        return False
 
     def mtime(self, path: str) -> int:
         info = self.status(path)
@@ -3348,12 +3398,12 @@ class Files:
         content = self.content_digest(node, portable=True)
         return content + "x" if content and info and info.st_mode & stat.S_IXUSR else content
 
-    def artifact_digest(self, node: str) -> str:
+    def artifact_digest(self, node: str, only_loaded: bool = False) -> str:
         """A digest of what a program or a library does, or "" if its bytes do not tell."""
 
         def scanner(read: Reader, size: int) -> str:
             try:
-                headers, ranges = parse_elf(read, size)
+                headers, ranges = parse_elf(read, size, only_loaded)
             except InputError:
                 thin = read(0, 7) == b"!<thin>"  # such an archive only names its members
                 return "" if thin else digest(chunks(read, 0, size))
@@ -4314,6 +4364,8 @@ class TestScripts:
                     paths = arguments[arguments.index(self.BUILD_DEPENDS) + 1]
                     name, *values = self.evaluate([arguments[0], paths], script) or [""]
                     self.build_depends[name] += cmake_list(";".join(values))
+            elif command == "discover_tests":  # Only the export has those tests.
+                self.problems.append(f"{script}: it has CTest ask a program for its tests")
             elif command == "subdirs":
                 for name in self.evaluate(arguments, script):
                     if self.disk.status(path := join(directory, f"{name}/{TEST_FILE}")):
@@ -4675,6 +4727,8 @@ class UserRules:
     def counted(self, variables: Mapping[str, str]) -> dict[str, str]:
         """Those on which a pass rests."""
         own = [glob for _, globs in self.of("ignore-env") for glob in globs]
+        if "KUBERNETES_SERVICE_HOST" in variables:  # A pod is told of each service around it.
+            own += "*_SERVICE_HOST", "*_SERVICE_PORT*"
         ignored = Wildcards([*FLEETING_VARIABLES, *own])
         return {name: variables[name] for name in variables if not any(ignored.matching(name))}
 
@@ -4731,15 +4785,16 @@ FLEETING_VARIABLES = """
 
     BUILDKITE_* BUILDBOX_* CIRCLE_* CI_PULL_REQUEST* BASH_ENV
 
-    HOSTNAME container_uuid DOCKER_CONTAINER_ID DOCKER_HOST KUBERNETES_* *_SERVICE_HOST
-    *_SERVICE_PORT* *_PORT_[0-9]*_TCP* *_PORT_[0-9]*_UDP* INVOCATION_ID JOURNAL_STREAM MAINPID
+    HOSTNAME container_uuid DOCKER_CONTAINER_ID DOCKER_HOST KUBERNETES_*
+    *_PORT_[0-9]*_TCP* *_PORT_[0-9]*_UDP* INVOCATION_ID JOURNAL_STREAM MAINPID
     MANAGERPID* MEMORY_PRESSURE_* NOTIFY_SOCKET SYSTEMD_EXEC_PID WATCHDOG_PID
 
     _ OLDPWD PWD SHLVL PS1 COLUMNS LINES LS_COLORS COLORFGBG COLORTERM TERM TERMCAP TERMINFO TERM_*
     LC_TERMINAL* MAKEFLAGS MAKELEVEL MAKEOVERRIDES MAKE_TERM* MFLAGS PYENV_DIR FNM_MULTISHELL_PATH
     SSH_* SUDO_* GPG_AGENT_INFO GPG_TTY GIT_ASKPASS MOTD_SHOWN STY TMUX* WINDOW WINDOWID WINDOWPATH
     ALACRITTY_* GNOME_* ITERM_* KITTY_* KONSOLE_* VSCODE_* VTE_VERSION WEZTERM_* WSLENV WSL_INTEROP
-    WT_* XPC_* *DISPLAY *AUTHORITY *SESSIONID *SESSION_ID BROWSER CHROME_DESKTOP DBUS_SESSION_*
+    WT_* XPC_* DISPLAY WAYLAND_DISPLAY XAUTHORITY ICEAUTHORITY SECURITYSESSIONID SHELL_SESSION_ID
+    BROWSER CHROME_DESKTOP DBUS_SESSION_*
     DESKTOP_STARTUP_ID GIO_LAUNCHED_* HYPRLAND_* I3SOCK SWAYSOCK LaunchInstanceID PROFILEHOME
     ORIGINAL_XDG_* SESSION_MANAGER XDG_ACTIVATION_TOKEN XDG_SEAT* XDG_SESSION_* XDG_VTNR
 """.split()
@@ -5034,6 +5089,7 @@ class Snapshot:
         self.trees = Facts()  # all that was so for the passes by artifacts; a list picks from it
         self.links: list[Linked] = []
         self.rows: dict[str, str] = {}  # by an object's digest and node, as `write_rows` has them
+        self.loaded: dict[str, str] = {}  # by an artifact's answer, a digest of its loaded part
         self.users: dict[str, int] = {}  # by the key of a name, the passes that can come upon it
 
         self.suppliers: dict[str, set[str]] = {}  # by test, those whose output it last used
@@ -5077,6 +5133,8 @@ class Snapshot:
             if question.startswith((LEFT, ROOM, LOCKS)):  # Random scratch names would pile up.
                 passes &= only_kept
             self.facts.add(question, answer, moved(passes) & ~answered.get(question, 0))
+            if answer in other.loaded and moved(passes):
+                self.loaded.setdefault(answer, other.loaded[answer])
         for question, answer, passes in other.trees.each():
             self.trees.add(question, answer, moved(passes))
         for key, passes in other.users.items():
@@ -5104,7 +5162,7 @@ def renumbering(positions: Mapping[int, Sequence[int]]) -> Callable[[int], int]:
 # and its second the label. Most tables are flat lists of strings, which are quick to read.
 
 TEXT_KEYS = ("label", "project", "place", "leg")
-PAIR_KEYS = ("files", "definitions", "rows", "failed", "unobserved")
+PAIR_KEYS = ("files", "definitions", "rows", "loaded", "failed", "unobserved")
 LIST_KEYS = ("suppliers", "sharers", "remarks")
 
 
@@ -6570,6 +6628,11 @@ def listing_digest(kinds: Mapping[str, str]) -> str:
     return digest(encode(f"{basename(node)}/{kinds[node]}/") for node in sorted(kinds))
 
 
+def room_for(mode: str) -> str:
+    """A file that is written over keeps its permissions, which matters if they are unusual."""
+    return FREE if mode in (ABSENT, "100644", "100664", "100666") else mode
+
+
 def has_run_tests(project: Project) -> bool:
     """CTest notes the cost of each test that it runs. With none, it writes only `---`."""
     info = project.files.disk.status(f"{project.roots.build}/{COST_FILE}")
@@ -6639,8 +6702,9 @@ class Answers:
         """A program or a library counts without its debug information and its build id."""
         files = self.files
         info = files.disk.status(files.roots.path(node), follow=False)
-        if not info:
-            return ABSENT
+        if not info:  # A look-up fails in another way if a file stands in place of a directory.
+            is_blocked = not is_absolute(node) and files.disk.is_blocked(files.roots.path(node))
+            return "below a file" if is_blocked else ABSENT
         if stat.S_ISLNK(info.st_mode):
             return files.source_digests[node] or UNKNOWN
         if not stat.S_ISREG(info.st_mode):
@@ -6654,11 +6718,13 @@ class Answers:
     def room(self, node: str) -> str:
         """What is in the way of a test that writes a file anew."""
         info = self.files.disk.status(self.files.roots.path(node), follow=False)
-        return FREE if not info or stat.S_ISREG(info.st_mode) else self.file(node)
+        if info and not stat.S_ISREG(info.st_mode):
+            return self.file(node)
+        return room_for(self.mode(node))
 
     def mode(self, node: str) -> str:
         info = self.files.disk.status(self.files.roots.path(node))
-        return f"{stat.S_IMODE(info.st_mode):o}" if info else ABSENT
+        return f"{info.st_mode:o}" if info else ABSENT
 
     def size(self, node: str) -> str:
         info = self.files.disk.status(self.files.roots.path(node))
@@ -7033,6 +7099,7 @@ HARMLESS_NAMES = STREAM_SET_UP.union(
     testing::internal::ParameterizedTestSuiteInfo::TestInfo::~TestInfo
     """.split(),
 )
+SANITIZER_NAMES = ("__asan_", "__ubsan_", "__tsan_", "__msan_", "the type of ")
 STANDARD_TEMPLATE = re.compile(rb"_Z(?:N[VK]*)?(?:St|Sa|9__gnu_cxx)|_ZnwmPv$|_ZdlPvS_$")
 INITIALISER = re.compile(
     rb"_GLOBAL__sub_I|_Z41__static_initialization_and_destruction_0|__cxx_global_var_init"
@@ -7056,6 +7123,11 @@ RESERVED_TAG = re.compile(
 DRIVER_TABLE = b"cmakeGeneratedFunctionMapEntries"
 DRIVER_ENTRY = re.compile(rb'  \{\n    "(.*)",\n    (\w+)\n  \},\n')
 DRIVER_DECLARATION = re.compile(rb"(?m)^(?:extern )?int \w+\(int, char ?\* ?\[\]\);\n")
+
+
+def is_harmless(name: str) -> bool:
+    """Whether registering code may use it. A sanitizer's checks refer to all the types."""
+    return name in HARMLESS_NAMES or name.startswith(SANITIZER_NAMES)
 
 
 class Startup(NamedTuple):
@@ -7083,7 +7155,7 @@ def find_startup(atoms: list[Atom]) -> Startup:
     for atom in pending:
         named = [(name, own.get(name)) for name in atom.names]
         for name, target in [*named, *((part.name, part) for part in atom.parts)]:
-            if not target or readable_name(name) in HARMLESS_NAMES:
+            if not target or is_harmless(readable_name(name)):
                 startup.others[name] = target
             elif target not in seen:
                 seen.add(target)
@@ -7106,7 +7178,7 @@ def with_registrar(atoms: list[Atom], read: Collection[str]) -> list[Atom]:
     cases = [atom for name, atom in startup.others.items() if CASE_FUNCTION.fullmatch(names[name])]
     suites = sorted(name for name in names if SUITE_FUNCTION.fullmatch(names[name]))
     generators = [Atom(name, ROOT, name) for name in names if GENERATOR.fullmatch(names[name])]
-    strange = set(names.values()) - HARMLESS_NAMES
+    strange = {name for name in names.values() if not is_harmless(name)}
     patterns = CASE_FUNCTION, SUITE_FUNCTION, GENERATOR
     is_plain = all(any(pattern.fullmatch(name) for pattern in patterns) for name in strange)
     is_plain &= all(atom.name.startswith(b".init_array") for atom in atoms if atom.role == ROOT)
@@ -7130,7 +7202,8 @@ def with_registrar(atoms: list[Atom], read: Collection[str]) -> list[Atom]:
     rest = [atom for atom in atoms if atom not in dropped]
     if is_plain and frameworks and None not in cases:
         return [*rest, *listed, *generators, registrar]
-    only_streams = is_plain and STREAM_SET_UP.issuperset(names.values())
+    calls = (name for name in names.values() if not name.startswith(SANITIZER_NAMES))
+    only_streams = is_plain and STREAM_SET_UP.issuperset(calls)
     if only_streams and [atom.name for atom in startup.data] == [STREAM_GUARD]:
         return rest
     return [*atoms, *listed]
@@ -8219,16 +8292,28 @@ class CodeComparer:
         # On another kind of machine, a test may enter other functions.
         kinds = ("", answers.machine) if base.links else ()
         self.from_here = set_of(at for at, one in enumerate(base.passes) if one.machine in kinds)
+        for artifact in self.build.owners.keys() & base.facts.keys():
+            if answers.ask(artifact) not in (UNKNOWN, ABSENT):
+                self.compare_loaded(artifact, answers.ask(artifact))
+        self.loaded_alike = dict(self.finer)
         for old in base.links:
             target = self.build.model.targets.get(old.target)
             rule = self.build.plan.link_rule(target) if target and target.kind in LINKED else None
             if rule and answers.ask(rule.outputs[0]) not in (UNKNOWN, ABSENT, old.digest):
                 self.add_link(old, rule)
 
+    def compare_loaded(self, artifact: str, answer: str) -> None:
+        """New names for the same code mean nothing to a test that was only seen to load it."""
+        stored = self.base.facts[artifact]
+        if others := stored.keys() & self.base.loaded.keys() - {answer}:
+            now = self.files.artifact_digest(artifact, only_loaded=True)
+            passes = sum(stored[other] for other in others if self.base.loaded[other] == now)
+            self.finer[artifact] = FinerFacts(passes & self.base.at_level(BY_RECORDING))
+
     def add_link(self, old: Linked, rule: BuildRule) -> None:
         artifact = rule.outputs[0]
         names = [old.artifact]
-        passes = old.passes & self.from_here
+        passes = old.passes & self.from_here & ~self.loaded_alike.get(artifact, FinerFacts()).passes
         if not passes:
             if not any(link.passes & self.from_here for link in self.base.links):
                 problem = "its functions were recorded with another processor or number of cores"
@@ -9397,8 +9482,9 @@ SERVICE_SOCKETS = ("/run/nscd/socket", "/dev/log", "/run/systemd/journal/dev-log
 COUNTERS = ".gcda"  # gcov's
 MARKS = "diff2test-marks"  # the directory of a recording that holds the recorder and its files
 IN_MARKS = f"/{MARKS}/"
+THROUGH_THE_KERNEL = re.compile(r"/(?:proc/[^/]+/(?:root|cwd|fd/\d+)|dev/fd/\d+)/.")
 CHANCE = ("/dev/urandom", "/dev/random", "/proc/sys/kernel/random/uuid")
-SHELLS = ("sh", "dash", "bash", "ksh")  # `test` tells only a file's kind, and who may use it.
+SHELLS = ("sh", "dash", "bash", "ksh")  # Their `test` never tells a file's size.
 IS_THERE = {"": True, "ENOENT": False}  # by the outcome of a call
 EPHEMERAL_PORTS = 32768  # from here on, a port may be the kernel's choice, which no line shows
 
@@ -9414,6 +9500,7 @@ class Image:
         self.marks: list[str] = []  # the recorder's files; one that is missing means "not all"
         self.names: set[str] = set()  # that were given to dlsym
         self.most_drawn = 0  # bytes of chance, at once
+        self.opens_device = False  # one of chance
 
 
 class Activity:
@@ -9426,8 +9513,8 @@ class Activity:
         self.overwritten: set[str] = set()  # with no regard for what was there
         self.opened: dict[str, bool] = {}  # each with whether it was always as the loader opens
         self.directories: set[str] = set()  # those that it made, and so found nothing in
-        self.examined: set[str] = set()  # whose permissions and size it was told
-        self.permitted: set[str] = set()  # what it wrote or wrote in, or asked if it may use
+        self.examined: set[str] = set()  # whose size it was told
+        self.permitted: set[str] = set()  # whose permissions it needed, or was told
         self.suppliers: set[Activity] = set()  # whose output it read
         self.servers: set[Activity] = set()  # to which it connected
         self.clients: set[Activity] = set()  # which may have left something with it
@@ -9539,7 +9626,10 @@ class Tracer:
             process.activity.problem = "it called ptrace, which cannot work under strace"
             process.activity.met_tracer = True
         elif kind is Kind.UNKNOWN:
-            process.activity.problem = process.activity.problem or call.detail[0]
+            # CMake's libuv sets up a ring for each loop, and only polls with it.
+            is_cmake = basename(process.image.loads[0]) in ("cmake", "ctest")
+            if not (is_cmake and "io_uring_setup" in call.detail[0]):
+                process.activity.problem = process.activity.problem or call.detail[0]
             for thread in call.detail[1:]:  # It took its leader's id, and will have no exit line.
                 self.processes.pop(thread, None)
         else:
@@ -9575,6 +9665,7 @@ class Tracer:
         outcome = call.outcome
         for _ in range(6):  # The kernel opens the interpreter of a script with no line in the log.
             real = self.look(process, path, outcome)
+            process.activity.permitted.add(real)
             interpreter = "" if real.startswith(KERNEL_PLACES) else self.interpreters[real]
             if interpreter is None and not call.outcome:
                 process.activity.problem = "it ran a file that has gone, perhaps a script"
@@ -9594,6 +9685,7 @@ class Tracer:
         if image.is_emulator_starting:  # What qemu drew so far was for itself.
             image.is_emulator_starting = False
             image.most_drawn = 0
+            image.opens_device = False
         if name.startswith("?"):
             image.names.add(name[1:])
         elif name.startswith(("marks/", "!")) and call.kind is Kind.OPEN:
@@ -9636,6 +9728,10 @@ class Tracer:
             path = f"{process.directory[0]}/{path}"
         elif path.startswith("/proc/self/cwd/"):
             path = process.directory[0] + path[len("/proc/self/cwd") :]
+        elif path == "/proc/self/exe" and follow:
+            path = process.image.loads[0] or path
+        elif path.startswith(KERNEL_PLACES) and THROUGH_THE_KERNEL.match(path):
+            process.activity.problem = LOST_PATH
         return self.routes[path, follow]
 
     def find_route(self, key: tuple[str, bool]) -> list[str]:
@@ -9678,9 +9774,9 @@ class Tracer:
     def examine(self, process: Process, call: Call) -> None:
         real = self.look(process, call.paths[0], call.outcome, call.kind is Kind.LOOK)
         is_told = "_mode=" in call.flags and "AT_EMPTY_PATH" not in call.flags  # not the recorder
-        if re.search(r"\b[RWX]_OK", call.flags):
+        if is_told or re.search(r"\b[RWX]_OK", call.flags):
             process.activity.permitted.add(real)
-        elif is_told and basename(process.image.loads[0]) not in SHELLS:
+        if is_told and basename(process.image.loads[0]) not in SHELLS:
             process.activity.examined.add(real)
 
     def list_directory(self, process: Process, path: str) -> None:
@@ -9809,7 +9905,8 @@ class Tracer:
             process.activity.suppliers |= self.fillers[real]
         sees_tracer = real.startswith("/proc/") and real.endswith("/status")  # which has its id
         process.activity.met_tracer |= sees_tracer
-        if real in CHANCE or sees_tracer:  # Either may lead it down another path.
+        process.image.opens_device |= real in CHANCE
+        if sees_tracer:  # That too may lead it down another path.
             process.image.most_drawn = NEVER
         for path in call.detail:  # The kernel knows best where it led.
             if path == process.image.guest:
@@ -10216,6 +10313,39 @@ static void *noting_dlvsym(void *handle, const char *name, const char *version) 
   return real_dlvsym(handle, name, version);
 }
 
+/* A test that has changed only its effective user starts a shell without LD_AUDIT, as the loader
+   drops it. The shell goes back to the real user, so its command gets the variable back. */
+static const char *audit_setting;
+static int (*real_system)(const char *);
+static int (*real_spawn)(int *, const char *, void *, void *, const char **, char **);
+#define MOST_COMMAND 16384
+
+static const char *with_recorder(const char *command, char *text) {
+  const char *parts[] = {"export '", audit_setting, "';", command};
+  word length = 0;
+  if (!command || !audit_setting || call(getuid, 0) == call(geteuid, 0)) return command;
+  for (int i = 0; i < 4; i++)
+    for (const char *part = parts[i]; *part; text[length++] = *part++)
+      if (length == MOST_COMMAND - 1 || (i == 1 && *part == '\'')) return command;
+  text[length] = 0;
+  return text;
+}
+
+static int keeping_system(const char *command) {
+  char text[call(getuid, 0) == call(geteuid, 0) ? 1 : MOST_COMMAND];
+  return real_system(with_recorder(command, text));
+}
+
+static int keeping_spawn(int *id, const char *path, void *actions, void *settings,
+                         const char **words, char **variables) {
+  if (call(getuid, 0) == call(geteuid, 0) || !after(path, "/bin/sh") || !words[0] || !words[1] ||
+      !after(words[1], "-c") || !words[2] || words[3])
+    return real_spawn(id, path, actions, settings, words, variables);
+  char text[MOST_COMMAND];
+  const char *others[] = {words[0], words[1], with_recorder(words[2], text), 0};
+  return real_spawn(id, path, actions, settings, others, variables);
+}
+
 static word dynamic_address(struct link_map *library, long tag) {
   ElfW(Dyn) *row = library->l_ld;
   while (row->d_tag && row->d_tag != tag) row++;
@@ -10227,6 +10357,7 @@ static word dynamic_address(struct link_map *library, long tag) {
 static void redirect(struct link_map *library, const char *name, void *function, void *real) {
   ElfW(Sym) *symbols = (void *)dynamic_address(library, DT_SYMTAB);
   const char *names = (char *)dynamic_address(library, DT_STRTAB);
+  const unsigned short *versions = (void *)dynamic_address(library, DT_VERSYM);
   const unsigned *header = (unsigned *)dynamic_address(library, DT_GNU_HASH);
   const unsigned *buckets = header + 4 + 2 * header[2], *chains = buckets + header[0] - header[1];
   unsigned hash = 5381;
@@ -10234,7 +10365,8 @@ static void redirect(struct link_map *library, const char *name, void *function,
   for (unsigned i = buckets[hash % header[0]]; i; i = chains[i] & 1 ? 0 : i + 1) {
     const char *rest = after(names + symbols[i].st_name, name);
     word value = (word)&symbols[i].st_value;
-    if (!rest || *rest || protect(value, value + 1, DATA | CODE)) continue;
+    int is_older = versions[i] & 0x8000 && function == keeping_spawn; /* That acts otherwise. */
+    if (!rest || *rest || is_older || protect(value, value + 1, DATA | CODE)) continue;
     *(word *)real = library->l_addr + symbols[i].st_value;
     symbols[i].st_value = (word)function - library->l_addr;
     protect(value, value + 1, CODE);
@@ -10251,6 +10383,10 @@ unsigned la_objopen(struct link_map *module, Lmid_t space, uintptr_t *cookie) {
   } else if (after(name, "libc.so") || after(name, "libdl.so")) {
     redirect(module, "dlsym", noting_dlsym, &real_dlsym);
     redirect(module, "dlvsym", noting_dlvsym, &real_dlvsym);
+    if (call(getuid, 0) == 0) {
+      redirect(module, "system", keeping_system, &real_system);
+      redirect(module, "posix_spawn", keeping_spawn, &real_spawn);
+    }
   } else {
     probe_module(module->l_name, module->l_addr);
   }
@@ -10266,6 +10402,7 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
     for (char *letter = last; letter && *letter; letter++)
       if (*letter == ':') last = letter;
     if (last) *last = 0;
+    if (after(*variables, "LD_AUDIT=")) audit_setting = *variables;
     if (after(*variables, "LD_PRELOAD=") && after(base_name(*variables), "vgpreload"))
       is_under_valgrind = 1;
   }
@@ -10281,7 +10418,7 @@ MACHINE_NAMES = {X86_64: "x86_64", AARCH64: "aarch64"}
 RECORDER_LINES = """
 # Build the recorder of functions. The loader takes neither a long path nor one with a separator.
 recorder=$here/{marks}/recorder.so
-rm -rf "$here/{marks}/marks" "$recorder" && mkdir -p "$here/{marks}/marks"
+rm -rf "$here/{marks}/marks" "$recorder" && mkdir -p -m 1777 "$here/{marks}/marks"
 if run {compiler} {flags} -o "$recorder" "$here/recorder.c"; then
     if [ "${{#recorder}}" -gt 100 ] || [ "${{recorder#*[:,\\$]}}" != "$recorder" ]; then
         exec 9<"$recorder" && recorder=/proc/$$/fd/9
@@ -10585,7 +10722,7 @@ class Recording(NamedTuple):
     directory: str
     note: Snapshot  # the files before the tests, and the definitions of the tests and of links
     roots: Roots
-    passed: set[str]  # under the recorder, and in any run without it
+    passed: set[str]  # or skipped themselves, under the recorder and in any run without it
     started: int = NEVER  # when the note was written
     results: Mapping[str, str] = {}  # by each test that ran, its state under the recorder
     tracer: Tracer | None = None
@@ -10609,10 +10746,11 @@ def read_recording(disk: Disk, roots: Roots, directory: str) -> Recording:
     )
     if "junit.xml" in has:
         results = read_results(disk, f"{directory}/junit.xml", may_be_empty=True)
-        recording = recording._replace(passed=results.having(PASSED), results=results.states)
+        passed = results.having(PASSED, SKIPPED)
+        recording = recording._replace(passed=passed, results=results.states)
     if "plain.xml" in has:
         plain = read_results(disk, f"{directory}/plain.xml", may_be_empty=True)
-        recording.passed.difference_update(plain.having(FAILED, UNSTARTED, SKIPPED))
+        recording.passed.difference_update(dict(plain.states.items() - recording.results.items()))
     if "untraced" in has:
         return recording
     if "trace" not in has:
@@ -10720,7 +10858,8 @@ class Past:
         if question.startswith(LISTING):
             return self.find_listing(subject)
         if question.startswith(ROOM):
-            return None if self.answer(subject) is None else FREE
+            mode = self.recording.note.definitions.get(MODE + subject, ABSENT)
+            return None if self.answer(subject) is None else room_for(mode)
         if question.startswith(LEFT):
             return FREE
         if question.startswith(MODE):  # Outside the two trees, a change cannot alter those.
@@ -10872,7 +11011,7 @@ class Observations:
             if was_there is False and is_scratch:
                 found.pop(nodes[path], None)
                 found[LEFT + nodes[path]] = None
-        with_modes = activity.examined | activity.permitted
+        with_modes = set(activity.permitted)
         if any(self.reads_modes[path] for image in activity.images for path in image.loads):
             with_modes.update(activity.opened)
         found.update((MODE + nodes[path], None) for path in with_modes)
@@ -10913,7 +11052,9 @@ def calls_fstat(disk: Disk, path: str) -> bool:
     except InputError:  # It is no code.
         return False
     is_runtime = RUNTIME.fullmatch(encode(basename(path))) or basename(path) in SHELLS
-    return not is_runtime and bool(re.search(rb"fx?stat(?:at)?(?:64)?\0|statx\0", imports))
+    return not is_runtime and bool(
+        re.search(rb"fx?stat(?:at)?(?:64)?\0|statx\0|syscall\0", imports)
+    )
 
 
 def suppressions(answers: Answers) -> Activity:
@@ -11033,6 +11174,7 @@ class Entries:
         self.random = 0  # who drew on chance, and so may take another path each time
         # By artifact and then by the number of a probe, the tests that hit it.
         self.hits: defaultdict[str, defaultdict[int, int]] = defaultdict(lambda: defaultdict(int))
+        self.has_random_device = cache(self.find_random_device)
         self.last_marks: dict[str, int] = {}
         self.home = f"{recording.directory}/{MARKS}"
         disk = build.files.disk
@@ -11051,6 +11193,8 @@ class Entries:
             # `drawing_functions` tells what the project's own code does with a single number.
             if image.most_drawn > (8 if loads[0] in artifacts else 0):
                 self.random |= test
+            if image.opens_device and not any(map(self.has_random_device, artifacts)):
+                self.random |= test
             for node, hits in self.read_marks(image):
                 marks[node] |= hits
                 if node in artifacts:
@@ -11064,6 +11208,11 @@ class Entries:
                     self.asked[encode(name)] |= test
         for node, hits in marks.items():
             self.add_marks(node, test, hits)
+
+    def find_random_device(self, artifact: str) -> bool:
+        """Whether it uses `std::random_device`, which may be what opened a device of chance."""
+        files = self.build.files
+        return b"13random_device" in files.disk.scan(files.roots.path(artifact), imported_names)
 
     def read_marks(self, image: Image) -> list[tuple[str, int]]:
         """Each (artifact, marks), or none if those may not be all.
@@ -11141,9 +11290,10 @@ def drawing_functions(code: ObjectCode) -> Iterator[Atom]:
     has_clock = any(map(CLOCK_NAME.match, code.imports))
     names = {name for atom in code.atoms for name in atom.names}
     drawing = {n for n in names if DRAWING_NAME.match(n) or (has_clock and SEEDING_NAME.match(n))}
-    for atom in code.atoms if drawing else ():
+    devices = set(map(encode, CHANCE))
+    for atom in code.atoms:
         is_own = not (FRAMEWORK_NAME.match(atom.name) or STANDARD_TEMPLATE.match(atom.name))
-        if is_own and not drawing.isdisjoint(atom.names):
+        if is_own and not (drawing.isdisjoint(atom.names) and devices.isdisjoint(atom.texts)):
             yield atom
 
 
@@ -11403,9 +11553,12 @@ class Indexer:
         A case is not, since a framework picks it by its name.
         """
         old = self.old.users
+        # Another program may have a function of the same name.
+        loaders = (link.passes for link in self.old.links if node in link.members)
+        old_mask = reduce(int.__or__, loaders, 0)
         for atom, _, row in self.named_rows[node]:
-            was_entered = old.get(row.key, 0) & ~old.get(UNENTERED + row.key, 0)
-            if atom.functions and not (was_entered or self.entered(atom)):
+            was_entered = old.get(row.key, 0) & old_mask & ~old.get(UNENTERED + row.key, 0)
+            if atom.functions and not (was_entered or self.entered(atom) & self.masks[node]):
                 is_case = CASE_FUNCTION.fullmatch(readable_name(atom.name))
                 if not (is_case or FRAMEWORK_NAME.match(atom.name)):
                     yield atom
@@ -11508,7 +11661,7 @@ class SnapshotMaker:
         elif recording:
             states = {n: PASSED if n in recording.passed else FAILED for n in recording.results}
         self.ran = self.tests & {TEST + name for name in states}
-        self.passed = {test for test in self.ran if states[name_of(test)] == PASSED}
+        self.passed = {test for test in self.ran if states[name_of(test)] in (PASSED, SKIPPED)}
         self.failing = {test for test in self.ran if states[name_of(test)] == FAILED}
 
     def find_litter(self) -> set[str]:
@@ -11618,6 +11771,11 @@ class SnapshotMaker:
         users = inverse({position: trace.questions[test] for test, position in positions.items()})
         for question, resting in users.items():
             new.facts.add(question, self.ask_before(question), set_of(resting))
+        build = self.evidence.build
+        if not suppressions(self.answers).found:  # Those go by the names of functions.
+            for artifact in linked_artifacts(build) & new.facts.keys():
+                loaded = build.files.artifact_digest(artifact, only_loaded=True)
+                new.loaded[self.answers.ask(artifact)] = loaded
         if trace.images:
             add_functions(new, self.evidence, trace.past.recording, trace.images)
         return trace.sharers
@@ -11860,13 +12018,15 @@ class SecondLook:
         return any(self.turns[other] > self.turns[test] for other in self.ran)
 
     def new_files(self, tests: Iterable[str]) -> list[str]:
-        """What the tests of this run have left where some others found nothing."""
+        """What this run has left where some tests found nothing, or where any makes a file."""
         passes = set_of(map(self.held.__getitem__, tests))
-        found = set()
-        for question, answer, resting in self.table.facts.each():
-            was_absent = answer == ABSENT or question.startswith(LEFT)
-            if was_absent and resting & passes and self.table.ask(question) != answer:
-                found.add(subject_of(question))
+        facts = self.table.facts.each()
+        nodes = {subject_of(q) for q, answer, at in facts if answer == ABSENT and at & passes}
+        nodes.update(name_of(q) for q in self.evidence.lists.base.facts if q.startswith(LEFT))
+        began = self.evidence.answers.tests_began
+        found = {
+            node for node in nodes if self.evidence.build.files.was_written(node, began, NEVER)
+        }
         return sorted(node for node in found if found.isdisjoint(ancestors(node)))
 
 
@@ -11991,8 +12151,6 @@ def limits(evidence: Evidence) -> list[str]:
             found.append(f"{count} of {total} {words}, {name}: any change to it runs them all")
     if (scripts := len(evidence.suite.scripts)) and not has_recording(evidence):
         found.append(f"{scripts} of {total} are scripts, which always run")
-    if re.search(r"-fsanitize=\S*(?:address|undefined)", flags):
-        found.append("sanitizers tie a source's data together, so a change there selects more")
     if "-flto" in flags and not base.remarks:
         found.append("link-time optimisation leaves no functions to compare; turn it off here")
     for artifact in base.remarks:
@@ -12606,7 +12764,7 @@ finish() {{ run step finish --label="$(git rev-parse HEAD 2>/dev/null)" "$record
 }}
 """
 SELECTING_LINES = """\
-if run step select && [ -s {list} ]; then
+if run step select && [ -s {list} ]{has_tests}; then
 {leave_out}fi"""
 PLAIN_LINES = """
 recorded=--recording=
@@ -12780,7 +12938,11 @@ class JobPlan:
         ctest = shell_line("ctest", *place, *self.chosen("-C"), *options, "--output-junit")
         has_own_list = any(word.startswith("--exclude-from-file") for word in options)
         leave_out = BY_PATTERN_LINE if has_own_list else BY_PATTERN_LINE + BY_FILE_LINES
+        # A filter that matches no test may be an error, which our `--no-tests` would hide.
+        listing = shell_line("ctest", *place, *self.chosen("-C"), *options, "-N")
+        is_filtered = self.preset.test_name or without_options(options, FILTER_OPTIONS) != options
         return lines.format(
+            has_tests=f" &&\n    ! {listing} | grep -q 'Tests: 0$'" if is_filtered else "",
             ctest=ctest,
             passed_on="".join(f" {shell_quote(word)}" for word in self.passed_on),
             recording=shell_quote(job.recording),

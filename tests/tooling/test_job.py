@@ -73,6 +73,12 @@ class Words(JobCase):
             self.assertTrue(lines)
             self.assertEqual([line for line in lines if not line.endswith(" -- --slow")], [])
 
+    def test_a_filter_that_matches_nothing_is_still_an_error(self):
+        self.start()
+        self.assert_runs("main", ["Bystander", "One"])
+        done = self.run_stage(self.checkout, "skip", "--", "-R", "Gone", "--no-tests=error")
+        self.assertEqual(done.returncode, 8)
+
     def test_the_junit_file_of_the_user_is_written(self):
         project = self.start()
         for stage, tests in ("main", {"Bystander", "One"}), ("skip", set()):
