@@ -2532,6 +2532,7 @@ class StringSection:
     ) -> None:
         self.content = content
         self.has_inner_nul = has_inner_nul and not has_red_zones
+        self.has_red_zones = has_red_zones
         self.cuts = [0]
         for zeros in (RED_ZONE if has_red_zones else self.END_OF_STRING).finditer(content):
             self.cuts += filter(references.__contains__, range(zeros.start() + 1, zeros.end() + 1))
@@ -2544,6 +2545,10 @@ class StringSection:
         if not 0 <= offset < len(self.content) or (offset and self.content[offset - 1]):
             return None
         following = bisect.bisect(self.cuts, offset)
+        if self.has_red_zones and (frame := SANITIZER_FRAME.match(self.content, offset)):
+            return frame.span()
+        if self.has_red_zones and offset % 32 == 0:  # Before it may lie the texts of frames.
+            return offset, self.cuts[following]
         return self.cuts[following - 1], self.cuts[-1 if self.has_inner_nul else following]
 
 
@@ -2555,7 +2560,9 @@ class ObjectReader:
     """
 
     # The part of a local name that depends on what else is in the source.
-    NUMBERED = re.compile(rb"\.\d+$|(?<=^GCC_except_table)\d+|(?<=^_GLOBAL__sub_I)_.*|(?<=^\.str)$")
+    NUMBERED = re.compile(
+        rb"\.\d+$|(?<=^GCC_except_table)\d+|(?<=^_GLOBAL__sub_I)_.*|(?<=^__unnamed)_\d+|(?<=^\.str)$"
+    )
 
     def __init__(self, file: ObjectFile, compilation: Compilation) -> None:
         self.file = file
@@ -8781,7 +8788,8 @@ def named_leavers(evidence: Evidence) -> Iterator[Doubt]:
     """
     sharers = evidence.lists.base.sharers
     left = {path for path in sharers if is_file_node(path) and path[0] not in ":@"}
-    by_name = group_by(basename, (p for p in left if "." in basename(p) or parent(p) not in left))
+    # What lies in a directory of one test's own is reached only by the name of that.
+    by_name = group_by(basename, (p for p in left if len(sharers.get(parent(p), ())) != 1))
     if not (by_name and evidence.change.differing):
         return
     units = evidence.build.units.values()
@@ -11834,6 +11842,7 @@ class SnapshotMaker:
         new = self.new
         old = self.old
         recorded = new.tests_of(new.at_level(BY_RECORDING))
+        traced = recorded.union(*shared.values())  # with those that failed
         groups = {
             path: tests & self.tests
             for path, tests in old.sharers.items()
@@ -11862,7 +11871,7 @@ class SnapshotMaker:
             if len(tests) > 1 and (locks := self.answers.locks_of(tests)) != ABSENT:
                 new.facts.add(LOCKS + path, locks, passes)
             if len(tests) > 1 and not path.startswith(LEFT):
-                is_seen = tests <= recorded or tests == old.sharers.get(path)
+                is_seen = tests <= traced or tests == old.sharers.get(path)
                 order = self.answers.order_of(tests) if is_seen else UNKNOWN
                 new.facts.add(ORDER + path, order, passes)
                 others = set_of(at for test in tests for at in old_passes.get(test, ()))
