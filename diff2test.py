@@ -42,7 +42,7 @@ It reads files that CMake, CTest and the compiler wrote, and never runs those to
 #   Readers      11 Model (CMake's File API), 12 Plan (the generator's rules), 13 Catalogue (the
 #                tests), 14 Rules, 15 Presets, 18 Audit (results, ledger and shards), 19 Project
 #   Reports      31 Verdict, 32 Explanation, 42 Doctor, 43 Render
-#   Running      35 Recording, 37 Second run, 44 Job, 45 Command line
+#   Running      35 Recording, 37 Second run, 44 Cases, 45 Job, 46 Command line
 
 # == 1. Preface ====================================================================================
 
@@ -209,6 +209,7 @@ class Reason(Enum):
     RISKY_HISTORY = 0, "Mend the test; it is skipped again once the ledger shows it steady."
     UNLISTABLE_NAME = 0, "Rename the test without control characters."
     OTHER_LEG = 0, "Keep a snapshot for each leg of the matrix, under a cache key of its own."
+    NOT_SPLIT = 0, "Mend that, or take the test out of the `split` rule."
     LEAVES_FILE = 0, "Let each test remove its files, or write them in a directory of its own."
     ENVIRONMENT_CHANGED = 0, "If no test depends on it, add `ignore-env NAME` to .diff2test."
     # Why a whole program or library counts as changed, and not only some of its functions.
@@ -2212,6 +2213,8 @@ def parse_path_call(kind: Kind, name: str, arguments: str, outcome: str) -> Call
         paths.append(path)
         at = match.end() + len(", ")
     flags = "O_WRONLY|O_CREAT|O_TRUNC" if name == "creat" else arguments[at:]
+    if name.startswith("unlink") and "AT_REMOVEDIR" not in flags:
+        flags = "unlink"
     if kind is Kind.EXECUTE:
         words = tuple(map(unescape_trace, TRACE_STRING.findall(flags)))
         return Call(kind, tuple(paths), outcome, detail=words, directory=directory)
@@ -2282,8 +2285,8 @@ PASSIVE_SECTIONS = (b".eh_frame", b".sframe", b".note.gnu.property", b"asan_glob
 # for each check, with a file's name and then eight bytes for the line; and a text for each frame.
 SANITIZER_HOOK = re.compile(rb"_sub_[ID]_00099_\d|[amt]san\.module_[cd]tor")
 SANITIZER_RECORD = re.compile(rb".*\.L(?:ubsan|__unnamed)_")
-SANITIZER_FRAME = re.compile(rb"(?<![^\0])\d+(?: \d+ \d+ \d+ [A-Za-z_<][^ \0]*)+(?:\0+|\Z)")
-RED_ZONE = re.compile(rb"\0{32,}")  # which the address sanitizer puts after each literal
+SANITIZER_FRAME = re.compile(rb"\d+(?: \d+ \d+ \d+ [A-Za-z_<][^ \0]*)+(?=\0|\Z)")
+SANITIZER_TABLE = re.compile(rb".*\.(?:LASAN|__unnamed_)\d+$|asan_globals")  # of those variables
 
 
 class Symbol(NamedTuple):
@@ -2521,20 +2524,16 @@ class StringSection:
     Nothing says where a literal ends. So the section is cut where the code refers to the start of
     a string, if at least four letters come before the zeros in front of it. That can be so
     within "one\\0two" or a wide string, and therefore the literals of a source that may have such
-    a string are each taken to reach to the end of the section. Under the address sanitizer gcc does
-    the same when it optimises, but then a red zone shows each end.
+    a string are each taken to reach to the end of the section.
     """
 
     END_OF_STRING = re.compile(rb"(?<=[^\0]{4})\0+")
 
-    def __init__(
-        self, content: bytes, references: set[int], has_inner_nul: bool, has_red_zones: bool = False
-    ) -> None:
+    def __init__(self, content: bytes, references: set[int], has_inner_nul: bool) -> None:
         self.content = content
-        self.has_inner_nul = has_inner_nul and not has_red_zones
-        self.has_red_zones = has_red_zones
+        self.has_inner_nul = has_inner_nul
         self.cuts = [0]
-        for zeros in (RED_ZONE if has_red_zones else self.END_OF_STRING).finditer(content):
+        for zeros in self.END_OF_STRING.finditer(content):
             self.cuts += filter(references.__contains__, range(zeros.start() + 1, zeros.end() + 1))
         self.cuts.append(len(content))
 
@@ -2545,10 +2544,6 @@ class StringSection:
         if not 0 <= offset < len(self.content) or (offset and self.content[offset - 1]):
             return None
         following = bisect.bisect(self.cuts, offset)
-        if self.has_red_zones and (frame := SANITIZER_FRAME.match(self.content, offset)):
-            return frame.span()
-        if self.has_red_zones and offset % 32 == 0:  # Before it may lie the texts of frames.
-            return offset, self.cuts[following]
         return self.cuts[following - 1], self.cuts[-1 if self.has_inner_nul else following]
 
 
@@ -2570,6 +2565,8 @@ class ObjectReader:
         self.compilation = compilation
         names = {symbol.name for symbol in file.symbols if symbol.section == UNDEFINED}
         self.has_red_zones = b"__asan_init" in names
+        self.guarded_sizes = self.read_guarded_sizes()
+        self.portable = compilation.portable
         self.has_checks = any(name.startswith(b"__ubsan_handle") for name in names)
         self.source = next((s.name for s in file.symbols if s.kind == SOURCE_FILE), b"")
         self.atoms: dict[int, Atom] = {}  # by section, as are the next five
@@ -2591,8 +2588,7 @@ class ObjectReader:
                     self.frames[self.symbols[frame[1][0][2]].section].append(frame)
             elif section.flags & ALLOCATED and section.name not in PASSIVE_SECTIONS:
                 self.add(index, section, self.defined.get(index, []))
-        is_plain = not (self.pools or self.compilation.is_optimised)
-        if self.file.compiler and (is_plain or (self.has_red_zones and self.lag(X86_RELATIVE))):
+        if self.file.compiler and not (self.pools or self.compilation.is_optimised):
             self.cut_strings()
         for index in self.atoms:
             self.describe(index, 0)
@@ -2614,10 +2610,36 @@ class ObjectReader:
                 kept[-1].exports = [kept[-1].name]  # Every test uses a name that starts so.
         return kept
 
-    def portable(self, text: bytes) -> bytes:
-        if self.has_red_zones:  # The code of a function shows its frame too, without the lines.
-            text = SANITIZER_FRAME.sub(b"", text)
-        return self.compilation.portable(text)
+    def read_guarded_sizes(self) -> dict[int, dict[int, int]]:
+        """By a section and an offset, the true size of what the address sanitizer has padded.
+
+        A row of its table has 64 bytes, and begins with the address and the size.
+        """
+        sizes: defaultdict[int, dict[int, int]] = defaultdict(dict)
+        for index, section in enumerate(self.file.sections):
+            if self.has_red_zones and SANITIZER_TABLE.match(section.name):
+                table = self.file.content(section)
+                for at, _, number, addend in self.file.relocations(index):
+                    symbol = self.symbols[number]
+                    size = int.from_bytes(table[at + 8 : at + 16], "little")
+                    if at % 64 == 0:
+                        sizes[symbol.section][symbol.value + addend] = size
+        return dict(sizes)
+
+    def guarded_literal(self, index: int, offset: int) -> bytes | None:
+        """Under the address sanitizer, gcc keeps all literals in one section even if it optimises.
+
+        Its table has their sizes. The text for a frame says no more than the code, but for lines.
+        """
+        section = self.file.sections[index]
+        if not (
+            self.has_red_zones and section.name == b".rodata" and index not in self.file.tables
+        ):
+            return None
+        start = section.start + offset
+        if size := self.guarded_sizes.get(index, {}).get(offset):
+            return self.portable(self.file.data[start : start + size])
+        return b"" if SANITIZER_FRAME.match(self.file.data, start) else None
 
     def is_check(self, section: Section) -> bool:
         return self.has_checks and bool(SANITIZER_RECORD.match(section.name))
@@ -2663,10 +2685,7 @@ class ObjectReader:
                     if self.symbols[number].section == index:
                         references.add(self.symbols[number].value + addend + self.lag(kind))
             content = self.file.content(section)
-            has_inner_nul = self.compilation.has_inner_nul
-            self.strings[index] = StringSection(
-                content, references, has_inner_nul, self.has_red_zones
-            )
+            self.strings[index] = StringSection(content, references, self.compilation.has_inner_nul)
 
     def lag(self, kind: int) -> int:
         """How far the addend of a relocation is short of the place that an instruction means."""
@@ -2685,6 +2704,7 @@ class ObjectReader:
         exported = [(s[:4], s[5:]) for s in self.defined.get(index, ()) if s.binding != LOCAL]
         place = section.name if atom.role == ROOT else b""
         pieces = [repr((place, section.flags, section.alignment, sorted(exported)[:1])).encode()]
+        pieces += (b"%d" % size for size in self.guarded_sizes.get(index, {}).values())
         own = self.file.content(section), self.file.relocations(index)
         if own[1] and index in self.literals and self.is_check(section):
             own = own[0][:8] + own[0][16:], own[1]
@@ -2716,7 +2736,13 @@ class ObjectReader:
             start = offset if symbol.kind == SECTION else symbol.value  # as linkers take it
             first, piece = self.piece(index, start)
             atom.texts.append(piece)
-            return b'"' + piece, offset - first
+            is_frame = self.has_red_zones and SANITIZER_FRAME.fullmatch(piece)
+            return b'"' if is_frame else b'"' + piece, offset - first
+        if index in self.literals and self.lag(X86_RELATIVE):  # Other machines use anchors.
+            text = self.guarded_literal(index, offset + self.lag(kind))
+            if text is not None:
+                atom.texts.append(text.split(b"\0")[0])
+                return b'"' + text, 0
         if index in self.strings and (span := self.strings[index].around(offset + self.lag(kind))):
             start, end = span
             content = self.strings[index].content
@@ -4218,6 +4244,8 @@ class NinjaPlan(Plan):
 # == 13. Catalogue =================================================================================
 
 TEST_FILE = "CTestTestfile.cmake"
+CASES_DIRECTORY = "CMakeFiles/diff2test-cases"  # in the build, for the `split` rule
+CASES_VARIABLE = "DIFF2TEST_CASES"  # The job sets it to that directory, once the cases are there.
 PLACEHOLDER = re.compile(r"(.+)_NOT_BUILT(?:-\w+)?")  # stands for tests that a build will discover
 UNLISTABLE = re.compile(r"[\x00-\x08\n-\x1f\x7f-\x9f\u2028\u2029\ufeff\ud800-\udfff]|\A\Z")
 
@@ -4230,6 +4258,7 @@ class Test:
     LOCKS = ("RESOURCE_LOCK", "RESOURCE_GROUPS", "RUN_SERIAL", "PROCESSORS", "DEPENDS", *FIXTURES)
     LISTS = frozenset(["DEPENDS", *FIXTURES, *MENTIONS])
     script = ""  # the file that declares it, where that is known
+    whole = ""  # for one case of a test that is split, the name of that test
 
     def __init__(self, name: str, command: list[str], properties: Document) -> None:
         self.name = name
@@ -4377,6 +4406,8 @@ class TestScripts:
                 for name in self.evaluate(arguments, script):
                     if self.disk.status(path := join(directory, f"{name}/{TEST_FILE}")):
                         self.run(path, parent(path), depth + 1)
+            elif command == "include" and "/diff2test/cases-hook.cmake" in "".join(arguments):
+                continue  # `Catalogue.split` does the same.
             elif command == "include" and len(names := self.evaluate(arguments, script)) == 1:
                 self.run(join(directory, names[0]), directory, depth + 1)
             else:
@@ -4474,6 +4505,22 @@ class Catalogue:
             self.check_current(files, model)
             self.check_whole()
             self.tests = [known for test in self.tests for known in self.completed(test)]
+        self.not_split: dict[str, str] = {}  # by a test's name, why
+        if directory := self.disk.variable(CASES_VARIABLE):
+            document = self.disk.parse(f"{directory}/cases.json", parse_json)
+            self.not_split = member(document, "whole", dict)
+            self.tests = list(self.split(member(document, "cases", dict)))
+
+    def split(self, cases: Document) -> Iterator[Test]:
+        for test in self.tests:
+            properties = test.properties
+            if depends := test.values("DEPENDS"):
+                names = [case for name in depends for case in cases.get(name, [name])]
+                properties = {**properties, "DEPENDS": names}
+            for name, command in cases.get(test.name, {test.name: test.command}).items():
+                part = Test(name, command, properties)
+                part.whole = test.name if test.name in cases else ""
+                yield part
 
     def settings(self) -> list[str]:
         """The words of all that CTest sets, reads or runs before any test."""
@@ -4693,6 +4740,7 @@ class UserRules:
         "everything": "everything PATH...",
         "reads": "reads TEST PATH...",
         "runs": "runs TEST [TARGET...]",
+        "split": "split TEST...",
     }
 
     def __init__(self, disk: Disk, options: Options) -> None:
@@ -4821,6 +4869,7 @@ def setup_globs() -> Globs:
 # == 15. Presets ===================================================================================
 
 PRESET_FILES = ("CMakePresets.json", "CMakeUserPresets.json")
+PASSTHROUGH = "execution.testPassthroughArguments"
 PRESET_MACRO = re.compile(r"\$(env|penv|vendor|)\{([^}]*)\}")
 # What a test preset says about which tests run, and how, as the options of ctest that say it.
 PRESET_OPTIONS = {
@@ -5844,6 +5893,11 @@ class Project(NamedTuple):
         return self.files.roots
 
     @property
+    def variables(self) -> dict[str, str]:
+        """Those that the tests get."""
+        return {**self.files.disk.environment(), **self.preset.test_environment}
+
+    @property
     def rules_nodes(self) -> set[str]:
         disk = self.files.disk
         paths = disk.absolute(self.rules.path), disk.real(self.rules.path)
@@ -6511,6 +6565,8 @@ class Suite:
         nodes = [TEST + glob] if TEST + glob in self.nodes else []
         if re.search(r"[*?[\\]", glob):
             nodes += filter(name_matcher(TEST + glob), self.nodes)
+        matches = name_matcher(glob)
+        nodes += (test.node for test in self.tests if test.whole and matches(test.whole))
         if not nodes:
             found.warnings.append(f"{where}: no test matches {glob!r}")
         return nodes
@@ -6624,6 +6680,7 @@ def script_doubt(launch: Launch) -> Doubt:
 # == 22. Answers ===================================================================================
 
 
+USUAL_DIRECTORIES = ("40755", "40775", "40777")  # their modes
 SCRATCH_PLACES = ("/tmp/", "/var/tmp/", "/dev/shm/", "/run/")
 
 
@@ -6738,10 +6795,21 @@ class Answers:
         return str(info.st_size) if info else ABSENT
 
     def left(self, node: str) -> str:
-        """What lay in a place such as /tmp before the tests began is no part of the change."""
-        info = self.files.disk.status(self.files.roots.path(node), follow=False)
-        is_old = info and node.startswith(SCRATCH_PLACES) and info.st_ctime_ns < self.tests_began
-        return "taken" if info and not is_old else FREE
+        """What lay in a place such as /tmp before the tests began is no part of the change.
+
+        `DIRECTORY/*` asks for any new entry, and `DIRECTORY/.` for anything but a usual directory.
+        """
+        files = self.files
+        if node.endswith("/*"):
+            nodes = list(files.children(parent(node)))
+        elif node.endswith("/."):
+            nodes = [] if self.mode(parent(node)) in USUAL_DIRECTORIES else [parent(node)]
+        elif node.startswith(SCRATCH_PLACES):
+            nodes = [node]
+        else:
+            return "taken" if files.disk.status(files.roots.path(node), follow=False) else FREE
+        infos = (files.disk.status(files.roots.path(other), follow=False) for other in nodes)
+        return "taken" if any(i and i.st_ctime_ns >= self.tests_began for i in infos) else FREE
 
     @cached_property
     def tree(self) -> dict[str, str]:
@@ -6833,8 +6901,7 @@ class Answers:
     @cached_property
     def variables(self) -> dict[str, str]:
         """Those that the tests get, and that count."""
-        given = {**self.files.disk.environment(), **self.project.preset.test_environment}
-        return self.project.rules.counted(given)
+        return self.project.rules.counted(self.project.variables)
 
     def variable(self, name: str) -> str:
         """The digests are slow, so they are not made again if the whole environment is the same."""
@@ -7052,6 +7119,7 @@ REGISTERING_CALLS = {
     "doctest::detail::regTest": "doctest",
     "doctest::detail::setTestSuite": "doctest",
     "Catch::AutoReg::AutoReg": "catch",
+    "boost::unit_test::make_test_case": "boost",
 }
 # Each source that includes <iostream> has one. A new one is harmless, but others may rely on it.
 STREAM_GUARD = b"_ZStL8__ioinit"
@@ -7104,6 +7172,14 @@ HARMLESS_NAMES = STREAM_SET_UP.union(
     Catch::SourceLineInfo::SourceLineInfo Catch::StringRef::StringRef
     Catch::Detail::unique_ptr::~unique_ptr operator""_catch_sr
     testing::internal::ParameterizedTestSuiteInfo::TestInfo::~TestInfo
+    std::basic_string::__init std::basic_string::__init_copy_ctor_external
+    boost::unit_test::unit_test_log_t::instance boost::unit_test::decorator::collector_t::instance
+    boost::unit_test::basic_cstring::basic_cstring boost::unit_test::basic_cstring::trim
+    boost::unit_test::framework::impl::master_test_suite_name_setter::master_test_suite_name_setter
+    boost::unit_test::ut_detail::auto_test_unit_registrar::auto_test_unit_registrar
+    boost::function::function boost::function::~function boost::function0::clear
+    boost::detail::function::functor_manager::manage
+    boost::detail::function::void_function_invoker0::invoke
     """.split(),
 )
 SANITIZER_NAMES = ("__asan_", "__ubsan_", "__tsan_", "__msan_", "the type of ")
@@ -7114,7 +7190,8 @@ INITIALISER = re.compile(
 )
 CASE_FUNCTION = re.compile(
     r"(?:.*::)?(?:(\w+)_Test::TestBody"
-    r"|_*(?:DOCTEST_ANON_FUNC|C_A_T_C_H_+T_E_S_T|CATCH2_INTERNAL_TEST)_+\d+(?:::test)?)"
+    r"|_*(?:DOCTEST_ANON_FUNC|C_A_T_C_H_+T_E_S_T|CATCH2_INTERNAL_TEST)_+\d+(?:::test)?"
+    r"|\w+_invoker)"
 )
 SUITE_FUNCTION = re.compile(r".*::(?:SetUp|TearDown)Test(?:Suite|Case)")
 GENERATOR = re.compile(r"(?:.*::)?gtest_\w+_EvalGenerat(?:or|eName)_")  # runs in every test
@@ -7200,11 +7277,14 @@ def with_registrar(atoms: list[Atom], read: Collection[str]) -> list[Atom]:
     texts = [string for text in constants for string in strings_in(text)] if frameworks else []
     for framework in sorted(frameworks - {"gtest"}):
         titles = case_names(texts, read)
+        if framework == "boost":  # A suite is a namespace, and a case a function in it.
+            invokers = (name for name in names.values() if name.endswith("_invoker"))
+            titles = [encode(name.removesuffix("_invoker").replace("::", "/")) for name in invokers]
         named = counted_atoms(encode(framework), (title.lower().strip() for title in titles))
         registrar.touched += named  # A test may pick one and not enter it, as when it is skipped.
         listed += named
-        if framework == "catch":
-            listed += catch_conditions(texts, titles)
+        if framework != "doctest":
+            listed += registering_conditions(texts if framework == "catch" else [], titles)
     dropped = set(startup.code)
     rest = [atom for atom in atoms if atom not in dropped]
     if is_plain and frameworks and None not in cases:
@@ -7279,8 +7359,8 @@ def counted_atoms(kind: bytes, names: Iterable[bytes], is_copy: bool = False) ->
     return [case_atom(b"%b:%b" % (kind, name), [b"%d" % counts[name]], is_copy) for name in counts]
 
 
-def catch_conditions(texts: list[bytes], names: list[bytes]) -> list[Atom]:
-    """Catch2 runs no case at all if a tag is reserved, or if two cases have one name."""
+def registering_conditions(texts: list[bytes], names: list[bytes]) -> list[Atom]:
+    """No case runs at all if two have one name, or under Catch2 if a tag is reserved."""
     reserved = [Atom(text, ROOT, text) for text in texts if RESERVED_TAG.search(text)]
     return reserved + counted_atoms(b"unique", names, is_copy=True)
 
@@ -7315,10 +7395,15 @@ def picked_names(arguments: Sequence[str]) -> dict[bytes, bool]:
     Each comes with whether it matters to all tests, as a clash in a parameterised suite does.
     """
     passive = r"--gtest_(?:also_run_disabled_tests|(?:output|color|brief|repeat)=.*)"
+    passive += r"|--warn=\w+|--allow-running-no-tests|~\[\.\]|--(?:log|report)_level=\w+"
     words = [encode(word) for word in arguments if not re.fullmatch(passive, word)]
     line = b"\0".join(words)
     if match := re.fullmatch(rb"--gtest_filter=(?:\w+/(?=.*/))?(\w+)\.(\w+)(/\w+)?", line):
         return {b"gtest:%b_%b" % (match[1], match[2]): False, b"suite:" + match[1]: bool(match[3])}
+    if match := re.fullmatch(rb"--gtest_filter=(\w+)/\w+\.(\w+)", line):  # one of a typed case
+        return {b"gtest:%b_%b" % (match[1], match[2]): False, b"suite:" + match[1]: False}
+    if match := re.fullmatch(rb"--run_test=([\w/]+)", line):
+        return {b"boost:" + match[1].lower(): False}
     if match := re.fullmatch(rb"-(?:-test-case|tc)=((?:[^*?,\\\0]|\\,)+)", line):
         return {b"doctest:" + match[1].replace(b"\\", b"").lower().strip(): False}
     names = [b"driver:" + word.lower() for word in words[:1] if word[:1] not in b"-0123456789"]
@@ -9011,6 +9096,9 @@ def remarks(analysis: Analysis, running: Collection[str]) -> Iterator[Doubt]:
         is_blind = UNKNOWN in facts.get(node, ()) if base else node in facts
         if is_blind and node not in objected and (node in running or not node.startswith(TEST)):
             yield doubt
+    catalogue = analysis.project.catalogue
+    for name, why in catalogue.not_split.items() if catalogue else ():
+        yield Doubt(TEST + name, Reason.NOT_SPLIT, f"{name} runs whole: {why}")
     if not base:
         return
     yield from evidence.comparer.remarks
@@ -9521,6 +9609,7 @@ class Activity:
         self.overwritten: set[str] = set()  # with no regard for what was there
         self.opened: dict[str, bool] = {}  # each with whether it was always as the loader opens
         self.directories: set[str] = set()  # those that it made, and so found nothing in
+        self.ensured: set[str] = set()  # those that it would have made, but another test had
         self.examined: set[str] = set()  # whose size it was told
         self.permitted: set[str] = set()  # whose permissions it needed, or was told
         self.suppliers: set[Activity] = set()  # whose output it read
@@ -9867,7 +9956,7 @@ class Tracer:
 
     def expect_room(self, process: Process, path: str) -> None:
         real = self.route(process, path, True)[-1]
-        if real not in self.writers and parent(real) not in self.writers:
+        if parent(real) not in process.activity.directories:
             process.activity.overwritten.add(real)
 
     def fail_to_make(self, process: Process, path: str, outcome: str) -> None:
@@ -9935,6 +10024,7 @@ class Tracer:
         if call.outcome == "EEXIST" and kind is Kind.MAKE:  # It would have made that by itself.
             real = self.route(process, first, False)[-1]
             if real in self.writers:
+                process.activity.ensured.add(real)
                 process.activity.received.add(real)
                 self.writers[real] = {process.activity}
             self.look(process, first, "?", follow=False)
@@ -9956,7 +10046,8 @@ class Tracer:
             self.give_new_name(process, call)
         elif kind is Kind.REMOVE:
             real = self.look(process, first, "", follow=False)
-            self.note_listing(process.activity, real)  # If it was a directory, it was empty.
+            if call.flags != "unlink":  # A directory was empty.
+                self.note_listing(process.activity, real)
             self.remove(process, first)
         else:
             self.expect_free(process, first)
@@ -9998,14 +10089,16 @@ foreach(hook PROJECT_INCLUDE_BEFORE USER_MAKE_RULES_OVERRIDE_C USER_MAKE_RULES_O
   set(CMAKE_${hook} "${CMAKE_CURRENT_LIST_DIR}/flags.cmake" CACHE FILEPATH "Flags for diff2test")
 endforeach()
 """
-FLAGS_SCRIPT = """\
-# Written by `diff2test prepare`. Gives each function and variable a section of its own, and
-# each function room for a probe.
+SCRIPT_START = """\
+# Written by `diff2test prepare`.
 get_property(diff2test_is_trial GLOBAL PROPERTY IN_TRY_COMPILE)
 if(diff2test_is_trial)
   return()
 endif()
 include_guard(GLOBAL)
+"""
+FLAGS_SCRIPT = """
+# Give each function and variable a section of its own, and each function room for a probe.
 define_property(TARGET PROPERTY DIFF2TEST_IS_ALIGNED INHERITED BRIEF_DOCS - FULL_DOCS -)
 foreach(diff2test_flag -ffunction-sections -fdata-sections
         $<$<NOT:$<BOOL:$<TARGET_PROPERTY:DIFF2TEST_IS_ALIGNED>>>:-falign-functions=16>)
@@ -10028,6 +10121,25 @@ function(diff2test_note_alignment directory)
   endforeach()
 endfunction()
 cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL diff2test_note_alignment .)
+"""
+HOOK_SCRIPT = """
+# Have CTest read cases-hook.cmake before the tests of any directory.
+function(diff2test_add_hook directory)
+  set(hook "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/cases-hook.cmake")
+  get_directory_property(others DIRECTORY "${directory}" TEST_INCLUDE_FILES)
+  set_property(DIRECTORY "${directory}" PROPERTY TEST_INCLUDE_FILES "${hook}" ${others})
+  get_directory_property(children DIRECTORY "${directory}" SUBDIRECTORIES)
+  foreach(child IN LISTS children)
+    diff2test_add_hook("${child}")
+  endforeach()
+endfunction()
+cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL diff2test_add_hook .)
+"""
+CASES_HOOK = """\
+# Written by `diff2test prepare`. It does nothing outside the job.
+if(DEFINED ENV{DIFF2TEST_CASES} AND NOT COMMAND _add_test)
+  include("$ENV{DIFF2TEST_CASES}/cases.cmake")
+endif()
 """
 RECORDER = r"""
 /* Notes which functions a process enters. LD_AUDIT loads this before the program's own libraries.
@@ -10447,12 +10559,15 @@ STATIC_TLS_SETTING = (
 )
 
 
-def prepare_build(disk: Disk, build: str, with_flags: bool) -> None:
+def prepare_build(disk: Disk, build: str, with_flags: bool, with_hook: bool = False) -> None:
     """Ask CMake to describe the build, and write the scripts for `cmake -C`."""
     for name in ("codemodel-v2", "cmakeFiles-v1"):
         disk.write(f"{build}/.cmake/api/v1/query/{name}", b"")
-    scripts = {"init.cmake": INITIAL_CACHE, "flags.cmake": FLAGS_SCRIPT} if with_flags else {}
-    for name, text in scripts.items():
+    settings = SCRIPT_START + FLAGS_SCRIPT * with_flags + HOOK_SCRIPT * with_hook
+    scripts = {"init.cmake": INITIAL_CACHE, "flags.cmake": settings}
+    if with_hook:
+        scripts["cases-hook.cmake"] = CASES_HOOK
+    for name, text in scripts.items() if with_flags or with_hook else ():
         path = f"{build}/diff2test/{name}"
         if not (disk.status(path) and disk.read(path) == encode(text)):  # CMake would run again.
             disk.write(path, encode(text))
@@ -10673,7 +10788,7 @@ def ctest_command(project: Project, ctest: str) -> tuple[list[str], str]:
     chosen = ["-C", configuration] if configuration else []
     if preset.test_name and preset.own_build and disk.real(preset.own_build) == project.roots.build:
         return [ctest, "--preset", preset.test_name, *chosen], ""
-    if "execution.testPassthroughArguments" in preset.execution:
+    if PASSTHROUGH in preset.execution:
         problem = f"the preset {preset.test_name} passes arguments to the tests"
         raise InputError(f"{problem}, which only its own build gets; record without --build")
     words = [ctest, "--test-dir", project.roots.build, *chosen]
@@ -11019,6 +11134,11 @@ class Observations:
             if was_there is False and is_scratch:
                 found.pop(nodes[path], None)
                 found[LEFT + nodes[path]] = None
+        found.update((f"{LEFT}{nodes[path]}/.", None) for path in activity.ensured)
+        for path in activity.listed - activity.directories:
+            is_scratch = nodes[path].startswith(SCRATCH_PLACES) or self.past.is_touched(nodes[path])
+            if is_scratch:
+                found[f"{LEFT}{nodes[path]}/*"] = None
         with_modes = set(activity.permitted)
         if any(self.reads_modes[path] for image in activity.images for path in image.loads):
             with_modes.update(activity.opened)
@@ -11068,17 +11188,26 @@ def calls_fstat(disk: Disk, path: str) -> bool:
 def suppressions(answers: Answers) -> Activity:
     """What LeakSanitizer may read. It is off under strace, so no trace shows that.
 
-    A file can have hidden a leak only if it has a line for one.
+    A file can have hidden a leak only if it has a line for one. If such a line may name our code,
+    then the symbols and the debug information were read as well.
     """
     activity = Activity()
-    if has_sanitizer(answers.build, LEAK_CHECKERS):
-        files = answers.files
-        texts = [*answers.variables.values(), *(str(t.properties) for t in answers.suite.tests)]
-        nodes = set(re.findall(r"suppressions=['\"]?(/[^\s:,'\"]+)", " ".join(texts)))
-        nodes.update(node for node, kind in answers.tree.items() if kind == "file")
-        for node in nodes.difference(answers.build.owners):
-            if not is_code(node) and re.search(r"(?m)^\s*leak:", files.try_text(node)):
-                activity.found[files.roots.path(node)] = True
+    if not has_sanitizer(answers.build, LEAK_CHECKERS):
+        return activity
+    files = answers.files
+    texts = [*answers.variables.values(), *(str(test.properties) for test in answers.suite.tests)]
+    nodes = set(re.findall(r"suppressions=['\"]?(/[^\s:,'\"]+)", " ".join(texts)))
+    nodes.update(
+        node for node, kind in answers.tree.items() if kind == "file" and not is_code(node)
+    )
+    words = set()
+    for node in nodes.difference(answers.build.owners):
+        for pattern in re.findall(r"(?m)^\s*leak:(.*)", files.try_text(node)):
+            activity.found[files.roots.path(node)] = True
+            words.add(encode(max(re.split(r"\W", pattern), key=len)))
+    for artifact in filter(files.exists, linked_artifacts(answers.build) if words else ()):
+        if any(map(files.read(artifact).__contains__, words)):
+            activity.opened[files.roots.path(artifact)] = False
     return activity
 
 
@@ -11780,10 +11909,9 @@ class SnapshotMaker:
         for question, resting in users.items():
             new.facts.add(question, self.ask_before(question), set_of(resting))
         build = self.evidence.build
-        if not suppressions(self.answers).found:  # Those go by the names of functions.
-            for artifact in linked_artifacts(build) & new.facts.keys():
-                loaded = build.files.artifact_digest(artifact, only_loaded=True)
-                new.loaded[self.answers.ask(artifact)] = loaded
+        for artifact in linked_artifacts(build) & new.facts.keys():
+            loaded = build.files.artifact_digest(artifact, only_loaded=True)
+            new.loaded[self.answers.ask(artifact)] = loaded
         if trace.images:
             add_functions(new, self.evidence, trace.past.recording, trace.images)
         return trace.sharers
@@ -11814,6 +11942,9 @@ class SnapshotMaker:
             if resting := heirs(old.facts.passes(question)):
                 new.facts.add(question, self.ask_before(question), resting)
         listed = filter(is_stored, listed_by_artifacts(self.evidence, new, passes))
+        for node in filter(in_build, self.evidence.data):  # git keeps only the executable bit.
+            if node in new.files and node not in self.litter:
+                new.facts.add(MODE + node, self.ask_before(MODE + node), passes)
         questions = {*listed, *self.evidence.build.outputs} - new.files.keys()
         for question, answer in {
             **{q: self.tree_answer(q) for q in questions},
@@ -12027,15 +12158,19 @@ class SecondLook:
         return any(self.turns[other] > self.turns[test] for other in self.ran)
 
     def new_files(self, tests: Iterable[str]) -> list[str]:
-        """What this run has left where some tests found nothing, or where any makes a file."""
+        """What this run has made: in the build, and wherever those or any tests found nothing."""
         passes = set_of(map(self.held.__getitem__, tests))
         facts = self.table.facts.each()
         nodes = {subject_of(q) for q, answer, at in facts if answer == ABSENT and at & passes}
         nodes.update(name_of(q) for q in self.evidence.lists.base.facts if q.startswith(LEFT))
+        build = self.evidence.build
         began = self.evidence.answers.tests_began
-        found = {
-            node for node in nodes if self.evidence.build.files.was_written(node, began, NEVER)
-        }
+        built = set(filter(in_build, self.evidence.answers.tree))
+        found = {node for node in nodes | built if build.files.was_written(node, began, NEVER)}
+        stored = self.evidence.lists.base.files
+        older = {n for n in built if n not in found or n in build.makers or n in stored}
+        older -= {node for node in found if stored.get(node, "").startswith(AFTER_TESTS)}
+        found -= older | directories_above(older) | set(filter(build.is_cmake_directory, found))
         return sorted(node for node in found if found.isdisjoint(ancestors(node)))
 
 
@@ -12720,7 +12855,309 @@ def render_history(report: Document) -> str:
     return lines_of(lines + section("Torn lines, passed over", report["torn_lines"]))
 
 
-# == 44. Job =======================================================================================
+# == 44. Cases =====================================================================================
+
+# A `split` rule replaces a test by one for each of its cases, in the job only. A first step has
+# CTest ask each such program for its cases. A second writes them down twice: as JSON for us, and
+# as a script that CTest includes by way of CASES_HOOK, and that overrides `add_test`.
+
+CASES_SCRIPT = r"""# Written by diff2test.
+# Arguments are passed on by their numbers, which keeps empty ones and semicolons.
+function(add_test)
+  set(words "")
+  math(EXPR last "${ARGC} - 1")
+  foreach(at RANGE ${last})
+    string(APPEND words " \"\${ARGV${at}}\"")
+  endforeach()
+  string(HEX "${ARGV0}" key)
+  if(NOT DEFINED diff2test_cases_${key})
+    cmake_language(EVAL CODE "_add_test(${words})")
+  endif()
+  cmake_language(EVAL CODE "${diff2test_code_${key}}")
+endfunction()
+
+function(set_tests_properties)
+  set(words "")
+  set(cases "")
+  math(EXPR last "${ARGC} - 1")
+  foreach(at RANGE ${last})
+    string(HEX "${ARGV${at}}" key)
+    string(APPEND cases "${diff2test_cases_${key}}")
+    if(key STREQUAL "50524f50455254494553")  # PROPERTIES
+      string(APPEND words "${cases}")
+    endif()
+    string(APPEND words " \"\${ARGV${at}}\"")
+  endforeach()
+  cmake_language(EVAL CODE "_set_tests_properties(${words})")
+endfunction()
+"""
+LISTING_COMMAND = ("sh", "-c", '"$@" >"$0" 2>&1; echo "$?" >>"$0"')
+LISTING_PROPERTIES = ("WORKING_DIRECTORY", "ENVIRONMENT", "ENVIRONMENT_MODIFICATION")
+WHOLE_PROPERTIES = ("WILL_FAIL", "PASS_REGULAR_EXPRESSION")  # They judge the run as a whole.
+
+
+class Framework:
+    """How to list the cases of one program under its test's own arguments, and to run just one."""
+
+    MARK = b""  # is in each such program
+    PARTIAL = ""  # matches an argument or a variable that would leave a case out, if it ran alone
+
+    def __init__(self, arguments: list[str], variables: list[str]) -> None:
+        self.arguments = arguments
+        self.settings = [*arguments, *variables]
+        if any(re.match(self.PARTIAL, text) for text in self.settings):
+            raise InputError("it picks its cases in a way that one case cannot keep")
+
+    def without(self, pattern: str) -> list[str]:
+        return [word for word in self.arguments if not re.match(pattern, word)]
+
+    def to_list(self) -> list[str]:
+        raise NotImplementedError
+
+    def cases(self, listing: str, status: int) -> list[str]:
+        """None at all, unless the listing is whole."""
+        raise NotImplementedError
+
+    def to_run(self, case: str) -> list[str]:
+        raise NotImplementedError
+
+
+class GoogleTest(Framework):
+    MARK = b"7testing8internal23MakeAndRegisterTestInfo"
+    PARTIAL = "GTEST_TOTAL_SHARDS=|--gtest_flagfile"
+
+    def to_list(self) -> list[str]:
+        return [*self.without("--gtest_output"), "--gtest_list_tests"]
+
+    def cases(self, listing: str, status: int) -> list[str]:
+        found: list[str] = []
+        for suite, lines in re.findall(r"(?m)(\S+\.)(?:  # .*)?\n((?:  .+\n)+)", listing):
+            found += (suite + line.split("  ")[1] for line in lines.splitlines())
+        if "also_run_disabled" not in " ".join(self.settings).lower():
+            found = [case for case in found if not re.search(r"(?:^|[./])DISABLED_", case)]
+        return [] if status else found
+
+    def to_run(self, case: str) -> list[str]:
+        return [*self.without("--gtest_filter"), "--gtest_filter=" + re.sub("[-:]", "?", case)]
+
+
+class Catch2(Framework):
+    """Its filters all have to match, unless one has a comma."""
+
+    MARK = b"5Catch7AutoRegC"
+    PARTIAL = "-f$|--input-file|--shard-|TEST_TOTAL_SHARDS=|TESTBRIDGE_TEST_ONLY="
+    IF_NONE: tuple[str, ...] = ("--warn=NoTests",)  # A name that matches nothing must not pass.
+
+    def without_reports(self) -> list[str]:
+        words = list(self.arguments)
+        take_option(words, "-r", "--reporter", "-o", "--out", "-v", "--verbosity")
+        return words
+
+    def to_list(self) -> list[str]:
+        return [*self.without_reports(), "--list-test-names-only"]
+
+    def cases(self, listing: str, status: int) -> list[str]:
+        """The status is their number."""
+        found = [re.sub(r'^"(#.*)"$', r"\1", line) for line in listing.splitlines()]
+        return found if status == min(len(found), 255) else []
+
+    def to_run(self, case: str) -> list[str]:
+        name = re.sub(r"^(?:-|e(?=xclude:))", "*", re.sub(r'[][\\,"~]', r"\\\g<0>", case))
+        has_filter = not all(word.startswith("-") for word in self.arguments)
+        hidden = [] if has_filter else ["~[.]"]  # One may differ from this only in letter case.
+        return [*self.without(r"[^-].*,"), name, *hidden, *self.IF_NONE]
+
+
+class Catch3(Catch2):
+    MARK = b"5Catch7AutoRegC1ENS_6Detail"
+    IF_NONE = ("--warn=UnmatchedTestSpec", "--allow-running-no-tests")  # It may skip itself.
+
+    def to_list(self) -> list[str]:
+        return [*self.without_reports(), "--list-tests", "--reporter=xml"]
+
+    def cases(self, listing: str, status: int) -> list[str]:
+        names = re.findall(r"(?s)<Name>(.*?)</Name>", "" if status else listing)
+        return [n.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&") for n in names]
+
+
+class Doctest(Framework):
+    MARK = b"7doctest6detail7regTest"
+    PARTIAL = "--?(?:dt-)?(?:f|first|l|last)="
+
+    def to_list(self) -> list[str]:
+        return [*self.without("--?(?:dt-)?(?:r|reporters|o|out)="), "--list-test-cases"]
+
+    def cases(self, listing: str, status: int) -> list[str]:
+        match = re.search(r"(?s)={79}\n(.*)={79}\n.*: (\d+)\n", listing)
+        found = match[1].splitlines() if match else []
+        return found if match and not status and len(found) == int(match[2]) else []
+
+    def to_run(self, case: str) -> list[str]:
+        """Only later releases can escape a comma, but to all a `?` is any one character."""
+        name = case.replace(",", "?").replace("\\", "?")
+        return [*self.without("--?(?:dt-)?(?:tc|test-case)="), f"--test-case={name}"]
+
+
+class BoostTest(Framework):
+    """Its list takes no notice of a filter, so that is applied here."""
+
+    MARK = b"9ut_detail24auto_test_unit_registrar"
+    PARTIAL = r"BOOST_TEST_RUN_FILTERS=|(?:--run_test=|-t)?(?:.*:)?!?[@+]|--$"
+
+    def __init__(self, arguments: list[str], variables: list[str]) -> None:
+        super().__init__(arguments, variables)
+        pairs = zip(["", *arguments], arguments)
+        given = [w for last, w in pairs if last == "-t" or w.startswith("--run_test=")]
+        self.filters = ":".join(given).replace("--run_test=", "").split(":") if given else []
+        self.arguments = [word for word in arguments if word not in ["-t", *given]]
+
+    def to_list(self) -> list[str]:
+        return [*self.without("--report_sink"), "--list_content"]
+
+    def cases(self, listing: str, status: int) -> list[str]:
+        rows = re.findall(r"(?m)^((?:    )*)([^\s:*][^\n:*]*)([* ])(?:: .*)?$", listing)
+        path: list[str] = []
+        found = []
+        for (indent, name, mark), following in zip(rows, [*rows[1:], [""]]):
+            path[len(indent) // 4 :] = [name]
+            if len(following[0]) <= len(indent) and self.is_chosen(path, mark == "*"):
+                found.append("/".join(path))
+        return [] if status else found
+
+    def is_chosen(self, path: list[str], is_enabled: bool) -> bool:
+        """A filter has a list of names for each level, and enables all below what it matches."""
+
+        def matches(text: str) -> bool:
+            levels = [level.split(",") for level in text.removeprefix("!").split("/")]
+            hits = (any(name_matcher(g)(name) for g in globs) for globs, name in zip(levels, path))
+            return len(levels) <= len(path) and all(hits)
+
+        wanted = [text for text in self.filters if not text.startswith("!")]
+        is_wanted = any(map(matches, wanted)) if wanted else is_enabled
+        return is_wanted and not any(map(matches, set(self.filters).difference(wanted)))
+
+    def to_run(self, case: str) -> list[str]:
+        return [*self.arguments, f"--run_test={case}"]
+
+
+FRAMEWORKS = (Catch3, Catch2, Doctest, BoostTest, GoogleTest)  # The others may use gmock.
+
+
+def cmake_quote(text: str) -> str:
+    """A bracket argument, which is taken as it is."""
+    fence = "=" * (1 + max(map(len, re.findall("=*", text))))
+    return f" [{fence}[\n{text}]{fence}]"
+
+
+def cmake_call(command: str, *words: str) -> str:
+    return f"{command}({''.join(map(cmake_quote, words))})\n"
+
+
+def cmake_join(items: Iterable[str]) -> str:
+    return ";".join(item.replace(";", "\\;") for item in items)
+
+
+class Splitter:
+    """The tests that the `split` rules name. `whole` says why any of them cannot be split."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.project = evidence.project
+        self.disk = self.project.files.disk
+        self.suite = evidence.suite
+        self.directory = f"{self.project.roots.build}/{CASES_DIRECTORY}"
+        self.whole: dict[str, str] = {}
+        self.chosen: list[tuple[Test, Framework, list[str]]] = []  # with the start of its command
+        rules = [(where, glob) for where, globs in self.project.rules.of("split") for glob in globs]
+        nodes = {node for rule in rules for node in self.suite.matching(*rule, evidence.found)}
+        for launch in (launch for launch in self.suite.launches if launch.test.node in nodes):
+            try:
+                start = len(launch.test.command) - len(launch.command) + 1
+                self.chosen.append(
+                    (launch.test, self.framework(launch), launch.test.command[:start])
+                )
+            except InputError as error:
+                self.whole[launch.test.name] = str(error)
+
+    def framework(self, launch: Launch) -> Framework:
+        test = launch.test
+        if not launch.program or test.command[-len(launch.command) :] != launch.command:
+            raise InputError("its command does not end with a program of the project's")
+        if len(self.suite.by_name[test.name]) > 1:
+            raise InputError("another test has its name")
+        for key in test.properties.keys() & WHOLE_PROPERTIES:
+            raise InputError(f"it has the property {key}")
+        program = self.project.files.read(launch.program.artifacts[0])
+        variables = [*map("=".join, self.project.variables.items()), *test.values("ENVIRONMENT")]
+        for kind in FRAMEWORKS:
+            if kind.MARK in program:
+                return kind(launch.command[1:], variables)
+        raise InputError("it has no symbol of GoogleTest, Catch2, doctest or Boost.Test")
+
+    def write_listing(self) -> None:
+        """A directory of tests, each of which has one program list its cases in a file."""
+        lines = []
+        for number, (test, framework, start) in enumerate(self.chosen):
+            output = f"{self.directory}/{number}.txt"
+            self.disk.remove(output)
+            command = [*LISTING_COMMAND, output, *start, *framework.to_list()]
+            settings = ["TIMEOUT", "120"]
+            for key in test.properties.keys() & LISTING_PROPERTIES:
+                settings += key, cmake_join(test.values(key)) if "ENV" in key else test.directory
+            lines.append(cmake_call("add_test", str(number), *command))
+            lines.append(cmake_call("set_tests_properties", str(number), "PROPERTIES", *settings))
+        self.disk.write(f"{self.directory}/{TEST_FILE}", encode("".join(lines)))
+
+    def read_cases(self) -> dict[str, dict[str, list[str]]]:
+        """By a test and then by the name that each of its cases gets, the command."""
+        found = {}
+        for number, (test, framework, start) in enumerate(self.chosen):
+            text = self.project.files.try_text(f"{BUILD}/{CASES_DIRECTORY}/{number}.txt")
+            listing, status = re.split(r"(\d{1,3})\n\Z|\Z", text)[:2]
+            cases = framework.cases(listing, int(status)) if status else []
+            commands = {f"{test.name}/{case}": start + framework.to_run(case) for case in cases}
+            if not commands or any(UNLISTABLE.search(name) for name in commands):
+                self.whole[test.name] = "its program gave no list of cases that we can read"
+            elif not self.is_filtered_alike(test.name, commands):
+                self.whole[test.name] = "CTest's options would choose its cases otherwise than it"
+            else:
+                found[test.name] = commands
+        return found
+
+    def is_filtered_alike(self, name: str, cases: Collection[str]) -> bool:
+        words = [*chain(*self.project.preset.ctest_options.items())]
+        words += self.project.options.ctest_options
+        patterns = [take_option(words, "-R", "--tests-regex"), take_option(words, "-E")]
+        patterns.append(self.project.preset.ctest_options.get("-E", ""))
+        for pattern in filter(None, patterns):
+            if len(excluded_by([pattern], [name, *cases])) not in (0, 1 + len(cases)):
+                return False
+        is_listed = re.search(r"(?:^| )(?:-- |-I|--tests-|--exclude-from|--rerun)", " ".join(words))
+        preset = self.project.preset
+        return not (is_listed or preset.picks_by_number or PASSTHROUGH in preset.execution)
+
+    def write_cases(self) -> None:
+        split = self.read_cases()
+        lines = [CASES_SCRIPT]
+        for test in self.suite.tests:
+            key = encode(test.name).hex()
+            cases = split.get(test.name, {})
+            code = [cmake_call("_add_test", name, *command) for name, command in cases.items()]
+            earlier = [case for name in test.values("DEPENDS") for case in split.get(name, ())]
+            settings = ["RESOURCE_LOCK", f"diff2test-{key}"] if cases else []
+            settings += ("DEPENDS", cmake_join(earlier)) if earlier else ()
+            if settings:
+                names = cases or [test.name]
+                code.append(cmake_call("_set_tests_properties", *names, "PROPERTIES", *settings))
+                lines.append(f"set(diff2test_code_{key}{cmake_quote(''.join(code))})\n")
+            if cases:
+                quoted = "".join(map(cmake_quote, cases))
+                lines.append(f"set(diff2test_cases_{key}{cmake_quote(quoted)})\n")
+        self.disk.write(f"{self.directory}/cases.cmake", encode("".join(lines)))
+        document = write_json({"cases": split, "whole": self.whole})
+        self.disk.write(f"{self.directory}/cases.json", encode(document))
+
+
+# == 45. Job =======================================================================================
 
 # `diff2test job` prints a script, and starts nothing. The script runs CMake and CTest, and between
 # those it calls back `diff2test step`. If a step fails, the script goes on and runs every test.
@@ -12758,19 +13195,27 @@ step() {{ {tool} step "$@" {settings}; }}
 build() {{ {environment}exec {build}; }}
 results={results}
 rm -f "$results"
+unset DIFF2TEST_CASES
 
 set --
 if run step prepare; then set -- {cache}; fi
 run {configure} "$@" || exit
 run build || exit
 run {export} >{catalogue} || rm -f {catalogue}
-
+{split}
 set --
 {tests}
 finish() {{ run step finish --label="$(git rev-parse HEAD 2>/dev/null)" "$recorded"; }}
 {finish}
 {own_junit}exit "$status"
 }}
+"""
+SPLIT_LINES = """
+# Ask the programs of the `split` rules for their cases.
+list_cases() {{ {environment}exec ctest --quiet --test-dir {directory}; }}
+if run step plan-cases && run list_cases && run step split; then
+    export DIFF2TEST_CASES={directory}
+fi
 """
 SELECTING_LINES = """\
 if run step select && [ -s {list} ]{has_tests}; then
@@ -12799,6 +13244,7 @@ elif [ "$outcome" != 0 ] && [ "$#" != 0 ]; then
     say 'the skipped tests could not be checked again, so every test runs'
     run {ctest} "$results"{passed_on} || status=$?
 fi"""
+HAS_TESTS_LINE = " &&\n    {0} | grep '^  Test' | grep -qv ' (Disabled)$'"
 BY_PATTERN_LINE = '    set -- -E "$(cat {0}.regex)" --no-tests=ignore\n'
 BY_FILE_LINES = """\
     if ctest --help | grep -q -e --exclude-from-file; then
@@ -12821,6 +13267,7 @@ class Job(NamedTuple):
     exclusion: str  # the user's own pattern for `ctest -E`
     picks_by_number: str  # the option with which the user does that; a skip would shift them
     ctest_options: str  # the user's others, as a JSON list
+    splits: str  # whether there is a `split` rule
 
     @property
     def skips(self) -> bool:
@@ -12852,6 +13299,13 @@ class Job(NamedTuple):
             configuration=self.configuration,
             ctest_options=[*exclusion, *parse_json_text(self.ctest_options or "[]")],
         )
+
+
+def has_split_rule(disk: Disk) -> bool:
+    try:
+        return bool(UserRules(disk, Options()).of("split"))
+    except InputError:  # A step will say what is wrong, and every test will run.
+        return False
 
 
 class JobPlan:
@@ -12896,6 +13350,7 @@ class JobPlan:
             exclusion=take_option(self.ctest_options, "-E", "--exclude-regex"),
             picks_by_number=next(numbered, ""),
             ctest_options=write_json(self.ctest_options + self.passed_on),
+            splits="yes" if has_split_rule(disk) else "",
         )
 
     def chosen(self, option: str) -> list[str]:
@@ -12908,7 +13363,8 @@ class JobPlan:
             configure += "--preset", self.preset.configure_name
         if self.build_type:
             configure.append(f"-DCMAKE_BUILD_TYPE={self.build_type}")
-        cache = ["-C", f"{job.build}/diff2test/init.cmake"] if job.level == "functions" else []
+        has_cache = job.level == "functions" or job.splits
+        cache = ["-C", f"{job.build}/diff2test/init.cmake"] if has_cache else []
         # This list is never filtered, since diff2test needs all of it.
         export = ["ctest", "--test-dir", job.build, *self.chosen("-C"), "--show-only=json-v1"]
         settings = (
@@ -12917,6 +13373,10 @@ class JobPlan:
         copy = shell_line("cmake", "-E", "copy", job.results, self.own_junit)
         # A preset's variables may be secrets, so the script asks for them when it needs them.
         environment = 'eval "$(step build-environment)"; ' if self.preset.build_environment else ""
+        split = SPLIT_LINES.format(
+            environment='eval "$(step test-environment)"; ' if self.preset.test_environment else "",
+            directory=shell_quote(f"{job.build}/{CASES_DIRECTORY}"),
+        )
         tests = SELECTING_LINES if job.skips else "run step select"
         tests += RECORDED_LINES if job.writes_state and job.level != "artifacts" else PLAIN_LINES
         finish = SECOND_LOOK_LINES if job.skips else "finish"
@@ -12931,6 +13391,7 @@ class JobPlan:
             configure=shell_line(*configure, *self.cmake_options),
             export=shell_line(*export),
             catalogue=shell_quote(f"{job.build}/ctest-info.json"),
+            split=split if job.splits else "",
             tests=self.fill(tests, f"{job.report}/skipped"),
             finish=self.fill(finish, f"{job.report}/{SECOND_LOOK}"),
             own_junit=f"run {copy}\n" if self.own_junit else "",
@@ -12947,11 +13408,12 @@ class JobPlan:
         ctest = shell_line("ctest", *place, *self.chosen("-C"), *options, "--output-junit")
         has_own_list = any(word.startswith("--exclude-from-file") for word in options)
         leave_out = BY_PATTERN_LINE if has_own_list else BY_PATTERN_LINE + BY_FILE_LINES
-        # A filter that matches no test may be an error, which our `--no-tests` would hide.
+        # To find no test may be an error, which our own `--no-tests` would hide.
         listing = shell_line("ctest", *place, *self.chosen("-C"), *options, "-N")
-        is_filtered = self.preset.test_name or without_options(options, FILTER_OPTIONS) != options
+        is_strict = self.preset.needs_a_test or any(w.startswith("--no-tests") for w in options)
+        is_strict = is_strict or bool(self.disk.variable("CTEST_NO_TESTS_ACTION"))
         return lines.format(
-            has_tests=f" &&\n    ! {listing} | grep -q 'Tests: 0$'" if is_filtered else "",
+            has_tests=HAS_TESTS_LINE.format(listing) if is_strict else "",
             ctest=ctest,
             passed_on="".join(f" {shell_quote(word)}" for word in self.passed_on),
             recording=shell_quote(job.recording),
@@ -12994,7 +13456,7 @@ def choose_base(disk: Disk, job: Job) -> tuple[str, bytes]:
     return f"{job.change if is_continued else job.state}/snapshot.json", origin
 
 
-# == 45. Command line ==============================================================================
+# == 46. Command line ==============================================================================
 
 USAGE_ERROR, INPUT_ERROR, INTERNAL_ERROR = 64, 65, 70
 FORMATS = ("human", "names", "exclude", "exclude-regex", "targets", "json", "markdown")
@@ -13014,6 +13476,7 @@ rules, one a line in ROOT/.diff2test (`doctor` drafts them):
   everything tools/env.sh       a change to these runs every test
   reads Golden.* tests/golden/  these tests, and no others, read these files
   runs Cli.* tool               these scripts use only what they name, and these targets
+  split unit_tests              in the job, each case of these is a test of its own
 """
 
 
@@ -13338,7 +13801,8 @@ class Steps:
             self.console.remove(f"{self.job.report}/{name}")
 
     def prepare(self) -> None:
-        prepare_build(self.console, self.job.build, with_flags=self.job.level == "functions")
+        job = self.job
+        prepare_build(self.console, job.build, job.level == "functions", bool(job.splits))
         for directory in (*self.job.directories, self.job.recording):
             self.attempt("nothing will be stored there", self.claim, directory)
         self.attempt("an older report is left", self.clear_report)
@@ -13346,6 +13810,15 @@ class Steps:
     def build_environment(self) -> None:
         preset = read_preset(self.console, self.job.options())
         self.console.deliver(shell_exports(preset.build_environment))
+
+    def plan_cases(self) -> None:
+        Splitter(sound_evidence(self.console, self.job.options())).write_listing()
+
+    def split(self) -> None:
+        splitter = Splitter(sound_evidence(self.console, self.job.options()))
+        splitter.write_cases()
+        for name, why in splitter.whole.items():
+            warn(f"warning: {name} runs whole: {why}")
 
     def select(self) -> None:
         """Write the reports. They are wanted with no snapshot too, for the audit and the ledger."""
@@ -13566,6 +14039,8 @@ class Steps:
 STEPS: dict[str, Callable[[Steps], int | None]] = {
     "prepare": Steps.prepare,
     "build-environment": Steps.build_environment,
+    "plan-cases": Steps.plan_cases,
+    "split": Steps.split,
     "select": Steps.select,
     "record": Steps.record,
     "finish": Steps.finish,

@@ -90,11 +90,12 @@ class Chain:
 
     def judge(self, job: Job, line: str) -> None:
         failing = self.run_plainly(job)
-        require(failing == job.failing, "INVALID", f"{line}: plain ctest fails {show(failing)}")
+        wholes = {n if n in failing else n.partition("/")[0] for n in job.failing}  # under `split`
+        require(failing == wholes, "INVALID", f"{line}: plain ctest fails {show(failing)}")
         if not self.tool:
             return
         status, ran = self.run_job(job, self.tool)
-        require(failing <= ran, "MISS", f"{line}: left out {show(failing - ran)}")
+        require(job.failing <= ran, "MISS", f"{line}: left out {show(job.failing - ran)}")
         require(bool(status) == bool(failing), "WRONG EXIT", f"{line}: exited {status}")
         if self.case.chain:
             require(job.running <= ran, "MISS", f"{line}: left out {show(job.running - ran)}")

@@ -78,6 +78,9 @@ class Words(JobCase):
         self.assert_runs("main", ["Bystander", "One"])
         done = self.run_stage(self.checkout, "skip", "--", "-R", "Gone", "--no-tests=error")
         self.assertEqual(done.returncode, 8)
+        self.project.append("CMakeLists.txt", "set_tests_properties(One PROPERTIES DISABLED ON)")
+        done = self.run_stage(self.checkout, "skip", "--", "-R", "One", "--no-tests=error")
+        self.assertEqual(done.returncode, 8)
 
     def test_the_junit_file_of_the_user_is_written(self):
         project = self.start()
