@@ -7177,7 +7177,8 @@ HARMLESS_NAMES = STREAM_SET_UP.union(
     boost::unit_test::basic_cstring::basic_cstring boost::unit_test::basic_cstring::trim
     boost::unit_test::framework::impl::master_test_suite_name_setter::master_test_suite_name_setter
     boost::unit_test::ut_detail::auto_test_unit_registrar::auto_test_unit_registrar
-    boost::function::function boost::function::~function boost::function0::clear
+    boost::unit_test::unit_test_log boost::function::function
+    boost::function::~function boost::function0::clear
     boost::detail::function::functor_manager::manage
     boost::detail::function::void_function_invoker0::invoke
     """.split(),
@@ -11942,7 +11943,7 @@ class SnapshotMaker:
             if resting := heirs(old.facts.passes(question)):
                 new.facts.add(question, self.ask_before(question), resting)
         listed = filter(is_stored, listed_by_artifacts(self.evidence, new, passes))
-        for node in filter(in_build, self.evidence.data):  # git keeps only the executable bit.
+        for node in self.evidence.data:
             if node in new.files and node not in self.litter:
                 new.facts.add(MODE + node, self.ask_before(MODE + node), passes)
         questions = {*listed, *self.evidence.build.outputs} - new.files.keys()
@@ -12170,7 +12171,9 @@ class SecondLook:
         stored = self.evidence.lists.base.files
         older = {n for n in built if n not in found or n in build.makers or n in stored}
         older -= {node for node in found if stored.get(node, "").startswith(AFTER_TESTS)}
-        found -= older | directories_above(older) | set(filter(build.is_cmake_directory, found))
+        found -= (
+            older | directories_above(older) | {n for n in found if build.is_cmake_directory(n)}
+        )
         return sorted(node for node in found if found.isdisjoint(ancestors(node)))
 
 
