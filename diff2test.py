@@ -9666,6 +9666,7 @@ class Tracer:
         # By a directory and then by a test, its entries there that no other test has listed yet.
         self.entries: defaultdict[str, dict[Activity, set[str]]] = defaultdict(dict)
         self.makers: dict[str, tuple[Activity, set[Activity] | None]] = {}  # and earlier writers
+        self.borrowers: defaultdict[str, set[Activity]] = defaultdict(set)  # made it, removed it
         self.removed: set[str] = set()  # the paths whose last writer removed them
         self.hard_links: dict[str, set[str]] = {}  # by each name of such a file, all of them
         self.clock = 0  # how many commands CTest has started
@@ -9940,11 +9941,21 @@ class Tracer:
         self.makers.pop(real, None)
         if maker is activity:
             self.entries[parent(real)][activity].discard(real)
+            self.borrowers[real].add(activity)
             del self.writers[real]
             if earlier:
                 self.writers[real] = earlier
         if real in self.writers:
             self.removed.add(real)
+
+    def tidied_for(self, activity: Activity) -> Iterator[Activity]:
+        """The earlier tests whose scratch file it looked for, and has no use for itself.
+
+        If one of them stopped removing that, a later test might, before a second look could see it.
+        """
+        for path in activity.found.keys() & self.borrowers.keys():
+            if path not in activity.shared:
+                yield from (one for one in self.borrowers[path] if one.started < activity.started)
 
     def join(self, writers: set[Activity], activity: Activity) -> None:
         """A writer stands for those whose output it used. So a log that all tests read and extend
@@ -11075,6 +11086,7 @@ class Observations:
         for node, own in activities.items():
             parts = closure(own, helpers)
             others = set().union(*(part.suppliers | part.servers for part in parts))
+            others.update(*map(tracer.tidied_for, parts))
             if suppliers := {test for other in others for test in owners.get(other, ())} - {node}:
                 self.suppliers[node] = suppliers
             for path in set().union(*(activity.shared for activity in own)):
@@ -12142,7 +12154,18 @@ class SecondLook:
         owned = [one._replace(test="") for one in table.passes]
         for position in held.values():
             owned[position] = table.passes[position]
-        self.table = table._replace(passes=owned, facts=facts)
+        self.table = table._replace(passes=owned, facts=facts, ask=self.ask)
+
+    def is_written(self, node: str) -> bool:
+        files = self.evidence.project.files
+        info = files.disk.status(files.roots.path(node), follow=False)
+        return bool(info and info.st_ctime_ns >= self.evidence.answers.tests_began)
+
+    def ask(self, question: str) -> str:
+        """A file that has been written and put back was something else in between."""
+        answer = self.evidence.answers.ask(question)
+        is_content = is_file_node(question) and answer != DIRECTORY
+        return UNKNOWN if is_content and self.is_written(question) else answer
 
     def disturbed(self, tests: Iterable[str]) -> dict[str, str]:
         """Those of some skipped tests that must run after all, each with the reason."""
@@ -12165,9 +12188,8 @@ class SecondLook:
         nodes = {subject_of(q) for q, answer, at in facts if answer == ABSENT and at & passes}
         nodes.update(name_of(q) for q in self.evidence.lists.base.facts if q.startswith(LEFT))
         build = self.evidence.build
-        began = self.evidence.answers.tests_began
         built = set(filter(in_build, self.evidence.answers.tree))
-        found = {node for node in nodes | built if build.files.was_written(node, began, NEVER)}
+        found = set(filter(self.is_written, nodes | built))
         stored = self.evidence.lists.base.files
         older = {n for n in built if n not in found or n in build.makers or n in stored}
         older -= {node for node in found if stored.get(node, "").startswith(AFTER_TESTS)}
