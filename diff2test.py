@@ -7874,6 +7874,8 @@ class CMakeScripts:
     PROBING = re.compile(r"check_|try_")  # These compile a source, and so read what it includes.
     # A glob that only gives targets their sources is harmless, unless its result is also used so.
     WRITING = re.compile(r"\w*_definitions |file (?:WRITE|APPEND|GENERATE|CONFIGURE)|add_test ")
+    # In a call of any other command, each word may name a variable that gets a result.
+    NO_RESULT = re.compile(r"add_|target_|set_|install$|project$|message$|(?:else)?if$|include")
 
     def __init__(self, build: Build) -> None:
         self.calls: list[list[str]] = []  # each a command and its arguments
@@ -7911,7 +7913,7 @@ class CMakeScripts:
             variables += words[1:]
         self.wants[number] = [*variables, f"{function}()"] if variables else []
         self.wants[number].append(f"{command} returns")
-        given = words[:1] if command == "set" else words  # Any word may name a result.
+        given = words[:1] if command == "set" else [] if self.NO_RESULT.match(command) else words
         if command == "set" and "${" in "".join(given):
             given.append(f"{function} returns")
         for name in [*given, f"{command}()"]:
@@ -10012,11 +10014,9 @@ class Tracer:
         real = self.look(process, call.paths[0], call.outcome, follow)
         if real.endswith(COUNTERS):  # It reports on coverage, where others only add to it.
             process.activity.suppliers |= self.fillers[real]
-        sees_tracer = real.startswith("/proc/") and real.endswith("/status")  # which has its id
-        process.activity.met_tracer |= sees_tracer
+        if real.startswith("/proc/") and real.endswith("/status"):  # It has the tracer's id.
+            process.activity.met_tracer = True
         process.image.opens_device |= real in CHANCE
-        if sees_tracer:  # That too may lead it down another path.
-            process.image.most_drawn = NEVER
         for path in call.detail:  # The kernel knows best where it led.
             if path == process.image.guest:
                 process.image.loads[0] = path
@@ -11495,6 +11495,7 @@ class Indexer:
         )
         self.foreign: Memo[str, set[bytes]] = Memo(partial(foreign_names, self.files))
         self.masks: defaultdict[str, int] = defaultdict(int)  # by object, who may have loaded it
+        self.loaders: defaultdict[str, int] = defaultdict(int)  # the same, with those not judged
         self.outside: defaultdict[bytes, int] = defaultdict(int)  # by a name that others may use
         self.needed: set[bytes] = set()  # the names that an artifact wants of another
 
@@ -11563,9 +11564,9 @@ class Indexer:
             unknown = entries.unrecorded[artifact] | entries.random
             tests = entries.loaded[artifact] & ~unknown
             self.judged[artifact] = tests
-            if tests:
-                for node in link.members:
-                    self.masks[node] |= tests
+            for node in link.members if tests else ():
+                self.masks[node] |= tests
+                self.loaders[node] |= entries.loaded[artifact]
 
     def only_seeds_hashes(self, atom: Atom) -> bool:
         """A table that keeps its keys by a random hash is like the allocator: nothing shows it."""
@@ -11696,6 +11697,11 @@ class Indexer:
         spread(reach, edges, room)
         return {atom: reach[atom] for atom in room}
 
+    @cached_property
+    def driver_cases(self) -> set[bytes]:
+        atoms = (atom for code in self.codes.values() for atom in code.atoms)
+        return {atom.name for atom in atoms if atom.name.startswith(b"driver:")}
+
     def find_unentered(self, node: str) -> Iterator[Atom]:
         """Chance, a race or a slow day may lead a test into code that it has never entered.
 
@@ -11708,9 +11714,10 @@ class Indexer:
         old_mask = reduce(int.__or__, loaders, 0)
         for atom, _, row in self.named_rows[node]:
             was_entered = old.get(row.key, 0) & old_mask & ~old.get(UNENTERED + row.key, 0)
-            if atom.functions and not (was_entered or self.entered(atom) & self.masks[node]):
+            if atom.functions and not (was_entered or self.entered(atom) & self.loaders[node]):
                 is_case = CASE_FUNCTION.fullmatch(readable_name(atom.name))
-                if not (is_case or FRAMEWORK_NAME.match(atom.name)):
+                is_picked = is_case or b"driver:" + atom.name.lower() in self.driver_cases
+                if not (is_picked or FRAMEWORK_NAME.match(atom.name)):
                     yield atom
 
     def seed(self, atom: Atom, mask: int) -> tuple[int, int]:
@@ -12177,6 +12184,12 @@ class SecondLook:
                 found[test] = f"it is tied to {name_of(outcome.follows or outcome.needed_by)}"
         return found
 
+    def lost_content(self, test: str) -> bool:
+        """Whether a file that it read has been written, and so may not be as it would find it."""
+        facts = self.table.facts.each()
+        read = (q for q, answer, at in facts if at >> self.held[test] & 1 and answer != ABSENT)
+        return any(is_file_node(question) and self.ask(question) == UNKNOWN for question in read)
+
     def is_overtaken(self, test: str) -> bool:
         """Whether a test that follows it has run, so that it may find what it never would."""
         return any(self.turns[other] > self.turns[test] for other in self.ran)
@@ -12191,7 +12204,7 @@ class SecondLook:
         built = set(filter(in_build, self.evidence.answers.tree))
         found = set(filter(self.is_written, nodes | built))
         stored = self.evidence.lists.base.files
-        older = {n for n in built if n not in found or n in build.makers or n in stored}
+        older = {n for n in built if n not in found or n in stored or not build.is_undeclared(n)}
         older -= {node for node in found if stored.get(node, "").startswith(AFTER_TESTS)}
         found -= (
             older | directories_above(older) | {n for n in found if build.is_cmake_directory(n)}
@@ -13919,7 +13932,8 @@ class Steps:
             return 0
         look = SecondLook(self.evidence, held, ran & self.evidence.suite.runnable)
         failed = {test for test in late if name_of(test) in results.failed}
-        if any(map(look.is_overtaken, failed)) and "run_in_order" not in selection:
+        doubtful = (test for test in late if test in failed or look.lost_content(test))
+        if "run_in_order" not in selection and any(map(look.is_overtaken, doubtful)):
             selection["run_in_order"] = True
             self.set_aside(look.new_files(failed))
             again = ran | late
@@ -13941,8 +13955,9 @@ class Steps:
         path = f"{self.job.report}/{SECOND_LOOK}"
         if not console.status(path):
             return first
-        if read_results(console, f"{path}.xml", may_be_empty=True).failed & first.having(PASSED):
-            names -= first.states.keys()  # That run did not repeat the first, so it clears nobody.
+        failed = read_results(console, f"{path}.xml", may_be_empty=True).failed
+        if (failed - names) & first.having(PASSED):
+            names -= first.failed  # That run did not repeat the first, so it clears nobody.
         older, newer = (decode(console.read(file)) for file in (self.job.results, f"{path}.xml"))
         data = encode(join_results(older, newer, names))
         console.write(self.job.results, data)
@@ -13952,7 +13967,7 @@ class Steps:
 
     def set_aside(self, nodes: list[str]) -> None:
         """Move what tests have left out of the way. They are about to make it again."""
-        warn("that may be because a later test had run, so the tests run again in CTest's order")
+        warn("a later test may have altered that result, so the tests run again in CTest's order")
         for number, node in enumerate(nodes):
             path = self.evidence.project.roots.path(node)
             place = parent(path) if is_absolute(node) else f"{self.job.build}/CMakeFiles"
