@@ -4477,6 +4477,7 @@ class Catalogue:
     CUSTOM_FILES = ("CTestCustom.cmake", "CTestCustom.ctest")
     # These settings only shape CTest's reports, or its list of tests.
     PASSIVE_SETTING = r"CTEST_CUSTOM_(?!PRE_|POST_)"
+    not_split: Mapping[str, str] = {}  # by the name of a test that a rule would split, why not
 
     def __init__(self, files: Files, options: Options, model: Model | None) -> None:
         self.disk = files.disk
@@ -4505,7 +4506,6 @@ class Catalogue:
             self.check_current(files, model)
             self.check_whole()
             self.tests = [known for test in self.tests for known in self.completed(test)]
-        self.not_split: dict[str, str] = {}  # by a test's name, why
         if directory := self.disk.variable(CASES_VARIABLE):
             document = self.disk.parse(f"{directory}/cases.json", parse_json)
             self.not_split = member(document, "whole", dict)
@@ -7283,6 +7283,8 @@ def with_registrar(atoms: list[Atom], read: Collection[str]) -> list[Atom]:
             titles = [encode(name.removesuffix("_invoker").replace("::", "/")) for name in invokers]
         named = counted_atoms(encode(framework), (title.lower().strip() for title in titles))
         registrar.touched += named  # A test may pick one and not enter it, as when it is skipped.
+        if frameworks == {"boost"}:  # There a name stays with its function, whatever else is added.
+            registrar.touched = variables
         listed += named
         if framework != "doctest":
             listed += registering_conditions(texts if framework == "catch" else [], titles)
@@ -8734,6 +8736,9 @@ def guessed_facts(evidence: Evidence, base: Snapshot) -> Facts:
                 elif is_used_tree and (in_build(question) or not is_named):
                     answer = answer.removeprefix(AFTER_TESTS)
             facts.add(question, answer, passes & resting)
+    for question in (MODE + node for node in evidence.data):
+        for answer, resting in base.trees.get(question, {}).items():
+            facts.add(question, answer, resting)
     for node in evidence.doubts:
         facts.add(node, UNKNOWN, listed.get(node, 0))
     return facts
@@ -11964,7 +11969,7 @@ class SnapshotMaker:
         listed = filter(is_stored, listed_by_artifacts(self.evidence, new, passes))
         for node in self.evidence.data:
             if node in new.files and node not in self.litter:
-                new.facts.add(MODE + node, self.ask_before(MODE + node), passes)
+                new.trees.add(MODE + node, self.ask_before(MODE + node), passes)
         questions = {*listed, *self.evidence.build.outputs} - new.files.keys()
         for question, answer in {
             **{q: self.tree_answer(q) for q in questions},

@@ -9,6 +9,9 @@ import unittest
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+# The tests in `scripts` are of the maintainers' own tools, and are slow. CI asks for them by name.
+USUAL = ["parsers", "stages", "projects", "tooling"]
+
 
 def cases_in(suite):
     for test in suite:
@@ -38,7 +41,7 @@ def run_class(choice, number):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--top", default=str(Path(__file__).parent), help="default: %(default)s")
-    parser.add_argument("prefixes", nargs="*", default=[""], help="such as projects.test_cli")
+    parser.add_argument("prefixes", nargs="*", default=USUAL, help="such as projects.test_cli")
     args, start, results = parser.parse_args(), time.monotonic(), []
     choice = args.top, tuple(args.prefixes)
     numbers = range(len(classes(*choice)))

@@ -148,7 +148,7 @@ def python_row(version: str, args: argparse.Namespace) -> Row:
     python = find_python(version)
     if not python:
         raise Failure(f"Python {version} is neither on PATH nor installed by pyenv")
-    done = run(python, "tests/run.py", args.tests, cwd=REPOSITORY, env={"CI": "true"}, check=False)
+    done = run(python, "tests/run.py", *args.tests, cwd=REPOSITORY, env={"CI": "true"}, check=False)
     tally = unittest_tally(done.stdout, done.returncode)
     if tally.failed:
         print(done.stdout + done.stderr, end="", file=sys.stderr)
@@ -185,7 +185,7 @@ def parse_arguments() -> argparse.Namespace:
     names, add = [*TOOLCHAINS, *PYTHONS], parser.add_argument
     add("rows", nargs="*", metavar="ROW", help=f"{', '.join(names)}; globs work; default: all")
     add("--case", action="append", default=[], metavar="GLOB", help="only these scenarios")
-    add("--tests", default="", metavar="PREFIX", help="only the unit tests whose names start so")
+    add("--tests", nargs=1, default=[], metavar="PREFIX", help="only the tests that start so")
     add("--cache", type=Path, default=CACHE, metavar="DIR", help="default: %(default)s")
     add("-j", "--jobs", type=int, default=os.cpu_count() or 1, help="scenarios to run at once")
     args = parser.parse_args()

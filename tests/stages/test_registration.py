@@ -11,7 +11,7 @@ class CaseNames(unittest.TestCase):
     def test_a_tag_is_reserved_unless_it_begins_with_a_letter_a_digit_or_a_dot(self):
         allowed = [b"[fast]", b"[2d][Slow]", b"[.]", b"[.slow]", b"[!mayfail]"]
         reserved = [b"[#123]", b"[_slow]", b"[-x]", b"[fast][@all]", b"[!slow]"]
-        atoms = d.catch_conditions(allowed + reserved, [])
+        atoms = d.registering_conditions(allowed + reserved, [])
         self.assertEqual([atom.name for atom in atoms if atom.role == d.ROOT], reserved)
 
     def test_the_strings_in_a_constant(self):
@@ -44,7 +44,7 @@ class CaseNames(unittest.TestCase):
 
     def test_names_clash_only_in_the_same_letter_case(self):
         def digests(*names):
-            return {atom.name: atom.digest for atom in d.catch_conditions([], names)}
+            return {atom.name: atom.digest for atom in d.registering_conditions([], names)}
 
         apart, clashing = digests(b"Upper", b"upper"), digests(b"Upper", b"Upper")
         self.assertNotEqual(apart[b"unique:Upper"], clashing[b"unique:Upper"])

@@ -1,4 +1,4 @@
-"""Packaging, the scripts in ci/, the recipes and the README. These tests may import from ci/."""
+"""The job, the recipes and the README. These tests may import from ci/."""
 
 import sys
 

@@ -114,7 +114,7 @@ class Contents(Packaged):
         expected = {
             "PKG-INFO",
             "LICENSE",
-            "tests/tooling/test_packaging.py",
+            "tests/scripts/test_packaging.py",
             "fixtures/basic/src/core.cpp",
         }
         self.assertEqual(expected - names, set())
