@@ -411,6 +411,10 @@ class Options:
     history = ""
     shard: tuple[int, int] | None = None
     ctest_options: Sequence[str] = ()  # those of a job
+    is_job = False
+    cases = ""  # the directory with its split tests, if not in CASES_VARIABLE
+    test_directory = ""  # where its CTest starts, if not in the build
+    trusts_note = False  # whether the build came from another machine, with BUILD_NOTE
     own_files: Sequence[str] = ()  # what this run reads or writes that is no part of the project
 
     def __init__(self, **given: Any) -> None:
@@ -3093,11 +3097,16 @@ class Disk:
         found["user:is-root"] = str("\nUid:\t0\t" in status)
         return {**found, **os.environ}
 
+    def usable_cores(self) -> int:
+        if hasattr(os, "sched_getaffinity"):
+            return len(os.sched_getaffinity(0))
+        return os.cpu_count() or 1
+
     def machine_kind(self) -> str:
         """A digest of the processor's features, and of the number of cores that we may use."""
         first = self.kernel_text("/proc/cpuinfo").partition("\n\n")[0]
         features = re.findall(r"(?m)^(?:vendor_id|flags|Features)\b.*", first)
-        usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0
+        usable = self.usable_cores()
         quota = self.kernel_text("/sys/fs/cgroup/cpu.max")
         return digest([encode(repr([features, usable, os.cpu_count(), quota]))])[:12]
 
@@ -3203,10 +3212,11 @@ def lines_from_end(read: Reader, size: int) -> Iterator[bytes]:
 # whole directory is ours. Where it is empty, only the JOB_FILES beside it are.
 RECORDING_NOTE = "diff2test-recording"
 SECOND_LOOK = "second-look"  # a list of tests to leave out, its pattern, and the results
+OTHER_SHARDS = "other-shards"  # what a stage that skips nothing leaves out, with --shard
 SECOND_LOOK_FILES = (SECOND_LOOK, f"{SECOND_LOOK}.regex", f"{SECOND_LOOK}.xml")
 REPORT_FILES = (
     *("summary.md", "selection.json", "skipped", "skipped.regex", "junit.xml", "audit.md"),
-    *SECOND_LOOK_FILES,
+    *(*SECOND_LOOK_FILES, OTHER_SHARDS, f"{OTHER_SHARDS}.regex"),
 )
 JOB_FILES = frozenset([*REPORT_FILES, "snapshot.json", "ledger.jsonl", "origin", "verdict.xml"])
 
@@ -3231,6 +3241,7 @@ class Files:
         self.disk = disk
         self.roots = roots
         self.recorded: Mapping[str, str] | None = None  # the files of any snapshot
+        self.is_vouched_for = False  # whether a note shows the build fresh, whatever the times
         self.object_digests: Memo[str, str] = Memo(self.content_digest)
         self.source_digests: Memo[str, str | None] = Memo(self.source_digest)
         self.artifact_digests: Memo[str, str] = Memo(self.artifact_digest)
@@ -3249,6 +3260,12 @@ class Files:
         Build tools go by the modification time, so they overlook `cp -p`, `git mv` or a link that
         leads elsewhere now. The time of the last change of status shows those.
         """
+        moment = self.read_true_time(node)
+        if self.is_vouched_for and (moment != NEVER or is_absolute(node)):
+            return 1
+        return moment
+
+    def read_true_time(self, node: str) -> int:
         path = self.roots.path(node)
         info = own = self.disk.status(path, False)
         if own and self.recorded is None and stat.S_ISREG(own.st_mode):
@@ -3301,7 +3318,9 @@ class Files:
     def read(self, node: str, limit: int = MAX_FILE_BYTES) -> bytes:
         """A file's bytes. Unless it is a link, that also tells its time, for one call less."""
         path = self.roots.path(node)
-        if NO_FOLLOW and node not in self.times and self.recorded is None:
+        if NO_FOLLOW and not (
+            node in self.times or self.recorded is not None or self.is_vouched_for
+        ):
             try:
                 data, self.times[node] = self.disk.read_dated(path, limit, NO_FOLLOW)
                 return data
@@ -4244,8 +4263,10 @@ class NinjaPlan(Plan):
 # == 13. Catalogue =================================================================================
 
 TEST_FILE = "CTestTestfile.cmake"
-CASES_DIRECTORY = "CMakeFiles/diff2test-cases"  # in the build, for the `split` rule
-CASES_VARIABLE = "DIFF2TEST_CASES"  # The job sets it to that directory, once the cases are there.
+CASES_DIRECTORY = (
+    "CMakeFiles/diff2test-cases"  # in the build, for what the job adds to CTest's scripts
+)
+CASES_VARIABLE = "DIFF2TEST_CASES"  # The job sets it to that directory.
 PLACEHOLDER = re.compile(r"(.+)_NOT_BUILT(?:-\w+)?")  # stands for tests that a build will discover
 UNLISTABLE = re.compile(r"[\x00-\x08\n-\x1f\x7f-\x9f\u2028\u2029\ufeff\ud800-\udfff]|\A\Z")
 
@@ -4492,9 +4513,11 @@ class Catalogue:
                 raise self.stale(f"was not exported with `-C {model.configuration}`")
             configuration = model.configuration
         self.configuration = configuration
-        self.scripts = TestScripts(self.disk, self.top_directories(build, model), configuration)
+        tops = self.top_directories(options.test_directory or build, model)
+        self.directory = tops[0] if len(tops) == 1 else build  # where CTest starts
+        self.scripts = TestScripts(self.disk, tops, configuration)
         self.custom_calls: list[list[str]] = []  # the arguments of each call in those files
-        for path in filter(self.disk.status, (f"{build}/{name}" for name in self.CUSTOM_FILES)):
+        for path in filter(self.disk.status, self.custom_files):
             calls = self.disk.parse(path, lambda data: parse_cmake(decode_saved(data)))
             self.custom_calls += [cmake_values(words, "${{{}}}".format) for _, words in calls]
         if options.before_build:
@@ -4506,7 +4529,8 @@ class Catalogue:
             self.check_current(files, model)
             self.check_whole()
             self.tests = [known for test in self.tests for known in self.completed(test)]
-        if directory := self.disk.variable(CASES_VARIABLE):
+        directory = options.cases or self.disk.variable(CASES_VARIABLE)
+        if directory and self.disk.status(f"{directory}/cases.json"):
             document = self.disk.parse(f"{directory}/cases.json", parse_json)
             self.not_split = member(document, "whole", dict)
             self.tests = list(self.split(member(document, "cases", dict)))
@@ -4521,6 +4545,10 @@ class Catalogue:
                 part = Test(name, command, properties)
                 part.whole = test.name if test.name in cases else ""
                 yield part
+
+    @property
+    def custom_files(self) -> list[str]:
+        return [f"{self.directory}/{name}" for name in self.CUSTOM_FILES]
 
     def settings(self) -> list[str]:
         """The words of all that CTest sets, reads or runs before any test."""
@@ -4561,6 +4589,8 @@ class Catalogue:
         for words in self.custom_calls:
             if "CTEST_CUSTOM_TESTS_IGNORE" in words[:2]:
                 absent.difference_update(*map(cmake_list, words))
+                if "${" in "".join(words).replace("${CTEST_CUSTOM_TESTS_IGNORE}", ""):
+                    absent.clear()  # Any may be ignored. One that we do not know is never skipped.
         if odd := sorted(name for name in absent if re.search("[\udc80-\udcff]", name)):
             problem = f"{self.path} garbles the test name {some(odd)}, which is not UTF-8"
             remedy = "Rename the test, or save the script that names it as UTF-8."
@@ -4869,6 +4899,9 @@ def setup_globs() -> Globs:
 # == 15. Presets ===================================================================================
 
 PRESET_FILES = ("CMakePresets.json", "CMakeUserPresets.json")
+# CMake's parser lets a presets file have comments, and a comma before a closing bracket.
+PRESET_EXTRAS = re.compile(r'(?s)("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/')
+TRAILING_COMMA = re.compile(r'(?s)("(?:\\.|[^"\\])*")|,(?=\s*[]}])')
 PASSTHROUGH = "execution.testPassthroughArguments"
 PRESET_MACRO = re.compile(r"\$(env|penv|vendor|)\{([^}]*)\}")
 # What a test preset says about which tests run, and how, as the options of ctest that say it.
@@ -4887,7 +4920,7 @@ PRESET_OPTIONS = {
 
 
 class Preset(NamedTuple):
-    """A test preset with its configure preset, or the latter alone."""
+    """A configure preset, with any build and test presets that go with it."""
 
     configure_name: str = ""
     test_name: str = ""
@@ -4896,6 +4929,7 @@ class Preset(NamedTuple):
     configuration: str = ""
     junit: str = ""  # where it has CTest write the results
     ctest_options: Mapping[str, str] = {}
+    build_options: Sequence[str] = ()  # for `cmake --build`
     build_environment: Mapping[str, str] = {}
     test_environment: Mapping[str, str] = {}
     execution: Mapping[str, str] = {}  # all that it says about how they run
@@ -4937,10 +4971,12 @@ class Presets:
     def read_document(self, path: str, data: bytes) -> list[str]:
         """Until version 12, ${fileDir} belongs to the preset that is used, and not to its text."""
         text = decode_saved(data)
+        for extra in (PRESET_EXTRAS, TRAILING_COMMA):
+            text = extra.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text)
         if member(parse_json(encode(text)), "version", int) >= 12:
             text = text.replace("${fileDir}", write_json(parent(path))[1:-1])
         document = parse_json(encode(text))
-        for kind in ("configure", "test"):
+        for kind in ("configure", "build", "test", "workflow"):
             for row in member(document, f"{kind}Presets", list, []):
                 name = member(row, "name", str)
                 self.found[kind, name] = {**flattened(row), "fileDir": parent(path)}
@@ -4954,7 +4990,9 @@ class Presets:
         parents = own.get("inherits", [])
         for other in reversed(parents if type(parents) is list else [parents]):
             fields.update(self.fields(kind, str(other), (*heirs, name)))
-        return {**fields, **own}
+        # To CMake an empty string or list is no value, except for a variable.
+        given = (key for key in own if own[key] not in ("", []) or key.startswith("environment."))
+        return {**fields, **{key: own[key] for key in given}}
 
     def expand(self, text: object, fields: Document, variables: tuple[str, ...] = ()) -> str:
         macros = {
@@ -4962,7 +5000,7 @@ class Presets:
             "sourceParentDir": parent(self.source),
             "sourceDirName": basename(self.source),
             "presetName": fields.get("name"),
-            "generator": fields.get("generator"),
+            "generator": fields.get("generator") or "",
             "fileDir": fields["fileDir"],
             "hostSystemName": self.disk.system_name(),
             "pathListSep": ";" if self.disk.system_name() == "Windows" else ":",
@@ -4972,7 +5010,7 @@ class Presets:
         def value(match: re.Match[str]) -> str:
             scope, name = match.groups()
             own = fields.get(f"environment.{name}") if scope == "env" else None
-            if scope == "vendor" or (own and name in variables) or not (scope or macros.get(name)):
+            if scope == "vendor" or (own and name in variables) or not (scope or name in macros):
                 raise InputError(f"the macro {match[0]} cannot be resolved")
             if own is not None:
                 return self.expand(own, fields, (*variables, name))
@@ -4984,41 +5022,72 @@ class Presets:
         keys = (key for key in fields if key.startswith("environment.") and fields[key] is not None)
         return {key.partition(".")[2]: self.expand(fields[key], fields) for key in sorted(keys)}
 
-    def resolve(self, name: str, build: str) -> Preset:
-        """`build` takes the place of the preset's own directory, unless it is empty."""
-        usable = sorted(key for key, own in self.found.items() if not own.get("hidden"))
+    def steps(self, name: str) -> dict[str, str]:
+        """By kind, the presets that a name stands for: a workflow's, or those of that name."""
+        usable = {key for key, own in self.found.items() if not own.get("hidden")}
         if all(name != known for _, known in usable):
             names = some(sorted({known for _, known in usable}), 10) or "none"
             raise InputError(f"there is no such preset; {self.source} has {names}")
-        test = self.fields("test", name) if ("test", name) in usable else {}
-        configure = self.fields("configure", str(test.get("configurePreset", "")) if test else name)
+        if ("workflow", name) in usable:
+            rows = member(self.found["workflow", name], "steps", list)
+            steps = dict(zip(column(rows, "type", str), column(rows, "name", str)))
+            if len(steps) < len(rows):
+                raise InputError("a job builds and tests once, but that workflow repeats a step")
+            return steps
+        steps = {kind: name for kind in ("build", "test") if (kind, name) in usable}
+        owners = {kind: self.fields(kind, name).get("configurePreset", "") for kind in steps}
+        configure = str(owners.get("test") or owners.get("build") or name)
+        return {"configure": configure, **{k: name for k in steps if owners[k] == configure}}
+
+    def following(self, kind: str, steps: dict[str, str], configure: Document) -> Document:
+        """A build or test preset, with what it takes from its configure preset."""
+        own = self.fields(kind, steps[kind]) if kind in steps else {}
+        inherited = {key: configure[key] for key in configure if key.startswith("environment.")}
+        if not own.get("inheritConfigureEnvironment", True):
+            inherited = {}
+        names = {key: configure.get(key) for key in ("name", "generator", "fileDir")}
+        return {**names, **inherited, **own}
+
+    def build_options(self, fields: Document) -> list[str]:
+        targets = fields.get("targets", [])
+        words = ["--target", *(targets if type(targets) is list else [targets])] if targets else []
+        if "jobs" in fields:
+            words += "--parallel", fields["jobs"]
+        if fields.get("cleanFirst"):
+            words.append("--clean-first")
+        if "nativeToolOptions" in fields:
+            words += "--", *strings(fields, "nativeToolOptions")
+        return [self.expand(word, fields) for word in words]
+
+    def resolve(self, name: str, build: str) -> Preset:
+        """`build` takes the place of the preset's own directory, unless it is empty."""
+        steps = self.steps(name)
+        configure = self.fields("configure", steps.get("configure", ""))
+        building = self.following("build", steps, configure)
+        test = self.following("test", steps, configure)
         try:
-            if not configure.get("binaryDir"):
-                raise InputError("it has no binaryDir")
-            own_build = join(self.source, self.expand(configure["binaryDir"], configure))
+            directory = self.expand(configure.get("binaryDir", ""), configure)
         except InputError:
             if not build:
                 raise
-            own_build = ""
-        inherited = {key: configure[key] for key in configure if key.startswith("environment.")}
-        if not test.get("inheritConfigureEnvironment", True):
-            inherited = {}
-        fields = {"generator": configure.get("generator"), **inherited, **test}
+            directory = ""
+        own_build = directory and join(self.source, directory)
         used = [key for key in PRESET_OPTIONS if test.get(key)]
         execution = sorted(
             key for key in test if key.startswith(("execution.", "filter.exclude.f"))
         )
         return Preset(
             configure_name=configure["name"],
-            test_name=name if test else "",
+            test_name=steps.get("test", ""),
             build=build or own_build,
             own_build=own_build,
-            configuration=str(test.get("configuration", "")),
-            junit=self.expand(test.get("output.outputJUnitFile", ""), fields) if test else "",
-            ctest_options={PRESET_OPTIONS[key]: self.expand(test[key], fields) for key in used},
-            build_environment=self.environment(configure),
-            test_environment=self.environment(fields) if test else {},
-            execution={key: self.expand(test[key], fields) for key in execution},
+            configuration=str(test.get("configuration") or building.get("configuration", "")),
+            junit=self.expand(test.get("output.outputJUnitFile", ""), test),
+            ctest_options={PRESET_OPTIONS[key]: self.expand(test[key], test) for key in used},
+            build_options=self.build_options(building),
+            build_environment=self.environment(building),
+            test_environment=self.environment(test) if "test" in steps else {},
+            execution={key: self.expand(test[key], test) for key in execution},
             picks_by_number=any(key.startswith("filter.include.index") for key in test),
             needs_a_test=test.get("execution.noTestsAction") == "error",
         )
@@ -5151,6 +5220,7 @@ class Snapshot:
         self.suppliers: dict[str, set[str]] = {}  # by test, those whose output it last used
         # By a path that tests write, all that use it. LEFT is before one that each removes again.
         self.sharers: dict[str, set[str]] = {}
+        self.milliseconds: dict[str, str] = {}  # by a test's name, how long it last took
         self.failed: dict[str, str] = {}  # by test, why it has no pass
         self.unobserved: dict[str, str] = {}  # by test, why its last trace may not be all
         self.remarks: dict[str, set[str]] = {}  # by artifact, why more than its functions count
@@ -5218,7 +5288,7 @@ def renumbering(positions: Mapping[int, Sequence[int]]) -> Callable[[int], int]:
 # and its second the label. Most tables are flat lists of strings, which are quick to read.
 
 TEXT_KEYS = ("label", "project", "place", "leg")
-PAIR_KEYS = ("files", "definitions", "rows", "loaded", "failed", "unobserved")
+PAIR_KEYS = ("files", "definitions", "rows", "loaded", "milliseconds", "failed", "unobserved")
 LIST_KEYS = ("suppliers", "sharers", "remarks")
 
 
@@ -5513,8 +5583,8 @@ def join_snapshots(snapshots: list[Snapshot]) -> Snapshot:
     if len(snapshots) == 1:
         return snapshots[0]
     joined = Snapshot()
-    joined.project = snapshots[0].project
-    joined.definitions = snapshots[0].definitions
+    for key in (*TEXT_KEYS, "definitions"):
+        setattr(joined, key, getattr(snapshots[0], key))
     failed = {test for one in snapshots for test, why in one.failed.items() if why == DID_NOT_PASS}
     for one in snapshots:
         sound = (at for at, stored in enumerate(one.passes) if stored.test not in failed)
@@ -5522,8 +5592,12 @@ def join_snapshots(snapshots: list[Snapshot]) -> Snapshot:
         joined.known |= one.known
         joined.unobserved.update(one.unobserved)
         joined.remarks.update(one.remarks)
+        joined.milliseconds.update(one.milliseconds)
         for ours, theirs in (joined.suppliers, one.suppliers), (joined.sharers, one.sharers):
             ours.update({key: ours.get(key, set()) | tests for key, tests in theirs.items()})
+    joined.failed = dict.fromkeys(failed, DID_NOT_PASS)
+    for stored in joined.passes:  # One shard has seen it anew, and the others only carried that on.
+        joined.unobserved.pop(stored.test, None)
     for node in set().union(*(one.files for one in snapshots)):  # If they disagree, it has changed.
         answers = {one.files.get(node, ABSENT) for one in snapshots}
         joined.files[node] = answers.pop() if len(answers) == 1 else UNKNOWN
@@ -5539,6 +5613,7 @@ def surviving(snapshot: Snapshot, positions: Iterable[int]) -> list[int]:
 # == 18. Audit =====================================================================================
 
 PASSED, FAILED, UNSTARTED, SKIPPED = "passed", "failed", "unstarted", "skipped"
+LEFT_OUT = "diff2test: "  # starts the message of a test that we skipped, which is no result
 LEDGER_VERSION = 1
 LEDGER_START = '{"ledger_version": '
 RECENT_RUNS = 50  # how far back a test's own history counts
@@ -5578,11 +5653,12 @@ class Results:
         elif tag == "skipped":
             # CTest also files a missing program or a failed fixture here, and those are failures.
             meant = re.match("SKIP_|Disabled", attributes.get("message", ""))
+            self.case["message"] = attributes.get("message", "")
             if meant or self.case.get("state") == PASSED:
                 self.case["state"] = SKIPPED
 
     def end(self, tag: str) -> None:
-        if tag != "testcase":
+        if tag != "testcase" or self.case.get("message", "").startswith(LEFT_OUT):
             return
         if "name" not in self.case:
             raise InputError("a <testcase> has no name")
@@ -5626,7 +5702,8 @@ class Selection:
             {name for name in strings(document, key) if not PLACEHOLDER.fullmatch(name)}
             for key in ("selected", "skipped")
         )
-        self.excluded -= set(strings(member(document, "shard", dict, {}), "elsewhere", []))
+        shard = member(document, "shard", dict, {})
+        self.excluded -= {*strings(shard, "elsewhere", []), *strings(shard, "others", [])}
         self.reasons = sorted(set(column(member(document, "reasons", list, []), "code", str)))
         paths = strings(document, "changed_files", strings(document, "changed", []))
         spelled = re.compile(r"\\x([89a-f][0-9a-f])")  # a byte that is not UTF-8
@@ -5652,6 +5729,8 @@ def audit(
     ran = partial.having(PASSED, FAILED, SKIPPED) if partial else selection.selected
     not_run = sorted(selection.selected - ran)
     saved = sum(full.seconds.get(name, 0) for name in sorted(selection.excluded)) - overhead
+    if Reason.SNAPSHOT_UNUSABLE.name in selection.reasons:  # A first run had nothing to save.
+        saved = 0
     findings = {"ESCAPED": escapes, "NOT_HONOURED": not_run, "INCOMPLETE": unchecked, "CLEAN": True}
     measurable = newly_failed and not unchecked
     return {
@@ -5893,6 +5972,17 @@ class Project(NamedTuple):
         return self.files.roots
 
     @property
+    def test_directory(self) -> str:
+        return self.catalogue.directory if self.catalogue else self.roots.build
+
+    @property
+    def milliseconds(self) -> dict[str, int]:
+        """How long each test last took."""
+        stored = self.base.milliseconds if self.base else {}
+        times = {name: int(text) for name, text in stored.items() if text.isdigit()}
+        return {**times, **(self.ledger.milliseconds if self.ledger else {})}
+
+    @property
     def variables(self) -> dict[str, str]:
         """Those that the tests get."""
         return {**self.files.disk.environment(), **self.preset.test_environment}
@@ -5920,6 +6010,8 @@ def read_project(
             bases[path] = snapshot
             files.recorded = snapshot.files
 
+    if options.trusts_note:
+        found.attempt(SUITE, Reason.BUILD_STALE, check_build_note, files)
     model = found.attempt(SUITE, Reason.MODEL_UNUSABLE, Model, files, options)
     for path, snapshot in list(bases.items()):
         if model and snapshot.project != model.title:
@@ -5953,6 +6045,24 @@ def read_project(
     own = [*options.own_files, *paths, options.history, options.ctest_info, options.dep_list]
     own_files = frozenset(files.roots.node(disk.real(path)) for path in own if path)
     return Project(options, files, rules, model, plan, catalogue, base, ledger, own_files, preset)
+
+
+BUILD_NOTE = f"{BUILD}/CMakeFiles/diff2test-built.json"  # from `job --build-only`
+
+
+def noted_digest(files: Files, node: str) -> str:
+    return files.source_digest(node) or files.content_digest(node)
+
+
+def check_build_note(files: Files) -> None:
+    """An archive loses the times that show a build fresh. The same content shows it too."""
+    remedy = "Check out the same commit, and unpack all of the build at the same path."
+    note = files.disk.parse(files.roots.path(BUILD_NOTE), parse_json, MAX_TEXT_BYTES)
+    digests = member(note, "files", dict)
+    if other := [node for node in digests if noted_digest(files, node) != digests[node]]:
+        problem = f"{some(other)} is not as it was when the build ended"
+        raise Unusable(Reason.BUILD_STALE, problem, remedy)
+    files.is_vouched_for = True
 
 
 def read_catalogue(
@@ -6699,7 +6809,7 @@ def room_for(mode: str) -> str:
 
 def has_run_tests(project: Project) -> bool:
     """CTest notes the cost of each test that it runs. With none, it writes only `---`."""
-    info = project.files.disk.status(f"{project.roots.build}/{COST_FILE}")
+    info = project.files.disk.status(f"{project.test_directory}/{COST_FILE}")
     return bool(info and info.st_size > len("---\r\n"))
 
 
@@ -6757,7 +6867,7 @@ class Answers:
         for node, text in build.definitions.items():
             target = build.owners.get(node) or build.model.targets[TARGET + name_of(node)]
             is_old = all(self.files.times[file] < build.model.time for file in target.artifacts)
-            if before.get(node, text) != text and is_old:
+            if before.get(node, text) != text and is_old and not self.files.is_vouched_for:
                 waiting.add(target.node)
         waiting = closure(waiting, build.model.dependents)
         return {node for node, owner in build.owners.items() if owner.node in waiting}
@@ -6820,7 +6930,7 @@ class Answers:
     def is_report(self, node: str) -> bool:
         """A report that lay in a subdirectory before the build ended is the project's sample."""
         files = self.files
-        if node in self.project.own_files or node == f"{BUILD}/Testing":
+        if node in self.project.own_files or (in_build(node) and node.endswith("/Testing")):
             return True
         if not (
             node.endswith((".xml", ".json", ".jsonl", ".snapshot", ".md")) and files.is_file(node)
@@ -6929,7 +7039,7 @@ class Answers:
         if not self.project.catalogue:
             return UNKNOWN
         scripts = self.project.catalogue.scripts
-        nodes = map(files.roots.node, [*scripts.settings, *Catalogue.CUSTOM_FILES])
+        nodes = map(files.roots.node, [*scripts.settings, *self.project.catalogue.custom_files])
         texts = [files.content_digest(node, portable=True) for node in nodes]
         texts += re.findall(r"\nTimeOut:.*", files.try_text(f"{BUILD}/DartConfiguration.tcl"))
         texts += map(files.roots.portable, scripts.variables)
@@ -9026,7 +9136,9 @@ def share_of(analysis: Analysis, nodes: Collection[str]) -> Collection[str]:
     if not (project.options.shard and project.ledger and project.catalogue):
         return nodes
     static_tests = project.catalogue.scripts.static_tests
-    mine = shard_members(analysis.suite.tests, static_tests, project.ledger, *project.options.shard)
+    # In a job each shard fetches its own state. With ledgers that differ, a test would be lost.
+    ledger = Ledger() if project.options.is_job else project.ledger
+    mine = shard_members(analysis.suite.tests, static_tests, ledger, *project.options.shard)
     here = (node for node in nodes if node in mine or UNLISTABLE.search(name_of(node)))
     return closure(here, analysis.suite.ties.needs)
 
@@ -9298,7 +9410,7 @@ class Explanation:
         outcome = self.outcomes[TEST + name]
         difference = outcome.difference
         if not difference or outcome.objection:
-            return [self.other_cause(outcome), ("registered test", name)]
+            return [self.other_cause(outcome, TEST + name), ("registered test", name)]
         subject = subject_of(difference.question)
         onward = (
             [] if TEST + name in self.recorded else route_to(TEST + name, self.walk_from(subject))
@@ -9309,6 +9421,8 @@ class Explanation:
         elif difference.before != UNCHANGED:
             is_program = subject in self.owners and self.owners[subject].kind == "EXECUTABLE"
             text = self.difference_text(difference, name, "ran" if is_program else "read")
+            if subject.startswith(TEST) and subject != TEST + name:
+                text += self.between(TEST + name, subject)
             chain.append(("observed", text))
         elif subject not in self.change.files:
             chain = [("always runs", self.doubts[subject].message)]
@@ -9320,14 +9434,24 @@ class Explanation:
         levels = {stored.test: stored.level for stored in reversed(self.analysis.table.passes)}
         return {test for test, level in levels.items() if level == BY_RECORDING}
 
-    def other_cause(self, outcome: Outcome) -> tuple[str, str]:
+    @cached_property
+    def shared_paths(self) -> dict[str, list[str]]:
+        return inverse(self.project.base.sharers if self.project.base else {})
+
+    def between(self, test: str, other: str) -> str:
+        """Words for the file at which two tests meet, if they do."""
+        paths = set(self.shared_paths.get(test, ())).intersection(self.shared_paths.get(other, ()))
+        return f", by way of {max(paths).removeprefix(LEFT)}" if paths else ""
+
+    def other_cause(self, outcome: Outcome, test: str) -> tuple[str, str]:
         if outcome.objection:
             return "always runs", outcome.objection.message
         if outcome.follows:
-            return "runs after", name_of(outcome.follows)
+            return "runs after", name_of(outcome.follows) + self.between(test, outcome.follows)
+        if outcome.held is not None and outcome.needed_by.startswith(TEST):
+            return "needed by", name_of(outcome.needed_by) + self.between(test, outcome.needed_by)
         if outcome.held is not None:
-            is_test = outcome.needed_by.startswith(TEST)
-            return "needed by", name_of(outcome.needed_by) if is_test else "a test with its file"
+            return "needed by", "a test that names the same file"
         return "observed", "it is new, or has no stored pass"
 
     @staticmethod
@@ -9397,9 +9521,7 @@ class Explanation:
         observed = dict(chain).get("observed", "")
         if role == "changed path" and not (observed and TEST + name in self.recorded):
             return f"{text} changed"
-        return observed or (
-            "another selected test needs it" if role == "needed by" else f"{role} {text}"
-        )
+        return observed or f"{role} {text}"
 
     @cached_property
     def programs(self) -> defaultdict[str, str]:
@@ -9438,6 +9560,12 @@ class Explanation:
     def elsewhere(self) -> list[str]:
         """The tests that must run, but in another shard."""
         return [name for name in self.verdict.skipped if TEST + name in self.verdict._running]
+
+    @cached_property
+    def other_shards(self) -> list[str]:
+        """The tests that are no business of this machine's, whether or not they must run."""
+        nodes = self.analysis.suite.nodes
+        return [name_of(node) for node in sorted(nodes.keys() - share_of(self.analysis, nodes))]
 
     @cached_property
     def held(self) -> dict[str, int]:
@@ -9539,8 +9667,8 @@ class Explanation:
 
     @cached_property
     def seconds_saved(self) -> float | None:
-        known = self.project.ledger.milliseconds if self.project.ledger else {}
-        skipped = set(self.verdict.skipped).difference(self.elsewhere)
+        known = self.project.milliseconds
+        skipped = set(self.verdict.skipped).difference(self.other_shards)
         return sum(known.get(name, 0) for name in skipped) / 1000 if known else None
 
 
@@ -10155,7 +10283,7 @@ cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL diff2test_add_hook .)
 CASES_HOOK = """\
 # Written by `diff2test prepare`. It does nothing outside the job.
 if(DEFINED ENV{DIFF2TEST_CASES} AND NOT COMMAND _add_test)
-  include("$ENV{DIFF2TEST_CASES}/cases.cmake")
+  include("$ENV{DIFF2TEST_CASES}/cases.cmake" OPTIONAL)
 endif()
 """
 RECORDER = r"""
@@ -10803,17 +10931,18 @@ def ctest_command(project: Project, ctest: str) -> tuple[list[str], str]:
     preset = project.preset
     configuration = project.catalogue.configuration if project.catalogue else ""
     chosen = ["-C", configuration] if configuration else []
-    if preset.test_name and preset.own_build and disk.real(preset.own_build) == project.roots.build:
+    is_own = preset.own_build and disk.real(preset.own_build) == disk.real(project.test_directory)
+    if preset.test_name and is_own:
         return [ctest, "--preset", preset.test_name, *chosen], ""
     if PASSTHROUGH in preset.execution:
         problem = f"the preset {preset.test_name} passes arguments to the tests"
         raise InputError(f"{problem}, which only its own build gets; record without --build")
-    words = [ctest, "--test-dir", project.roots.build, *chosen]
+    words = [ctest, "--test-dir", project.test_directory, *chosen]
     for option, value in preset.ctest_options.items():
         words += option, value
     if not preset.test_environment:
         return words, ""
-    given = shell_quote(f"--preset={preset.test_name}")
+    given = shell_quote(f"--preset={project.options.preset}")
     return words, f'    eval "$(step test-environment {given})"\n'
 
 
@@ -10865,6 +10994,7 @@ class Recording(NamedTuple):
     passed: set[str]  # or skipped themselves, under the recorder and in any run without it
     started: int = NEVER  # when the note was written
     results: Mapping[str, str] = {}  # by each test that ran, its state under the recorder
+    seconds: Mapping[str, float] = {}
     tracer: Tracer | None = None
     problem: str = ""  # why there is no tracer; "" where tracing was not possible
 
@@ -10888,6 +11018,7 @@ def read_recording(disk: Disk, roots: Roots, directory: str) -> Recording:
         results = read_results(disk, f"{directory}/junit.xml", may_be_empty=True)
         passed = results.having(PASSED, SKIPPED)
         recording = recording._replace(passed=passed, results=results.states)
+        recording = recording._replace(seconds=results.seconds)
     if "plain.xml" in has:
         plain = read_results(disk, f"{directory}/plain.xml", may_be_empty=True)
         recording.passed.difference_update(dict(plain.states.items() - recording.results.items()))
@@ -11297,7 +11428,11 @@ def join_results(first: str, second: str, names: Container[str]) -> str:
     newer = [c for c in JUNIT_CASE.finditer(second) if is_taken(c[0], c[1] not in older)]
     replaced = {case[1] for case in newer}
     cases = [case[0] for case in JUNIT_CASE.finditer(first) if case[1] not in replaced]
-    cases += [case[0] for case in newer]
+    return junit_with(second, cases + [case[0] for case in newer])
+
+
+def junit_with(original: str, cases: list[str]) -> str:
+    """A JUnit file of CTest's, with other cases."""
     statuses = Counter(re.findall(r'<testcase [^>]* status="(\w+)"', "".join(cases)))
     counts = {
         "tests": len(cases),
@@ -11305,7 +11440,7 @@ def join_results(first: str, second: str, names: Container[str]) -> str:
         "disabled": statuses["disabled"],
         "skipped": statuses["notrun"],
     }
-    head = second[: second.index(">", second.index("<testsuite"))].removesuffix("/")
+    head = original[: original.index(">", original.index("<testsuite"))].removesuffix("/")
     for key, count in counts.items():
         head = re.sub(rf'(?<=\s){key}="\d+"', f'{key}="{count}"', head)
     return f"{head}>\n{''.join(cases)}</testsuite>\n"
@@ -11822,6 +11957,7 @@ class SnapshotMaker:
             states = results.states
         elif recording:
             states = {n: PASSED if n in recording.passed else FAILED for n in recording.results}
+        self.seconds = results.seconds if results else recording.seconds if recording else {}
         self.ran = self.tests & {TEST + name for name in states}
         self.passed = {test for test in self.ran if states[name_of(test)] in (PASSED, SKIPPED)}
         self.failing = {test for test in self.ran if states[name_of(test)] == FAILED}
@@ -11836,7 +11972,8 @@ class SnapshotMaker:
             return set()
         start = max(export.st_mtime_ns, self.evidence.build.plan.last_build())
         # A copy may keep its original's time. A change of status while CTest ran shows one.
-        run = max(start, export.st_ctime_ns), files.disk.mtime(f"{files.roots.build}/{COST_FILE}")
+        ended = files.disk.mtime(f"{self.project.test_directory}/{COST_FILE}")
+        run = max(start, export.st_ctime_ns), ended
         nodes = self.answers.tree
         return {n for n in nodes if NEVER > files.times[n] > start or files.was_written(n, *run)}
 
@@ -11860,6 +11997,9 @@ class SnapshotMaker:
         new = self.new
         self.describe_tree()
         new.failed = dict.fromkeys(self.ran - self.passed, DID_NOT_PASS)
+        times = {name: str(round(1000 * seconds)) for name, seconds in self.seconds.items()}
+        times = {**self.old.milliseconds, **times}
+        new.milliseconds = {name: times[name] for name in times if TEST + name in self.tests}
         held = self.held_passes()
         shared = self.add_recorded_passes()
         self.add_guessed_passes(held)
@@ -12228,10 +12368,22 @@ PROSE = (
 )
 
 
+def as_in_the_job(disk: Disk, options: Options) -> Options:
+    """With no --base, take the snapshot and the cases that the job has left, if it has."""
+    build = read_preset(disk, options).build or disk.variable("DIFF2TEST_BUILD")
+    build = build or f"{options.root}/build"
+    state = disk.variable("DIFF2TEST_STATE") or f"{build}/diff2test-state"
+    if options.base or not disk.status(f"{state}/snapshot.json"):
+        return options.but(build=build)
+    return options.but(
+        build=build, base=f"{state}/snapshot.json", cases=f"{build}/{CASES_DIRECTORY}"
+    )
+
+
 def diagnose(disk: Disk, options: Options) -> Document:
     """The same run with no change, and then the question of each file: what if it changed?"""
     found = Findings()
-    project = read_project(disk, options, found)
+    project = read_project(disk, as_in_the_job(disk, options), found)
     if base := project.base:  # These are the job's, and `doctor` runs elsewhere.
         settings = [q for q in base.facts if q.startswith((OPTIONS, FILTERS, ENVIRONMENT))]
         for question in settings:
@@ -12243,6 +12395,9 @@ def diagnose(disk: Disk, options: Options) -> Document:
     problems = [doubt for doubt in verdict.reasons if doubt.is_damage and doubt.code not in changes]
     details = Explanation(verdict)
     forcing = forcing_files(evidence) if evidence else []
+    typical = [] if problems else typical_selections(details)
+    known = project.milliseconds
+    times = [sum(known.get(name_of(test), 0) for test in tests) for tests in typical]
     return {
         "schema_version": 1,
         "command": "doctor",
@@ -12250,7 +12405,11 @@ def diagnose(disk: Disk, options: Options) -> Document:
         "can_narrow": not problems,
         "tests": len(analysis.suite.nodes),
         "level": level_of(project.base),
-        "typical_selection": None if problems else typical_selection(details),
+        "base": project.options.base or None,
+        "typical_selection": median(map(len, typical)) if typical else None,
+        "seconds": sum(known.values()) / 1000 if known else None,
+        "typical_seconds": median(times) / 1000 if known and times else None,
+        "mean_seconds": round(sum(times) / len(times) / 1000, 3) if known and times else None,
         "limits": limits(evidence) if evidence else [],
         "next_steps": [] if problems else next_steps(project),
         "reasons": [reason_json(doubt, project) for doubt in problems],
@@ -12280,12 +12439,12 @@ def median(numbers: Iterable[int]) -> int:
     return ordered[len(ordered) // 2]
 
 
-def typical_selection(details: Explanation) -> int | None:
-    """How many tests an edit to one function would run: the median over a sample of the sources
-    that some test needs, and among those of the libraries' if there are any."""
+def typical_selections(details: Explanation) -> list[set[str]]:
+    """The tests that an edit to one function would run, for a sample of the sources that some test
+    needs, and among those of the libraries' if there are any."""
     evidence = details.evidence
     if not evidence:
-        return None
+        return []
     needed = closure(
         [*evidence.suite.nodes, *evidence.lists.base.facts], evidence.lists.all_edges()
     )
@@ -12294,17 +12453,18 @@ def typical_selection(details: Explanation) -> int | None:
     shared = [u for u in units if u.target.kind != "EXECUTABLE" or len(by_source[u.source]) > 1]
     sources = list(dict.fromkeys(unit.source for unit in shared or units))
     sample = sources[:: len(sources) // SAMPLE + 1]
-    return median(tests_for(details, evidence, by_source[s]) for s in sample) if sample else None
+    return [tests_for(details, evidence, by_source[source]) for source in sample]
 
 
-def tests_for(details: Explanation, evidence: Evidence, objects: list[str]) -> int:
-    """How many tests would run if a function changed in these objects of one source."""
+def tests_for(details: Explanation, evidence: Evidence, objects: list[str]) -> set[str]:
+    """The tests that would run if a middling function changed in these objects of one source."""
     base = evidence.lists.base
     reached = closure(objects, details.feeds)
     recorded = base.at_level(BY_RECORDING)
     whole = 0
     for node in reached & evidence.build.owners.keys():
-        judged = sum(link.passes for link in base.links if link.artifact == node)
+        links = (link for link in base.links if link.artifact == node)
+        judged = reduce(int.__or__, (link.passes for link in links), 0)
         whole |= base.facts.passes(node) & recorded & ~judged
     tests = (reached & evidence.suite.nodes.keys()) - base.tests_of(recorded)
     tests.update(base.tests_of(whole), (TEST + name for name in details.verdict.selected))
@@ -12312,8 +12472,28 @@ def tests_for(details: Explanation, evidence: Evidence, objects: list[str]) -> i
         base.rows.get(evidence.build.files.object_digests[node] + node, "") for node in objects
     )
     rows = (row for row in parse_rows(" ".join(texts)).values() if row.kind in (GLOBAL, PRIVATE))
-    entering = [base.users.get(row.key, 0) for row in rows]
-    return median(len(tests | base.tests_of(passes)) for passes in entering or [0])
+    entering = sorted((base.tests_of(base.users.get(row.key, 0)) for row in rows), key=len)
+    tests.update(*entering[len(entering) // 2 :][:1])
+    ties = evidence.suite.ties
+    return closure(closure(tests, ties.followers), ties.needs) & evidence.suite.nodes.keys()
+
+
+def unsplit_tests(evidence: Evidence) -> list[str]:
+    """The tests that have a program of many cases to themselves."""
+    tests = defaultdict(list)
+    for test, program, *_ in evidence.suite.launches:
+        tests[program].append(test)
+    found = []
+    for program, group in tests.items():
+        if program and len(group) < 3 and evidence.build.files.exists(program.artifacts[0]):
+            try:
+                symbols = read_symbols(evidence.build.files, program.artifacts[0])
+            except InputError:
+                continue
+            names = (readable_name(s.name) for s in symbols if s.kind == FUNCTION)
+            if sum(1 for name in names if CASE_FUNCTION.fullmatch(name)) >= 5:
+                found += (test.name for test in group if not test.whole)
+    return sorted(found)
 
 
 def limits(evidence: Evidence) -> list[str]:
@@ -12336,6 +12516,10 @@ def limits(evidence: Evidence) -> list[str]:
         count, name = max(counts, default=(0, ""))
         if level != "functions" and count > max(1, len(launches) / 3):
             found.append(f"{count} of {total} {words}, {name}: any change to it runs them all")
+    if names := unsplit_tests(evidence):
+        rule = " ".join(map(literal_glob, names[:20]))
+        problem = f"all the cases of {some(names)} run together"
+        found.append(f"{problem}; if they are independent, add `split {rule}` to .diff2test")
     if (scripts := len(evidence.suite.scripts)) and not has_recording(evidence):
         found.append(f"{scripts} of {total} are scripts, which always run")
     if "-flto" in flags and not base.remarks:
@@ -12519,6 +12703,7 @@ def starter_rules(evidence: Evidence, forcing: list[Document]) -> str:
 
 REGEX_BUDGET = 60_000  # of the 65,535 bytes that CTest's compiled pattern may take
 REGEX_SPECIAL = re.compile(r"[][^$.()?+*\\|]")
+COSTS_MORE = "Over the ledger's runs, diff2test has cost more time than it has saved."
 MARKDOWN_MARKER = "<!-- diff2test -->"
 MARKDOWN_ROWS = 4  # of any one list or table, before it is folded or summed up
 
@@ -12634,7 +12819,7 @@ def render_exclude_regex(
     if sum(costs.values()) > budget:  # Then skip the tests that save the most for their length.
         # CTest does not bring back a fixture that -E matches, and a test left out may need it.
         needed = set().union(*suite.ties.needs.values())
-        known = project.ledger.milliseconds if project.ledger else {}
+        known = project.milliseconds
         names = []
         for name in sorted(costs, key=lambda name: (-(1 + known.get(name, 0)) / costs[name], name)):
             if TEST + name not in needed and costs[name] <= budget:
@@ -12645,6 +12830,31 @@ def render_exclude_regex(
         pieces = [f"({'|'.join(pieces)})"]
     pattern = "|".join([*others, *(f"^{piece}$" for piece in pieces)])
     return pattern and pattern + "\n", len(skipped) - len(names)
+
+
+def render_junit(ran: str, skipped: Mapping[str, str]) -> str:
+    """CTest's results and the skipped tests, each with its reason, so a dashboard counts them all."""
+
+    def escaped(text: str) -> str:
+        return re.sub('[&<>"]', lambda match: f"&#{ord(match[0])};", printable(text))
+
+    cases = [case[0] for case in JUNIT_CASE.finditer(ran)]
+    for name, reason in skipped.items():
+        start = f'<testcase name="{escaped(name)}" classname="{escaped(name)}" time="0"'
+        note = f'<skipped message="{escaped(LEFT_OUT + reason)}"/>'
+        cases.append(f'\t{start} status="notrun">\n\t\t{note}\n\t</testcase>\n')
+    return junit_with(ran, cases) if skipped else ran
+
+
+def last_line(ran: int, total: int, saved: float | None, cost: float, is_advice: bool) -> str:
+    """What a job came to. `saved` is the time of the skipped tests, if any was."""
+    line = f"ran {ran} of {plural(total, 'test')}"
+    verb = "skipping would have saved" if is_advice else "saved"
+    if not saved:
+        return f"{line}, and {verb} 0 s"
+    if saved < cost:
+        return f"{line}, and {verb} 0 s: diff2test took {cost:.1f} s, to skip {saved:.1f} s"
+    return f"{line}, and {verb} {saved - cost:.1f} s"
 
 
 def render_document(document: Document) -> str:
@@ -12676,6 +12886,7 @@ def render_json(details: Explanation, explain: bool) -> str:
     }
     if shard := project.options.shard:
         document["shard"] = {"index": shard[0], "count": shard[1], "elsewhere": details.elsewhere}
+        document["shard"]["others"] = details.other_shards
     if explain or project.base:
         document["skip_reasons"] = details.skip_reasons
         document["passes"] = details.held
@@ -12743,8 +12954,26 @@ def markdown_summary(details: Explanation, is_advisory: bool) -> str:
         sentences.append(f"The base is {markdown_code(label or details.project.options.base)}.")
     if details.seconds_saved:
         verb = "would be saved" if is_advisory else "saved"
-        sentences.append(f"About {details.seconds_saved:.1f} s {verb}, by the ledger's times.")
+        sentences.append(f"About {details.seconds_saved:.1f} s {verb}, by the tests' last times.")
+    runs = details.project.ledger.recent if details.project.ledger else ()
+    if len(runs) > 2 and sum(run.get("seconds_saved", 0) for run in runs) < 0:
+        sentences.append(f"**{COSTS_MORE}**")
     return " ".join(sentences)
+
+
+def markdown_slowest(details: Explanation, causes: Mapping[str, str]) -> list[str]:
+    """The few tests that make up most of the time that is left, and why each runs."""
+    known = details.project.milliseconds
+    times = sorted(((known[name], name) for name in causes if known.get(name)), reverse=True)
+    total = sum(milliseconds for milliseconds, _ in times)
+    items = []
+    rest = total
+    for milliseconds, name in times[:MARKDOWN_ROWS] if total >= 1000 else ():
+        if 5 * rest > total:
+            share = f"{milliseconds / 1000:.1f} s ({milliseconds / total:.0%})"
+            items.append(f"{markdown_code(name)}, {share}: {markdown_prose(causes[name], 160)}")
+        rest -= milliseconds
+    return markdown_briefly(f"Where the remaining {total / 1000:.1f} s go", items, 2_000)
 
 
 def markdown_groups(
@@ -12797,6 +13026,7 @@ def render_markdown(details: Explanation, is_advisory: bool, exclusions: Sequenc
         left_out = dict.fromkeys(excluded, "selected, but the preset or an option excludes it")
         lines += markdown_groups("Left out", left_out, details.programs)
         lines += [*markdown_groups("Skip", details.skip_reasons, details.programs), ""]
+        lines += markdown_slowest(details, causes)
         lines += markdown_briefly("Why more tests run", reasons, 8_000)
     else:
         lines += ["**Why no test can be ruled out**", ""]
@@ -12829,7 +13059,12 @@ def render_doctor(report: Document) -> str:
     if (typical := report["typical_selection"]) is not None:
         share = f"{typical} of {total} ({typical / report['tests']:.0%})"
         lines.append(f"  That is level {LEVELS.index(level) + 1} of 4: {', '.join(LEVELS)}.")
+        if report["typical_seconds"] is not None:
+            seconds = f"{report['typical_seconds']:.1f} s of {report['seconds']:.1f} s"
+            share = f"{seconds} (mean {report['mean_seconds']:.1f} s), in {share}"
         lines.append(f"  A typical change to one function of one source runs {share}.")
+    if report["base"]:
+        lines.append(f"  The snapshot is {report['base']}.")
     lines += section("What limits that", report["limits"])
     if report["next_steps"]:
         lines += section(f"To select by {LEVELS[LEVELS.index(level) + 1]}", report["next_steps"])
@@ -12891,6 +13126,7 @@ def render_history(report: Document) -> str:
     reasons = [f"{row['code']}: {plural(row['runs'], 'run')}" for row in report["fallback_reasons"]]
     streaks = [f"{row['test']}: {row['failures']} in a row" for row in report["streaks"]]
     lines = [f"{counts}, {plural(len(report['escapes']), 'escape')}", time_saved(report)]
+    lines += [COSTS_MORE] if report.get("seconds_saved", 0) < 0 else []
     lines += section("Escapes", sorted(set(report["escapes"])))
     lines += section("Selected, and not run", sorted(set(report["not_run"])))
     lines += section("Fallback reasons", reasons) + section("Failure streaks", streaks)
@@ -13100,6 +13336,27 @@ def cmake_join(items: Iterable[str]) -> str:
     return ";".join(item.replace(";", "\\;") for item in items)
 
 
+def likeliest_first(details: Explanation) -> str:
+    """Lines for CASES_SCRIPT that move up the tests which last failed, and then those that entered
+    a changed function. A test that meets any other at a file or a fixture keeps its place."""
+    suite = details.analysis.suite
+    base = details.project.base or Snapshot()
+    streaks = details.project.ledger.streaks if details.project.ledger else {}
+    tied = {*suite.ties.needs, *suite.ties.followers}.union(*suite.ties.needs.values())
+    tied.update(*(tests for tests in base.sharers.values() if len(tests) > 1))
+    lines = []
+    for test in suite.tests:
+        outcome = details.outcomes[test.node]
+        has_failed = base.failed.get(test.node) == DID_NOT_PASS or test.name in streaks
+        has_entered = outcome.difference and outcome.difference.detail.startswith("entered")
+        if (has_failed or has_entered) and not (test.node in tied or test.rank()):
+            cost = "2000000" if has_failed else "1000000"
+            code = cmake_call("_set_tests_properties", test.name, "PROPERTIES", "COST", cost)
+            key = encode(test.whole or test.name).hex()
+            lines.append(f"string(APPEND diff2test_code_{key}{cmake_quote(code)})\n")
+    return "".join(lines)
+
+
 class Splitter:
     """The tests that the `split` rules name. `whole` says why any of them cannot be split."""
 
@@ -13207,25 +13464,33 @@ class Splitter:
 
 CTEST_FAILURE = 8
 RUN_AGAIN = 75  # the status with which a step asks for that
+NOT_SET = ("", "0", "false", "no", "off")  # as the value of a variable
 JOB_STAGES = ("main", "advise", "skip", "local")
 JOB_HELP = """\
 Print the shell script for one job. Run it in the top CMake source directory:
 
-  sh -c "$(diff2test job STAGE [--preset NAME] [--config NAME] [CMAKE_OPTION...]
-                               [-- CTEST_OPTION...] || echo exit 1)"
+  sh -c "$(diff2test job STAGE [--preset NAME] [--config NAME] [--build-only | --test-only]
+                               [--shard I/N] [CMAKE_OPTION...] [-- CTEST_OPTION...] || echo exit 1)"
 
   main     run every test under the recorder, and store what each one used
   advise   on a change: run every test, and audit what would have been skipped
-  skip     on a change: skip the tests that it cannot affect
-  local    at a desk: run and record only the tests with no pass that holds
+  skip     on a change: skip the tests with a pass that holds
+  local    at a desk: the same, and record the others
+
+  --preset NAME   a workflow preset; or the test, build and configure presets of that name
+  --build-only    configure and build, and note what was built
+  --test-only     test such a build, unpacked at the same path on any machine
+  --shard I/N     run only this machine's share of the tests; `join` unites the states
 
 Give every stage the same options. The script exits as the build or a plain ctest would.
+Export these before you ask for the script:
 
   DIFF2TEST_BUILD   the build directory                  default: the preset's, or build
   DIFF2TEST_STATE   what main hands to the other stages  default: BUILD/diff2test-state
   DIFF2TEST_CHANGE  what a change hands to its next push default: BUILD/diff2test-change
   DIFF2TEST_REPORT  where the reports go                 default: BUILD/diff2test-report
   DIFF2TEST_LEVEL   functions, files or artifacts        default: functions
+  DIFF2TEST_ALL     1 or true runs every test
 """
 # The braces make a shell read all of it before it runs any, so a script that is cut off does not.
 JOB_SCRIPT = """\
@@ -13235,30 +13500,34 @@ JOB_SCRIPT = """\
 set +e
 {functions}
 step() {{ {tool} step "$@" {settings}; }}
-build() {{ {environment}exec {build}; }}
+{environments}
 results={results}
-rm -f "$results"
-unset DIFF2TEST_CASES
-
-set --
-if run step prepare; then set -- {cache}; fi
-run {configure} "$@" || exit
-run build || exit
+export DIFF2TEST_CASES={cases}
+rm -rf "$results" "$DIFF2TEST_CASES"
+{build}
+tests={test_directory}
+[ -f "$tests/CTestTestfile.cmake" ] || tests=$(step find-tests || printf %s "$tests")
 run {export} >{catalogue} || rm -f {catalogue}
-{split}
+{tests}}}
+"""
+# A preset's variables may be secrets, so the script asks for them when it needs them.
+ENVIRONMENT_LINE = 'for_{0}() {{ eval "$(step {0}-environment)"; exec "$@"; }}\n'
+BUILD_LINES = """
 set --
-{tests}
+if run step prepare; then set -- -C {cache}; fi
+run {configure} "$@" || exit
+run {build} || exit
+"""
+TEST_LINES = """{split}
+set --
+{run}
 finish() {{ run step finish --label="$(git rev-parse HEAD 2>/dev/null)" "$recorded"; }}
 {finish}
-{own_junit}exit "$status"
-}}
+exit "$status"
 """
 SPLIT_LINES = """
 # Ask the programs of the `split` rules for their cases.
-list_cases() {{ {environment}exec ctest --quiet --test-dir {directory}; }}
-if run step plan-cases && run list_cases && run step split; then
-    export DIFF2TEST_CASES={directory}
-fi
+run step plan-cases && run {ctest} --quiet --test-dir "$DIFF2TEST_CASES" && run step split
 """
 SELECTING_LINES = """\
 if run step select && [ -s {list} ]{has_tests}; then
@@ -13287,7 +13556,7 @@ elif [ "$outcome" != 0 ] && [ "$#" != 0 ]; then
     say 'the skipped tests could not be checked again, so every test runs'
     run {ctest} "$results"{passed_on} || status=$?
 fi"""
-HAS_TESTS_LINE = " &&\n    {0} | grep '^  Test' | grep -qv ' (Disabled)$'"
+HAS_TESTS_LINE = " &&\n    {0} -N | grep '^  Test' | grep -qv ' (Disabled)$'"
 BY_PATTERN_LINE = '    set -- -E "$(cat {0}.regex)" --no-tests=ignore\n'
 BY_FILE_LINES = """\
     if ctest --help | grep -q -e --exclude-from-file; then
@@ -13310,7 +13579,10 @@ class Job(NamedTuple):
     exclusion: str  # the user's own pattern for `ctest -E`
     picks_by_number: str  # the option with which the user does that; a skip would shift them
     ctest_options: str  # the user's others, as a JSON list
-    splits: str  # whether there is a `split` rule
+    test_directory: str  # the user's `--test-dir`
+    own_junit: str  # and where the user wants the results
+    half: str  # "--build-only" or "--test-only"
+    shard: str
 
     @property
     def skips(self) -> bool:
@@ -13341,7 +13613,17 @@ class Job(NamedTuple):
             preset=self.preset,
             configuration=self.configuration,
             ctest_options=[*exclusion, *parse_json_text(self.ctest_options or "[]")],
+            test_directory=self.test_directory,
+            is_job=True,
+            trusts_note=self.half == "--test-only",
         )
+
+
+def shard_option(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise UsageError(f"--shard takes I/N, with I from 1 to N, not {text!r}")
+    return int(match[1]), int(match[2])
 
 
 def has_split_rule(disk: Disk) -> bool:
@@ -13370,11 +13652,22 @@ class JobPlan:
             configuration=self.build_type,
         )
         self.preset = read_preset(disk, options)
-        if self.preset.test_name and options.build:
-            raise UsageError("a test preset tests its own build directory; unset DIFF2TEST_BUILD")
         build = disk.absolute(self.preset.build or "build")
+        halves = {"--build-only", "--test-only"}.intersection(self.cmake_options)
+        if len(halves) > 1:
+            raise UsageError("give one of --build-only and --test-only, or neither for both")
+        self.cmake_options = [word for word in self.cmake_options if word not in halves]
+        if shard := take_option(self.cmake_options, "--shard"):
+            shard_option(shard)
+        if test_directory := take_option(self.ctest_options, "--test-dir"):
+            test_directory = disk.absolute(test_directory)
+        # CTest reads a test preset only for that preset's own directory.
+        self.uses_preset = (
+            self.preset.test_name and (test_directory or build) == self.preset.own_build
+        )
+        if PASSTHROUGH in self.preset.execution and not self.uses_preset:
+            raise UsageError("a preset that passes arguments to the tests needs its own binaryDir")
         junit = take_option(self.ctest_options, "--output-junit") or self.preset.junit
-        self.own_junit = junit and join(build, junit)  # CTest reads it from the build directory.
         numbered = (w for w in self.ctest_options if w.startswith(("-I", "--tests-information")))
 
         def directory(role: str) -> str:
@@ -13393,51 +13686,74 @@ class JobPlan:
             exclusion=take_option(self.ctest_options, "-E", "--exclude-regex"),
             picks_by_number=next(numbered, ""),
             ctest_options=write_json(self.ctest_options + self.passed_on),
-            splits="yes" if has_split_rule(disk) else "",
+            test_directory=test_directory,
+            own_junit=junit and join(test_directory or build, junit),  # as CTest reads it
+            half="".join(halves),
+            shard=shard,
         )
 
     def chosen(self, option: str) -> list[str]:
         return [option, self.job.configuration] if self.job.configuration else []
 
+    def command(self, phase: str, *words: str) -> str:
+        """A line that runs a program in the preset's environment for the build or the tests."""
+        has_own = self.preset.test_environment if phase == "test" else self.preset.build_environment
+        return shell_line(*[f"for_{phase}"] * bool(has_own), *words)
+
     def script(self) -> str:
+        job = self.job
+        settings = (
+            f"--{key.replace('_', '-')}={text}" for key, text in job._asdict().items() if text
+        )
+        # This list is never filtered, since diff2test needs all of it.
+        export = self.command("test", "ctest", *self.chosen("-C"), "--show-only=json-v1")
+        return JOB_SCRIPT.format(
+            functions=SHELL_FUNCTIONS,
+            tool=shell_line(*self.disk.own_command()),
+            settings="".join(f"\\\n    {shell_quote(word)} " for word in settings).rstrip(),
+            environments="".join(
+                map(ENVIRONMENT_LINE.format, ("build", "test") if job.preset else ())
+            ),
+            results=shell_quote(job.results),
+            cases=shell_quote(f"{job.build}/{CASES_DIRECTORY}"),
+            build="\nrun step prepare" if job.half == "--test-only" else self.build_lines(),
+            test_directory=shell_quote(job.test_directory or job.build),
+            export=f'{export} --test-dir "$tests"',
+            catalogue=shell_quote(f"{job.build}/ctest-info.json"),
+            tests="run step seal\nexit 0\n" if job.half == "--build-only" else self.test_lines(),
+        )
+
+    def build_lines(self) -> str:
         job = self.job
         configure = ["cmake", "-S", ".", "-B", job.build]
         if job.preset:
             configure += "--preset", self.preset.configure_name
         if self.build_type:
             configure.append(f"-DCMAKE_BUILD_TYPE={self.build_type}")
-        has_cache = job.level == "functions" or job.splits
-        cache = ["-C", f"{job.build}/diff2test/init.cmake"] if has_cache else []
-        # This list is never filtered, since diff2test needs all of it.
-        export = ["ctest", "--test-dir", job.build, *self.chosen("-C"), "--show-only=json-v1"]
-        settings = (
-            f"--{key.replace('_', '-')}={text}" for key, text in job._asdict().items() if text
-        )
-        copy = shell_line("cmake", "-E", "copy", job.results, self.own_junit)
-        # A preset's variables may be secrets, so the script asks for them when it needs them.
-        environment = 'eval "$(step build-environment)"; ' if self.preset.build_environment else ""
-        split = SPLIT_LINES.format(
-            environment='eval "$(step test-environment)"; ' if self.preset.test_environment else "",
-            directory=shell_quote(f"{job.build}/{CASES_DIRECTORY}"),
-        )
-        tests = SELECTING_LINES if job.skips else "run step select"
-        tests += RECORDED_LINES if job.writes_state and job.level != "artifacts" else PLAIN_LINES
-        finish = SECOND_LOOK_LINES if job.skips else "finish"
-        return JOB_SCRIPT.format(
-            functions=SHELL_FUNCTIONS,
-            tool=shell_line(*self.disk.own_command()),
-            settings="".join(f"\\\n    {shell_quote(word)} " for word in settings).rstrip(),
-            environment=environment,
-            build=shell_line("cmake", "--build", job.build, *self.chosen("--config")),
-            results=shell_quote(job.results),
-            cache=shell_line(*cache),
+        build = self.command("build", "cmake", "--build", job.build, *self.chosen("--config"))
+        if "--parallel" not in self.preset.build_options:
+            has_level = "CMAKE_BUILD_PARALLEL_LEVEL" in {
+                *self.disk.environment(),
+                *self.preset.build_environment,
+            }
+            build += "" if has_level else f" --parallel {self.disk.usable_cores()}"
+        return BUILD_LINES.format(
+            cache=shell_quote(f"{job.build}/diff2test/init.cmake"),
             configure=shell_line(*configure, *self.cmake_options),
-            export=shell_line(*export),
-            catalogue=shell_quote(f"{job.build}/ctest-info.json"),
-            split=split if job.splits else "",
-            tests=self.fill(tests, f"{job.report}/skipped"),
-            finish=self.fill(finish, f"{job.report}/{SECOND_LOOK}"),
-            own_junit=f"run {copy}\n" if self.own_junit else "",
+            build=f"{build} {shell_line(*self.preset.build_options)}".rstrip(),
+        )
+
+    def test_lines(self) -> str:
+        job = self.job
+        lines = SELECTING_LINES if job.skips or job.shard else "run step select"
+        lines += RECORDED_LINES if job.writes_state and job.level != "artifacts" else PLAIN_LINES
+        split = SPLIT_LINES.format(ctest=self.command("test", "ctest"))
+        return TEST_LINES.format(
+            split=split if has_split_rule(self.disk) else "",
+            run=self.fill(lines, f"{job.report}/{'skipped' if job.skips else OTHER_SHARDS}"),
+            finish=self.fill(
+                SECOND_LOOK_LINES if job.skips else "finish", f"{job.report}/{SECOND_LOOK}"
+            ),
         )
 
     def fill(self, lines: str, skip_list: str) -> str:
@@ -13447,17 +13763,19 @@ class JobPlan:
         if job.exclusion:  # It would replace the preset's.
             patterns = filter(None, [self.preset.ctest_options.get("-E"), job.exclusion])
             options += "-E", "|".join(patterns)
-        place = ["--preset", job.preset] if self.preset.test_name else ["--test-dir", job.build]
-        ctest = shell_line("ctest", *place, *self.chosen("-C"), *options, "--output-junit")
+        start = shell_line("ctest", "--preset", self.preset.test_name)
+        if not self.uses_preset:
+            start = self.command("test", "ctest", *chain(*self.preset.ctest_options.items()))
+            start += ' --test-dir "$tests"'
+        ctest = f"{start} {shell_line(*self.chosen('-C'), *options)}"
         has_own_list = any(word.startswith("--exclude-from-file") for word in options)
         leave_out = BY_PATTERN_LINE if has_own_list else BY_PATTERN_LINE + BY_FILE_LINES
         # To find no test may be an error, which our own `--no-tests` would hide.
-        listing = shell_line("ctest", *place, *self.chosen("-C"), *options, "-N")
         is_strict = self.preset.needs_a_test or any(w.startswith("--no-tests") for w in options)
         is_strict = is_strict or bool(self.disk.variable("CTEST_NO_TESTS_ACTION"))
         return lines.format(
-            has_tests=HAS_TESTS_LINE.format(listing) if is_strict else "",
-            ctest=ctest,
+            has_tests=HAS_TESTS_LINE.format(ctest) if is_strict else "",
+            ctest=f"{ctest} --output-junit",
             passed_on="".join(f" {shell_quote(word)}" for word in self.passed_on),
             recording=shell_quote(job.recording),
             recorded=shell_line("sh", f"{job.recording}/run.sh", *options),
@@ -13803,6 +14121,27 @@ def command_history(console: Console, arguments: argparse.Namespace) -> int:
     return 0
 
 
+def command_join(console: Console, arguments: argparse.Namespace) -> int:
+    """Each shard began with the same ledger, and added its own run."""
+    states = [f"{directory}/" for directory in arguments.states]
+    snapshots = [console.parse(f"{state}snapshot.json", parse_snapshot) for state in states]
+    if len({snapshot.project for snapshot in snapshots}) > 1:
+        raise InputError(f"{some(arguments.states)} are of other projects; join one leg's shards")
+    ledgers = filter(console.status, (f"{state}ledger.jsonl" for state in states))
+    lines = (line for path in ledgers for line in decode_saved(console.read(path)).splitlines())
+    ledger = "".join(f"{line}\n" for line in dict.fromkeys(lines))
+    results = filter(console.status, (f"{state}junit.xml" for state in states))
+    texts = [decode(console.read(path)) for path in results]
+    check_job_directory(console, arguments.into)
+    console.write(f"{arguments.into}/{RECORDING_NOTE}", b"")
+    console.write(f"{arguments.into}/snapshot.json", encode_snapshot(join_snapshots(snapshots)))
+    console.write(f"{arguments.into}/ledger.jsonl", encode(ledger))
+    if texts:
+        cases = [case[0] for case in JUNIT_CASE.finditer("".join(texts))]
+        console.write(f"{arguments.into}/junit.xml", encode(junit_with(texts[0], cases)))
+    return 0
+
+
 def command_job(console: Console, arguments: argparse.Namespace) -> int:
     plan = JobPlan(console, arguments.stage, arguments.words)
     for directory in plan.job.directories:
@@ -13845,7 +14184,9 @@ class Steps:
 
     def prepare(self) -> None:
         job = self.job
-        prepare_build(self.console, job.build, job.level == "functions", bool(job.splits))
+        if job.half != "--test-only":
+            self.console.remove(job.build + BUILD_NOTE.removeprefix(BUILD))
+            prepare_build(self.console, job.build, job.level == "functions", with_hook=True)
         for directory in (*self.job.directories, self.job.recording):
             self.attempt("nothing will be stored there", self.claim, directory)
         self.attempt("an older report is left", self.clear_report)
@@ -13853,6 +14194,29 @@ class Steps:
     def build_environment(self) -> None:
         preset = read_preset(self.console, self.job.options())
         self.console.deliver(shell_exports(preset.build_environment))
+
+    def find_tests(self) -> None:
+        """Print the one directory in which testing is enabled, if the top one is not."""
+        files = Files(self.console, find_roots(self.console, self.job.options()))
+        scripts = [node for node in files.files_below(BUILD) if basename(node) == TEST_FILE]
+        tops = {parent(node) for node in scripts}
+        tops = {top for top in tops if tops.isdisjoint(ancestors(top))}
+        if len(tops) != 1:
+            raise InputError(
+                f"no one directory of {self.job.build} has all the tests; give ctest --test-dir"
+            )
+        self.console.deliver(files.roots.path(tops.pop()))
+
+    def seal(self) -> None:
+        """Note the content of all that was built, and of all that it was built from."""
+        evidence = self.evidence
+        build = evidence.build
+        nodes = build.known_files.union(build.outputs, build.units)
+        nodes = {node for node in nodes if not is_absolute(node) and build.files.is_file(node)}
+        digests = {node: noted_digest(build.files, node) for node in sorted(nodes)}
+        self.console.write(
+            build.files.roots.path(BUILD_NOTE), encode(write_json({"files": digests}))
+        )
 
     def plan_cases(self) -> None:
         Splitter(sound_evidence(self.console, self.job.options())).write_listing()
@@ -13872,10 +14236,12 @@ class Steps:
         if is_first:
             warn(f"there is no snapshot at {base} yet, so every test is selected")
         ledger = f"{job.state}/ledger.jsonl"
+        is_all_requested = self.console.variable("DIFF2TEST_ALL").lower() not in NOT_SET
         options = job.options().but(
             base=base,
             no_diff=True,
-            all=bool(job.picks_by_number),
+            all=bool(job.picks_by_number) or is_all_requested,
+            shard=shard_option(job.shard) if job.shard else None,
             history=ledger if self.console.status(ledger) else "",
         )
         forms = {
@@ -13890,7 +14256,17 @@ class Steps:
             also_exclude=[job.exclusion],
             is_quiet=is_first,
         )
-        write_answers(self.console, options, list, forms, style)
+        details = Explanation(write_answers(self.console, options, list, forms, style))
+        if job.shard and not job.skips:
+            self.write_skip_list(
+                details.project, details.analysis.suite, OTHER_SHARDS, details.other_shards
+            )
+        if not job.writes_state and (
+            lines := likeliest_first(details)
+        ):  # A recording keeps the order.
+            path = f"{job.build}/{CASES_DIRECTORY}/cases.cmake"
+            start = self.console.read(path) if self.console.status(path) else encode(CASES_SCRIPT)
+            self.attempt("the order stays", self.console.write, path, start + encode(lines))
 
     def record(self) -> None:
         directory = self.console.real(self.job.recording)
@@ -13901,15 +14277,17 @@ class Steps:
     def finish(self) -> int:
         """Only the second look can decide the job: an escape has failed it already."""
         job = self.job
+        began = time.monotonic()
         status = self.look_again() if job.skips else 0
         if status == RUN_AGAIN:
             return status
         results = read_results(self.console, job.results, may_be_empty=True)
-        self.attempt("the report has no results", self.store_results, job.report)
+        self.attempt("the report has no results", self.report_results, results)
         if not job.skips:
             self.attempt("there is no audit", self.audit, results)
         if not status:  # A pass for the test that disturbed another would hide that from now on.
             self.attempt("no new snapshot was stored", self.store_snapshot, results)
+        self.sum_up(results, began)
         return status
 
     @cached_property
@@ -13925,7 +14303,7 @@ class Steps:
         """Ask for a run of the skipped tests that others have disturbed, or take its results."""
         console = self.console
         path = f"{self.job.report}/selection.json"
-        selection = console.parse(path, parse_json) if console.status(path) else {}
+        selection = self.selection
         held = {TEST + name: position for name, position in selection.get("passes", {}).items()}
         if not held:
             return 0
@@ -13950,7 +14328,7 @@ class Steps:
             return CTEST_FAILURE if failed else 0
         console.deliver(render_document(selection), path)
         others = sorted(map(name_of, self.evidence.suite.nodes.keys() - again))
-        self.write_skip_list(SECOND_LOOK, others)
+        self.write_skip_list(self.evidence.project, self.evidence.suite, SECOND_LOOK, others)
         return RUN_AGAIN
 
     def take_late_results(self, names: set[str]) -> Results:
@@ -13993,21 +14371,47 @@ class Steps:
             lines.append(f"{markdown_code(name)}: {markdown_prose(reason)}")
         selection["skipped"] = list(selection["skip_reasons"])
         warn(f"a test has altered what {some(map(name_of, reasons))} used, so that runs too")
-        self.write_skip_list("skipped", selection["skipped"])
+        evidence = self.evidence
+        self.write_skip_list(evidence.project, evidence.suite, "skipped", selection["skipped"])
         text = "\n".join(["", *markdown_briefly("Run after a second look", lines, 4_000)])
         self.console.append(f"{self.job.report}/summary.md", encode(text))
 
-    def write_skip_list(self, name: str, tests: list[str]) -> None:
-        evidence = self.evidence
-        pattern, _ = render_exclude_regex(
-            tests, evidence.project, evidence.suite, [self.job.exclusion]
-        )
-        self.console.deliver(render_names(tests), f"{self.job.report}/{name}")
+    def write_skip_list(self, project: Project, suite: Suite, name: str, tests: list[str]) -> None:
+        pattern, _ = render_exclude_regex(tests, project, suite, [self.job.exclusion])
         self.console.deliver(pattern, f"{self.job.report}/{name}.regex")
+        self.console.deliver(render_names(tests), f"{self.job.report}/{name}")
 
-    def store_results(self, directory: str) -> None:
-        self.claim(directory)
-        self.console.write(f"{directory}/junit.xml", self.console.read(self.job.results))
+    def report_results(self, results: Results) -> None:
+        """Write the JUnit files, with the tests of this machine's share that were skipped."""
+        skipped = self.own_skips(results)
+        text = render_junit(decode(self.console.read(self.job.results)), skipped)
+        if self.job.own_junit:
+            self.console.write(self.job.own_junit, encode(text))
+        self.claim(self.job.report)
+        self.console.write(f"{self.job.report}/junit.xml", encode(text))
+
+    @cached_property
+    def selection(self) -> Document:
+        path = f"{self.job.report}/selection.json"
+        return self.console.parse(path, parse_json) if self.console.status(path) else {}
+
+    def own_skips(self, results: Results) -> dict[str, str]:
+        """By each test that a pass has spared this machine, the reason."""
+        reasons = self.selection.get("skip_reasons", {}) if self.job.skips else {}
+        others = {*self.selection.get("shard", {}).get("others", ()), *results.states}
+        return {name: reason for name, reason in reasons.items() if name not in others}
+
+    def sum_up(self, results: Results, began: float) -> None:
+        """The tool's own cost is that of selecting, and of this step."""
+        console = self.console
+        job = self.job
+        exported = console.mtime(f"{job.build}/ctest-info.json")
+        selecting = max(console.mtime(f"{job.report}/skipped.regex") - exported, 0) / 1e9
+        cost = (selecting if self.selection else 0) + time.monotonic() - began
+        ran = len(results.states)
+        total = ran + len(self.own_skips(results))
+        saved = self.selection.get("estimated_seconds_saved")
+        warn(last_line(ran, total, saved, cost, is_advice=not job.skips))
 
     def audit(self, results: Results) -> None:
         console = self.console
@@ -14042,7 +14446,7 @@ class Steps:
         output = f"{place}/snapshot.json"
         write_snapshot(self.console, self.evidence, results, self.recording, self.label, output)
         if job.stage == "main":
-            self.store_results(job.state)
+            self.console.write(f"{job.state}/junit.xml", self.console.read(job.results))
         elif not job.writes_state:
             self.console.write(f"{place}/origin", origin + b"\n")
 
@@ -14084,6 +14488,8 @@ class Steps:
 STEPS: dict[str, Callable[[Steps], int | None]] = {
     "prepare": Steps.prepare,
     "build-environment": Steps.build_environment,
+    "find-tests": Steps.find_tests,
+    "seal": Steps.seal,
     "plan-cases": Steps.plan_cases,
     "split": Steps.split,
     "select": Steps.select,
@@ -14093,13 +14499,6 @@ STEPS: dict[str, Callable[[Steps], int | None]] = {
     "choose-again": Steps.choose_again,
     "join-results": Steps.join_results,
 }
-
-
-def shard_option(text: str) -> tuple[int, int]:
-    match = re.fullmatch(r"([0-9]{1,6})/([0-9]{1,6})", text)
-    if not match or not 1 <= int(match[1]) <= int(match[2]):
-        raise UsageError(f"--shard takes I/N, with I from 1 to N, not {text!r}")
-    return int(match[1]), int(match[2])
 
 
 def write_option(text: str) -> tuple[str, str]:
@@ -14151,7 +14550,7 @@ ANALYZE_OPTIONS = """
     --shard I/N                 this machine's share, from 1
 """
 DOCTOR_OPTIONS = """
-    --base FILE                 a snapshot of the same sources, to check it too
+    --base FILE                 a snapshot of the same sources (default: the job's)
 """
 RECORD_OPTIONS = """
     --output DIR!               where run.sh and its trace go
@@ -14175,6 +14574,9 @@ AUDIT_OPTIONS = """
 HISTORY_OPTIONS = """
     ledger LEDGER!              from `audit --ledger`
 """
+JOIN_OPTIONS = """
+    --into DIR!                 the state directory to write
+"""
 PREPARE_OPTIONS = """
     build BUILD                 default: the preset's, or build
     --preset NAME               a test or configure preset
@@ -14192,6 +14594,7 @@ class Command(NamedTuple):
 
 COMMANDS = {
     "job": Command(command_job, "print the shell script that builds and tests for CI"),
+    "join": Command(command_join, "unite the states that a job's shards have left", JOIN_OPTIONS),
     "prepare": Command(
         command_prepare,
         "write the File API queries, before cmake runs",
@@ -14256,6 +14659,8 @@ def add_options(add: Callable[..., object], name: str) -> None:
     if name == "job":
         add("stage", choices=JOB_STAGES, metavar="STAGE", help=", ".join(JOB_STAGES))
         add("words", nargs="...", metavar="...", help="the options above")
+    if name == "join":
+        add("states", nargs="+", metavar="STATE", help="the DIFF2TEST_STATE of each shard")
     if name == "step":
         add("name", choices=STEPS, metavar="NAME", help=", ".join(STEPS))
         for field in [*Job._fields, "recording", "label", "status"]:

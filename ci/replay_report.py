@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
-from statistics import mean
+from statistics import mean, median
 from typing import Any
 
 from judging import FUNCTIONS, RECORDED, WITH, WITHOUT, Answer, Outcome
@@ -51,6 +51,10 @@ class Step:
     def seconds_saved(self, mode: str) -> float:
         return self.seconds(self.tests - self.answers[mode].selected) - self.overhead[mode]
 
+    def time_share(self, mode: str) -> float:
+        """The selected tests' time and diff2test's own, against that of the whole suite."""
+        return 1 - self.seconds_saved(mode) / max(self.seconds(self.tests), 1e-3)
+
     def cell(self, mode: str) -> str:
         answer = self.answers[mode]
         fallback = f" ({', '.join(answer.reasons)})" if answer.fell_back else ""
@@ -73,6 +77,10 @@ def totals(steps: Sequence[Step], mode: str) -> dict[str, Any]:
     if all(step.outcomes is not None for step in steps):
         found["new_failures"] = sum(len(step.broken) for step in steps)
         found["escapes"] = sum(len(step.escapes(mode)) for step in steps)
+        shares = [step.time_share(mode) for step in steps if step.changes_code]
+        if shares:
+            found["mean_time_share_changing_code"] = mean(shares)
+            found["median_time_share_changing_code"] = median(shares)
         found["seconds"] = round(sum(step.seconds(step.tests) for step in steps), 3)
         found["seconds_saved"] = round(sum(step.seconds_saved(mode) for step in steps), 3)
     return found
@@ -87,7 +95,12 @@ def figures(total: dict[str, Any]) -> dict[str, str]:
             "escapes": str(total["escapes"]) if total["new_failures"] else "unmeasurable",
             "time saved": f"{total['seconds_saved']:.1f} s of {total['seconds']:.1f} s",
         }
+    shares = {key: total.get(f"{key}_time_share_changing_code") for key in ("mean", "median")}
     return {
+        **{
+            f"time for a change to code, {key}": "withheld" if share is None else f"{share:.0%}"
+            for key, share in shares.items()
+        },
         "commits": str(total["commits"]),
         "subsets": f"{total['subsets'] / total['commits']:.0%}",
         "tests selected": f"{total['mean_share']:.0%}",
