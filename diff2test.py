@@ -12483,7 +12483,7 @@ def unsplit_tests(evidence: Evidence) -> list[str]:
     tests = defaultdict(list)
     for test, program, *_ in evidence.suite.launches:
         tests[program].append(test)
-    found = []
+    found: list[str] = []
     for program, group in tests.items():
         if program and len(group) < 3 and evidence.build.files.exists(program.artifacts[0]):
             try:
@@ -12833,7 +12833,7 @@ def render_exclude_regex(
 
 
 def render_junit(ran: str, skipped: Mapping[str, str]) -> str:
-    """CTest's results and the skipped tests, each with its reason, so a dashboard counts them all."""
+    """CTest's results, and each skipped test with its reason, so that a dashboard counts all."""
 
     def escaped(text: str) -> str:
         return re.sub('[&<>"]', lambda match: f"&#{ord(match[0])};", printable(text))
@@ -12866,7 +12866,7 @@ def render_document(document: Document) -> str:
 def render_json(details: Explanation, explain: bool) -> str:
     verdict = details.verdict
     project = details.project
-    document = {
+    document: Document = {
         "schema_version": 1,
         "command": "analyze",
         "status": verdict.status,

@@ -94,6 +94,9 @@ def calls(tool: Path) -> Iterator[Call]:
         yield call(f"step {name} {job}")
     yield call(f"step record {job}")._replace(recording="build/diff2test-trace")
     yield call(f"step finish {job} --recording build/diff2test-trace")
+    for name in ("plan-cases", "split", "find-tests", "seal"):
+        yield call(f"step {name} {job}")
+    yield call("join --into joined state state")
     yield call(f"analyze {tree}", 10, stdin="unknown.txt\n")
     yield call(f"analyze {tree} --ctest-info missing.json", 11)
     yield call("analyze --no-such-option", 64)

@@ -38,7 +38,19 @@ def git(directory, *words):
 
 
 def tests_in(junit):
-    return {case.get("name") for case in ElementTree.parse(junit).iter("testcase")}
+    """Those that ran."""
+    return {case.get("name") for case in ElementTree.parse(junit).iter("testcase")} - {
+        *skips_in(junit)
+    }
+
+
+def skips_in(junit):
+    """By each test that diff2test skipped, the reason."""
+    cases = ElementTree.parse(junit).iter("testcase")
+    notes = {
+        case.get("name"): note.get("message") for case in cases for note in case.iter("skipped")
+    }
+    return {name: note for name, note in notes.items() if note.startswith("diff2test: ")}
 
 
 class RecipeCase(unittest.TestCase):

@@ -1,0 +1,170 @@
+"""The job fits presets, two machines and shards, and says what it did."""
+
+import json
+import re
+import shutil
+import tarfile
+
+from support import PASSING, call, run, spawn
+from tooling.test_job import JobCase
+from tooling.test_recipes import skips_in, tests_in
+
+BOTH = ["Bystander", "One"]
+CASES = "unit(One one.c)\nadd_test(NAME Two COMMAND One 2)"
+TWO_FUNCTIONS = """
+    int left(void) { return 0; }
+    int right(void) { return 0; }
+    int main(int argc, char **argv) { return argc > 1 ? right() : left(); }
+"""
+
+
+class Presets(JobCase):
+    def test_a_workflow_gives_its_targets_and_each_steps_environment(self):
+        script = """
+            unit(One one.c)
+            set_target_properties(One PROPERTIES EXCLUDE_FROM_ALL ON)
+            add_custom_target(check COMMAND sh ${CMAKE_SOURCE_DIR}/is.sh build)
+            add_test(NAME Phase COMMAND sh ${CMAKE_SOURCE_DIR}/is.sh test)
+        """
+        steps = [("configure", "c"), ("build", "b"), ("test", "t")]
+        document = {
+            "version": 6,
+            "configurePresets": [{"name": "c"}],
+            "buildPresets": [{"name": "b", "targets": ["all", "One", "check"], "jobs": 1}],
+            "testPresets": [{"name": "t"}],
+            "workflowPresets": [{"name": "w", "steps": [{"type": t, "name": n} for t, n in steps]}],
+        }
+        for phase in ("build", "test"):
+            document[f"{phase}Presets"][0].update(configurePreset="c", environment={"PHASE": phase})
+        files = {"CMakePresets.json": json.dumps(document), "is.sh": '[ "$PHASE" = "$1" ]'}
+        self.start(script, files)
+        self.assert_runs("main", [*BOTH, "Phase"], "--preset", "w")
+        self.assert_runs("skip", [], "--preset", "w")
+
+    def test_each_form_of_one_file_gives_the_same_script(self):
+        clean = """{"version": 3, "configurePresets": [{"name": "ci", "binaryDir": "out"}],
+            "testPresets": [{"name": "ci", "inherits": "a", "filter": {"exclude": {"name": ""}}},
+            {"name": "a", "configurePreset": "ci", "filter": {"exclude": {"name": "//x"}}}]}"""
+        project = self.start()
+        scripts = set()
+        for data in (
+            clean.encode(),
+            clean.replace("\n", " // a note\r\n").encode("utf-8-sig"),
+            clean.replace('"out"', '/* "here" */ "out${generator}"').encode("utf-16"),
+        ):
+            (project.root / "CMakePresets.json").write_bytes(data)
+            done = spawn("prepare", "--preset", "ci", "--format", "shell", cwd=project.root)
+            scripts.add(done.out)
+        (script,) = scripts
+        self.assertIn("preset_exclusion=//x\n", script)
+
+    def test_the_build_is_parallel_unless_the_user_says_how(self):
+        self.assertRegex(run("job", "main").out, r"cmake --build .* --parallel \d+ ")
+
+
+class Layouts(JobCase):
+    def test_tests_that_only_a_subdirectory_enables(self):
+        files = {"tests/CMakeLists.txt": "enable_testing()\nunit(One ../one.c)\nunit(Two ../two.c)"}
+        project = self.start("add_subdirectory(tests)", {**files, "two.c": PASSING})
+        project.edit("CMakeLists.txt", "enable_testing()\n", "")
+        self.assert_runs("main", ["One", "Two"])
+        project.edit("one.c", "0", "1")
+        self.assert_runs("skip", ["One"], "--", "--test-dir", "build/tests", status=8)
+
+    def test_a_list_of_ignored_tests_that_is_computed(self):
+        custom = "foreach(n One)\n  list(APPEND CTEST_CUSTOM_TESTS_IGNORE ${n})\nendforeach()\n"
+        script = "unit(One one.c)\nconfigure_file(custom CTestCustom.cmake COPYONLY)"
+        self.start(script, {"custom": custom})
+        self.assert_runs("main", ["Bystander"])
+        self.assert_runs("skip", [])
+
+
+class TwoMachines(JobCase):
+    def hand_over(self, stage):
+        """Build, and unpack that beside a newer checkout, with none of the files' times."""
+        project = self.project
+        self.assertEqual(self.run_stage(self.checkout, stage, "--build-only").returncode, 0)
+        self.assertFalse((self.report / "junit.xml").exists())
+        with tarfile.open(project.top / "build.tar", "w") as archive:
+            archive.add(project.build, "build")
+        shutil.rmtree(project.build)
+        call("tar", "-xmf", project.top / "build.tar", "-C", project.root)
+        for path in project.root.glob("*.*"):
+            path.touch()
+
+    def test_a_build_is_trusted_while_its_note_matches(self):
+        project = self.start(CASES, {"one.c": TWO_FUNCTIONS})
+        self.env = {**self.env, "DIFF2TEST_STATE": str(project.top / "state")}
+        self.hand_over("main")
+        self.assert_runs("main", [*BOTH, "Two"], "--test-only")
+        project.edit("one.c", "right(void) { return 0", "right(void) { return 1")
+        self.hand_over("skip")
+        self.assert_runs("skip", ["Two"], "--test-only", status=8)
+        project.append("bystander.c", "int edited_since;")
+        done = self.assert_runs("skip", [*BOTH, "Two"], "--test-only", status=8)
+        self.assertIn("bystander.c is not as it was when the build ended", done.stderr)
+
+
+class Shards(JobCase):
+    def test_each_test_runs_in_one_shard_and_the_states_join(self):
+        project = self.start(CASES, {"one.c": TWO_FUNCTIONS})
+
+        def in_shards(stage, state):
+            ran = []
+            for shard in "12":
+                env = {"DIFF2TEST_STATE": state.format(shard), "DIFF2TEST_CHANGE": f"../c{shard}"}
+                self.run_stage(self.checkout, stage, f"--shard={shard}/2", **env)
+                ran += tests_in(self.report / "junit.xml")
+                ran += (f"({name})" for name in skips_in(self.report / "junit.xml"))
+            return sorted(ran)
+
+        self.assertEqual(in_shards("main", "../s{}"), [*BOTH, "Two"])
+        done = run("join", "--into", project.top / "all", project.top / "s1", project.top / "s2")
+        self.assertEqual(done.code, 0, done.err)
+        project.edit("one.c", "right(void) { return 0", "right(void) { return 1")
+        self.assertEqual(in_shards("skip", "../all"), ["(Bystander)", "(One)", "Two"])
+        self.assertEqual(in_shards("advise", "../all"), [*BOTH, "Two"])
+
+
+class WhatItSays(JobCase):
+    SCRIPT = f"""
+        add_test(NAME Slow COMMAND sh -c "sleep 2; cat ${{CMAKE_SOURCE_DIR}}/slow.txt")
+        add_test(NAME Save COMMAND sh -c "cat ${{CMAKE_SOURCE_DIR}}/word >no$()te")
+        add_test(NAME Load COMMAND sh -c "cat no$()te")
+        {CASES}
+        add_test(NAME Bad COMMAND cat ${{CMAKE_SOURCE_DIR}}/missing)
+    """
+
+    def test_the_log_the_results_and_the_order(self):
+        project = self.start(self.SCRIPT, {"one.c": TWO_FUNCTIONS, "word": "", "slow.txt": ""})
+        every = [*BOTH, "Two", "Slow", "Save", "Load", "Bad"]
+        done = self.assert_runs("main", every, status=8)
+        self.assertRegex(done.stderr, r"ran 7 of 7 tests, and skipping would have saved 0 s\n\Z")
+        self.assertNotRegex(done.stdout + done.stderr, r"error:|saved: -")
+
+        (project.build / "note").unlink()
+        project.write({"word": "new"}).edit("one.c", "right(void) {", "right(void) { left();")
+        done = self.assert_runs("skip", ["Bad", "Two", "Save", "Load"], status=8)
+        self.assertEqual(
+            re.findall(r"Start +\d+: (\w+)", done.stdout), ["Bad", "Two", "Save", "Load"]
+        )
+        self.assertRegex(done.stderr, r"diff2test: ran 4 of 7 tests, and saved [\d.]+ s.*\n\Z")
+        skips = skips_in(self.report / "junit.xml")
+        self.assertEqual(skips["Slow"], "diff2test: nothing that it read has changed")
+        self.assertIn("by way of &#60;build&#62;/note", (self.report / "summary.md").read_text())
+
+        project.write({"slow.txt": "new"})
+        self.assert_runs("skip", every, status=8, DIFF2TEST_ALL="true")
+        project.write({"slow.txt": "newer"})
+        self.run_stage(self.checkout, "skip", DIFF2TEST_ALL="false")
+        summary = (self.report / "summary.md").read_text()
+        self.assertRegex(summary, r"Where the remaining .*\n\n- `Slow`, [\d.]+ s .*slow.txt")
+
+    def test_doctor_finds_the_snapshot_and_its_estimate_is_what_a_skip_runs(self):
+        project = self.start(CASES, {"one.c": TWO_FUNCTIONS})
+        self.assert_runs("main", [*BOTH, "Two"])
+        report = project.ask("doctor", "--format", "json").json
+        self.assertEqual((report["level"], report["typical_selection"]), ("functions", 1))
+        self.assertLessEqual(report["typical_seconds"], report["seconds"])
+        project.edit("one.c", "right(void) {", "right(void) { left();")
+        self.assert_runs("skip", ["Two"])
