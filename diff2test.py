@@ -10848,17 +10848,18 @@ strace='strace -f --seccomp-bpf --pidns-translation -q -y -s {string_bytes} -e t
 settings=
 trace() {{
     read -r tracer _ </proc/self/stat
-    (end_leftovers "$tracer" >/dev/null 2>&1 3>&- 4>&- &)
+    (exec >/dev/null 2>&1 3>&- 4>&-; end_leftovers "$tracer" &)
     eval "$settings"
     set -f
     launch '--output-junit "$here/junit.xml"' $strace -o "$here/trace" \\
         sh -c 'exec "$@" 2>&3 3>&- 4>&-' sh "$@"
 }}
 
-# While the disk is full strace drops lines, and says so only on its own stderr.
+# While the disk is full strace drops lines, and says so only on its own stderr. With no `exec`, the
+# shell would keep a copy of the pipe, and so wait for `end_leftovers`.
 record() {{
     exec 3>&2 4>&1
-    complaints=$(trace "$@" 2>&1 >&4)
+    complaints=$(exec 2>&1 >&4; trace "$@")
     status=$?
     [ -z "$complaints" ] || printf '%s\\n' "$complaints" | sort -u >&2
     case $complaints in *"$here/trace"*) : >"$here/trace" ;; esac
@@ -12462,9 +12463,11 @@ def tests_for(details: Explanation, evidence: Evidence, objects: list[str]) -> s
     reached = closure(objects, details.feeds)
     recorded = base.at_level(BY_RECORDING)
     whole = 0
+    loading = 0
     for node in reached & evidence.build.owners.keys():
         links = (link for link in base.links if link.artifact == node)
         judged = reduce(int.__or__, (link.passes for link in links), 0)
+        loading |= judged
         whole |= base.facts.passes(node) & recorded & ~judged
     tests = (reached & evidence.suite.nodes.keys()) - base.tests_of(recorded)
     tests.update(base.tests_of(whole), (TEST + name for name in details.verdict.selected))
@@ -12472,7 +12475,7 @@ def tests_for(details: Explanation, evidence: Evidence, objects: list[str]) -> s
         base.rows.get(evidence.build.files.object_digests[node] + node, "") for node in objects
     )
     rows = (row for row in parse_rows(" ".join(texts)).values() if row.kind in (GLOBAL, PRIVATE))
-    entering = sorted((base.tests_of(base.users.get(row.key, 0)) for row in rows), key=len)
+    entering = sorted((base.tests_of(base.users.get(r.key, 0) & loading) for r in rows), key=len)
     tests.update(*entering[len(entering) // 2 :][:1])
     ties = evidence.suite.ties
     return closure(closure(tests, ties.followers), ties.needs) & evidence.suite.nodes.keys()
@@ -14261,9 +14264,8 @@ class Steps:
             self.write_skip_list(
                 details.project, details.analysis.suite, OTHER_SHARDS, details.other_shards
             )
-        if not job.writes_state and (
-            lines := likeliest_first(details)
-        ):  # A recording keeps the order.
+        lines = "" if job.writes_state else likeliest_first(details)  # A recording keeps the order.
+        if lines:
             path = f"{job.build}/{CASES_DIRECTORY}/cases.cmake"
             start = self.console.read(path) if self.console.status(path) else encode(CASES_SCRIPT)
             self.attempt("the order stays", self.console.write, path, start + encode(lines))

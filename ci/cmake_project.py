@@ -156,6 +156,14 @@ class Project:
         script = recording.resolve() / "run.sh"
         return run("sh", script, *options, cwd=self.build_dir, env=self.env, check=False)
 
+    def job(self, stage: str, *ctest_options: str) -> subprocess.CompletedProcess[str]:
+        """Run one stage of the job, whose tests may fail. Main's state is kept beside the build."""
+        places = {"BUILD": self.build_dir, "STATE": self.build_dir.parent / "state"}
+        env = {**self.env, **{f"DIFF2TEST_{key}": str(path) for key, path in places.items()}}
+        words = "job", stage, "-G", self.generator, *self.cmake_options, "--", *ctest_options
+        script = run(sys.executable, self.tool, *words, cwd=self.source_dir, env=env).stdout
+        return run("sh", "-c", script, cwd=self.source_dir, env=env, check=False)
+
     def diff2test(
         self, command: str, *options: str | Path, stdin: str = "", check: bool = False
     ) -> subprocess.CompletedProcess[str]:

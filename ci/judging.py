@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import json
+import shlex
+import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree import ElementTree
 
-from cmake_project import Failure, Project
+from cmake_project import Failure, Project, run
 from litter import Sweeper
 
 WITHOUT, WITH, RECORDED = "without a snapshot", "with a snapshot", "with a recording"
-FUNCTIONS = "by function"
+FUNCTIONS, JOB = "by function", "through the job"
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,13 @@ class Answer:
     selected: frozenset[str]
     reasons: tuple[str, ...]  # the codes
     messages: tuple[str, ...]
+    total: int  # of the tests, where each case of a split test counts
+    caught: frozenset[str]  # the tests whose failure it would report
+    seconds: float  # its own; those of a job include the tests that it ran
+
+    @property
+    def share(self) -> float:
+        return len(self.selected) / self.total
 
     @property
     def fell_back(self) -> bool:
@@ -42,16 +51,22 @@ def ctest_options(timeout: float, leave_out: str | None, jobs: int = 1) -> list[
 
 
 def run_suite(project: Project, options: Sequence[str]) -> dict[str, Outcome]:
-    """Run the tests. One that could not start has failed; a real skip has not."""
     junit = project.build_dir.parent / "suite.xml"
-    done = project.ctest(*options, junit=junit)
+    return read_outcomes(junit, project.ctest(*options, junit=junit).stderr)
+
+
+def read_outcomes(junit: Path, log: str) -> dict[str, Outcome]:
+    """Of the tests that were not left out. One that could not start has failed."""
     try:
         cases = ElementTree.parse(junit).iter("testcase")
     except (OSError, ElementTree.ParseError):
-        raise Failure(f"ctest wrote no JUnit report (it needs 3.21)\n{done.stderr}") from None
+        raise Failure(f"ctest wrote no JUnit report (it needs 3.21)\n{log}") from None
     outcomes: dict[str, Outcome] = {}
     for case in cases:
-        skipped = any(note.get("message", "").startswith("SKIP_") for note in case.iter("skipped"))
+        notes = "".join(note.get("message", "") for note in case.iter("skipped"))
+        if notes.startswith("diff2test: "):
+            continue
+        skipped = notes.startswith("SKIP_")
         failed = case.get("status") in ("fail", "notrun") and not skipped
         name = case.get("name", "")
         other = outcomes.get(name, Outcome(False, 0))  # two directories may use one name
@@ -69,7 +84,7 @@ class Judge:
 
     project: Project
     ctest_options: Sequence[str]
-    rules: Path | None = None  # never used with a recording
+    rules: Path | None = None  # never used with a recording by hand
     ignored: Sequence[str] = ()  # globs, used in every mode
     sweeper: Sweeper = field(init=False)
 
@@ -95,6 +110,9 @@ class Judge:
 
         A recording runs the tests. A refusal raises, and leaves no older snapshot behind.
         """
+        if mode == JOB:
+            with self.sweeper.sweeping():
+                return self.run_job("main").splitlines()
         self.snapshot(mode).unlink(missing_ok=True)
         options += ("--output", self.snapshot(mode))
         if mode == WITH:
@@ -111,20 +129,62 @@ class Judge:
 
     def ask(self, mode: str, changes: str, tests: Collection[str], *options: str | Path) -> Answer:
         """Which of `tests` diff2test selects for a list of changed paths."""
+        if mode == JOB:
+            return self.ask_job(tests)
         options += tuple(f"--ignore={glob}" for glob in self.ignored)
         if mode in (RECORDED, FUNCTIONS):
             options += self.no_rules()
         elif self.rules:
             options += ("--rules", self.rules)
         options += () if mode == WITHOUT else ("--base", self.snapshot(mode))
+        start = time.monotonic()
         done = self.project.diff2test("analyze", "--format", "json", *options, stdin=changes)
+        seconds = time.monotonic() - start
         if done.returncode not in (0, 10, 11):
             raise Failure(f"diff2test analyze exited {done.returncode}\n{done.stderr.rstrip()}")
-        try:
-            verdict = json.loads(done.stdout)
-            codes = tuple(sorted({reason["code"] for reason in verdict["reasons"]}))
-            messages = tuple(f"{row['code']}: {row['message']}" for row in verdict["reasons"])
-            selected = frozenset(tests if done.returncode == 11 else verdict["selected"])
-        except (ValueError, KeyError, TypeError):
-            raise Failure(f"diff2test analyze printed no verdict: {done.stdout[:200]!r}") from None
-        return Answer(done.returncode, selected.intersection(tests), codes, messages)
+        names, codes, messages = read_verdict(done.stdout)
+        selected = frozenset(tests) if done.returncode == 11 else names.intersection(tests)
+        return Answer(done.returncode, selected, codes, messages, len(tests), selected, seconds)
+
+    def run_job(self, stage: str) -> str:
+        """Run a stage, with the rules in the checkout. The result is what it said."""
+        rules = self.rules.read_text(encoding="utf-8") if self.rules else ""
+        rules += "".join(f"\nignore {shlex.quote(glob)}" for glob in self.ignored)
+        (self.project.source_dir / ".diff2test").write_text(rules, encoding="utf-8")
+        return self.project.job(stage, *self.ctest_options).stderr
+
+    def ask_job(self, tests: Collection[str]) -> Answer:
+        """Run `skip`. Its time counts less that of CMake, which any job has to run."""
+        report = self.project.build_dir / "diff2test-report"
+        with self.sweeper.sweeping():
+            start = time.monotonic()
+            log = self.run_job("skip")
+            middle = time.monotonic()
+            run("cmake", self.project.build_dir)
+            self.project.build()
+            seconds = (middle - start) - (time.monotonic() - middle)
+            outcomes = read_outcomes(report / "junit.xml", log)
+            text = (report / "selection.json").read_text(encoding="utf-8")
+        _, codes, messages = read_verdict(text)
+        selection = json.loads(text)
+
+        def whole(name: str) -> str:
+            """The test that a case is of, if that is not left out."""
+            starts = (name[:at] for at, letter in enumerate(f"{name}/") if letter == "/")
+            return next((start for start in starts if start in tests), "")
+
+        total = len({*outcomes, *filter(whole, selection["skipped"])})
+        caught = frozenset(map(whole, failures(outcomes)))
+        status = selection["exit_code"]
+        return Answer(status, frozenset(outcomes), codes, messages, total, caught, seconds)
+
+
+def read_verdict(text: str) -> tuple[frozenset[str], tuple[str, ...], tuple[str, ...]]:
+    """The selected tests, the reasons' codes and their messages."""
+    try:
+        verdict = json.loads(text)
+        codes = tuple(sorted({reason["code"] for reason in verdict["reasons"]}))
+        messages = tuple(f"{row['code']}: {row['message']}" for row in verdict["reasons"])
+        return frozenset(verdict["selected"]), codes, messages
+    except (ValueError, KeyError, TypeError):
+        raise Failure(f"diff2test analyze printed no verdict: {text[:200]!r}") from None

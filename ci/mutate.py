@@ -12,7 +12,8 @@ The faults are in compiled files, in the shell, Python and CMake scripts that te
 and in whatever --input names. With --record, the clean build's tests also run under strace, and
 each mutant is judged from that recording with no rules at all. --functions adds the flags for
 selecting by function, and records those too. Every other fault is then in a constant, a table, a
-string, the layout of a struct, an initial value or an override.
+string, the layout of a struct, an initial value or an override. With --job the stages `main` and
+`skip` judge, so a `split` rule counts, and an escape is any failure that `skip` does not report.
 
 Needs GCC or Clang, and CTest 3.21 or later. Exits 1 on an escape, or with too few mutants.
 """
@@ -33,6 +34,7 @@ from cmake_project import GENERATORS, TOOL, Failure, Project, run_script
 from faults import DATA_ROTATION, SOURCE_SUFFIXES, Mutant, draw_mutants, files_below, read
 from judging import (
     FUNCTIONS,
+    JOB,
     RECORDED,
     WITH,
     WITHOUT,
@@ -56,10 +58,10 @@ class Trial:
     answers: dict[str, Answer] = field(default_factory=dict)
 
     def escapes(self, mode: str) -> list[str]:
-        return sorted(self.broken - self.answers[mode].selected)
+        return sorted(self.broken - self.answers[mode].caught)
 
     def share(self, mode: str) -> float:
-        return len(self.answers[mode].selected) / self.tests
+        return self.answers[mode].share
 
 
 @dataclass
@@ -85,7 +87,7 @@ class Bench:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # the mutants crash by design
         options = [*self.project.cmake_options, "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"]
         self.project.cmake_options = options
-        self.project.by_function = FUNCTIONS in self.modes
+        self.project.by_function = FUNCTIONS in self.modes or JOB in self.modes
         self.project.set_up()
         self.baseline = self._judge.run_tests()
         failing = failures(self.baseline)
@@ -95,7 +97,7 @@ class Bench:
         progress(f"{self.project.generator}: {len(self.baseline)} tests{note}")
         if WITH in self.modes:
             self._judge.take_snapshot(WITH)
-        for mode in (mode for mode in self.modes if mode in (RECORDED, FUNCTIONS)):
+        for mode in (mode for mode in self.modes if mode in (RECORDED, FUNCTIONS, JOB)):
             progress("\n".join(self._judge.take_snapshot(mode)))
 
     def plant(self, mutant: Mutant) -> bool:
@@ -238,6 +240,7 @@ def project_parser(description: str | None) -> argparse.ArgumentParser:
     add("--rules", type=lambda path: Path(path).resolve(), metavar="FILE", help="a rules file")
     add("--record", action="store_true", help="judge with a recording and no rules as well")
     add("--functions", action="store_true", help="and with a recording of functions")
+    add("--job", action="store_true", help="judge only by the job's stages, with the rules")
     add("--leave-out", metavar="REGEX", help="tests that are neither run nor counted")
     add("--timeout", type=positive, default=60, metavar="SECONDS", help="for a test (default 60)")
     add("-j", dest="jobs", type=positive, default=1, metavar="N", help="tests to run at once")
@@ -267,13 +270,13 @@ def main() -> int:
     args = parse_arguments()
     if not (args.source / "CMakeLists.txt").is_file():
         raise Failure(f"{args.source} has no CMakeLists.txt")
-    modes = [WITHOUT, *([WITH] if args.base else []), *recorded_modes(args)]
+    modes = [JOB] if args.job else [WITHOUT, *([WITH] if args.base else []), *recorded_modes(args)]
     options = [f"-D{define}" for define in args.defines]
     with tempfile.TemporaryDirectory(prefix="mutate-") as scratch:
         project = Project.copy_of(args.source, Path(scratch), args.generator, options, args.tool)
         bench = Bench(project, modes, args.rules, args.leave_out, args.timeout, args.jobs)
         bench.set_up()
-        mutants = draw_mutants(project, args.seed, args.input, args.spare, args.functions)
+        mutants = draw_mutants(project, args.seed, args.input, args.spare, project.by_function)
         trials = list(bench.trials(mutants, args.mutants))
     columns = {mode: figures(trials, mode) for mode in modes}
     problems = escape_lines(trials)

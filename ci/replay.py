@@ -11,6 +11,9 @@ commit. A subset is an exit status of 0 with at least one test skipped. Time sav
 tests' time less that of `analyze`, so it is negative for a very quick suite; recording is a run of
 its own, and not counted.
 
+--job runs the stage `main` on each base and `skip` on each commit, with any --rules as .diff2test.
+The time is then all that `skip` takes after the build, so give no -j.
+
 --select-only runs no tests, so escapes and times are withheld. A recording still has to run them,
 on each commit that serves as a base. Needs CTest 3.21 or later. Exits 1 on an escape.
 """
@@ -20,12 +23,11 @@ from __future__ import annotations
 import argparse
 import shlex
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cmake_project import Failure, Project, default_generator, run, run_script
-from judging import FUNCTIONS, WITH, WITHOUT, Judge, ctest_options, failures
+from judging import FUNCTIONS, JOB, WITH, WITHOUT, Judge, ctest_options, failures
 from mutate import positive, progress, project_parser, recorded_modes
 from replay_report import Step, json_report, markdown_report
 
@@ -66,8 +68,8 @@ class Replay:
         self.top = scratch / "clone"
         options = [*ctest_options(args.timeout, args.leave_out, args.jobs), *args.ctest_options]
         self.judge = Judge(self.project, options, args.rules, args.ignore)
-        self.modes = (WITHOUT, WITH, *recorded_modes(args))
-        self.project.by_function = FUNCTIONS in self.modes
+        self.modes = [JOB] if args.job else [WITHOUT, WITH, *recorded_modes(args)]
+        self.project.by_function = args.job or FUNCTIONS in self.modes
         self.select_only: bool = args.select_only
         self.base = ""
         self.failing: frozenset[str] = frozenset()
@@ -112,14 +114,12 @@ class Replay:
         step.changed = changes.split("\0")[:-1]
         options = ("--allow-empty", "--repo-root", str(self.top))
         for mode in self.modes:
-            start = time.monotonic()
             step.answers[mode] = self.judge.ask(mode, changes, step.tests, *options)
-            step.overhead[mode] = time.monotonic() - start
 
     def make_base(self, commit: str) -> None:
         """A refused snapshot leaves none, so that the next commit falls back as it would in CI."""
         self.base, self.remarks = commit, {}
-        for mode in self.modes[1:]:
+        for mode in (mode for mode in self.modes if mode != WITHOUT):
             try:
                 remarks = self.judge.take_snapshot(mode, "--label", commit)[1:]
             except Failure as error:

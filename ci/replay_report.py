@@ -10,10 +10,16 @@ from pathlib import PurePosixPath
 from statistics import mean, median
 from typing import Any
 
-from judging import FUNCTIONS, RECORDED, WITH, WITHOUT, Answer, Outcome
+from judging import FUNCTIONS, JOB, RECORDED, WITH, WITHOUT, Answer, Outcome
 from mutate import markdown_table, side_by_side
 
-KEYS = {WITHOUT: "plain", WITH: "snapshot", RECORDED: "recording", FUNCTIONS: "functions"}
+KEYS = {
+    WITHOUT: "plain",
+    WITH: "snapshot",
+    RECORDED: "recording",
+    FUNCTIONS: "functions",
+    JOB: "job",
+}
 CODE_SUFFIXES = ".c .cc .cpp .cxx .c++ .cppm .ixx .h .hh .hpp .hxx .h++ .inl .ipp .tcc .tpp".split()
 
 
@@ -28,7 +34,6 @@ class Step:
     remarks: dict[str, list[str]]  # by mode, diff2test's on recording the base
     changed: list[str] = field(default_factory=list)
     answers: dict[str, Answer] = field(default_factory=dict)
-    overhead: dict[str, float] = field(default_factory=dict)
     outcomes: dict[str, Outcome] | None = None
     broken: frozenset[str] = frozenset()
 
@@ -37,19 +42,21 @@ class Step:
         return any(PurePosixPath(path).suffix.lower() in CODE_SUFFIXES for path in self.changed)
 
     def share(self, mode: str) -> float:
-        return len(self.answers[mode].selected) / len(self.tests)
+        return self.answers[mode].share
 
     def is_subset(self, mode: str) -> bool:
         return not self.answers[mode].fell_back and self.share(mode) < 1
 
     def escapes(self, mode: str) -> list[str]:
-        return sorted(self.broken - self.answers[mode].selected)
+        return sorted(self.broken - self.answers[mode].caught)
 
     def seconds(self, tests: set[str]) -> float:
         return sum(run.seconds for name, run in (self.outcomes or {}).items() if name in tests)
 
     def seconds_saved(self, mode: str) -> float:
-        return self.seconds(self.tests - self.answers[mode].selected) - self.overhead[mode]
+        answer = self.answers[mode]
+        untimed = self.tests if mode == JOB else self.tests - answer.selected
+        return self.seconds(untimed) - answer.seconds
 
     def time_share(self, mode: str) -> float:
         """The selected tests' time and diff2test's own, against that of the whole suite."""
@@ -58,7 +65,7 @@ class Step:
     def cell(self, mode: str) -> str:
         answer = self.answers[mode]
         fallback = f" ({', '.join(answer.reasons)})" if answer.fell_back else ""
-        return f"{len(answer.selected)} of {len(self.tests)}{fallback}"
+        return f"{len(answer.selected)} of {answer.total}{fallback}"
 
 
 def totals(steps: Sequence[Step], mode: str) -> dict[str, Any]:
@@ -135,6 +142,7 @@ def json_answer(step: Step, mode: str) -> dict[str, object]:
         "reasons": answer.reasons,
         "messages": answer.messages,
         **({} if step.outcomes is None else {"escapes": step.escapes(mode)}),
+        **({} if step.outcomes is None else {"time_share": round(step.time_share(mode), 3)}),
         **({"base_remarks": step.remarks[mode]} if mode in step.remarks else {}),
     }
 

@@ -78,6 +78,11 @@ def call(*argv, cwd=None, check=True):
     return done.stdout
 
 
+def untimed(path):
+    """The lines of a snapshot, less the tests' times and the digest that covers those."""
+    return [line for line in path.read_bytes().splitlines()[1:] if b'"milliseconds"' not in line]
+
+
 def scratch(cleanup):
     """A temporary directory; `cleanup` is addCleanup or addClassCleanup."""
     path = Path(tempfile.mkdtemp(prefix="diff2test-")).resolve()

@@ -8,7 +8,7 @@ import shutil
 from unittest import mock
 
 from projects.test_recording import Recorded
-from support import ProjectCase, call, diff2test, need, run, scratch
+from support import ProjectCase, call, diff2test, need, run, scratch, untimed
 
 KIT = """
 add_library(kit SHARED src/kit.c)
@@ -119,10 +119,10 @@ class Reports(FunctionsCase):
     def test_the_snapshot_is_the_same_for_two_recordings_and_survives_reading(self):
         project = self.kit()
         project.take()
-        first = project.snapshot.read_bytes()
+        first = untimed(project.snapshot)
         project.start().run_tests("-j3")
-        self.assertEqual((project.finish().code, project.snapshot.read_bytes()), (0, first))
-        self.assertEqual(diff2test.encode_snapshot(project.base), first)
+        self.assertEqual((project.finish().code, untimed(project.snapshot)), (0, first))
+        self.assertEqual(diff2test.encode_snapshot(project.base), project.snapshot.read_bytes())
 
 
 class Fallbacks(FunctionsCase):

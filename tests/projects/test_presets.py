@@ -135,7 +135,6 @@ class Resolving(unittest.TestCase):
 
     def test_what_cannot_be_resolved_points_to_build(self):
         faults = {
-            "has no binaryDir": {"name": "a"},
             "no such preset; .* has b, inner": {"name": "b"},
             "inherits from itself": {"name": "a", "inherits": "a"},
             "vendor{x} cannot": {"name": "a", "binaryDir": "$vendor{x}"},

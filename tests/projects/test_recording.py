@@ -4,7 +4,7 @@ import shutil
 import subprocess
 import sys
 
-from support import ENV, PASSING, Project, ProjectCase, call, diff2test, need, scratch
+from support import ENV, PASSING, Project, ProjectCase, call, diff2test, need, scratch, untimed
 
 SCRIPT = """\
 function(script name text)
@@ -172,8 +172,8 @@ class RunScript(RecordingCase):
                 self.assertIn("strace could not trace the tests", project.finish().err)
                 answer = self.assert_runs(project, "bystander.c", "One Two")
                 self.assertEqual({reason["code"] for reason in answer["reasons"]}, {"SCRIPT_TEST"})
-                untraced = project.snapshot.read_bytes()
-                self.assertEqual(project.record().snapshot.read_bytes(), untraced)
+                untraced = untimed(project.snapshot)
+                self.assertEqual(untimed(project.record().snapshot), untraced)
                 self.assertEqual(project.run_tests("--preset=no", PATH=str(tools)).returncode, 1)
             (tools / "strace").write_text("#!/bin/sh\necho 'Operation not permitted' >&2; exit 1\n")
             (tools / "strace").chmod(0o755)

@@ -127,6 +127,15 @@ class OptionsTest(HistoryCase):
         self.assertEqual((recording["subsets"], plain["subsets"], plain["fallbacks"]), (2, 0, 0))
         self.assertNotIn("slow", self.log.read_text())
 
+    def test_through_the_job(self):
+        need("strace")
+        self.commit("Break a test", "two.h", "right", "wrong")
+        (commit,) = self.report("--job", "--format", "json", "--leave-out", "slow")["commits"]
+        answer = commit["modes"]["job"]
+        self.assertEqual((commit["new_failures"], answer["escapes"]), (["two.h"], []))
+        self.assertEqual((answer["selected"], commit["tests"]), (1, 2))
+        self.assertEqual(self.log.read_text().split().count("one.txt"), 3)
+
     def test_selecting_only_runs_nothing_and_withholds_what_it_cannot_know(self):
         self.commit("Break a test", "one.txt", "right", "wrong")
         report = self.report("--select-only", "--format", "json")

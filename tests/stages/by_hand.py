@@ -173,6 +173,7 @@ class HandCatalogue(d.Catalogue):
     def __init__(self, disk, tree):
         self.disk, self.path, self.tests = disk, f"{BUILD}/ctest-info.json", list(tree.tests)
         self.custom_calls = []
+        self.directory = BUILD
         self.scripts = filled(
             d.TestScripts(disk, [], ""),
             static_tests={test.node for test in tree.tests},

@@ -121,8 +121,9 @@ class Shards(JobCase):
         self.assertEqual(in_shards("main", "../s{}"), [*BOTH, "Two"])
         done = run("join", "--into", project.top / "all", project.top / "s1", project.top / "s2")
         self.assertEqual(done.code, 0, done.err)
-        project.edit("one.c", "right(void) { return 0", "right(void) { return 1")
-        self.assertEqual(in_shards("skip", "../all"), ["(Bystander)", "(One)", "Two"])
+        self.assertEqual(in_shards("skip", "../all"), ["(Bystander)", "(One)", "(Two)"])
+        project.edit("one.c", "argc > 1", "argc > 2")
+        self.assertEqual(in_shards("skip", "../all"), ["(Bystander)", "One", "Two"])
         self.assertEqual(in_shards("advise", "../all"), [*BOTH, "Two"])
 
 

@@ -286,6 +286,5 @@ class Pipeline(RecipeCase):
         self.job("two", everything)
         caches = {"DIFF2TEST_STATE": str(self.top / "none")}
         self.assert_runs("skip", ["Kit.Add", "Kit.Mode"], "--", "-E", "Negate|Twice", **caches)
-        self.assertEqual(
-            self.run_stage(self.checkout, "skip", *self.options, DIFF2TEST_BUILD="x").returncode, 64
-        )
+        self.report = self.checkout / "moved/diff2test-report"
+        self.assert_runs("skip", [f"Kit.{n}" for n in everything.split()], DIFF2TEST_BUILD="moved")
