@@ -28,6 +28,7 @@ class Answer:
     total: int  # of the tests, where each case of a split test counts
     caught: frozenset[str]  # the tests whose failure it would report
     seconds: float  # its own; those of a job include the tests that it ran
+    weight: float | None = None  # in a job, the share of main's test time that it did not skip
 
     @property
     def share(self) -> float:
@@ -175,8 +176,11 @@ class Judge:
 
         total = len({*outcomes, *filter(whole, selection["skipped"])})
         caught = frozenset(map(whole, failures(outcomes)))
+        on_main = read_outcomes(self.project.build_dir.parent / "state" / "junit.xml", log)
+        times = {name: outcome.seconds for name, outcome in on_main.items()}
+        weight = sum(times.get(name, 0) for name in outcomes) / max(sum(times.values()), 1e-3)
         status = selection["exit_code"]
-        return Answer(status, frozenset(outcomes), codes, messages, total, caught, seconds)
+        return Answer(status, frozenset(outcomes), codes, messages, total, caught, seconds, weight)
 
 
 def read_verdict(text: str) -> tuple[frozenset[str], tuple[str, ...], tuple[str, ...]]:

@@ -195,6 +195,7 @@ def figures(trials: Sequence[Trial], mode: str) -> dict[str, str]:
     in_function = [trial for trial in measured if trial.mutant.kind == "function"]
     in_data = [trial for trial in measured if trial.mutant.kind in DATA_ROTATION]
     not_code = [trial for trial in measured if trial.mutant.kind in ("input", "script")]
+    weights = [trial.answers[mode].weight for trial in in_function]
     return {
         "measurable mutants": str(len(measured)),
         "unmeasurable mutants": str(len(trials) - len(measured)),
@@ -204,6 +205,7 @@ def figures(trials: Sequence[Trial], mode: str) -> dict[str, str]:
         "tests selected": percent([trial.share(mode) for trial in measured]),
         "faults in one function": str(len(in_function)),
         "tests selected for those": percent([trial.share(mode) for trial in in_function]),
+        "test time for those": percent([weight for weight in weights if weight is not None]),
         "faults in compiled data or bindings": str(len(in_data)),
         "tests selected for them": percent([trial.share(mode) for trial in in_data]),
         "faults in data or scripts": str(len(not_code)),

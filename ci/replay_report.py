@@ -137,6 +137,8 @@ def json_answer(step: Step, mode: str) -> dict[str, object]:
     answer = step.answers[mode]
     return {
         "selected": len(answer.selected),
+        "of": answer.total,
+        **({} if answer.weight is None else {"share_of_test_time": round(answer.weight, 3)}),
         "exit_status": answer.status,
         "subset": step.is_subset(mode),
         "reasons": answer.reasons,

@@ -92,7 +92,7 @@ class Case:
     def record_as(self, mode: str) -> None:
         """Play the case with a recording, which must see exactly what a test uses unannounced."""
         self.keys["mode"] = mode
-        self.is_exact = self.group == "unannounced" and mode == "recorded"
+        self.is_exact = self.group == "hidden-uses" and mode == "recorded"
         if self.is_exact:
             self.exits = {SUBSET}
 

@@ -9,7 +9,7 @@ import unittest
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-# The tests in `scripts` are of the maintainers' own tools, and are slow. CI asks for them by name.
+# The tests in `slow` run only when they are asked for by name, as in CI.
 USUAL = ["parsers", "stages", "projects", "tooling"]
 
 
