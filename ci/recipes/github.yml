@@ -1,47 +1,58 @@
 # Copy to .github/workflows/tests.yml, with diff2test.py and diff2test-ci.sh at the top of the
-# repository. Changes start in the advisory stage, which runs every test and audits what would
-# have been skipped. To start skipping, set the repository variable DIFF2TEST_STAGE to skip.
+# repository. This has been linted, but has not run on GitHub.
+#
+# GitHub gives each branch caches of its own, and lets a pull request read main's but never write
+# them. Do not move this to pull_request_target, which would.
 name: tests
 
 on:
   push:
     branches: [main]
   pull_request:
+    types: [opened, synchronize, reopened, labeled]
   merge_group:
+  schedule:
+    - cron: "17 4 * * 1,4" # A cache goes after seven days without use.
 
 permissions:
   contents: read
+
+# Runs of main take turns, so that an older one cannot save the newest cache.
+concurrency:
+  group: tests-${{ github.ref }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+
+env:
+  # To start skipping, change advise to skip. A fork's pull request would get no repository variable.
+  DIFF2TEST_STAGE: ${{ github.ref == 'refs/heads/main' && 'main' || 'advise' }}
+  DIFF2TEST_ALL: ${{ contains(github.event.pull_request.labels.*.name, 'test-everything') }}
+  DIFF2TEST_STATE: .diff2test-state
+  DIFF2TEST_CHANGE: .diff2test-change
+  DIFF2TEST_REPORT: diff2test-report
+  DIFF2TEST_RUN: ${{ github.run_id }}-${{ github.run_attempt }}
 
 jobs:
   test:
     strategy:
       fail-fast: false
       matrix:
-        include: # Each leg has a snapshot of its own. `options` may be `--preset NAME`.
+        include: # Each leg has a state of its own. `options` may be `--preset NAME`.
           - leg: debug
             options: --config Debug
           - leg: release
             options: --config Release
     runs-on: ubuntu-24.04
-    env:
-      DIFF2TEST_STAGE: ${{ github.event_name == 'push' && 'main' || vars.DIFF2TEST_STAGE || 'advise' }}
-      DIFF2TEST_STATE: .diff2test-state
-      DIFF2TEST_CHANGE: .diff2test-change
-      DIFF2TEST_REPORT: diff2test-report
-      CMAKE_BUILD_PARALLEL_LEVEL: 4
-      DIFF2TEST_RUN: ${{ github.run_id }}-${{ github.run_attempt }}
     steps:
       - uses: actions/checkout@v4
 
       # The newest state that main saved. Without one, every test runs.
-      - name: Restore main's snapshot and ledger
+      - name: Restore main's state
         uses: actions/cache/restore@v4
         with:
           path: .diff2test-state
           key: diff2test-main/${{ matrix.leg }}/${{ env.DIFF2TEST_RUN }}
           restore-keys: diff2test-main/${{ matrix.leg }}/
 
-      # GitHub shows a pull request's cache to no other branch.
       - name: Restore what the last push proved
         if: ${{ github.event_name == 'pull_request' }}
         uses: actions/cache/restore@v4
@@ -57,9 +68,9 @@ jobs:
       - name: Build and test
         run: sh diff2test-ci.sh "$DIFF2TEST_STAGE" ${{ matrix.options }} -- -j 4
 
-      # Also when tests fail: a snapshot records which, and those are never skipped.
-      - name: Save main's snapshot and ledger
-        if: ${{ !cancelled() && env.DIFF2TEST_STAGE == 'main' }}
+      # Also when tests fail: those are then never skipped. A re-run may be of an older commit.
+      - name: Save main's state
+        if: ${{ !cancelled() && env.DIFF2TEST_STAGE == 'main' && github.run_attempt == '1' }}
         uses: actions/cache/save@v4
         with:
           path: .diff2test-state

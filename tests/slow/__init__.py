@@ -1,4 +1,4 @@
-"""Packaging, and the scripts in ci/. These tests may import from ci/."""
+"""The tests that only CI runs. They may import from ci/."""
 
 import sys
 

@@ -114,7 +114,7 @@ class Contents(Packaged):
         expected = {
             "PKG-INFO",
             "LICENSE",
-            "tests/scripts/test_packaging.py",
+            "tests/slow/test_packaging.py",
             "fixtures/basic/src/core.cpp",
         }
         self.assertEqual(expected - names, set())

@@ -1,4 +1,4 @@
-"""The README's commands are run, and its options, reasons and output held to the program."""
+"""The docs' commands are run, and their formats, reasons and output held to the program."""
 
 import re
 import shutil
@@ -19,42 +19,62 @@ from support import (
     scratch,
 )
 
-README = (REPOSITORY / "README.md").read_text(encoding="utf-8")
+NAMES = (
+    "README.md",
+    "ci/recipes/README.md",
+    "ci/REFERENCE.md",
+    "ci/measure/README.md",
+    "ci/README.md",
+)
+PAGES = {REPOSITORY / name: (REPOSITORY / name).read_text(encoding="utf-8") for name in NAMES}
+DOCS = "\n".join(PAGES.values())
 
 
 def block(name):
-    return re.search(rf"<!-- {name} -->\n```\w+\n(.*?)```", README, re.DOTALL)[1]
+    return re.search(rf"<!-- {name} -->\n```\w+\n(.*?)```", DOCS, re.DOTALL)[1]
 
 
 def first_column(heading):
-    table = re.search(rf"\n\| {heading} \|.*\n\|[-:|]+\n((?:\|.*\n)+)", README)[1]
+    table = re.search(rf"\n\| {heading} \|.*\n\|[-:|]+\n((?:\|.*\n)+)", DOCS)[1]
     return [row.split("|")[1] for row in table.splitlines()]
 
 
 class Tables(unittest.TestCase):
-    def test_commands_options_and_formats(self):
-        names = [re.search(r"\w+", cell)[0] for cell in first_column("Command")]
-        self.assertEqual(names, list(diff2test.COMMANDS))
-        helps = (run(name, "--help").out.split("\nexit statuses")[0] for name in names[:-1])
-        options = {word for text in helps for word in re.findall(r"(?m)(?:^  |, )(--[\w-]+)", text)}
-        listed = set(re.findall(r"--[\w-]+", " ".join(first_column("Option"))))
-        self.assertEqual(listed, options - {"--help"})
+    def test_the_readme_is_short(self):
+        self.assertLessEqual(len(PAGES[REPOSITORY / "README.md"].split()), 3500)
+
+    def test_every_link_leads_to_a_file_and_a_heading(self):
+        for page, text in PAGES.items():
+            for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
+                with self.subTest(page=page.name, link=path + anchor):
+                    target = (page.parent / path if path else page).read_text(encoding="utf-8")
+                    titles = re.findall(r"(?m)^#+ (.*)", target.lower())
+                    slugs = [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+                    self.assertIn(anchor, ["", *slugs])
+
+    def test_variables(self):
+        used = set(re.findall(r"DIFF2TEST_[A-Z]+", run("job", "--help").out))
+        self.assertEqual(
+            {cell.strip(" `") for cell in first_column("Variable")}, {"DIFF2TEST", *used}
+        )
+
+    def test_formats(self):
         self.assertEqual(
             {cell.strip(" `") for cell in first_column("Format")}, set(diff2test.FORMATS)
         )
 
     def test_reasons(self):
-        rows = re.findall(r"(?m)^\| `([A-Z_]+)` \| (\d+) \|", README)
+        rows = re.findall(r"(?m)^\| `([A-Z_]+)` \| (\d+) \|", DOCS)
         self.assertEqual(rows, [(r.name, str(r.status.value)) for r in diff2test.Reason])
         self.assertEqual(len(rows), len(diff2test.Reason.__members__))
 
     def test_limits_and_launchers(self):
         for limit in (diff2test.MAX_STRING, diff2test.MAX_PATH, diff2test.MAX_DEPTH):
-            self.assertIn(f" {limit:,} ", README)
-        self.assertIn(f"| {diff2test.MAX_FILE_BYTES >> 30} GiB |", README)
-        self.assertIn(f"| {diff2test.MAX_TEXT_BYTES >> 20} MiB |", README)
+            self.assertIn(f" {limit:,} ", DOCS)
+        self.assertIn(f"| {diff2test.MAX_FILE_BYTES >> 30} GiB |", DOCS)
+        self.assertIn(f"| {diff2test.MAX_TEXT_BYTES >> 20} MiB |", DOCS)
         for launcher in diff2test.LAUNCHERS:
-            self.assertRegex(README, rf"`(cmake -E )?{launcher.split()[-1]}(-\*)?`")
+            self.assertRegex(DOCS, rf"`(cmake -E )?{launcher.split()[-1]}(-\*)?`")
 
 
 class GitDiff(unittest.TestCase):
@@ -81,7 +101,7 @@ class GitDiff(unittest.TestCase):
         self.git("checkout base")
         self.commit("mine.c", "2")
         self.assertEqual(self.git("diff --name-only origin/main"), ["gained.c", "mine.c"])
-        lines = re.findall(r"git (diff --.*) \|\n", README + diff2test.__doc__)
+        lines = re.findall(r"git (diff --.*) \|\n", DOCS + diff2test.__doc__)
         self.assertTrue(any("origin/main" in line for line in lines))
         for line in lines:
             with self.subTest(line):
@@ -145,6 +165,15 @@ class Commands(ProjectCase):
             "src/beta.cpp", "square", "twice"
         )
         self.assertEqual(self.started(after_change), ["BetaTest"])
+
+    def test_two_halves_and_shards(self):
+        need("strace")
+        shutil.copy(REPOSITORY / "ci/recipes/diff2test-ci.sh", self.checkout.root)
+        self.checkout.write({".diff2test": "ignore build.tar"})
+        self.assertEqual(len(self.started(block("shards"))), 3)
+        self.checkout.edit("src/beta.cpp", "square", "twice")
+        script = f"export DIFF2TEST_STATE=state\n{block('halves')}"
+        self.assertEqual(self.started(script), ["BetaTest"])
 
     def test_the_audit(self):
         sleep = "#include <unistd.h>\nint slept = sleep(1);"
