@@ -35,7 +35,8 @@ CHOICES = {
 }
 SECTION = re.compile(r"^-- (?:\[([\w-]+)\] )?(?:(.+) )?--\n", re.MULTILINE)
 # Each variable costs the tool a slow digest, so the cases get only those that they need.
-ENV = {k: v for k, v in os.environ.items() if k in ("PATH", "HOME", "LANG", "TMPDIR", "CC", "CXX")}
+KEPT = "PATH", "HOME", "LANG", "TMPDIR", "CC", "CXX", "CXXFLAGS", "CMAKE_PREFIX_PATH"
+ENV = {name: value for name, value in os.environ.items() if name in KEPT}
 
 
 class Failure(Exception):

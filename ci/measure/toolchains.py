@@ -5,8 +5,9 @@
     python3 ci/measure/toolchains.py 'python*' --tests parsers.test_json
 
 Prints Markdown tables on stdout, and progress and failures on stderr. A CMake or Ninja that is not
-on PATH in the wanted version is installed with pip into the cache directory. The compilers and the
-Pythons must be there already; those that pyenv installed are found.
+on PATH in the wanted version is installed with pip into the cache directory. The row gcc15 takes
+its tools from conda-forge, with micromamba. The row libc++ needs that library. Both build Debian's
+GoogleTest anew. Other compilers and the Pythons must be there; pyenv's are found.
 """
 
 from __future__ import annotations
@@ -27,6 +28,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from cmake_project import REPOSITORY, Failure, run, run_script
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "diff2test-ci")
+GOOGLETEST = "/usr/src/googletest"  # from Debian's libgtest-dev
 
 
 class Toolchain(NamedTuple):
@@ -34,14 +36,20 @@ class Toolchain(NamedTuple):
     ninja: str
     cc: str
     cxx: str
+    conda: Sequence[str] = ()  # packages that come first on PATH, and for `find_package`
+    flags: str = ""  # for C++, which GoogleTest must then be built with too
 
 
-# Each CMake once, and each pairing of a Ninja with a compiler once. Every row also runs under Make.
+NEW_PACKAGES = "gcc=15", "gxx=15", "cmake=4.4", "strace=7", "catch2=3"
+
+# The first four have each pairing of a Ninja with a compiler. Every row also runs under Make.
 TOOLCHAINS = {
     "cmake3.20": Toolchain("3.20", "1.11", "gcc", "g++"),
     "cmake3.25": Toolchain("3.25", "1.13", "clang", "clang++"),
     "cmake3.31": Toolchain("3.31", "1.11", "clang", "clang++"),
     "cmake4.5": Toolchain("4.5", "1.13", "gcc", "g++"),
+    "gcc15": Toolchain("4.4", "1.11", "gcc", "g++", conda=NEW_PACKAGES),
+    "libc++": Toolchain("3.25", "1.11", "clang", "clang++", flags="-stdlib=libc++"),
 }
 PYTHONS = {f"python3.{minor}": f"3.{minor}" for minor in range(9, 15)}
 SCENARIO_COLUMNS = ("CMake", "Ninja", "Compiler", "Passed", "Missed", "Other failures", "Invalid")
@@ -98,6 +106,8 @@ def find_or_install(name: str, version: str, cache: Path) -> Path:
 
 def environment(toolchain: Toolchain, cache: Path) -> dict[str, str]:
     """The variables under which a build uses this toolchain."""
+    if toolchain.conda:
+        return with_googletest(cache / "conda", conda_environment(toolchain, cache / "conda"))
     wanted = {"cmake": toolchain.cmake, "ninja": toolchain.ninja}
     programs = {name: find_or_install(name, version, cache) for name, version in wanted.items()}
     cached = [str(program.parent) for program in programs.values() if cache in program.parents]
@@ -105,7 +115,26 @@ def environment(toolchain: Toolchain, cache: Path) -> dict[str, str]:
     for compiler in (toolchain.cc, toolchain.cxx):
         if not version_of(compiler):
             raise Failure(f"{compiler} is not installed")
+    env = {"PATH": path, "CC": toolchain.cc, "CXX": toolchain.cxx}
+    if toolchain.flags:
+        return with_googletest(cache / "googletest", {**env, "CXXFLAGS": toolchain.flags})
+    return env
+
+
+def conda_environment(toolchain: Toolchain, prefix: Path) -> dict[str, str]:
+    if not (prefix / "bin" / toolchain.cxx).exists():
+        run("micromamba", "create", "--yes", "-p", prefix, "-c", "conda-forge", *toolchain.conda)
+    path = os.pathsep.join([str(prefix / "bin"), os.environ.get("PATH", os.defpath)])
     return {"PATH": path, "CC": toolchain.cc, "CXX": toolchain.cxx}
+
+
+def with_googletest(prefix: Path, env: dict[str, str]) -> dict[str, str]:
+    """The same variables, and one that finds a GoogleTest which was built under them."""
+    if not (prefix / "include" / "gtest").exists():
+        build = prefix / "googletest-build"
+        run("cmake", "-S", GOOGLETEST, "-B", build, f"-DCMAKE_INSTALL_PREFIX={prefix}", env=env)
+        run("cmake", "--build", build, "--target", "install", env=env)
+    return {**env, "CMAKE_PREFIX_PATH": str(prefix)}
 
 
 def scenario_tally(output: str, status: int) -> Tally:
@@ -129,7 +158,15 @@ def scenario_row(toolchain: Toolchain, args: argparse.Namespace) -> Row:
     )
     passed, missed, invalid = (verdicts.pop(verdict, 0) for verdict in ("ok", "MISS", "INVALID"))
     others = sum(verdicts.values())
-    cells = (cmake, ninja, f"{toolchain.cc} {cc}", passed, missed, others, invalid)
+    cells = (
+        cmake,
+        ninja,
+        f"{toolchain.cc} {cc} {toolchain.flags}",
+        passed,
+        missed,
+        others,
+        invalid,
+    )
     return Row(cells, ok=passed > 0 and missed + others == 0)
 
 

@@ -105,6 +105,39 @@ class Words(JobCase):
         self.assert_runs("skip", [], DIFF2TEST=str(command), PATH=path)
 
 
+class Users(JobCase):
+    SWITCH = """
+        #include <stdlib.h>
+        #include <unistd.h>
+        int main(int argc, char **argv) {
+          int failed = argv[1][0] == 'e' ? seteuid(65534) : setuid(65534);
+          return failed || system(argv[2]);
+        }
+    """
+    TOOL = """
+        int wanted(void) { return 0; }
+        int other(void) { return 0; }
+        int main(int argc, char **argv) { return argc > 1 ? wanted() : other(); }
+    """
+
+    def test_a_test_that_drops_to_another_user_keeps_its_marks(self):
+        if os.geteuid():
+            self.skipTest("only root can do that")
+        script = """
+            add_executable(switch switch.c)
+            unit(Other tool.c)
+            add_test(NAME Effective COMMAND switch effective "$<TARGET_FILE:Other> 1")
+            add_test(NAME Real COMMAND switch real "$<TARGET_FILE:Other> 1")
+        """
+        project = self.start(script, {"switch.c": self.SWITCH, "tool.c": self.TOOL})
+        project.top.chmod(0o755)
+        self.assert_runs("main", ["Bystander", "Other", "Effective", "Real"])
+        project.edit("tool.c", "other(void) { return 0", "other(void) { return 1")
+        self.assert_runs("skip", ["Other"], status=8)
+        project.edit("tool.c", "wanted(void) { return 0", "wanted(void) { return 1")
+        self.assert_runs("skip", ["Other", "Effective", "Real"], status=8)
+
+
 class Losses(JobCase):
     def test_a_file_with_the_name_of_a_report_is_not_written_over(self):
         project = self.start(files={"docs/summary.md": "mine"})
