@@ -13341,9 +13341,17 @@ def cmake_join(items: Iterable[str]) -> str:
 
 def likeliest_first(details: Explanation) -> str:
     """Lines for CASES_SCRIPT that move up the tests which last failed, and then those that entered
-    a changed function. A test that meets any other at a file or a fixture keeps its place."""
+    a changed function. A test that meets any other at a file or a fixture keeps its place.
+
+    All do if some test may have begun to: the change names a file that one leaves, or the last run
+    left one that no recording accounts for.
+    """
     suite = details.analysis.suite
     base = details.project.base or Snapshot()
+    left = {node for node, answer in base.files.items() if answer.startswith(AFTER_TESTS)}
+    reasons = {doubt.reason for doubt in details.analysis.objections}
+    if Reason.LEAVES_FILE in reasons or left - base.sharers.keys():
+        return ""
     streaks = details.project.ledger.streaks if details.project.ledger else {}
     tied = {*suite.ties.needs, *suite.ties.followers}.union(*suite.ties.needs.values())
     tied.update(*(tests for tests in base.sharers.values() if len(tests) > 1))
