@@ -7778,8 +7778,9 @@ def last_parts(text: str) -> set[str]:
     `data/case%d.txt` gives `data` and `case*.txt`. Each directory on the way comes too, with a
     slash at its end, since it may be a link.
     """
-    found: set[str] = set()
-    for word in set(WORD_PATTERN.findall(PLACEHOLDERS.sub("*", text))):
+    words = set(WORD_PATTERN.findall(PLACEHOLDERS.sub("*", text)))
+    found = set(filter(str.isalnum, words))  # Most words are that plain.
+    for word in words - found:
         parts = [part.rstrip(".") for part in word.lstrip("-").split("/") if part.strip(".*")]
         plain = [part for part in parts if "*" not in part]
         found.update(plain[-1:], (part + "/" for part in plain[:-1]))
@@ -7848,17 +7849,17 @@ class Names:
         return sorted(self.by_name)
 
     def names_for(self, word: str) -> list[str]:
-        import bisect
+        if "*" in word:
+            import bisect
 
-        start, star, end = word.partition("*")
-        if star:
+            start, _, end = word.partition("*")
             names = self.sorted_names
             first = bisect.bisect_left(names, start)
             last = bisect.bisect_left(names, start + "\U0010ffff")
             return [name for name in names[first:last] if name.endswith(end)]
         word = word.rstrip("/")
-        starts = f"{word}.", f"lib{word}."
-        return [n for n in self.by_stem.get(stem_of(word), ()) if f"{n}.".startswith(starts)]
+        names = self.by_stem.get(stem_of(word), [])
+        return names and [n for n in names if f"{n}.".startswith((f"{word}.", f"lib{word}."))]
 
     def in_text(self, text: str, kind: str) -> set[str]:
         """The words of a text that name something, as nodes of the kind WORD or HINT."""
@@ -8657,6 +8658,8 @@ class CodeComparer:
             detail = f"used {what} ({source}), which {'is new' if is_new else 'changed'}"
         elif is_new:
             detail = f"used {shown}, which {source} now defines"
+        elif users == self.users(UNENTERED + key):
+            detail = f"could reach {shown} ({source}), which changed and which no test entered"
         else:
             detail = f"entered {shown} ({source}), which changed"
         is_boilerplate = is_new and (atom.is_copy or CASE_FUNCTION.fullmatch(shown))
@@ -9636,8 +9639,8 @@ class Explanation:
     @cached_property
     def targets(self) -> list[str]:
         """What to build for the selected tests, less what those targets build anyway."""
-        if not (self.evidence and self.is_subset):
-            return ["all"]
+        if self.project.options.is_job or not (self.evidence and self.is_subset):
+            return ["all"]  # A job has built everything.
         build = self.evidence.build
         targets = build.model.targets
         tests = {TEST + name for name in self.verdict.selected}
@@ -11625,6 +11628,7 @@ class Indexer:
         self.judged: defaultdict[str, int] = defaultdict(int)
         self.cramped: defaultdict[str, set[str]] = defaultdict(set)  # its functions with no probe
         self.unprobed: defaultdict[Atom, int] = defaultdict(int)  # who may have entered it unseen
+        self.unseen: defaultdict[Atom, int] = defaultdict(int)  # the same, if it is linked at all
         self.unentered: set[Atom] = set()  # the functions that no test has entered
         self.codes: Memo[str, ObjectCode] = Memo(partial(read_code, self.build))
         self.named_rows: Memo[str, list[tuple[Atom, bytes, Row]]] = Memo(
@@ -11647,20 +11651,24 @@ class Indexer:
             self.codes.fill(link.members)
             self.foreign.fill(link.foreign)
             self.outcomes[artifact] = self.linker.outcome(artifact, link, self.rows.__getitem__)
-            self.add_probes(artifact, link, self.entries.name_hits(artifact))
+            self.add_probes(artifact, self.entries.name_hits(artifact))
         except InputError as error:
             return {f"{reason_of(error, Reason.CODE_UNREADABLE).name} {error}"}
         self.links[artifact] = link
         return set()
 
-    def add_probes(self, artifact: str, link: Link, probes: Probes) -> None:
+    def add_probes(self, artifact: str, probes: Probes) -> None:
         """Note the code that its tests could enter without a mark."""
         probed = set(chain.from_iterable(probes.entries.values())) - probes.unprobed
         tests = self.entries.loaded[artifact]
-        for node in link.members:
-            for atom in self.codes[node].atoms:
+        for node, member in self.outcomes[artifact].members.items():
+            atoms = self.codes[node].atoms
+            is_left_out = member.absent and not member.is_taken
+            is_left_out = is_left_out and all(probed.isdisjoint(atom.functions) for atom in atoms)
+            for atom in atoms:
                 if atom.functions and not probed.issuperset(atom.functions):
                     self.unprobed[atom] |= tests
+                    self.unseen[atom] |= 0 if is_left_out else tests
                     if atom.functions[0] in probes.unprobed and not FUNCTION_PART.search(atom.name):
                         self.cramped[artifact].add(readable_name(atom.name))
 
@@ -11700,7 +11708,7 @@ class Indexer:
         for code in self.codes.values():
             for atom in drawing_functions(code):
                 if not self.only_seeds_hashes(atom):
-                    entries.random |= self.entered(atom) | self.unprobed.get(atom, 0)
+                    entries.random |= self.entered(atom) | self.unseen.get(atom, 0)
         for artifact, link in self.links.items():
             unknown = entries.unrecorded[artifact] | entries.random
             tests = entries.loaded[artifact] & ~unknown
@@ -12857,7 +12865,7 @@ def last_line(ran: int, total: int, saved: float | None, cost: float, is_advice:
         return f"{line}, and {verb} 0 s"
     if saved < cost:
         return f"{line}, and {verb} 0 s: diff2test took {cost:.1f} s, to skip {saved:.1f} s"
-    return f"{line}, and {verb} {saved - cost:.1f} s"
+    return f"{line}, and {verb} about {saved - cost:.1f} s"
 
 
 def render_document(document: Document) -> str:
@@ -12958,6 +12966,8 @@ def markdown_summary(details: Explanation, is_advisory: bool) -> str:
     if details.seconds_saved:
         verb = "would be saved" if is_advisory else "saved"
         sentences.append(f"About {details.seconds_saved:.1f} s {verb}, by the tests' last times.")
+        if base and base.at_level(BY_RECORDING):
+            sentences.append("Under the recorder, those can be too high.")
     runs = details.project.ledger.recent if details.project.ledger else ()
     if len(runs) > 2 and sum(run.get("seconds_saved", 0) for run in runs) < 0:
         sentences.append(f"**{COSTS_MORE}**")
@@ -14080,7 +14090,9 @@ def write_snapshot(
     warn(f"recorded {plural(len(snapshot.files), 'file')} in {output}")
     if recording and not (recording.tracer or recording.problem):
         warn("strace could not trace the tests, so none is observed")
-    write_stream(sys.stderr, lines_of(render_snapshot(snapshot, project, evidence.suite.runnable)))
+    if recording or not project.options.is_job:
+        lines = render_snapshot(snapshot, project, evidence.suite.runnable)
+        write_stream(sys.stderr, lines_of(lines))
 
 
 def command_record(console: Console, arguments: argparse.Namespace) -> int:

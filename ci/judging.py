@@ -178,7 +178,8 @@ class Judge:
         caught = frozenset(map(whole, failures(outcomes)))
         on_main = read_outcomes(self.project.build_dir.parent / "state" / "junit.xml", log)
         times = {name: outcome.seconds for name, outcome in on_main.items()}
-        weight = sum(times.get(name, 0) for name in outcomes) / max(sum(times.values()), 1e-3)
+        kept = sum(times[name] for name in times if {name, whole(name)} & outcomes.keys())
+        weight = kept / max(sum(times.values()), 1e-3)
         status = selection["exit_code"]
         return Answer(status, frozenset(outcomes), codes, messages, total, caught, seconds, weight)
 

@@ -149,7 +149,9 @@ class WhatItSays(JobCase):
         self.assertEqual(
             re.findall(r"Start +\d+: (\w+)", done.stdout), ["Bad", "Two", "Save", "Load"]
         )
-        self.assertRegex(done.stderr, r"diff2test: ran 4 of 7 tests, and saved [\d.]+ s.*\n\Z")
+        self.assertRegex(
+            done.stderr, r"diff2test: ran 4 of 7 tests, and saved (about )?[\d.]+ s.*\n\Z"
+        )
         skips = skips_in(self.report / "junit.xml")
         self.assertEqual(skips["Slow"], "diff2test: nothing that it read has changed")
         self.assertIn("by way of &#60;build&#62;/note", (self.report / "summary.md").read_text())
