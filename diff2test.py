@@ -2068,6 +2068,7 @@ class Kind(Enum):
     CONNECT = "connect"
     DEBUG = "ptrace"
     DRAW = "getrandom"
+    BECOME = "setuid setuid32 setreuid setreuid32 setresuid setresuid32 setfsuid setfsuid32 capset"
     EXIT = "+++"
     UNKNOWN = "?"  # after which the process may use files unseen
 
@@ -2164,7 +2165,7 @@ def parse_call(text: str) -> Call:
         return unknown_call("a line of its trace cannot be read")
     outcome = "?" if result[0] == "?" else result.split(" ")[1] if result[:3] == "-1 " else ""
     kind = KINDS.get(name)
-    if kind is Kind.DEBUG:  # If it failed, it would have worked without strace.
+    if kind in (Kind.DEBUG, Kind.BECOME):  # A failed `ptrace` would have worked without strace.
         return Call(kind)
     if kind is None:  # Any failure but a refusal may tell that a file is not there.
         is_refused = outcome in ("ENOSYS", "EPERM", "EINVAL")
@@ -9761,6 +9762,7 @@ class Activity:
         self.processes = 0
         self.started = 0  # by the tracer's clock
         self.received: set[str] = set()  # what it used after another had written it
+        self.changes_user = False  # If so, it may not be allowed what we are.
         self.met_tracer = False  # whether it may have acted otherwise because strace was there
 
 
@@ -9859,6 +9861,8 @@ class Tracer:
         elif kind is Kind.DRAW:
             size = int(call.detail[0]) if call.detail[0].isdigit() else NEVER
             process.image.most_drawn = max(process.image.most_drawn, size)
+        elif kind is Kind.BECOME:
+            process.activity.changes_user = True
         elif kind is Kind.DEBUG:
             process.activity.problem = "it called ptrace, which cannot work under strace"
             process.activity.met_tracer = True
@@ -10287,6 +10291,7 @@ CASES_HOOK = """\
 # Written by `diff2test prepare`. It does nothing outside the job.
 if(DEFINED ENV{DIFF2TEST_CASES} AND NOT COMMAND _add_test)
   include("$ENV{DIFF2TEST_CASES}/cases.cmake" OPTIONAL)
+  include("$ENV{DIFF2TEST_CASES}/order.cmake" OPTIONAL)
 endif()
 """
 RECORDER = r"""
@@ -10783,7 +10788,7 @@ def write_recorder(build: Build, directory: str) -> str:
 
 TRACED_CALLS = (
     "%file,%process,fchdir,?getdents,getdents64,connect,bind,getrandom,?io_uring_setup,ptrace"
-    ",unshare,setns"
+    ",unshare,setns," + ",".join(f"?{name}" for name in Kind.BECOME.value.split())
 )
 RECORDING_FILES = (
     *(RECORDING_NOTE, "run.sh", "recorder.c", "trace", "untraced", "log"),
@@ -11295,6 +11300,9 @@ class Observations:
         with_modes = set(activity.permitted)
         if any(self.reads_modes[path] for image in activity.images for path in image.loads):
             with_modes.update(activity.opened)
+        if activity.changes_user:
+            paths = [*activity.found, *activity.overwritten]
+            with_modes.update(paths, directories_above(paths))
         found.update((MODE + nodes[path], None) for path in with_modes)
         kind_of = self.past.now.build.kind_of
         for node in filter(kind_of, map(nodes.__getitem__, activity.examined)):
@@ -12303,7 +12311,7 @@ class SecondLook:
         self.turns = evidence.answers.turns
         base = evidence.lists.base
         table = stored_table(evidence, base)
-        first = min(map(self.turns.__getitem__, ran))
+        first = min(map(self.turns.__getitem__, ran), default=0)
         later = set_of(held[test] for test in held if self.turns[test] > first)
         # A pass by artifacts rests on all data, but what the tests are known to leave is no news.
         litter = {node for node, answer, _ in base.trees.each() if answer.startswith(AFTER_TESTS)}
@@ -12347,6 +12355,29 @@ class SecondLook:
     def is_overtaken(self, test: str) -> bool:
         """Whether a test that follows it has run, so that it may find what it never would."""
         return any(self.turns[other] > self.turns[test] for other in self.ran)
+
+    def may_have_met(self, has_failed: bool) -> bool:
+        """Whether the tests wrote a file that no recording has them write, and that may matter.
+
+        It may if any pass asks about it, if the change names it, or if a test has failed.
+        """
+        evidence = self.evidence
+        base = evidence.lists.base
+        asked = set(filter(is_file_node, map(subject_of, base.facts)))
+        nodes = asked.union(evidence.answers.tree).difference(
+            base.sharers, [f"{BUILD}/ctest-info.json"]
+        )
+        files = evidence.project.files
+        written = {node for node in nodes if self.is_written(node) and not files.is_directory(node)}
+        changed = " ".join(map(evidence.lists.names.text_of, evidence.change.differing))
+        return any(
+            has_failed
+            or node in asked
+            or LISTING + parent(node) in base.facts
+            or basename(node) in changed
+            for node in written
+            if not is_incidental(files.roots.path(node))
+        )
 
     def new_files(self, tests: Iterable[str]) -> list[str]:
         """What this run has made: in the build, and wherever those or any tests found nothing."""
@@ -13203,7 +13234,8 @@ class Framework:
     def without(self, pattern: str) -> list[str]:
         return [word for word in self.arguments if not re.match(pattern, word)]
 
-    def to_list(self) -> list[str]:
+    def to_list(self, report: str) -> list[str]:
+        """The list goes to standard output, or else to the file `report`."""
         raise NotImplementedError
 
     def cases(self, listing: str, status: int) -> list[str]:
@@ -13218,13 +13250,16 @@ class GoogleTest(Framework):
     MARK = b"7testing8internal23MakeAndRegisterTestInfo"
     PARTIAL = "GTEST_TOTAL_SHARDS=|--gtest_flagfile"
 
-    def to_list(self) -> list[str]:
-        return [*self.without("--gtest_output"), "--gtest_list_tests"]
+    def to_list(self, report: str) -> list[str]:
+        """On standard output, whatever `main` prints would run into the first name."""
+        arguments = self.without("--gtest_output")
+        return [*arguments, "--gtest_list_tests", f"--gtest_output=json:{report}"]
 
     def cases(self, listing: str, status: int) -> list[str]:
         found: list[str] = []
-        for suite, lines in re.findall(r"(?m)(\S+\.)(?:  # .*)?\n((?:  .+\n)+)", listing):
-            found += (suite + line.split("  ")[1] for line in lines.splitlines())
+        for suite in member(parse_json(encode(listing)), "testsuites", list):
+            names = column(member(suite, "testsuite", list), "name", str)
+            found += (f"{member(suite, 'name', str)}.{name}" for name in names)
         if "also_run_disabled" not in " ".join(self.settings).lower():
             found = [case for case in found if not re.search(r"(?:^|[./])DISABLED_", case)]
         return [] if status else found
@@ -13237,7 +13272,7 @@ class Catch2(Framework):
     """Its filters all have to match, unless one has a comma."""
 
     MARK = b"5Catch7AutoRegC"
-    PARTIAL = "-f$|--input-file|--shard-|TEST_TOTAL_SHARDS=|TESTBRIDGE_TEST_ONLY="
+    PARTIAL = "-f$|--input-file|--shard-|TEST_TOTAL_SHARDS=|TESTBRIDGE_TEST_ONLY=|.*Unmatched"
     IF_NONE: tuple[str, ...] = ("--warn=NoTests",)  # A name that matches nothing must not pass.
 
     def without_reports(self) -> list[str]:
@@ -13245,7 +13280,7 @@ class Catch2(Framework):
         take_option(words, "-r", "--reporter", "-o", "--out", "-v", "--verbosity")
         return words
 
-    def to_list(self) -> list[str]:
+    def to_list(self, report: str) -> list[str]:
         return [*self.without_reports(), "--list-test-names-only"]
 
     def cases(self, listing: str, status: int) -> list[str]:
@@ -13264,7 +13299,7 @@ class Catch3(Catch2):
     MARK = b"5Catch7AutoRegC1ENS_6Detail"
     IF_NONE = ("--warn=UnmatchedTestSpec", "--allow-running-no-tests")  # It may skip itself.
 
-    def to_list(self) -> list[str]:
+    def to_list(self, report: str) -> list[str]:
         return [*self.without_reports(), "--list-tests", "--reporter=xml"]
 
     def cases(self, listing: str, status: int) -> list[str]:
@@ -13276,7 +13311,7 @@ class Doctest(Framework):
     MARK = b"7doctest6detail7regTest"
     PARTIAL = "--?(?:dt-)?(?:f|first|l|last)="
 
-    def to_list(self) -> list[str]:
+    def to_list(self, report: str) -> list[str]:
         return [*self.without("--?(?:dt-)?(?:r|reporters|o|out)="), "--list-test-cases"]
 
     def cases(self, listing: str, status: int) -> list[str]:
@@ -13303,7 +13338,7 @@ class BoostTest(Framework):
         self.filters = ":".join(given).replace("--run_test=", "").split(":") if given else []
         self.arguments = [word for word in arguments if word not in ["-t", *given]]
 
-    def to_list(self) -> list[str]:
+    def to_list(self, report: str) -> list[str]:
         return [*self.without("--report_sink"), "--list_content"]
 
     def cases(self, listing: str, status: int) -> list[str]:
@@ -13314,7 +13349,8 @@ class BoostTest(Framework):
             path[len(indent) // 4 :] = [name]
             if len(following[0]) <= len(indent) and self.is_chosen(path, mark == "*"):
                 found.append("/".join(path))
-        return [] if status else found
+        has_prose = any(" " in name.partition("<")[0] for _, name, _ in rows)  # from a description
+        return [] if status or has_prose else found
 
     def is_chosen(self, path: list[str], is_enabled: bool) -> bool:
         """A filter has a list of names for each level, and enables all below what it matches."""
@@ -13385,6 +13421,7 @@ class Splitter:
         self.project = evidence.project
         self.disk = self.project.files.disk
         self.suite = evidence.suite
+        self.units = evidence.build.units.values()
         self.directory = f"{self.project.roots.build}/{CASES_DIRECTORY}"
         self.whole: dict[str, str] = {}
         self.chosen: list[tuple[Test, Framework, list[str]]] = []  # with the start of its command
@@ -13409,18 +13446,28 @@ class Splitter:
             raise InputError(f"it has the property {key}")
         program = self.project.files.read(launch.program.artifacts[0])
         variables = [*map("=".join, self.project.variables.items()), *test.values("ENVIRONMENT")]
+        if self.may_run_disabled:
+            variables.append("GTEST_ALSO_RUN_DISABLED_TESTS=1")
         for kind in FRAMEWORKS:
             if kind.MARK in program:
                 return kind(launch.command[1:], variables)
         raise InputError("it has no symbol of GoogleTest, Catch2, doctest or Boost.Test")
+
+    @cached_property
+    def may_run_disabled(self) -> bool:
+        """Whether some `main` may set that flag. If it does not, such a case just passes."""
+        sources = {unit.source for unit in self.units if "gtest" not in basename(unit.source)}
+        return any("also_run_disabled" in self.project.files.try_text(node) for node in sources)
 
     def write_listing(self) -> None:
         """A directory of tests, each of which has one program list its cases in a file."""
         lines = []
         for number, (test, framework, start) in enumerate(self.chosen):
             output = f"{self.directory}/{number}.txt"
+            report = f"{self.directory}/{number}.json"
             self.disk.remove(output)
-            command = [*LISTING_COMMAND, output, *start, *framework.to_list()]
+            self.disk.remove(report)
+            command = [*LISTING_COMMAND, output, *start, *framework.to_list(report)]
             settings = ["TIMEOUT", "120"]
             for key in test.properties.keys() & LISTING_PROPERTIES:
                 settings += key, cmake_join(test.values(key)) if "ENV" in key else test.directory
@@ -13432,9 +13479,13 @@ class Splitter:
         """By a test and then by the name that each of its cases gets, the command."""
         found = {}
         for number, (test, framework, start) in enumerate(self.chosen):
-            text = self.project.files.try_text(f"{BUILD}/{CASES_DIRECTORY}/{number}.txt")
+            stem = f"{BUILD}/{CASES_DIRECTORY}/{number}"
+            text, report = map(self.project.files.try_text, (f"{stem}.txt", f"{stem}.json"))
             listing, status = re.split(r"(\d{1,3})\n\Z|\Z", text)[:2]
-            cases = framework.cases(listing, int(status)) if status else []
+            try:
+                cases = framework.cases(report or listing, int(status)) if status else []
+            except InputError:
+                cases = []
             commands = {f"{test.name}/{case}": start + framework.to_run(case) for case in cases}
             if not commands or any(UNLISTABLE.search(name) for name in commands):
                 self.whole[test.name] = "its program gave no list of cases that we can read"
@@ -13566,6 +13617,11 @@ else
     run {ctest} "$results" "$@"{passed_on}
 fi
 status=$?"""
+ORDER_LINES = """
+if [ -f "$DIFF2TEST_CASES/order.cmake" ] && {{ run step check-order; [ "$?" = {again} ]; }}; then
+    run {ctest} "$results" "$@"{passed_on}
+    status=$?
+fi"""
 SECOND_LOOK_LINES = """\
 # If a test has altered what a skipped one uses, that step asks for another run.
 while finish; outcome=$?; [ "$outcome" = {again} ]; do
@@ -13768,6 +13824,7 @@ class JobPlan:
         job = self.job
         lines = SELECTING_LINES if job.skips or job.shard else "run step select"
         lines += RECORDED_LINES if job.writes_state and job.level != "artifacts" else PLAIN_LINES
+        lines += ORDER_LINES if job.stage == "skip" else ""
         split = SPLIT_LINES.format(ctest=self.command("test", "ctest"))
         return TEST_LINES.format(
             split=split if has_split_rule(self.disk) else "",
@@ -14284,11 +14341,26 @@ class Steps:
             self.write_skip_list(
                 details.project, details.analysis.suite, OTHER_SHARDS, details.other_shards
             )
-        lines = "" if job.writes_state else likeliest_first(details)  # A recording keeps the order.
+        if job.stage == "skip":  # A recording and an audit keep CTest's order.
+            self.attempt("the order stays", self.reorder, likeliest_first(details))
+
+    def reorder(self, lines: str) -> None:
+        directory = f"{self.job.build}/{CASES_DIRECTORY}"
         if lines:
-            path = f"{job.build}/{CASES_DIRECTORY}/cases.cmake"
-            start = self.console.read(path) if self.console.status(path) else encode(CASES_SCRIPT)
-            self.attempt("the order stays", self.console.write, path, start + encode(lines))
+            has_overrides = self.console.status(f"{directory}/cases.cmake")
+            start = "" if has_overrides else CASES_SCRIPT
+            self.console.write(f"{directory}/order.cmake", encode(start + lines))
+
+    def check_order(self) -> int:
+        """Ask for a run in CTest's order, if tests may have met at a file in ours."""
+        self.console.remove(f"{self.job.build}/{CASES_DIRECTORY}/order.cmake")
+        results = read_results(self.console, self.job.results, may_be_empty=True)
+        ran = {TEST + name for name in results.states} & self.evidence.suite.runnable
+        look = SecondLook(self.evidence, {}, ran)
+        if not look.may_have_met(has_failed=bool(results.failed)):
+            return 0
+        self.set_aside(look.new_files(()))
+        return RUN_AGAIN
 
     def record(self) -> None:
         directory = self.console.real(self.job.recording)
@@ -14372,7 +14444,7 @@ class Steps:
 
     def set_aside(self, nodes: list[str]) -> None:
         """Move what tests have left out of the way. They are about to make it again."""
-        warn("a later test may have altered that result, so the tests run again in CTest's order")
+        warn("a later test may have altered a result, so the tests run again in CTest's order")
         for number, node in enumerate(nodes):
             path = self.evidence.project.roots.path(node)
             place = parent(path) if is_absolute(node) else f"{self.job.build}/CMakeFiles"
@@ -14515,6 +14587,7 @@ STEPS: dict[str, Callable[[Steps], int | None]] = {
     "plan-cases": Steps.plan_cases,
     "split": Steps.split,
     "select": Steps.select,
+    "check-order": Steps.check_order,
     "record": Steps.record,
     "finish": Steps.finish,
     "test-environment": Steps.test_environment,

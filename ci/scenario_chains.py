@@ -131,4 +131,4 @@ class Chain:
             print(shlex.join(words), done.stdout, done.stderr, sep="\n", file=log)
         has_crashed = "Traceback (most recent" in done.stderr or "internal error" in done.stderr
         require(not has_crashed, "CRASH", done.stderr[-1500:])
-        return done.returncode, set(re.findall(r"Test +#\d+: (\S+) ", done.stdout))
+        return done.returncode, set(re.findall(r"Test +#\d+: (.+?) \.{3}", done.stdout))

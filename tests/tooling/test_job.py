@@ -137,6 +137,22 @@ class Users(JobCase):
         project.edit("tool.c", "wanted(void) { return 0", "wanted(void) { return 1")
         self.assert_runs("skip", ["Other", "Effective", "Real"], status=8)
 
+    def test_the_permissions_of_all_that_such_a_test_reads_count(self):
+        if os.geteuid():
+            self.skipTest("only root can do that")
+        script = """
+            add_executable(switch switch.c)
+            add_test(NAME Read COMMAND switch real "read line <${CMAKE_SOURCE_DIR}/data/word")
+        """
+        project = self.start(script, {"switch.c": self.SWITCH, "data/word": "a\n"})
+        project.top.chmod(0o755)
+        for path in (project.root / "data/word", project.root / "data"):
+            self.assert_runs("main", ["Bystander", "Read"])
+            mode = path.stat().st_mode
+            path.chmod(mode & 0o700)
+            self.assert_runs("skip", ["Read"], status=8)
+            path.chmod(mode)
+
 
 class Losses(JobCase):
     def test_a_file_with_the_name_of_a_report_is_not_written_over(self):
