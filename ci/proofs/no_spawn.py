@@ -94,7 +94,7 @@ def calls(tool: Path) -> Iterator[Call]:
         yield call(f"step {name} {job}")
     yield call(f"step record {job}")._replace(recording="build/diff2test-trace")
     yield call(f"step finish {job} --recording build/diff2test-trace")
-    for name in ("plan-cases", "split", "find-tests", "seal"):
+    for name in ("plan-cases", "split", "find-tests", "seal", "check-order"):
         yield call(f"step {name} {job}")
     yield call("join --into joined state state")
     yield call(f"analyze {tree}", 10, stdin="unknown.txt\n")
