@@ -7838,8 +7838,12 @@ class Names:
     @cached_property
     def by_name(self) -> dict[str, list[str]]:
         """The files and directories. Those that CMake makes in the build are no test's business."""
-        directories = [node for node in self.children if not self.build.is_cmake_directory(node)]
-        return group_by(lambda node: self.fold(last_word(node)), self.all_files.union(directories))
+        directories = directories_above(self.all_files)
+        nodes = self.all_files.union(n for n in directories if not self.build.is_cmake_directory(n))
+        found = defaultdict(list)
+        for name, namesakes in group_by(basename, nodes).items():
+            found[self.fold(last_word(name))] += namesakes
+        return dict(found)
 
     @cached_property
     def by_stem(self) -> dict[str, list[str]]:
@@ -8000,9 +8004,11 @@ class CMakeScripts:
             r"(?m)^(\w+):(?!INTERNAL|STATIC)\w+=(.*)", files.try_text(CACHE)
         ):
             self.add_call("set", [name, value], "")
-        for node in sorted(build.model.inputs):
-            if not is_absolute(node) and "/CMakeFiles/" not in node:
-                self.add_script(files.try_text(node).removeprefix("\ufeff"))
+        own = (n for n in build.model.inputs if not is_absolute(n) and "/CMakeFiles/" not in n)
+        texts = list(map(files.try_text, sorted(own)))
+        if re.search(r"file\s*\(|execute_process|check_|try_", "".join(texts).lower()):
+            for text in texts:  # With none of those commands, no call reads anything.
+                self.add_script(text.removeprefix("\ufeff"))
 
     def add_script(self, text: str) -> None:
         try:
@@ -8286,7 +8292,8 @@ class Lists:
         build = self.build
         readers = {unit.source: unit.target for unit in build.units.values()}
         holders = {}
-        for source in readers.keys() | (build.records.nodes - build.records.outside):
+        own = [node for node in build.records.in_order if node not in build.records.outside]
+        for source in dict.fromkeys([*own, *readers]):
             try:
                 text = decode(string_literals(self.files.read(source)))
             except InputError:  # If it has gone, its readers are stale or not built yet.
@@ -8788,10 +8795,13 @@ def presumed_table(evidence: Evidence) -> Table:
     lists = evidence.lists
     changed = evidence.change.files
     passes = [Pass(test, BY_SOURCES) for test in evidence.suite.nodes]
-    starts = {stored.test: 1 << position for position, stored in enumerate(passes)}
-    users = spread(starts, lists.all_edges(changed).__getitem__)
+    questions = [*sorted(changed), *evidence.doubts]
+    edges = lists.all_edges(changed)
+    leading = closure(questions, inverse(edges))  # The rest of the graph would only cost time.
+    starts = {one.test: 1 << position for position, one in enumerate(passes) if one.test in leading}
+    users = spread(starts, lambda node: leading.intersection(edges[node]))
     facts = Facts()
-    for node in [*sorted(changed), *evidence.doubts]:
+    for node in questions:
         facts.add(node, UNCHANGED, users.get(node, 0))
     return Table(passes, facts, ask=lambda node: "changed" if node in changed else UNKNOWN)
 
@@ -8995,8 +9005,9 @@ def named_leavers(evidence: Evidence) -> Iterator[Doubt]:
     """
     sharers = evidence.lists.base.sharers
     left = {path for path in sharers if is_file_node(path) and path[0] not in ":@"}
-    # What lies in a directory of one test's own is reached only by the name of that.
-    by_name = group_by(basename, (p for p in left if len(sharers.get(parent(p), ())) != 1))
+    # If all who know a directory use a file in it already, another needs the directory's name.
+    left -= {p for p in left if sharers.get(parent(p)) and sharers[parent(p)] <= sharers[p]}
+    by_name = group_by(basename, left)
     if not (by_name and evidence.change.differing):
         return
     units = evidence.build.units.values()
