@@ -7840,7 +7840,7 @@ class Names:
         """The files and directories. Those that CMake makes in the build are no test's business."""
         directories = directories_above(self.all_files)
         nodes = self.all_files.union(n for n in directories if not self.build.is_cmake_directory(n))
-        found = defaultdict(list)
+        found: Edges = defaultdict(list)
         for name, namesakes in group_by(basename, nodes).items():
             found[self.fold(last_word(name))] += namesakes
         return dict(found)
