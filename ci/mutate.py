@@ -275,6 +275,7 @@ def main() -> int:
     modes = [JOB] if args.job else [WITHOUT, *([WITH] if args.base else []), *recorded_modes(args)]
     options = [f"-D{define}" for define in args.defines]
     with tempfile.TemporaryDirectory(prefix="mutate-") as scratch:
+        Path(scratch).chmod(0o755)  # Under root, a test may drop to another user.
         project = Project.copy_of(args.source, Path(scratch), args.generator, options, args.tool)
         bench = Bench(project, modes, args.rules, args.leave_out, args.timeout, args.jobs)
         bench.set_up()

@@ -152,6 +152,7 @@ def main() -> int:
     if args.select_only and recorded_modes(args):
         progress("--select-only: the tests still run on each base, to record it")
     with tempfile.TemporaryDirectory(prefix="replay-") as scratch:
+        Path(scratch).chmod(0o755)  # Under root, a test may drop to another user.
         replay = Replay(args, Path(scratch).resolve())
         steps = list(replay.steps(commits))
     if not steps:
