@@ -2155,7 +2155,8 @@ def parse_call(text: str) -> Call:
         return Call(Kind.EXIT)
     if superseded := re.match(r"\+\+\+ superseded by execve in pid (\d+)", text):
         return Call(Kind.UNKNOWN, detail=("a thread called execve", superseded[1]))
-    if text.startswith(("--- ", "???(")):  # a signal, or a call whose thread was ended before it
+    # A signal, or a call whose thread was ended before it. Its number may then be an error code.
+    if text.startswith(("--- ", "???(", "syscall_0xffffffff")):
         return NO_CALL
     if text.endswith((">", ">(deleted)")):
         text, _, opened = text.rpartition("<")
@@ -10037,8 +10038,10 @@ class Tracer:
     def note_listing(self, activity: Activity, real: str) -> None:
         activity.listed.add(real)
         entries = self.entries.get(real, {})
+        # One that removed its entries may stop doing so, but nothing stays in a new directory.
+        is_own = real in activity.directories or real in activity.ensured
         for filler in [other for other in entries if other is not activity]:
-            if entries.pop(filler):
+            if entries.pop(filler) or not is_own:
                 self.join(self.fillers[real], filler)
         if not is_incidental(real):
             activity.suppliers.update(self.fillers.get(real, ()))
@@ -10109,6 +10112,11 @@ class Tracer:
         for path in activity.found.keys() & self.borrowers.keys():
             if path not in activity.shared:
                 yield from (one for one in self.borrowers[path] if one.started < activity.started)
+
+    def leaves(self, activity: Activity) -> bool:
+        """Whether it left a file where it had found none, and so may act otherwise next time."""
+        made = (activity.shared - activity.directories - self.removed) & self.writers.keys()
+        return any(activity.found.get(path) is False for path in made)
 
     def join(self, writers: set[Activity], activity: Activity) -> None:
         """A writer stands for those whose output it used. So a log that all tests read and extend
@@ -11249,6 +11257,9 @@ class Observations:
                 is_scratch = path in tracer.write_times and path not in tracer.writers
                 self.sharers[LEFT * is_scratch + past.roots.nodes[path]].add(node)
             if node not in wanted:
+                continue
+            if past.recording.results[name_of(node)] == SKIPPED and any(map(tracer.leaves, own)):
+                self.problems[node] = "it skipped itself, but left a file that it had looked for"
                 continue
             required = [preparation(tracer, test) for test in tests[node]]
             try:
@@ -13400,14 +13411,15 @@ def likeliest_first(details: Explanation) -> str:
     """Lines for CASES_SCRIPT that move up the tests which last failed, and then those that entered
     a changed function. A test that meets any other at a file or a fixture keeps its place.
 
-    All do if some test may have begun to: the change names a file that one leaves, or the last run
-    left one that no recording accounts for.
+    All do if some test may have begun to: one that writes files is in doubt, or the last run left
+    a file that no recording accounts for.
     """
     suite = details.analysis.suite
     base = details.project.base or Snapshot()
     left = {node for node, answer in base.files.items() if answer.startswith(AFTER_TESTS)}
-    reasons = {doubt.reason for doubt in details.analysis.objections}
-    if Reason.LEAVES_FILE in reasons or left - base.sharers.keys():
+    reasons = Reason.LEAVES_FILE, Reason.NOT_OBSERVED
+    doubted = {doubt.node for doubt in details.analysis.objections if doubt.reason in reasons}
+    if left - base.sharers.keys() or any(map(doubted.intersection, base.sharers.values())):
         return ""
     streaks = details.project.ledger.streaks if details.project.ledger else {}
     tied = {*suite.ties.needs, *suite.ties.followers}.union(*suite.ties.needs.values())

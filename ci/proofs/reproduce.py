@@ -97,7 +97,9 @@ def analyses(project: Project, formats: Sequence[str], order: Random | None = No
 def outputs_with_seed(project: Project, seed: int) -> Outputs:
     env = {"PYTHONHASHSEED": str(seed), "LC_ALL": "C" if seed % 2 else "C.UTF-8"}
     seeded, snapshot = replace(project, env=env), project.source_dir.parent / "snapshot"
-    seeded.diff2test("snapshot", "--output", snapshot, check=True)
+    rules = snapshot.with_name("rules")
+    rules.write_text("ignore-env LC_ALL\n", encoding="utf-8")  # Or else a pass would rest on it.
+    seeded.diff2test("snapshot", "--output", snapshot, "--rules", rules, check=True)
     return {"the snapshot": snapshot.read_bytes(), **analyses(seeded, REPORTS)}
 
 

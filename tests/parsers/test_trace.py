@@ -114,6 +114,7 @@ class Calls(unittest.TestCase):
             "kill(21803, SIGKILL)              = ?",
             "--- SIGCHLD {si_signo=SIGCHLD, si_code=CLD_EXITED, si_pid=21804, si_status=1} ---",
             "???()                             = ?",
+            "syscall_0xfffffffffffffffe(0x1, 0xe7) = ?",
             "vfork() = -1 EAGAIN (Resource temporarily unavailable)",
         ):
             with self.subTest(line):

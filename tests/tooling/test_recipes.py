@@ -171,11 +171,11 @@ class Script(RecipeCase):
 
     def test_the_workflows_name_only_what_the_script_knows(self):
         script = diff2test.JOB_HELP + " ".join(diff2test.JOB_FILES)
-        for name in ("github.yml", "gitlab.yml"):
-            text = (RECIPES / name).read_text()
-            own = {f"DIFF2TEST_{word}" for word in ("STAGE", "TOKEN", "RUN", "JOB")}
+        for path in RECIPES.glob("*.yml"):
+            text = path.read_text()
+            own = {f"DIFF2TEST_{word}" for word in ("STAGE", "TOKEN", "RUN", "JOB", "LEG")}
             variables = set(re.findall(r"DIFF2TEST_\w+", text)) - own
-            self.assertEqual(len(variables), 3)
+            self.assertLessEqual({"DIFF2TEST_STATE", "DIFF2TEST_ALL"}, variables)
             for word in [*variables, *re.findall(r"\w+\.(?:xml|md|jsonl?)\b", text)]:
                 self.assertIn(word, script)
 
