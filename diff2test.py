@@ -7708,7 +7708,9 @@ class Links:
     def unmet(self, wanted: set[bytes], link: Link) -> list[bytes]:
         """The linker may let such a name pass, and the library then fails to load."""
         offered = (s for node in link.shared if wanted for s in self.loader_tables[node])
-        return sorted(wanted - {s.name for s in offered if s.section != UNDEFINED})
+        names = wanted - {s.name for s in offered if s.section != UNDEFINED}
+        # A sanitizer's runtime has all of its names, or is not there.
+        return sorted({re.sub(rb"^(__(?:a|ub|t|m)san_).*", rb"\1", name) for name in names})
 
     def read_loader_table(self, node: str) -> list[Symbol]:
         try:
