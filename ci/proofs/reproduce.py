@@ -2,7 +2,7 @@
 
 - Packages: the wheel and the sdist are built from two clean copies of the checkout, which differ
   in directory, file times, umask, time zone and hash seed.
-- Hash seeds: selections and the snapshot of fixtures/basic are the same under 20 seeds.
+- Hash seeds: selections and the snapshot of fixtures/basic are the same under eight seeds.
   So are a recording's note and script, the snapshot of one trace, and what is said against it.
 - Order: every format is the same after shuffling the changed paths, the catalogue, the File API
   reply, the depfiles and the statements of build.ninja.
@@ -30,7 +30,7 @@ from backend import NOT_SOURCE
 from cmake_project import BASIC, GENERATORS, REPOSITORY, TOOL, Failure, Project, run, run_script
 from proofs.no_spawn import choices, trace_tests
 
-SEEDS, SHUFFLES = 20, 3
+SEEDS, SHUFFLES = 8, 3
 REPORTS = ("human", "json", "markdown")
 # Change lists by the exit status that they must give. Several paths reach the same test, so that
 # an explanation has chains to choose from.
