@@ -99,7 +99,7 @@ def outputs_with_seed(project: Project, seed: int) -> Outputs:
     seeded, snapshot = replace(project, env=env), project.source_dir.parent / "snapshot"
     rules = snapshot.with_name("rules")
     rules.write_text("ignore-env LC_ALL\n", encoding="utf-8")  # Or else a pass would rest on it.
-    seeded.diff2test("snapshot", "--output", snapshot, "--rules", rules, check=True)
+    seeded.diff2test("snapshot", "--rules", rules, "--output", snapshot, check=True)
     return {"the snapshot": snapshot.read_bytes(), **analyses(seeded, REPORTS)}
 
 
