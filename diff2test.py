@@ -1,6 +1,11 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: MIT
-"""diff2test: changed paths in, the CTest tests that must run out.
+"""diff2test: a cache of test results for CMake and CTest.
+
+    sh -c "$(python3 diff2test.py job main || echo exit 1)"   # run every test, and store the passes
+    sh -c "$(python3 diff2test.py job skip || echo exit 1)"   # run those with no pass that holds
+
+Or by hand, with nothing stored: changed paths in, the tests that must run out.
 
     python3 diff2test.py prepare build
     cmake -S . -B build && cmake --build build
@@ -3639,11 +3644,7 @@ class Model:
 
     @cached_property
     def dependents(self) -> dict[str, list[str]]:
-        found = defaultdict(list)
-        for node, target in self.targets.items():
-            for dependency in target.dependencies:
-                found[dependency].append(node)
-        return dict(found)
+        return inverse(self.dependencies)
 
     def replies(self, names: list[str], read: Callable[[Any], V]) -> list[V]:
         directory = parent(self.index)
@@ -14522,15 +14523,17 @@ class Steps:
 
     def sum_up(self, results: Results, began: float) -> None:
         """The tool's own cost is that of selecting, and of this step."""
-        console = self.console
-        job = self.job
-        exported = console.mtime(f"{job.build}/ctest-info.json")
-        selecting = max(console.mtime(f"{job.report}/skipped.regex") - exported, 0) / 1e9
-        cost = (selecting if self.selection else 0) + time.monotonic() - began
+        selecting = self.seconds_until("skipped.regex") if self.selection else 0
+        cost = selecting + time.monotonic() - began
         ran = len(results.states)
         total = ran + len(self.own_skips(results))
         saved = self.selection.get("estimated_seconds_saved")
-        warn(last_line(ran, total, saved, cost, is_advice=not job.skips))
+        warn(last_line(ran, total, saved, cost, is_advice=not self.job.skips))
+
+    def seconds_until(self, report: str) -> float:
+        """From the export of the tests to the writing of one of the reports."""
+        exported = self.console.mtime(f"{self.job.build}/ctest-info.json")
+        return max(self.console.mtime(f"{self.job.report}/{report}") - exported, 0) / 1e9
 
     def audit(self, results: Results) -> None:
         console = self.console
@@ -14541,9 +14544,7 @@ class Steps:
         known = set()
         if console.status(baseline):
             known = read_results(console, baseline, may_be_empty=True).failed
-        exported = console.mtime(f"{job.build}/ctest-info.json")
-        overhead = max(console.mtime(f"{job.report}/selection.json") - exported, 0) / 1e9
-        report = audit(selection, results, known, None, overhead)
+        report = audit(selection, results, known, None, self.seconds_until("selection.json"))
         paragraph = render_audit_markdown(report)
         console.deliver(paragraph)
         console.deliver(paragraph, f"{job.report}/audit.md")
