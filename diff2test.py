@@ -12435,8 +12435,8 @@ PROSE = (
 
 def as_in_the_job(disk: Disk, options: Options) -> Options:
     """With no --base, take the snapshot and the cases that the job has left, if it has."""
-    build = read_preset(disk, options).build or disk.variable("DIFF2TEST_BUILD")
-    build = build or f"{options.root}/build"
+    options = options.but(build=options.build or disk.variable("DIFF2TEST_BUILD"))
+    build = read_preset(disk, options).build or f"{options.root}/build"
     state = disk.variable("DIFF2TEST_STATE") or f"{build}/diff2test-state"
     if options.base or not disk.status(f"{state}/snapshot.json"):
         return options.but(build=build)
@@ -13644,9 +13644,14 @@ else
 fi
 status=$?"""
 ORDER_LINES = """
-if [ -f "$DIFF2TEST_CASES/order.cmake" ] && {{ run step check-order; [ "$?" = {again} ]; }}; then
-    run {ctest} "$results" "$@"{passed_on}
-    status=$?
+# If our order may have mattered, a run in CTest's decides. If that is not known, both must pass.
+if rm "$DIFF2TEST_CASES/order.cmake" 2>/dev/null; then
+    run step check-order
+    outcome=$?
+    [ "$outcome" != {again} ] || status=0
+    if [ "$outcome" != 0 ]; then
+        run {ctest} "$results" "$@"{passed_on} || status=$?
+    fi
 fi"""
 SECOND_LOOK_LINES = """\
 # If a test has altered what a skipped one uses, that step asks for another run.
@@ -14379,7 +14384,6 @@ class Steps:
 
     def check_order(self) -> int:
         """Ask for a run in CTest's order, if tests may have met at a file in ours."""
-        self.console.remove(f"{self.job.build}/{CASES_DIRECTORY}/order.cmake")
         results = read_results(self.console, self.job.results, may_be_empty=True)
         ran = {TEST + name for name in results.states} & self.evidence.suite.runnable
         look = SecondLook(self.evidence, {}, ran)

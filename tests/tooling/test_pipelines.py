@@ -3,9 +3,10 @@
 import json
 import re
 import shutil
+import sys
 import tarfile
 
-from support import PASSING, call, run, spawn
+from support import PASSING, TOOL, call, run, spawn
 from tooling.test_job import JobCase
 from tooling.test_recipes import skips_in, tests_in
 
@@ -58,6 +59,14 @@ class Presets(JobCase):
         (script,) = scripts
         self.assertIn("preset_exclusion=//x\n", script)
 
+    def test_doctor_looks_where_the_job_builds(self):
+        project = self.start(files=self.presets())
+        self.report = project.root / "moved/diff2test-report"
+        self.assert_runs("main", BOTH, "--preset", "ci", DIFF2TEST_BUILD="moved")
+        argv = sys.executable, TOOL, "doctor", "--preset", "ci"
+        text = call("env", "DIFF2TEST_BUILD=moved", *argv, cwd=project.root)
+        self.assertIn("selects by functions", text)
+
     def test_the_build_is_parallel_unless_the_user_says_how(self):
         self.assertRegex(run("job", "main").out, r"cmake --build .* --parallel \d+ ")
 
@@ -103,6 +112,18 @@ class TwoMachines(JobCase):
         project.append("bystander.c", "int edited_since;")
         done = self.assert_runs("skip", [*BOTH, "Two"], "--test-only", status=8)
         self.assertIn("bystander.c is not as it was when the build ended", done.stderr)
+
+    def test_every_test_runs_if_the_note_is_cut_short_or_missing(self):
+        project = self.start()
+        self.env = {**self.env, "DIFF2TEST_STATE": str(project.top / "state")}
+        self.hand_over("main")
+        self.assert_runs("main", BOTH, "--test-only")
+        self.assert_runs("skip", [], "--test-only")
+        note = project.build / "CMakeFiles/diff2test-built.json"
+        note.write_bytes(note.read_bytes()[:-9])
+        self.assert_runs("skip", BOTH, "--test-only")
+        note.unlink()
+        self.assert_runs("skip", BOTH, "--test-only")
 
 
 class Shards(JobCase):
