@@ -1834,7 +1834,7 @@ def changed_paths(data: bytes) -> list[str]:
     elif re.match(r"""\s*(?:\[\s*(?:["'\\\]{]|null\b|\Z)|\{\s*")""", text):
         paths = paths_of_json(text)
     else:
-        paths = paths_of_lines(text.split("\n"))
+        paths = paths_of_lines(re.split(r"[\r\n]", text))  # git quotes either in a name.
     return tidy_paths(paths)
 
 
@@ -4495,6 +4495,16 @@ class TestScripts:
             test.properties[key] = value
 
 
+def top_test_directories(files: Files, start: str) -> list[str]:
+    """Where ctest starts: at `start`, unless only subdirectories call enable_testing()."""
+    if files.disk.status(f"{start}/{TEST_FILE}"):
+        return [start]
+    nodes = {parent(node) for node in files.files_below(BUILD) if basename(node) == TEST_FILE}
+    if not nodes:
+        raise InputError(f"{start}/{TEST_FILE} is missing")
+    return sorted(files.roots.path(node) for node in nodes if nodes.isdisjoint(ancestors(node)))
+
+
 class Catalogue:
     """The tests, once they are known to be all of them and current."""
 
@@ -4516,7 +4526,7 @@ class Catalogue:
                 raise self.stale(f"was not exported with `-C {model.configuration}`")
             configuration = model.configuration
         self.configuration = configuration
-        tops = self.top_directories(options.test_directory or build, model)
+        tops = top_test_directories(files, options.test_directory or build)
         self.directory = tops[0] if len(tops) == 1 else build  # where CTest starts
         self.scripts = TestScripts(self.disk, tops, configuration)
         self.custom_calls: list[list[str]] = []  # the arguments of each call in those files
@@ -4560,18 +4570,6 @@ class Catalogue:
             if not any(re.match(self.PASSIVE_SETTING, word) for word in call[:2]):
                 words += call
         return words
-
-    def top_directories(self, build: str, model: Model | None) -> list[str]:
-        """Where ctest starts: the build, unless only subdirectories call enable_testing()."""
-        tops: list[str] = []
-        others = model.directories if model and not self.disk.status(f"{build}/{TEST_FILE}") else ()
-        for directory in [build, *sorted(others)]:
-            covered = any(contains(top, directory) for top in tops)
-            if not covered and self.disk.status(f"{directory}/{TEST_FILE}"):
-                tops.append(directory)
-        if not tops:
-            raise InputError(f"{build}/{TEST_FILE} is missing")
-        return tops
 
     def stale(self, problem: str) -> Unusable:
         return Unusable(Reason.CATALOGUE_STALE, f"{self.path} {problem}")
@@ -4976,6 +4974,7 @@ class Presets:
         text = decode_saved(data)
         for extra in (PRESET_EXTRAS, TRAILING_COMMA):
             text = extra.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text)
+        text = re.sub(r'("version"\s*:\s*\d+)\.0+\b', r"\1", text)  # To CMake, 3.0 is 3.
         if member(parse_json(encode(text)), "version", int) >= 12:
             text = text.replace("${fileDir}", write_json(parent(path))[1:-1])
         document = parse_json(encode(text))
@@ -7783,6 +7782,7 @@ def last_parts(text: str) -> set[str]:
     `data/case%d.txt` gives `data` and `case*.txt`. Each directory on the way comes too, with a
     slash at its end, since it may be a link.
     """
+    text = " ".join(set(text.split()))  # Prose repeats itself, and the patterns are slow.
     words = set(WORD_PATTERN.findall(PLACEHOLDERS.sub("*", text)))
     found = set(filter(str.isalnum, words))  # Most words are that plain.
     for word in words - found:
@@ -11300,7 +11300,7 @@ class Observations:
                 questions.add(question)
                 if answer == UNKNOWN or was_there == (answer == ABSENT):
                     problems.add(f"it is not known what it found at {subject_of(question)}")
-                elif "/.git/" in f"/{question}" and answer != ABSENT:
+                elif "/.git/" in f"/{question}" and answer not in (ABSENT, FREE):
                     problems.add("it read below .git, which differs for each commit")
         if problems:
             raise InputError(min(problems))
@@ -12913,15 +12913,14 @@ def render_junit(ran: str, skipped: Mapping[str, str]) -> str:
     return junit_with(ran, cases) if skipped else ran
 
 
-def last_line(ran: int, total: int, saved: float | None, cost: float, is_advice: bool) -> str:
-    """What a job came to. `saved` is the time of the skipped tests, if any was."""
-    line = f"ran {ran} of {plural(total, 'test')}"
-    verb = "skipping would have saved" if is_advice else "saved"
+def last_line(ran: int, total: int, saved: float, is_scaled: bool, cost: float, verb: str) -> str:
+    """What a job came to. `saved` is the time of the skipped tests."""
+    line = f"ran {ran} of {plural(total, 'test')}, and {verb}"
     if not saved:
-        return f"{line}, and {verb} 0 s"
+        return f"{line} 0 s"
     if saved < cost:
-        return f"{line}, and {verb} 0 s: diff2test took {cost:.1f} s, to skip {saved:.1f} s"
-    return f"{line}, and {verb} about {saved - cost:.1f} s"
+        return f"{line} 0 s: diff2test took {cost:.1f} s, to skip {saved:.1f} s"
+    return f"{line} {'about' if is_scaled else 'up to'} {saved - cost:.1f} s"
 
 
 def render_document(document: Document) -> str:
@@ -12957,6 +12956,8 @@ def render_json(details: Explanation, explain: bool) -> str:
     if explain or project.base:
         document["skip_reasons"] = details.skip_reasons
         document["passes"] = details.held
+        known = project.milliseconds
+        document["milliseconds"] = {name: known[name] for name in verdict.selected if name in known}
         document["unread_files"] = details.unread_by_recording
         explained = verdict.selected if details.is_subset else []
         document["explanations"] = {
@@ -13021,9 +13022,8 @@ def markdown_summary(details: Explanation, is_advisory: bool) -> str:
         sentences.append(f"The base is {markdown_code(label or details.project.options.base)}.")
     if details.seconds_saved:
         verb = "would be saved" if is_advisory else "saved"
-        sentences.append(f"About {details.seconds_saved:.1f} s {verb}, by the tests' last times.")
-        if base and base.at_level(BY_RECORDING):
-            sentences.append("Under the recorder, those can be too high.")
+        bound = "Up to" if base and base.at_level(BY_RECORDING) else "About"
+        sentences.append(f"{bound} {details.seconds_saved:.1f} s {verb}, by the tests' last times.")
     runs = details.project.ledger.recent if details.project.ledger else ()
     if len(runs) > 2 and sum(run.get("seconds_saved", 0) for run in runs) < 0:
         sentences.append(f"**{COSTS_MORE}**")
@@ -13597,7 +13597,8 @@ JOB_SCRIPT = """\
 {{
 set +e
 {functions}
-step() {{ {tool} step "$@" {settings}; }}
+tool={tool}
+step() {{ {python} "$tool" step "$@" {settings}; }}
 {environments}
 results={results}
 export DIFF2TEST_CASES={cases}
@@ -13616,7 +13617,11 @@ if run step prepare; then set -- -C {cache}; fi
 run {configure} "$@" || exit
 run {build} || exit
 """
-TEST_LINES = """{split}
+TEST_LINES = """
+# Python compiles a script at each start, but the __main__ of a directory only once.
+mkdir -p "$DIFF2TEST_CASES/tool" && ln -s "$tool" "$DIFF2TEST_CASES/tool/{main}" &&
+    tool=$DIFF2TEST_CASES/tool
+{split}
 set --
 {run}
 finish() {{ run step finish --label="$(git rev-parse HEAD 2>/dev/null)" "$recorded"; }}
@@ -13746,6 +13751,7 @@ class JobPlan:
 
     def __init__(self, disk: Disk, stage: str, words: list[str]) -> None:
         self.disk = disk
+        self.python, self.tool = disk.own_command()
         self.cmake_options, rest = split_at_dashes(words)
         self.ctest_options, self.passed_on = split_at_dashes(rest[1:])  # to the tests, by CTest 4.4
         if take_option(self.ctest_options, "--preset"):
@@ -13817,7 +13823,8 @@ class JobPlan:
         export = self.command("test", "ctest", *self.chosen("-C"), "--show-only=json-v1")
         return JOB_SCRIPT.format(
             functions=SHELL_FUNCTIONS,
-            tool=shell_line(*self.disk.own_command()),
+            python=shell_quote(self.python),
+            tool=shell_quote(self.tool),
             settings="".join(f"\\\n    {shell_quote(word)} " for word in settings).rstrip(),
             environments="".join(
                 map(ENVIRONMENT_LINE.format, ("build", "test") if job.preset else ())
@@ -13858,6 +13865,7 @@ class JobPlan:
         lines += ORDER_LINES if job.stage == "skip" else ""
         split = SPLIT_LINES.format(ctest=self.command("test", "ctest"))
         return TEST_LINES.format(
+            main="__main__.pyc" if self.tool.endswith(".pyc") else "__main__.py",
             split=split if has_split_rule(self.disk) else "",
             run=self.fill(lines, f"{job.report}/{'skipped' if job.skips else OTHER_SHARDS}"),
             finish=self.fill(
@@ -14309,14 +14317,11 @@ class Steps:
     def find_tests(self) -> None:
         """Print the one directory in which testing is enabled, if the top one is not."""
         files = Files(self.console, find_roots(self.console, self.job.options()))
-        scripts = [node for node in files.files_below(BUILD) if basename(node) == TEST_FILE]
-        tops = {parent(node) for node in scripts}
-        tops = {top for top in tops if tops.isdisjoint(ancestors(top))}
-        if len(tops) != 1:
-            raise InputError(
-                f"no one directory of {self.job.build} has all the tests; give ctest --test-dir"
-            )
-        self.console.deliver(files.roots.path(tops.pop()))
+        top, *others = top_test_directories(files, files.roots.build)
+        if others:
+            problem = f"no one directory of {self.job.build} has all the tests"
+            raise InputError(f"{problem}; give ctest --test-dir")
+        self.console.deliver(top)
 
     def seal(self) -> None:
         """Note the content of all that was built, and of all that it was built from."""
@@ -14372,7 +14377,8 @@ class Steps:
             self.write_skip_list(
                 details.project, details.analysis.suite, OTHER_SHARDS, details.other_shards
             )
-        if job.stage == "skip":  # A recording and an audit keep CTest's order.
+        # A recording and an audit keep CTest's order.
+        if job.stage == "skip" and len(details.verdict.selected) > 1:
             self.attempt("the order stays", self.reorder, likeliest_first(details))
 
     def reorder(self, lines: str) -> None:
@@ -14531,8 +14537,22 @@ class Steps:
         cost = selecting + time.monotonic() - began
         ran = len(results.states)
         total = ran + len(self.own_skips(results))
-        saved = self.selection.get("estimated_seconds_saved")
-        warn(last_line(ran, total, saved, cost, is_advice=not self.job.skips))
+        scale = self.scale_of_times(results)
+        saved = self.selection.get("estimated_seconds_saved", 0) * (scale or 1)
+        verb = "saved" if self.job.skips else "skipping would have saved"
+        warn(last_line(ran, total, saved, bool(scale), cost, verb))
+
+    def scale_of_times(self, results: Results) -> float | None:
+        """How the tests that have just passed compare with their stored times, if that can be told.
+
+        Those are mostly from under the recorder, which can make a test several times slower.
+        """
+        stored = self.selection.get("milliseconds", {})
+        names = results.having(PASSED) & stored.keys() & results.seconds.keys()
+        before = sum(stored[name] for name in names) / 1000
+        if self.recording or before < 1:
+            return None
+        return min(1, sum(results.seconds[name] for name in names) / before)
 
     def seconds_until(self, report: str) -> float:
         """From the export of the tests to the writing of one of the reports."""

@@ -15,6 +15,7 @@ from diff2test import InputError, parse_changes
 PATCH = b"diff --git a/a.c b/a.c\nindex 1..2\n--- a/a.c\n+++ b/a.c\n@@ -1,2 +1,2 @@\n x\n-y\n+z\n"
 ACCEPTED = {
     "lines": (b"b.c\n\n./a//x.c\nb.c", ["a/x.c", "b.c"]),
+    "carriage returns": (b"a.c\rb.c\r", ["a.c", "b.c"]),
     "CRLF and backslashes": (b"src\\a.c\r\nb.c\r\n", ["b.c", "src/a.c"]),
     "a directory": (b"./lib//\n", ["lib/"]),
     "outside": (b"/abs/a.c\n../b.c\n", ["../b.c", "/abs/a.c"]),

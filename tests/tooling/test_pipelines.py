@@ -3,10 +3,11 @@
 import json
 import re
 import shutil
+import subprocess
 import sys
 import tarfile
 
-from support import PASSING, TOOL, call, run, spawn
+from support import PASSING, TOOL, call, need, run, spawn
 from tooling.test_job import JobCase
 from tooling.test_recipes import skips_in, tests_in
 
@@ -50,6 +51,7 @@ class Presets(JobCase):
         scripts = set()
         for data in (
             clean.encode(),
+            clean.replace('"version": 3', '"version": 3.0').encode(),
             clean.replace("\n", " // a note\r\n").encode("utf-8-sig"),
             clean.replace('"out"', '/* "here" */ "out${generator}"').encode("utf-16"),
         ):
@@ -86,6 +88,37 @@ class Layouts(JobCase):
         self.start(script, {"custom": custom})
         self.assert_runs("main", ["Bystander"])
         self.assert_runs("skip", [])
+
+
+class DamagedCases(JobCase):
+    SOURCE = """
+        #include <gtest/gtest.h>
+        int right() { return 0; }
+        TEST(Side, Left) {}
+        TEST(Side, Right) { EXPECT_EQ(right(), 0); }
+    """
+
+    def test_a_failure_shows_whichever_list_of_the_cases_is_lost(self):
+        need("/usr/include/gtest/gtest.h")
+        script = """
+            enable_language(CXX)
+            unit(Both both.cpp)
+            target_link_libraries(Both gtest_main gtest)
+        """
+        project = self.start(script, {"both.cpp": self.SOURCE, ".diff2test": "split Both"})
+        self.assert_runs("main", ["Bystander", "Both/Side.Left", "Both/Side.Right"])
+        project.edit("both.cpp", "return 0", "return 1")
+        self.assert_runs("skip", ["Both/Side.Right"], status=8)
+        argv = sys.executable, self.env["DIFF2TEST"], "job", "skip"
+        given = {"cwd": project.root, "env": self.env, "capture_output": True, "text": True}
+        script = subprocess.run(argv, **given).stdout
+        for harm in ("rm {}/cases.json", "rm {}/cases.cmake", "truncate -s 30 {}/cases.json"):
+            with self.subTest(harm):
+                shutil.rmtree(project.build / "diff2test-change", ignore_errors=True)
+                lines = "step split && " + harm.format('"$DIFF2TEST_CASES"')
+                done = subprocess.run(["sh", "-c", script.replace("step split", lines)], **given)
+                self.assertEqual(done.returncode, 8, done.stderr)
+                self.assertIn("[  FAILED  ] Side.Right", done.stdout)
 
 
 class TwoMachines(JobCase):
@@ -171,7 +204,7 @@ class WhatItSays(JobCase):
             re.findall(r"Start +\d+: (\w+)", done.stdout), ["Bad", "Two", "Save", "Load"]
         )
         self.assertRegex(
-            done.stderr, r"diff2test: ran 4 of 7 tests, and saved (about )?[\d.]+ s.*\n\Z"
+            done.stderr, r"diff2test: ran 4 of 7 tests, and saved (up to )?[\d.]+ s.*\n\Z"
         )
         skips = skips_in(self.report / "junit.xml")
         self.assertEqual(skips["Slow"], "diff2test: nothing that it read has changed")
@@ -183,6 +216,24 @@ class WhatItSays(JobCase):
         self.run_stage(self.checkout, "skip", DIFF2TEST_ALL="false")
         summary = (self.report / "summary.md").read_text()
         self.assertRegex(summary, r"Where the remaining .*\n\n- `Slow`, [\d.]+ s .*slow.txt")
+
+    def test_the_saving_is_scaled_by_how_the_tests_that_ran_compare_with_their_stored_times(self):
+        project = self.start()
+        self.assert_runs("main", BOTH)
+        ledger = self.state / "ledger.jsonl"
+        times = {"milliseconds": {"One": 10**7, "Bystander": 10**7}}
+        ledger.write_text(json.dumps({**json.loads(ledger.read_text()), **times}))
+        self.assertRegex(self.assert_runs("skip", []).stderr, r"saved up to 19\d{3}\.\d s\n\Z")
+        project.write({"one.c": "int main(int argc, char **argv) { return argc - 1; }"})
+        done = self.assert_runs("skip", ["One"])
+        self.assertRegex(done.stderr, r"saved (0|about \d\d?\.\d) s")
+
+    def test_the_steps_compile_the_tool_once_and_leave_the_checkout_alone(self):
+        project = self.start()
+        env = {"DIFF2TEST": shutil.copy(TOOL, project.root), "PYTHONDONTWRITEBYTECODE": ""}
+        self.assert_runs("main", BOTH, **env)
+        (compiled,) = project.top.rglob("*.pyc")
+        self.assertIn(project.build, compiled.parents)
 
     def test_doctor_finds_the_snapshot_and_its_estimate_is_what_a_skip_runs(self):
         project = self.start(CASES, {"one.c": TWO_FUNCTIONS})
