@@ -199,7 +199,7 @@ class Reason(Enum):
     UNKNOWN_PATH = 10, "Cover it with an `ignore` or a `reads` rule in .diff2test."
     CONFIGURE_INPUT = 10, "Pass --base with a snapshot to narrow through CMake edits."
     RULES_CHANGED = 10, "Nothing to mend: new rules are trusted from the next change on."
-    SETUP_CHANGED = 10, "Nothing to mend: such a file can alter how any test is built or run."
+    SETUP_CHANGED = 10, "Nothing to mend, unless it is a CI file that no test needs: `ignore` it."
     NO_KNOWN_USER = 10, "Name its users in a `reads` rule, or write an `ignore` rule for it."
     ALL_REQUESTED = 10, "Drop --all to narrow."
     OUT_OF_MEMORY = 10, "Give it more memory, or raise the limit of `ulimit -v`."
@@ -210,7 +210,7 @@ class Reason(Enum):
     NEVER_BUILT = 0, "Build that target before analyzing, if its tests should be skipped too."
     ALWAYS_RULE = 0, "Remove the `always` rule to let it be skipped."
     NOT_OBSERVED = 0, "Record it again; `diff2test doctor --base FILE` lists all such tests."
-    FAILED_AT_BASE = 0, "Make the test run and pass on the base, then record a new snapshot."
+    FAILED_AT_BASE = 0, "Mend the test; it is skipped again once a pass of it is stored."
     RISKY_HISTORY = 0, "Mend the test; it is skipped again once the ledger shows it steady."
     UNLISTABLE_NAME = 0, "Rename the test without control characters."
     OTHER_LEG = 0, "Keep a snapshot for each leg of the matrix, under a cache key of its own."
@@ -226,7 +226,7 @@ class Reason(Enum):
     STARTUP_CHANGED = 0, "Set such things up on first use, and not before `main`."
     NOT_RECORDED = 0, "Link dynamically, keep LD_AUDIT in child processes, and use no valgrind."
     RANDOM_PATH = 0, "Seed it with a fixed number, at least in CI."
-    NOT_PROBED = 0, "Test a build that is not optimised for size, which leaves room for probes."
+    NOT_PROBED = 0, "Nothing to mend, unless the whole build is optimised for size."
     OTHER_MACHINE = 0, "Nothing to mend: functions count once main has run on such a machine."
 
     def __init__(self, status: int, remedy: str) -> None:
@@ -2384,6 +2384,30 @@ def loader_demands(read: Reader, elf: Elf) -> list[str]:
                 "room in the first block of each thread" for bits in flags if bits & STATIC_TLS
             ]
     return demands
+
+
+def is_as_linked(data: bytes) -> bool:
+    """Whether a file's build id proves that nothing has altered it since GNU ld wrote it.
+
+    That id is the SHA-1 of all headers, less their offsets, and of the sections, less the names.
+    """
+    import hashlib
+
+    elf = parse_elf_sections(reader_of(data), len(data))
+    table, end = elf.tables[1]
+    entry_size, count = elf.header[8:10]
+    state = hashlib.sha1(data[:32] + bytes(16) + data[48:64], usedforsecurity=False)
+    state.update(data[elf.header[5] : elf.header[5] + entry_size * count])
+    build_id = b""
+    for at, section in zip(range(table, end, 64), elf.sections):
+        state.update(data[at : at + 24] + bytes(8) + data[at + 32 : at + 64])
+        content = data[section.start : section.start + section.size]
+        if section.name == b".note.gnu.build-id":
+            build_id = content[16:]
+            content = bytes(len(content))
+        if section.kind != NO_BITS and section.name not in (b".symtab", b".strtab", b".shstrtab"):
+            state.update(content)
+    return end == len(data) and state.digest() == build_id
 
 
 def is_required(symbol: Symbol) -> bool:
@@ -7642,11 +7666,26 @@ class Links:
         step = self.build.steps.get(STEP + rule.outputs[0])
         for command in "&&".join(step.commands if step else ()).split("&&"):
             is_given = any(basename(word) == basename(artifact) for word in shell_words(command))
-            if is_given and not re.search(r" -E (?:copy\w*|echo|\w*symlink\w*) ", command):
-                problem = f"a command that follows the link may alter {artifact}"
+            if is_given and self.may_alter(command, artifact):
+                program = basename(shell_words(command)[0])
+                problem = f"a command that follows the link ({program}) may alter it"
                 raise Unusable(Reason.LINK_OPAQUE, problem)
         inputs = self.build.plan.resolve(rule.inputs)  # Make lists precompiled headers there too.
         return [n for n in inputs if not (n in self.build.units and n.endswith((".gch", ".pch")))]
+
+    def may_alter(self, command: str, artifact: str) -> bool:
+        """A build id tells nothing if the command has put the work of another link there."""
+        words = shell_words(command)
+        outputs = [word for last, word in zip(["", *words], words) if last == "-o"]
+        if re.search(r"(?:^|[ /])(?:cp|mv|copy\w*|rename) ", command):
+            outputs.append(words[-1])
+        directory = self.build.owners[artifact].directory
+        if any(self.roots.node(word, directory) == artifact for word in outputs):
+            return True
+        if re.search(r" -E (?:copy\w*|echo|\w*symlink\w*) ", command):
+            return False
+        is_linked = self.build.kind_of(artifact) in LINKED
+        return not (is_linked and is_as_linked(self.files.read(artifact)))
 
     def named_files(self, target: Target, words: str) -> list[str]:
         """The scripts and archives that options name, wherever the linker might look for them."""
@@ -8992,7 +9031,11 @@ def never_skipped(project: Project, suite: Suite, found: Findings) -> Iterator[D
     unlistable = [node for node in suite.nodes if UNLISTABLE.search(name_of(node))]
     causes: list[tuple[Reason, str, Iterable[str]]] = [
         (Reason.ALWAYS_RULE, "matches an `always` rule", always),
-        (Reason.FAILED_AT_BASE, "did not pass at the base", base.failed.keys() - base.unobserved),
+        (
+            Reason.FAILED_AT_BASE,
+            "did not pass in the last stored run",
+            base.failed.keys() - base.unobserved,
+        ),
         (Reason.RISKY_HISTORY, "last failed", (TEST + name for name in ledger.streaks)),
         (Reason.RISKY_HISTORY, "is flaky", (TEST + name for name in ledger.flaky)),
         (Reason.UNLISTABLE_NAME, "is a name that no skip list can hold", unlistable),
@@ -9177,6 +9220,10 @@ def needed_targets(evidence: Evidence, tests: Collection[str]) -> set[str]:
     return (nodes & build.model.targets.keys()).union(s.owner.node for s in steps if s.owner)
 
 
+def has_recording(evidence: Evidence) -> bool:
+    return bool(evidence.lists.base.at_level(BY_RECORDING))
+
+
 def late_objections(analysis: Analysis, running: Collection[str]) -> Iterator[Doubt]:
     """What makes a fallback of a selection: it cannot be run, or one cause runs every test."""
     evidence = analysis.evidence
@@ -9190,12 +9237,13 @@ def late_objections(analysis: Analysis, running: Collection[str]) -> Iterator[Do
         for node in missing & needed_targets(evidence, share_of(analysis, running)):
             problem = f"a selected test needs the target {name_of(node)}, which is not built"
             yield Doubt(SUITE, Reason.NOT_BUILT, problem)
-    elif is_everything:
+    elif is_everything and not changed_variables(analysis.table, running):
         facts = analysis.table.facts
         ask = analysis.table.ask
         if SETTINGS in facts and ask(SETTINGS) not in facts[SETTINGS]:
             yield Doubt(SUITE, Reason.SETUP_CHANGED, SETTINGS_CHANGED)
-        for node in evidence.data if evidence.project.base.trees else ():
+        is_guessed = evidence.project.base.trees and not has_recording(evidence)
+        for node in evidence.data if is_guessed else ():
             if node in facts and ask(node) not in facts[node]:
                 yield unknown_user(evidence.project, node).about(SUITE)
 
@@ -12483,7 +12531,7 @@ def diagnose(disk: Disk, options: Options) -> Document:
         "rule_findings": rule_findings(evidence) if evidence else [],
         "full_suite_files": forcing,
         "not_reproducible": irreproducible(evidence) if evidence else [],
-        "advice": advice(evidence) if evidence else [],
+        "advice": advice(evidence) if evidence else preset_advice(project),
         "warnings": verdict.warnings,
         "starter_rules": starter_rules(evidence, forcing) if evidence else "",
     }
@@ -12493,10 +12541,6 @@ def level_of(base: Snapshot | None) -> str:
     if not (base and base.at_level(BY_RECORDING)):
         return "artifacts" if base else "targets"
     return "functions" if base.links else "files"
-
-
-def has_recording(evidence: Evidence) -> bool:
-    return bool(evidence.lists.base.at_level(BY_RECORDING))
 
 
 def median(numbers: Iterable[int]) -> int:
@@ -12610,8 +12654,8 @@ def next_steps(project: Project) -> list[str]:
     snapshot = partial(command, "snapshot", "--output", "main.snapshot")
     if level == "targets":
         return [snapshot(), command("doctor", "--base", "main.snapshot")]
-    if level == "functions" or not project.model:
-        return []
+    if level == "functions" or not project.model or (project.base and project.base.remarks):
+        return []  # With remarks, functions were recorded, and `limits` says why they do not count.
     recording = f"{roots.build}/recording"
     steps = steps_to_build(project, project.model) if level == "files" else []
     steps.append(command("record", "--output", recording))
@@ -12744,10 +12788,17 @@ def irreproducible(evidence: Evidence) -> list[str]:
 def advice(evidence: Evidence) -> list[str]:
     project = evidence.project
     if edited := some(sorted(evidence.change.differing)):
-        return [f"Reproducibility was not checked: the snapshot has other sources ({edited})."]
+        effects = "The estimate includes what those run, and reproducibility was not checked."
+        return [f"The snapshot has other sources ({edited}). {effects}"]
     if project.base and project.base.place != project.roots.digest:
         return ["The snapshot was built at another path, which artifacts may hold."]
     return []
+
+
+def preset_advice(project: Project) -> list[str]:
+    if project.options.preset or not preset_files(project.files.disk, project.roots.checkout):
+        return []
+    return ["If you build with one of the project's presets, give `doctor` the same --preset."]
 
 
 def starter_rules(evidence: Evidence, forcing: list[Document]) -> str:
@@ -12771,6 +12822,7 @@ def starter_rules(evidence: Evidence, forcing: list[Document]) -> str:
 REGEX_BUDGET = 60_000  # of the 65,535 bytes that CTest's compiled pattern may take
 REGEX_SPECIAL = re.compile(r"[][^$.()?+*\\|]")
 COSTS_MORE = "Over the ledger's runs, diff2test has cost more time than it has saved."
+NO_SNAPSHOT_YET = "There was no snapshot yet, so every test ran. The stage `main` stores one."
 MARKDOWN_MARKER = "<!-- diff2test -->"
 MARKDOWN_ROWS = 4  # of any one list or table, before it is folded or summed up
 
@@ -12970,7 +13022,7 @@ def render_json(details: Explanation, explain: bool) -> str:
 def markdown_text(text: str, most: int = 400) -> str:
     """Text that shows as itself: all that Markdown, HTML or GitHub acts on becomes an entity."""
     text = printable(text if len(text) <= most else text[: most - 3] + "...")
-    special = r"[^\w ,./'=;-]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\."
+    special = r"[^\w ,./'=;()-]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\."
     return re.sub(special, lambda match: f"&#{ord(match[0])};", text)
 
 
@@ -13012,6 +13064,11 @@ def markdown_function(row: Document) -> str:
     return f"{markdown_code(row['name'])} in {markdown_code(row['source'])}"
 
 
+def markdown_title(verdict: Verdict) -> str:
+    title = f"diff2test: {headline(verdict)} (<code>{verdict.status}</code>)"
+    return f"{MARKDOWN_MARKER}<h3>{title}</h3>"
+
+
 def markdown_summary(details: Explanation, is_advisory: bool) -> str:
     base = details.project.base
     sentences = []
@@ -13023,7 +13080,8 @@ def markdown_summary(details: Explanation, is_advisory: bool) -> str:
     if details.seconds_saved:
         verb = "would be saved" if is_advisory else "saved"
         bound = "Up to" if base and base.at_level(BY_RECORDING) else "About"
-        sentences.append(f"{bound} {details.seconds_saved:.1f} s {verb}, by the tests' last times.")
+        saving = f"{bound} {details.seconds_saved:.1f} s {verb}"
+        sentences.append(f"{saving}, by the tests' last times, less diff2test's own.")
     runs = details.project.ledger.recent if details.project.ledger else ()
     if len(runs) > 2 and sum(run.get("seconds_saved", 0) for run in runs) < 0:
         sentences.append(f"**{COSTS_MORE}**")
@@ -13086,8 +13144,7 @@ def render_markdown(details: Explanation, is_advisory: bool, exclusions: Sequenc
     selected = [name for name in verdict.selected if name not in excluded]
     doubts = (doubt for doubt in verdict.reasons if name_of(doubt.node) not in excluded)
     reasons = [markdown_reason(doubt, details.project) for doubt in doubts]
-    title = f"diff2test: {headline(verdict)} (<code>{verdict.status}</code>)"
-    lines = [f"{MARKDOWN_MARKER}<h3>{title}</h3>", "", markdown_summary(details, is_advisory), ""]
+    lines = [markdown_title(verdict), "", markdown_summary(details, is_advisory), ""]
     if details.is_subset:
         causes = {name: details.cause(name) for name in selected}
         lines += ["| | Tests | Program | Why |", "|---|--:|---|---|"]
@@ -14086,7 +14143,7 @@ class Style(NamedTuple):
     explain: bool
     advisory: bool
     also_exclude: Sequence[str]
-    is_quiet: bool = False  # about a fallback, which the caller has explained
+    is_first: bool = False  # whether it is a job with no snapshot yet, which is no fault
 
 
 def write_answers(
@@ -14105,7 +14162,7 @@ def write_answers(
     verdict, texts = answer(console, options, read_paths, render_all)
     console.verdict = verdict
     console.finish(verdict.warnings)
-    if verdict.exit_code and not style.is_quiet:
+    if verdict.exit_code and not style.is_first:
         write_stream(sys.stderr, render_fallback(verdict))
     for path, text in texts.items():
         console.deliver(text, path)
@@ -14139,6 +14196,8 @@ def render(details: Explanation, form: str, style: Style) -> str:
         return text
     if form == "names" and (odd := some(filter(UNLISTABLE.search, verdict.selected))):
         verdict.warnings.append(f"a list cannot hold {odd} as it is; to run it, use a skip list")
+    if form == "markdown" and style.is_first:
+        return f"{markdown_title(verdict)}\n\n{NO_SNAPSHOT_YET}\n"
     renderers = {
         "human": lambda: render_human(details, style.explain),
         "names": lambda: render_names(verdict.selected),
@@ -14186,7 +14245,7 @@ def write_snapshot(
     warn(f"recorded {plural(len(snapshot.files), 'file')} in {output}")
     if recording and not (recording.tracer or recording.problem):
         warn("strace could not trace the tests, so none is observed")
-    if recording or not project.options.is_job:
+    if (recording and recording.results) or not project.options.is_job:
         lines = render_snapshot(snapshot, project, evidence.suite.runnable)
         write_stream(sys.stderr, lines_of(lines))
 
@@ -14347,6 +14406,21 @@ class Steps:
         """Write the reports. They are wanted with no snapshot too, for the audit and the ledger."""
         job = self.job
         self.clear_report()
+        details = self.write_reports()
+        is_from_main = details.project.options.base == f"{job.state}/snapshot.json"
+        if not (details.is_subset or is_from_main or details.project.options.all):
+            warn("that goes by an earlier push, so main's passes are tried instead")
+            self.console.remove(f"{job.change}/origin")
+            details = self.write_reports()
+        if job.shard and not job.skips:
+            suite = details.analysis.suite
+            self.write_skip_list(details.project, suite, OTHER_SHARDS, details.other_shards)
+        # A recording and an audit keep CTest's order.
+        if job.stage == "skip" and len(details.verdict.selected) > 1:
+            self.attempt("the order stays", self.reorder, likeliest_first(details))
+
+    def write_reports(self) -> Explanation:
+        job = self.job
         base, _ = choose_base(self.console, job)
         is_first = not self.console.status(base)
         if is_first:
@@ -14370,16 +14444,9 @@ class Steps:
             explain=False,
             advisory=not job.skips,
             also_exclude=[job.exclusion],
-            is_quiet=is_first,
+            is_first=is_first,
         )
-        details = Explanation(write_answers(self.console, options, list, forms, style))
-        if job.shard and not job.skips:
-            self.write_skip_list(
-                details.project, details.analysis.suite, OTHER_SHARDS, details.other_shards
-            )
-        # A recording and an audit keep CTest's order.
-        if job.stage == "skip" and len(details.verdict.selected) > 1:
-            self.attempt("the order stays", self.reorder, likeliest_first(details))
+        return Explanation(write_answers(self.console, options, list, forms, style))
 
     def reorder(self, lines: str) -> None:
         directory = f"{self.job.build}/{CASES_DIRECTORY}"
@@ -14570,7 +14637,7 @@ class Steps:
             known = read_results(console, baseline, may_be_empty=True).failed
         report = audit(selection, results, known, None, self.seconds_until("selection.json"))
         paragraph = render_audit_markdown(report)
-        console.deliver(paragraph)
+        console.deliver(paragraph.replace("**", ""))
         console.deliver(paragraph, f"{job.report}/audit.md")
         *head, rest = decode(console.read(f"{job.report}/summary.md")).split("\n", 3)
         console.deliver("\n".join([*head, "", paragraph + rest]), f"{job.report}/summary.md")

@@ -213,6 +213,7 @@ class Parsers:
             self.product.loader_symbols(read, self.product.parse_elf_sections(read, len(member)))
 
     def probes(self, data: bytes) -> None:
+        self.product.is_as_linked(data)
         self.product.parse_probes(self.product.reader_of(data), len(data)).table()
 
     def rules(self, data: bytes) -> None:

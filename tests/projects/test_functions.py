@@ -136,10 +136,13 @@ class Fallbacks(FunctionsCase):
 
     def test_what_the_base_already_shows(self):
         options = "target_compile_options(kit PRIVATE {})".format
-        post_build = "add_custom_command(TARGET kit POST_BUILD COMMAND touch $<TARGET_FILE:kit>)"
+        after = "add_custom_command(TARGET kit POST_BUILD COMMAND {})".format
+        kit = "$<TARGET_FILE:kit>"
         cases = [
             ("LINK_TIME_CODE", "link-time", options("-flto")),
-            ("LINK_OPAQUE", "may alter", post_build),
+            ("LINK_OPAQUE", "(strip) may alter", after(f"strip --discard-all {kit}")),
+            ("LINK_OPAQUE", "(truncate) may alter", after(f"truncate -s +8 {kit}")),
+            ("LINK_OPAQUE", "(mv) may alter", after(f"cp {kit} other COMMAND mv other {kit}")),
             ("LINK_OPAQUE", "stripped", "target_link_options(kit PRIVATE -s)"),
         ]
         for code, words, line in cases:

@@ -195,7 +195,8 @@ class WhatItSays(JobCase):
         every = [*BOTH, "Two", "Slow", "Save", "Load", "Bad"]
         done = self.assert_runs("main", every, status=8)
         self.assertRegex(done.stderr, r"ran 7 of 7 tests, and skipping would have saved 0 s\n\Z")
-        self.assertNotRegex(done.stdout + done.stderr, r"error:|saved: -")
+        self.assertNotRegex(done.stdout + done.stderr, r"error:|saved: -|\*\*Audit")
+        self.assertNotIn("UNUSABLE", (self.report / "summary.md").read_text())
 
         (project.build / "note").unlink()
         project.write({"word": "new"}).edit("one.c", "right(void) {", "right(void) { left();")
@@ -216,6 +217,23 @@ class WhatItSays(JobCase):
         self.run_stage(self.checkout, "skip", DIFF2TEST_ALL="false")
         summary = (self.report / "summary.md").read_text()
         self.assertRegex(summary, r"Where the remaining .*\n\n- `Slow`, [\d.]+ s .*slow.txt")
+
+    def test_a_variable_is_named_although_an_earlier_push_rests_on_all_data(self):
+        project = self.start(files={"notes.txt": ""})
+        self.assert_runs("main", BOTH)
+        self.assert_runs("skip", BOTH, WORD="one")
+        project.write({"notes.txt": "new"})
+        done = self.assert_runs("skip", BOTH, WORD="two")
+        self.assertIn("ignore-env WORD", done.stderr)
+        self.assertNotIn("notes.txt", done.stderr)
+
+    def test_doctor_offers_no_steps_that_would_not_help(self):
+        project = self.start("unit(One one.c)\nset(CMAKE_C_FLAGS -flto)", self.presets())
+        self.assertIn("the same --preset", project.ask("doctor").out)
+        self.assert_runs("main", BOTH)
+        report = project.ask("doctor", "--format", "json").json
+        self.assertEqual((report["level"], report["next_steps"]), ("files", []))
+        self.assertIn("link-time", " ".join(report["limits"]))
 
     def test_the_saving_is_scaled_by_how_the_tests_that_ran_compare_with_their_stored_times(self):
         project = self.start()

@@ -273,7 +273,7 @@ class Pipeline(RecipeCase):
         self.assertEqual(len(self.recorded()), 4)
         self.push("one", "kit.cpp", "a + b", "b + a + 0 * a - (a > b + 9)")
         self.job("one", "Add")
-        self.assertIn("entered add &#40;kit.cpp&#41;", (self.report / "summary.md").read_text())
+        self.assertIn("entered add (kit.cpp)", (self.report / "summary.md").read_text())
         self.push("one", "kit.cpp", "int negate", "// The opposite.\nint negate")
         self.job("one", "")
         git(self.origin, "checkout", "main")
