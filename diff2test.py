@@ -2070,7 +2070,7 @@ class Kind(Enum):
     EXECUTE = "execve execveat"
     FORK = "fork vfork clone clone3"
     BIND = "bind"
-    CONNECT = "connect"
+    CONNECT = "connect socket"
     DEBUG = "ptrace"
     DRAW = "getrandom"
     BECOME = "setuid setuid32 setreuid setreuid32 setresuid setresuid32 setfsuid setfsuid32 capset"
@@ -2090,6 +2090,9 @@ TRACE_ADDRESS = re.compile(r'", 0x(?<!\\", 0x)[0-9a-f]+')  # varies from run to 
 TRACE_ESCAPE = re.compile(r"\\(?:([0-3]?[0-7]{1,2})|x([0-9a-f]{2})|(.))")
 TRACE_STRING_BYTES = 4096  # strace cuts an argument there, and also their number
 MAX_TRACE_LINE = 1 << 26
+# No line shows where a datagram goes. So to make a socket for them is to connect to this address,
+# at which each server with such a socket listens.
+DATAGRAMS = "@datagrams"
 
 
 class Call(NamedTuple):
@@ -2182,6 +2185,9 @@ def parse_call(text: str) -> Call:
         return unknown_call("it opened a file below a root of its own")
     if kind is Kind.FORK:
         return parse_fork(arguments, result)
+    if name == "socket":
+        is_datagram = "SOCK_DGRAM" in arguments and "AF_NETLINK" not in arguments
+        return Call(kind, detail=(DATAGRAMS,)) if is_datagram else NO_CALL
     if kind in (Kind.BIND, Kind.CONNECT):
         return parse_socket_call(kind, arguments, outcome)
     if kind is Kind.LIST or name == "fchdir":
@@ -5168,6 +5174,7 @@ REGISTERING = "R"  # start-up code that only registers test cases
 # Besides those of its definitions, a name has more kinds of user, under these prefixes.
 OUTSIDE = "O"  # who loaded other code that defines or uses the name, or asked for it in vain
 IMPORTED = "I"  # who used a copy that some object relies on without having its own
+MOCKED = "M"  # for an artifact's own name, who loaded it without a library that it was linked to
 UNENTERED = "U"  # who only used a reference to a function that no test entered
 
 
@@ -6824,10 +6831,6 @@ def is_file_node(node: str) -> bool:
     return node[0] != "<" or in_build(node)
 
 
-def listing_digest(kinds: Mapping[str, str]) -> str:
-    return digest(encode(f"{basename(node)}/{kinds[node]}/") for node in sorted(kinds))
-
-
 def room_for(mode: str) -> str:
     """A file that is written over keeps its permissions, which matters if they are unusual."""
     return FREE if mode in (ABSENT, "100644", "100664", "100666") else mode
@@ -6851,6 +6854,7 @@ class Answers:
         self.suite = suite
         self.files = project.files
         self.ask = cache(self.answer)
+        self.real_paths = Memo(self.files.disk.real)
         self.tests_began = NEVER  # when, if this job has run some already
         # The groups of tests that may meet at a file. Lists adds those that it guesses.
         self.sharers = dict(project.base.sharers) if project.base else {}
@@ -6968,20 +6972,24 @@ class Answers:
         is_sample = is_old and parent(node) not in (".", BUILD)
         return not is_sample and files.source_digests[node] is None
 
-    @cached_property
-    def children(self) -> dict[str, list[str]]:
-        return group_by(parent, self.tree)
-
     def listing(self, directory: str) -> str:
-        if directory in (".", BUILD) or directory in self.tree:
-            children = self.children.get(directory, ())
-            return listing_digest({node: self.tree[node] for node in children})
+        """In the two trees, this leaves out our own build, any reports, and `.git`."""
         try:
             entries = self.files.disk.entries(self.files.roots.path(directory))
         except InputError:
             return UNKNOWN
-        names = entries.keys() - {"__pycache__"}
-        return listing_digest({f"{directory}/{name}": entries[name] for name in names})
+        is_walked = directory in (".", BUILD) or directory in self.tree
+        start = "" if directory == "." else f"{directory}/"
+        names = sorted(entries.keys() - {"__pycache__"})
+        if is_walked:
+            names = [name for name in names if self.is_listed(start + name)]
+        return digest(encode(f"{name}/{entries[name]}/") for name in names)
+
+    def is_listed(self, node: str) -> bool:
+        if node in self.tree or basename(node) in Files.NOT_SOURCE - {".git"}:
+            return True
+        is_our_build = self.files.roots.path(node) == self.files.roots.build
+        return not is_our_build and self.files.exists(f"{node}/CMakeCache.txt")
 
     def definition(self, name: str) -> str:
         """The scripts say the same before and after a build, so they outrank the export."""
@@ -6996,7 +7004,7 @@ class Answers:
     def program(self, name: str) -> str:
         """Where CTest finds the program of a test, such as `python3`."""
         words = (word for test in self.suite.by_name.get(name, ()) for word in test.command[:1])
-        return order_digest(self.files.roots.node(self.files.disk.real(word)) for word in words)
+        return order_digest(self.files.roots.nodes[self.real_paths[word]] for word in words)
 
     def fixture(self, name: str) -> str:
         """Which tests set it up."""
@@ -7446,7 +7454,9 @@ def case_atom(name: bytes, facts: Iterable[bytes], is_copy: bool = False) -> Ato
 def google_cases(atoms: list[Atom], suite_functions: list[bytes], order: bytes) -> list[Atom]:
     """GoogleTest fails a case whose fixture is not that of the first case in its suite.
 
-    A case is a class `Suite_Name_Test`, so the suite may end at any underscore.
+    A case is a class `Suite_Name_Test`, so the suite may end at any underscore. A typed case is a
+    template, which a command picks by its place in a list of types. So there each instance counts
+    as a fixture, and with them the order of registering.
     """
     bases = {}
     cases = []
@@ -7459,9 +7469,10 @@ def google_cases(atoms: list[Atom], suite_functions: list[bytes], order: bytes) 
         if (case := CASE_FUNCTION.fullmatch(readable_name(atom.name))) and case[1]:
             name = encode(case[1])
             fixture = bases.get("the type of " + case[0].rpartition("::")[0], name)
+            instance = [atom.name] if b"_TestI" in atom.name else []
             cases.append(name)
             for end in re.finditer(b"_", name):
-                fixtures[name[: end.start()]].add(fixture)
+                fixtures[name[: end.start()]].update([fixture, *instance])
     found = counted_atoms(b"gtest", sorted(cases))
     for suite, used in fixtures.items():
         facts = [*sorted(used), *suite_functions, order if len(used) > 1 else b""]
@@ -7621,8 +7632,9 @@ class Link(NamedTuple):
     words: str  # of the command
 
 
-# Two of the facts about a link, by their names in a message.
+# Some of the facts about a link, by their names in a message.
 EXPORTS = "the list of exports"
+BINDINGS = "the list of names that the loader binds"
 VERSION_SCRIPT = "the version script"
 # A new copy of one of these is taken to equal the one in the library that it comes with.
 LIBRARY_NAME = re.compile(
@@ -7725,6 +7737,7 @@ class Links:
             "the order of initialisers": [s.name for s in symbols if s.name in starting],
             "the size of thread-local data": [s.size for s in elf.sections if s.flags & PER_THREAD],
             EXPORTS: sorted((symbol.name, version) for symbol, version in exports),
+            BINDINGS: sorted(symbol.name for symbol, _ in dynamic),
             **self.foreign_facts(link, symbols),
         }
         if demands := loader_demands(read, elf):
@@ -8620,7 +8633,7 @@ class CodeComparer:
     def check_link(self, old: Linked, new: Linked) -> None:
         """Raise unless the objects tell all that differs."""
         changed = {key for key, _ in old.facts.items() ^ new.facts.items()}
-        for fact in sorted(changed - {EXPORTS}):
+        for fact in sorted(changed - {EXPORTS, BINDINGS}):
             if EXPORTS in changed or not fact.startswith(VERSION_SCRIPT):
                 raise Unusable(Reason.LINK_CHANGED, f"{fact} changed")
         kept = old.members.keys() & new.members.keys()
@@ -8667,6 +8680,12 @@ class CodeComparer:
         for key in old.exports ^ new.exports:
             importers = self.importers.get(key, 0) if key in old.exports else 0
             yield Difference(artifact, detail=detail), self.users(key, OUTSIDE + key) | importers
+        if old.facts.get(BINDINGS) != new.facts[BINDINGS]:
+            detail = f"loaded {artifact} with a stand-in for a library, which may lack a new import"
+            yield (
+                Difference(artifact, detail=detail),
+                self.users(MOCKED + short_digest(encode(artifact))),
+            )
         for key, node in contests:
             detail = f"used a name that {self.source_of(node)} and another define"
             yield Difference(node, detail=detail), self.users(key, OUTSIDE + key)
@@ -9777,7 +9796,7 @@ def reason_json(doubt: Doubt, project: Project) -> dict[str, str]:
 # == 33. Tracing ===================================================================================
 
 KERNEL_PLACES = ("/proc/", "/sys/", "/dev/")
-SERVICE_SOCKETS = ("/run/nscd/socket", "/dev/log", "/run/systemd/journal/dev-log")
+SERVICE_SOCKETS = ("/run/nscd/socket", "/dev/log", "/run/systemd/journal/dev-log", DATAGRAMS)
 COUNTERS = ".gcda"  # gcov's
 MARKS = "diff2test-marks"  # the directory of a recording that holds the recorder and its files
 IN_MARKS = f"/{MARKS}/"
@@ -10007,7 +10026,8 @@ class Tracer:
         activity = process.activity
         address = self.route(process, call.paths[0], True)[-1] if call.paths else call.detail[0]
         if call.kind is Kind.BIND:
-            self.listeners[address].add(activity)
+            for place in {address} | (activity.shared & {DATAGRAMS}):
+                self.listeners[place].add(activity)
             activity.shared.update({address} - {":0", "elsewhere"})
             if call.paths:
                 self.expect_free(process, call.paths[0])
@@ -10119,6 +10139,11 @@ class Tracer:
                 self.fillers[real].add(process.activity)
             return real
         process.activity.shared.add(real)
+        for (
+            other
+        ) in self.processes.values():  # One may still hold it open, as a server does a pipe.
+            if real in other.activity.opened and other.activity is not self.ctest:
+                other.activity.suppliers.add(process.activity)
         process.activity.permitted.update([real, parent(real)])
         self.entries[parent(real)].setdefault(process.activity, set()).add(real)
         if real in self.removed or not (real in self.writers or self.was_there(real)):
@@ -10144,6 +10169,7 @@ class Tracer:
         activity = process.activity
         real = self.route(process, path, False)[-1]
         maker, earlier = self.makers.get(real, (None, None))
+        self.hard_links.get(real, set()).discard(real)  # or a write to its twin would bring it back
         self.write(process, path, keeps_content=False)
         self.makers.pop(real, None)
         if maker is activity:
@@ -10217,7 +10243,9 @@ class Tracer:
             self.expect_free(process, path)
         else:
             self.expect_room(process, path)
-        self.write(process, path, bool(outcome) or not is_new, follow)
+        real = self.write(process, path, bool(outcome) or not is_new, follow)
+        if "O_RDWR" in flags:
+            process.activity.opened[real] = False
 
     def open_to_read(self, process: Process, call: Call, follow: bool) -> None:
         opened = process.activity.opened
@@ -10857,8 +10885,8 @@ def write_recorder(build: Build, directory: str) -> str:
 # == 35. Recording =================================================================================
 
 TRACED_CALLS = (
-    "%file,%process,fchdir,?getdents,getdents64,connect,bind,getrandom,?io_uring_setup,ptrace"
-    ",unshare,setns," + ",".join(f"?{name}" for name in Kind.BECOME.value.split())
+    "%file,%process,fchdir,?getdents,getdents64,socket,connect,bind,getrandom,?io_uring_setup"
+    ",ptrace,unshare,setns," + ",".join(f"?{name}" for name in Kind.BECOME.value.split())
 )
 RECORDING_FILES = (
     *(RECORDING_NOTE, "run.sh", "recorder.c", "trace", "untraced", "log"),
@@ -11043,6 +11071,8 @@ def start_recording(evidence: Evidence, directory: str, with_functions: bool) ->
         note.definitions[MODE + node] = answers.ask(MODE + node)
         if kind == "link":
             note.definitions[node] = disk.link_text(project.roots.path(node))
+    for node in [".", BUILD, *(node for node in note.files if note.files[node] == DIRECTORY)]:
+        note.definitions[LISTING + node] = answers.ask(LISTING + node)
     for name in set(RECORDING_FILES) - {RECORDING_NOTE}:  # An older recording goes only now.
         disk.remove(f"{directory}/{name}")
     disk.write(f"{directory}/{RECORDING_NOTE}", encode_snapshot(note))
@@ -11242,17 +11272,9 @@ class Past:
             return None if is_scratch else UNKNOWN
         return now
 
-    @cached_property
-    def noted_children(self) -> dict[str, list[str]]:
-        return group_by(parent, self.noted)
-
     def find_listing(self, directory: str) -> str | None:
-        if directory in (".", BUILD) or self.noted.get(directory) == DIRECTORY:
-            kinds = {}
-            for node in self.noted_children.get(directory, ()):
-                kind = "directory" if self.noted[node] == DIRECTORY else "file"
-                kinds[node] = "link" if node in self.recording.note.definitions else kind
-            return listing_digest(kinds)
+        if noted := self.recording.note.definitions.get(LISTING + directory):
+            return noted
         if self.is_touched(directory) or not (self.answer(directory) or in_checkout(directory)):
             return None
         return self.now.ask(LISTING + directory)
@@ -11318,20 +11340,21 @@ class Observations:
             except InputError as error:
                 self.problems[node] = str(error)
                 continue
-            self.questions[node].update([node, SETTINGS])
-            if any(
-                is_absolute(past.roots.node(w)) for test in tests[node] for w in test.command[:1]
-            ):
-                self.questions[node].add(PROGRAM + name_of(node))
+            self.questions[node].update([node, PROGRAM + name_of(node), SETTINGS])
             if tracer.has_marks:
                 self.images[node] = [image for part in parts for image in part.images]
 
     def settings_activities(self, tracer: Tracer, tests: Container[Activity]) -> list[Activity]:
-        """What CTest itself read in the checkout, and what the commands in its settings did."""
+        """What CTest itself read, less its scripts in the build, and what its hooks did."""
         activity = Activity()
-        catalogue = self.past.now.project.catalogue
-        opened = (path for path in tracer.ctest.opened if in_checkout(self.past.roots.node(path)))
-        activity.found = dict.fromkeys(opened, True)
+        now = self.past.now
+        catalogue = now.project.catalogue
+        for path in tracer.ctest.opened:
+            node = self.past.roots.node(path)
+            is_script = NOT_DATA.search(node) or BOOKKEEPING.fullmatch(basename(node))
+            is_data = now.tree.get(node) == "file" and not (is_script or self.past.is_touched(node))
+            if is_data or in_checkout(node):
+                activity.found[path] = True
         if catalogue and any(re.search("_(PRE|POST)_TEST", word) for word in catalogue.settings()):
             return [activity, *(hook for hook in tracer.commands.values() if hook not in tests)]
         return [activity]
@@ -11543,7 +11566,8 @@ class Entries:
         self.everyone = (1 << count) - 1
         self.loaded: defaultdict[str, int] = defaultdict(int)  # by file, beside code of the project
         self.unrecorded: defaultdict[str, int] = defaultdict(int)  # by artifact
-        self.hosts: defaultdict[str, defaultdict[str, int]] = defaultdict(lambda: defaultdict(int))
+        # By artifact and then by all that a process loaded with it, its program first, the tests.
+        self.hosts: defaultdict[str, Counter[tuple[str, ...]]] = defaultdict(Counter)
         self.asked: defaultdict[bytes, int] = defaultdict(int)  # by a name given to dlsym
         self.functions: defaultdict[bytes, int] = defaultdict(int)  # by `function_key`
         self.random = 0  # who drew on chance, and so may take another path each time
@@ -11561,10 +11585,10 @@ class Entries:
         """Add what one test ran. `test` is its bit, and the bits must come in rising order."""
         marks: defaultdict[str, int] = defaultdict(int)
         for image in images:
-            loads = list(map(self.recording.roots.nodes.__getitem__, image.loads))
+            loads = tuple(map(self.recording.roots.nodes.__getitem__, image.loads))
             artifacts = [node for node in loads if self.build.kind_of(node) in LINKED]
             for node in artifacts:
-                self.hosts[node][loads[0]] |= test
+                self.hosts[node][loads] |= test
             # `drawing_functions` tells what the project's own code does with a single number.
             if image.most_drawn > (8 if loads[0] in artifacts else 0):
                 self.random |= test
@@ -11767,6 +11791,8 @@ class Indexer:
         users: defaultdict[str, int] = defaultdict(int)
         for name, passes in self.outside.items():
             users[OUTSIDE + short_digest(name)] = passes
+        for artifact in self.links:
+            users[MOCKED + short_digest(encode(artifact))] = self.mocking(artifact)
         imported = self.needed.union(*(self.codes[node].imports for node in self.masks))
         by_alias = alias_users(reach)
         for node in self.masks:
@@ -11857,10 +11883,25 @@ class Indexer:
     def unchecked(self, artifact: str) -> int:
         """The tests that load a library into a program that was not linked against it."""
         tests = 0
-        for program, loaders in self.entries.hosts[artifact].items():
+        for (program, *_), loaders in self.entries.hosts[artifact].items():
             owner = self.build.owners.get(program)
             if not (owner and self.build.owners[artifact].node in self.linked_by[owner.node]):
                 tests |= loaders
+        return tests
+
+    def mocking(self, artifact: str) -> int:
+        """The tests that gave it another file for some library, as LD_LIBRARY_PATH can.
+
+        The linker has checked its imports only against the real one.
+        """
+        needed = self.files.disk.scan(self.files.roots.path(artifact), imported_names)
+        tests = 0
+        for library in self.links[artifact].shared:
+            real = [library, *self.files.spellings(library)][-1]
+            is_needed = encode(basename(library).partition(".so")[0] + ".so") in needed
+            if is_needed and self.linker.loader_tables[library]:
+                for loads, loaders in self.entries.hosts[artifact].items():
+                    tests |= 0 if real in loads else loaders
         return tests
 
     def note_loaded(self, node: str, tests: int) -> None:
@@ -12409,12 +12450,33 @@ class SecondLook:
         is_content = is_file_node(question) and answer != DIRECTORY
         return UNKNOWN if is_content and self.is_written(question) else answer
 
+    @cached_property
+    def meddlers(self) -> dict[str, set[str]]:
+        """By a skipped test, those that ran between its supplier and it, if their file was written.
+
+        No pass has a fact about such a file, since it is the supplier's work.
+        """
+        base = self.evidence.lists.base
+        found: defaultdict[str, set[str]] = defaultdict(set)
+        for path, tests in base.sharers.items():
+            if is_file_node(path) and self.ask(path) == UNKNOWN:
+                for test in tests & self.held.keys() & base.suppliers.keys():
+                    suppliers = tests & base.suppliers[test] & self.turns.keys()
+                    start = min(map(self.turns.__getitem__, suppliers), default=NEVER)
+                    end = self.turns[test]
+                    found[test].update(one for one in self.ran if start < self.turns[one] < end)
+        return {test: others for test, others in found.items() if others}
+
     def disturbed(self, tests: Iterable[str]) -> dict[str, str]:
         """Those of some skipped tests that must run after all, each with the reason."""
         found = {}
-        for test, outcome in judge(tests, self.table, [], self.evidence.suite.ties).items():
+        problem = "a test that ran before it may have written over what another leaves for it"
+        objections = [Doubt(test, Reason.LEAVES_FILE, problem) for test in self.meddlers]
+        for test, outcome in judge(tests, self.table, objections, self.evidence.suite.ties).items():
             if outcome.difference:
                 found[test] = Explanation.difference_text(outcome.difference, name_of(test))
+            elif outcome.objection:
+                found[test] = problem
             elif not outcome.is_skipped:
                 found[test] = f"it is tied to {name_of(outcome.follows or outcome.needed_by)}"
         return found
@@ -14520,7 +14582,8 @@ class Steps:
         else:
             reasons = look.disturbed(sorted(skipped))
             self.report_late(selection, reasons)
-            again = closure(reasons, self.evidence.suite.ties.needs)
+            meddlers = (other for test in reasons for other in look.meddlers.get(test, ()))
+            again = closure([*reasons, *meddlers], self.evidence.suite.ties.needs)
         if not again:
             return CTEST_FAILURE if failed else 0
         console.deliver(render_document(selection), path)

@@ -237,6 +237,10 @@ class Links(TracingCase):
         self.assert_finds({"a": True}, 'rename("a", "h") = 0', *calls)
         self.assert_finds({"a": True, "h": False}, 'link("a", "h") = 0', *calls)
 
+    def test_a_test_that_removes_each_name_of_a_file_leaves_nothing(self):
+        calls = openat("x", TRUNCATE), 'link("x", "y") = 0', 'unlink("x") = 0', 'unlink("y") = 0'
+        self.assertEqual(self.tree.trace(log_of(run_of("A", *calls))).writers, {})
+
     def test_a_renamed_link_still_leads_to_its_target(self):
         self.tree.write("l", link="a")
         self.assert_finds({"l": True, "a": True}, 'rename("l", "m") = 0', access("m"))
