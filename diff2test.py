@@ -1662,7 +1662,8 @@ def has_nul_in_literal(source: bytes) -> bool:
         return False
     plain = source.replace(b"\\\\", b"/").replace(b'\\"', b"`").replace(b"\\\n", b"")
     code = C_TOKEN.sub(lambda token: b" " if token[0].startswith(b"/") else token[0], plain)
-    return bool(NUL_IN_LITERAL.search(re.sub(rb"(?<![\w\"])'\\x?0+'(?![\w\"])", b"", code)))
+    characters = rb"(?<![\w\"])(?:u8|[LuU])?'\\x?0+'(?![\w\"])"
+    return bool(NUL_IN_LITERAL.search(re.sub(characters, b"", code)))
 
 
 # ELF.

@@ -6,7 +6,15 @@ import unittest
 from support import call, need, scratch
 
 # isort: split
-from diff2test import Compilation, InputError, parse_object, parse_probes, readable_name, reader_of
+from diff2test import (
+    Compilation,
+    InputError,
+    has_nul_in_literal,
+    parse_object,
+    parse_probes,
+    readable_name,
+    reader_of,
+)
 
 SECTIONS = "-ffunction-sections", "-fdata-sections"
 SOURCE = """\
@@ -89,6 +97,17 @@ class Gcc(unittest.TestCase):
     def test_an_object_for_link_time_optimisation_is_refused(self):
         with self.assertRaisesRegex(InputError, "link-time optimisation"):
             parse_object(self.compile("int one() { return 1; }", "-flto"), Compilation())
+
+
+class ZerosInSources(unittest.TestCase):
+    def test_only_a_string_counts(self):
+        texts = {
+            rb'"one\0two"': True,
+            rb'L"wide"': True,
+            rb"*end = '\0'; // \0": False,
+            rb"*end = L'\0';": False,
+        }
+        self.assertEqual({text: has_nul_in_literal(text) for text in texts}, texts)
 
 
 class Clang(Gcc):
