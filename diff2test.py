@@ -7416,7 +7416,7 @@ def with_registrar(atoms: list[Atom], read: Collection[str]) -> list[Atom]:
     registrar.digest = digest(atom.digest for atom in startup.code + startup.data).encode()
     registrar.names = [*startup.others, *(n for atom in startup.helpers for n in atom.exports)]
     registrar.parts = [*filter(None, startup.others.values()), *startup.helpers]
-    listed = google_cases(atoms, suites, registrar.digest) if "gtest" in frameworks else []
+    listed = google_cases(atoms, suites, registrar) if "gtest" in frameworks else []
     variables = [atom for atom in startup.data if atom.role == VARIABLE]
     registrar.touched = [*variables, *filter(None, cases)]
     constants = (text for atom in startup.code + startup.data for text in atom.texts)
@@ -7452,15 +7452,16 @@ def case_atom(name: bytes, facts: Iterable[bytes], is_copy: bool = False) -> Ato
     return atom
 
 
-def google_cases(atoms: list[Atom], suite_functions: list[bytes], order: bytes) -> list[Atom]:
+def google_cases(atoms: list[Atom], suite_functions: list[bytes], registrar: Atom) -> list[Atom]:
     """GoogleTest fails a case whose fixture is not that of the first case in its suite.
 
     A case is a class `Suite_Name_Test`, so the suite may end at any underscore. A typed case is a
-    template, which a command picks by its place in a list of types. So there each instance counts
-    as a fixture, and with them the order of registering.
+    template, which a command picks by its place in a list of types. So the names of its instances
+    count in their order: as they are in the object, and as the registrar refers to them.
     """
     bases = {}
     cases = []
+    instances = defaultdict(list)
     fixtures: defaultdict[bytes, set[bytes]] = defaultdict(set)
     for atom in atoms:
         if atom.name.startswith(b"_ZTI") and b"_Test" in atom.name:
@@ -7470,13 +7471,17 @@ def google_cases(atoms: list[Atom], suite_functions: list[bytes], order: bytes) 
         if (case := CASE_FUNCTION.fullmatch(readable_name(atom.name))) and case[1]:
             name = encode(case[1])
             fixture = bases.get("the type of " + case[0].rpartition("::")[0], name)
-            instance = [atom.name] if b"_TestI" in atom.name else []
             cases.append(name)
             for end in re.finditer(b"_", name):
-                fixtures[name[: end.start()]].update([fixture, *instance])
-    found = counted_atoms(b"gtest", sorted(cases))
+                fixtures[name[: end.start()]].add(fixture)
+            if name + b"_TestI" in atom.name:
+                instances[name].append(atom.name)
+    found = counted_atoms(b"gtest", sorted(name for name in cases if name not in instances))
+    for name, bodies in instances.items():
+        references = (other for other in registrar.names if name + b"_Test" in other)
+        found.append(case_atom(b"gtest:" + name, [*bodies, *references]))
     for suite, used in fixtures.items():
-        facts = [*sorted(used), *suite_functions, order if len(used) > 1 else b""]
+        facts = [*sorted(used), *suite_functions, registrar.digest if len(used) > 1 else b""]
         found.append(case_atom(b"suite:" + suite, facts, is_copy=True))
     return found
 
@@ -9068,18 +9073,26 @@ def never_skipped(project: Project, suite: Suite, found: Findings) -> Iterator[D
 def named_leavers(evidence: Evidence) -> Iterator[Doubt]:
     """The tests that leave a file which other code may have begun to use.
 
-    That is a guess, from the names in the changed files and in the libraries' sources.
+    That is a guess, from the names in the changed files and in the libraries' sources. An older
+    file that is no code and that nothing reads, such as `.gitignore`, cannot begin to use one.
     """
-    sharers = evidence.lists.base.sharers
+    base = evidence.lists.base
+    sharers = base.sharers
+
+    def may_act(node: str) -> bool:
+        is_read = node in base.facts or node in evidence.lists.known
+        return is_read or node not in base.files or node.endswith(SCRIPT_SUFFIXES)
+
+    changed = set(filter(may_act, evidence.change.differing))
     left = {path for path in sharers if is_file_node(path) and path[0] not in ":@"}
     # If all who know a directory use a file in it already, another needs the directory's name.
     left -= {p for p in left if sharers.get(parent(p)) and sharers[parent(p)] <= sharers[p]}
     by_name = group_by(basename, left)
-    if not (by_name and evidence.change.differing):
+    if not (by_name and changed):
         return
     units = evidence.build.units.values()
     libraries = {unit.source for unit in units if unit.target.kind != "EXECUTABLE"}
-    for source in sorted(libraries | evidence.change.differing):
+    for source in sorted(libraries | changed):
         text = evidence.lists.names.text_of(source)
         text = decode(string_literals(encode(text))) if is_code(source) else text
         for name in by_name.keys() & re.findall(r"[\w.+-]+", text):
@@ -9796,7 +9809,7 @@ def reason_json(doubt: Doubt, project: Project) -> dict[str, str]:
 
 # == 33. Tracing ===================================================================================
 
-KERNEL_PLACES = ("/proc/", "/sys/", "/dev/")
+KERNEL_PLACE = re.compile("/proc/|/sys/|/dev/(?!shm/)")  # People build in /dev/shm.
 SERVICE_SOCKETS = ("/run/nscd/socket", "/dev/log", "/run/systemd/journal/dev-log", DATAGRAMS)
 COUNTERS = ".gcda"  # gcov's
 MARKS = "diff2test-marks"  # the directory of a recording that holds the recorder and its files
@@ -9990,7 +10003,7 @@ class Tracer:
         for _ in range(6):  # The kernel opens the interpreter of a script with no line in the log.
             real = self.look(process, path, outcome)
             process.activity.permitted.add(real)
-            interpreter = "" if real.startswith(KERNEL_PLACES) else self.interpreters[real]
+            interpreter = "" if KERNEL_PLACE.match(real) else self.interpreters[real]
             if interpreter is None and not call.outcome:
                 process.activity.problem = "it ran a file that has gone, perhaps a script"
             if not interpreter:
@@ -10055,7 +10068,7 @@ class Tracer:
             path = process.directory[0] + path[len("/proc/self/cwd") :]
         elif path == "/proc/self/exe" and follow:
             path = process.image.loads[0] or path
-        elif path.startswith(KERNEL_PLACES) and THROUGH_THE_KERNEL.match(path):
+        elif THROUGH_THE_KERNEL.match(path):
             process.activity.problem = LOST_PATH
         return self.routes[path, follow]
 
@@ -10086,7 +10099,7 @@ class Tracer:
     def target_of(self, path: str) -> str:
         if path in self.writers:
             return self.links.get(path, "")
-        return "" if path.startswith(KERNEL_PLACES) else self.link_at[path]
+        return "" if KERNEL_PLACE.match(path) else self.link_at[path]
 
     def look(self, process: Process, path: str, outcome: str, follow: bool = True) -> str:
         """Note that a process depends on what is at a path. The result is the real path."""
@@ -10325,9 +10338,7 @@ class Tracer:
 
 def is_incidental(path: str) -> bool:
     """Whether a path is the kernel's, or a cache or a counter that unrelated tests all share."""
-    if path.startswith(KERNEL_PLACES) and not path.startswith("/dev/shm/"):
-        return True
-    return "/__pycache__" in path or path.endswith(COUNTERS)
+    return bool(KERNEL_PLACE.match(path)) or "/__pycache__" in path or path.endswith(COUNTERS)
 
 
 # == 34. Recorder ==================================================================================

@@ -241,6 +241,12 @@ class Links(TracingCase):
         calls = openat("x", TRUNCATE), 'link("x", "y") = 0', 'unlink("x") = 0', 'unlink("y") = 0'
         self.assertEqual(self.tree.trace(log_of(run_of("A", *calls))).writers, {})
 
+    def test_a_script_and_a_link_in_shared_memory_are_like_any_other(self):
+        self.tree.write("/dev/shm/link", link=f"{CHECKOUT}/a").write("/dev/shm/script", "#!b\n")
+        self.tree.write("b")
+        calls = access("/dev/shm/link"), execve("/dev/shm/script")
+        self.assert_finds({"a": True, "b": True}, *calls)
+
     def test_a_renamed_link_still_leads_to_its_target(self):
         self.tree.write("l", link="a")
         self.assert_finds({"l": True, "a": True}, 'rename("l", "m") = 0', access("m"))
