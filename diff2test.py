@@ -199,7 +199,7 @@ class Reason(Enum):
     UNKNOWN_PATH = 10, "Cover it with an `ignore` or a `reads` rule in .diff2test."
     CONFIGURE_INPUT = 10, "Pass --base with a snapshot to narrow through CMake edits."
     RULES_CHANGED = 10, "Nothing to mend: new rules are trusted from the next change on."
-    SETUP_CHANGED = 10, "Nothing to mend, unless it is a CI file that no test needs: `ignore` it."
+    SETUP_CHANGED = 10, "Nothing to mend: such a file can alter how any test is built or run."
     NO_KNOWN_USER = 10, "Name its users in a `reads` rule, or write an `ignore` rule for it."
     ALL_REQUESTED = 10, "Drop --all to narrow."
     OUT_OF_MEMORY = 10, "Give it more memory, or raise the limit of `ulimit -v`."
