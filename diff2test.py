@@ -225,7 +225,7 @@ class Reason(Enum):
     LINK_OPAQUE = 0, "Keep that to the builds that ship, and out of those that tests run in."
     STARTUP_CHANGED = 0, "Set such things up on first use, and not before `main`."
     NOT_RECORDED = 0, "Link dynamically, keep LD_AUDIT in child processes, and use no valgrind."
-    RANDOM_PATH = 0, "Seed it with a fixed number, at least in CI."
+    RANDOM_PATH = 0, "In CI, give it a fixed seed in place of a clock, getrandom or /dev/urandom."
     NOT_PROBED = 0, "Nothing to mend, unless the whole build is optimised for size."
     OTHER_MACHINE = 0, "Nothing to mend: functions count once main has run on such a machine."
 
@@ -6891,14 +6891,18 @@ class Answers:
         """The artifacts that may not have been built since their commands changed.
 
         Under Ninja no file's time shows new flags, so the same bytes may only mean "not rebuilt".
+        A job has just built the default targets, unless its preset says otherwise.
         """
         build = self.build
+        has_goals = {"--target", "--"}.intersection(self.project.preset.build_options)
+        built = build.plan.default_targets if self.project.options.is_job and not has_goals else ()
         before = self.project.base.definitions if self.project.base else build.definitions
         waiting = set()
         for node, text in build.definitions.items():
             target = build.owners.get(node) or build.model.targets[TARGET + name_of(node)]
             is_old = all(self.files.times[file] < build.model.time for file in target.artifacts)
-            if before.get(node, text) != text and is_old and not self.files.is_vouched_for:
+            is_fresh = target.node in built or self.files.is_vouched_for
+            if before.get(node, text) != text and is_old and not is_fresh:
                 waiting.add(target.node)
         waiting = closure(waiting, build.model.dependents)
         return {node for node, owner in build.owners.items() if owner.node in waiting}
@@ -11582,6 +11586,7 @@ class Entries:
         self.hosts: defaultdict[str, Counter[tuple[str, ...]]] = defaultdict(Counter)
         self.asked: defaultdict[bytes, int] = defaultdict(int)  # by a name given to dlsym
         self.functions: defaultdict[bytes, int] = defaultdict(int)  # by `function_key`
+        self.openers = 0  # of a device of chance
         self.random = 0  # who drew on chance, and so may take another path each time
         # By artifact and then by the number of a probe, the tests that hit it.
         self.hits: defaultdict[str, defaultdict[int, int]] = defaultdict(lambda: defaultdict(int))
@@ -11604,8 +11609,9 @@ class Entries:
             # `drawing_functions` tells what the project's own code does with a single number.
             if image.most_drawn > (8 if loads[0] in artifacts else 0):
                 self.random |= test
-            if image.opens_device and not any(map(self.has_random_device, artifacts)):
-                self.random |= test
+            if image.opens_device:
+                self.openers |= test
+                self.random |= 0 if any(map(self.has_random_device, artifacts)) else test
             for node, hits in self.read_marks(image):
                 marks[node] |= hits
                 if node in artifacts:
@@ -11693,10 +11699,12 @@ CLOCK_NAME = re.compile(rb"(?:time|clock|gettimeofday|clock_gettime|getpid)$|.*_
 FRAMEWORK_NAME = re.compile(rb"_ZZ?NK?(?:7testing|5Catch|7doctest|5boost9unit_test)")
 
 
-def drawing_functions(code: ObjectCode) -> Iterator[Atom]:
+def drawing_functions(code: ObjectCode, openers: int) -> Iterator[tuple[Atom, int]]:
     """Those that draw on chance, or that use a generator in a source which reads a clock.
 
-    A framework draws only to shuffle its cases. The standard library draws for its caller.
+    Each comes with the tests for which it does: one that only names a device of chance does so for
+    the `openers` of one. A framework draws only to shuffle its cases, and the standard library
+    draws for its caller.
     """
     has_clock = any(map(CLOCK_NAME.match, code.imports))
     names = {name for atom in code.atoms for name in atom.names}
@@ -11704,8 +11712,10 @@ def drawing_functions(code: ObjectCode) -> Iterator[Atom]:
     devices = set(map(encode, CHANCE))
     for atom in code.atoms:
         is_own = not (FRAMEWORK_NAME.match(atom.name) or STANDARD_TEMPLATE.match(atom.name))
-        if is_own and not (drawing.isdisjoint(atom.names) and devices.isdisjoint(atom.texts)):
-            yield atom
+        if is_own and drawing.intersection(atom.names):
+            yield atom, ~0
+        elif is_own and devices.intersection(atom.texts):
+            yield atom, openers
 
 
 def foreign_names(files: Files, node: str) -> set[bytes]:
@@ -11824,10 +11834,13 @@ class Indexer:
 
     def settle_tests(self) -> None:
         entries = self.entries
-        for code in self.codes.values():
-            for atom in drawing_functions(code):
+        holders = inverse({artifact: link.members for artifact, link in self.links.items()})
+        for node, code in self.codes.items():
+            for atom, tests in drawing_functions(code, entries.openers):
+                if node in holders:  # Another program may have a function of the same name.
+                    tests &= reduce(int.__or__, (entries.loaded[a] for a in holders[node]))
                 if not self.only_seeds_hashes(atom):
-                    entries.random |= self.entered(atom) | self.unseen.get(atom, 0)
+                    entries.random |= tests & (self.entered(atom) | self.unseen.get(atom, 0))
         for artifact, link in self.links.items():
             unknown = entries.unrecorded[artifact] | entries.random
             tests = entries.loaded[artifact] & ~unknown
@@ -11859,12 +11872,12 @@ class Indexer:
             problem = f"there is no room for a probe in {names}"
             yield f"{Reason.NOT_PROBED.name} {problem}; each counts as entered if its callers were"
         groups = [
-            (Reason.RANDOM_PATH, tests & self.entries.random, "left to chance"),
-            (Reason.NOT_RECORDED, tests & ~self.entries.random, "not known"),
+            (Reason.RANDOM_PATH, tests & self.entries.random, "drew on chance"),
+            (Reason.NOT_RECORDED, tests & ~self.entries.random, "left no marks"),
         ]
         for reason, group, state in groups:
             if names := some(sorted(map(name_of, snapshot.tests_of(group)))):
-                yield f"{reason.name} the path of {names} through it is {state}"
+                yield f"{reason.name} {names} {state}, and so may enter any of its functions"
 
     def note_outside(self, names: Iterable[bytes], tests: int) -> None:
         if tests:
@@ -12636,20 +12649,26 @@ def typical_selections(details: Explanation) -> list[set[str]]:
     shared = [u for u in units if u.target.kind != "EXECUTABLE" or len(by_source[u.source]) > 1]
     sources = list(dict.fromkeys(unit.source for unit in shared or units))
     sample = sources[:: len(sources) // SAMPLE + 1]
-    return [tests_for(details, evidence, by_source[source]) for source in sample]
+    return [tests for one in sample for tests in selections_for(details, evidence, by_source[one])]
 
 
-def tests_for(details: Explanation, evidence: Evidence, objects: list[str]) -> set[str]:
-    """The tests that would run if a middling function changed in these objects of one source."""
+def selections_for(
+    details: Explanation, evidence: Evidence, objects: list[str]
+) -> Iterator[set[str]]:
+    """The tests that would run if a function changed in these objects of one source.
+
+    That is asked of one function in twenty, evenly spread from the least entered to the most.
+    """
     base = evidence.lists.base
     reached = closure(objects, details.feeds)
-    recorded = base.at_level(BY_RECORDING)
+    newest = {base.passes[at].test: at for at in members(base.at_level(BY_RECORDING))[::-1]}
+    recorded = set_of(newest.values())
     whole = 0
     loading = 0
     for node in reached & evidence.build.owners.keys():
         links = (link for link in base.links if link.artifact == node)
         judged = reduce(int.__or__, (link.passes for link in links), 0)
-        loading |= judged
+        loading |= judged & recorded
         whole |= base.facts.passes(node) & recorded & ~judged
     tests = (reached & evidence.suite.nodes.keys()) - base.tests_of(recorded)
     tests.update(base.tests_of(whole), (TEST + name for name in details.verdict.selected))
@@ -12658,9 +12677,10 @@ def tests_for(details: Explanation, evidence: Evidence, objects: list[str]) -> s
     )
     rows = (row for row in parse_rows(" ".join(texts)).values() if row.kind in (GLOBAL, PRIVATE))
     entering = sorted((base.tests_of(base.users.get(r.key, 0) & loading) for r in rows), key=len)
-    tests.update(*entering[len(entering) // 2 :][:1])
     ties = evidence.suite.ties
-    return closure(closure(tests, ties.followers), ties.needs) & evidence.suite.nodes.keys()
+    for more in entering[min(len(entering), 20) // 2 :: 20] or [set()]:
+        running = closure(closure(tests | more, ties.followers), ties.needs)
+        yield running & evidence.suite.nodes.keys()
 
 
 def unsplit_tests(evidence: Evidence) -> list[str]:
@@ -12699,7 +12719,7 @@ def limits(evidence: Evidence) -> list[str]:
     for kind, words in ("EXECUTABLE", "share one program"), ("SHARED_LIBRARY", "load one library"):
         counts = [(count, targets[n].name) for n, count in users.items() if targets[n].kind == kind]
         count, name = max(counts, default=(0, ""))
-        if level != "functions" and count > max(1, len(launches) / 3):
+        if level != "functions" and not base.remarks and count > max(1, len(launches) / 3):
             found.append(f"{count} of {total} {words}, {name}: any change to it runs them all")
     if names := unsplit_tests(evidence):
         rule = " ".join(map(literal_glob, names[:20]))
@@ -12709,8 +12729,10 @@ def limits(evidence: Evidence) -> list[str]:
         found.append(f"{scripts} of {total} are scripts, which always run")
     if "-flto" in flags and not base.remarks:
         found.append("link-time optimisation leaves no functions to compare; turn it off here")
-    for artifact in base.remarks:
-        found += (f"{doubt.message}. {doubt.remedy}" for doubt in base.doubts(artifact))
+    cured = set()  # the reasons whose remedy has been given
+    for doubt in sorted(chain(*map(base.doubts, base.remarks)), key=Doubt.order):
+        found.append(doubt.message if doubt.code in cured else f"{doubt.message}. {doubt.remedy}")
+        cured.add(doubt.code)
     return found
 
 
@@ -13155,7 +13177,7 @@ def markdown_summary(details: Explanation, is_advisory: bool) -> str:
         verb = "would be saved" if is_advisory else "saved"
         bound = "Up to" if base and base.at_level(BY_RECORDING) else "About"
         saving = f"{bound} {details.seconds_saved:.1f} s {verb}"
-        sentences.append(f"{saving}, by the tests' last times, less diff2test's own.")
+        sentences.append(f"{saving}, by the tests' last times, before diff2test's own cost.")
     runs = details.project.ledger.recent if details.project.ledger else ()
     if len(runs) > 2 and sum(run.get("seconds_saved", 0) for run in runs) < 0:
         sentences.append(f"**{COSTS_MORE}**")
@@ -13231,6 +13253,9 @@ def render_markdown(details: Explanation, is_advisory: bool, exclusions: Sequenc
     else:
         lines += ["**Why no test can be ruled out**", ""]
         lines += markdown_list(reasons, len(reasons), 8_000)
+    functions = details.blast_radius["functions"]
+    rows = [f"{markdown_function(row)}: {plural(row['tests'], 'test')}" for row in functions]
+    lines += markdown_briefly("Changed functions", rows, 4_000)
     untested = list(map(markdown_function, details.blast_radius["functions_not_entered"]))
     lines += markdown_briefly("Changed functions that no recorded test entered", untested, 3_000)
     cells = (map(markdown_code, row.values()) for row in details.ignored)
@@ -13240,9 +13265,7 @@ def render_markdown(details: Explanation, is_advisory: bool, exclusions: Sequenc
     if skipped := verdict.skipped:
         names = markdown_list(map(markdown_code, skipped), len(skipped), 8_000)
         lines += markdown_fold(f"Tests to skip ({len(skipped)})", names)
-    functions = details.blast_radius["functions"]
-    rows = [f"{markdown_function(row)}: {plural(row['tests'], 'test')}" for row in functions]
-    return "\n".join(lines + markdown_briefly("Changed functions", rows, 4_000))
+    return "\n".join(lines)
 
 
 def section(title: str, items: Sequence[object], most: int = 25) -> list[str]:

@@ -82,6 +82,13 @@ class Layouts(JobCase):
         project.edit("one.c", "0", "1")
         self.assert_runs("skip", ["One"], "--", "--test-dir", "build/tests", status=8)
 
+    def test_a_tree_that_was_built_with_new_flags_before_the_job_is_compared(self):
+        project = self.start(CASES, {"one.c": TWO_FUNCTIONS})
+        self.assert_runs("main", [*BOTH, "Two"], "-G", "Ninja")
+        project.append("CMakeLists.txt", "add_compile_definitions(UNUSED)")
+        call("cmake", "--build", project.build)
+        self.assert_runs("skip", [])
+
     def test_a_list_of_ignored_tests_that_is_computed(self):
         custom = "foreach(n One)\n  list(APPEND CTEST_CUSTOM_TESTS_IGNORE ${n})\nendforeach()\n"
         script = "unit(One one.c)\nconfigure_file(custom CTestCustom.cmake COPYONLY)"
@@ -252,6 +259,28 @@ class WhatItSays(JobCase):
         self.assert_runs("main", BOTH, **env)
         (compiled,) = project.top.rglob("*.pyc")
         self.assertIn(project.build, compiled.parents)
+
+    def test_doctor_goes_by_the_newest_pass_of_each_test(self):
+        project = self.start(CASES, {"one.c": TWO_FUNCTIONS + "int older;"})
+        self.assert_runs("main", [*BOTH, "Two"], DIFF2TEST_LEVEL="files")
+        project.write({"one.c": TWO_FUNCTIONS})
+        self.assert_runs("main", [*BOTH, "Two"])
+        self.assertEqual(project.ask("doctor", "--format", "json").json["typical_selection"], 1)
+
+    def test_doctor_weighs_a_source_by_its_functions(self):
+        script = """
+            add_library(kit table.c functions.c)
+            unit(One one.c)
+            target_link_libraries(One kit)
+        """
+        files = {
+            "table.c": "const int table[] = {0};",
+            "functions.c": "".join(f"int f{n}(void) {{ return {n}; }}" for n in range(100)),
+            "one.c": "extern const int table[]; int f0(void); int main() { return *table + f0(); }",
+        }
+        project = self.start(script, files)
+        self.assert_runs("main", BOTH)
+        self.assertEqual(project.ask("doctor", "--format", "json").json["typical_selection"], 0)
 
     def test_doctor_finds_the_snapshot_and_its_estimate_is_what_a_skip_runs(self):
         project = self.start(CASES, {"one.c": TWO_FUNCTIONS})
