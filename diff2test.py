@@ -8990,9 +8990,10 @@ def variable_facts(evidence: Evidence, base: Snapshot) -> Iterator[tuple[str, st
 
 
 def stored_table(evidence: Evidence, base: Snapshot) -> Table:
-    """The passes by sources count only where the artifacts cannot be compared.
+    """The passes by sources rest on guesses, so they count only where nothing better can.
 
-    That is so before the build, after a partial one, and at another path, which artifacts may hold.
+    That is so before the build, and after a partial one by hand. It is also so at another path,
+    which artifacts may hold, unless a recording lets their functions be compared.
     """
     if evidence.suite.runnable.difference(base.failed, (stored.test for stored in base.passes)):
         evidence.lists.guess()  # A new test may need others.
@@ -9000,7 +9001,10 @@ def stored_table(evidence: Evidence, base: Snapshot) -> Table:
     usable = ~by_sources
     if evidence.project.options.before_build:
         usable = 0
-    if evidence.build.unbuilt or base.place != evidence.project.roots.digest:
+    build = evidence.build
+    is_partial = build.unbuilt & build.plan.default_targets and not evidence.project.options.is_job
+    is_moved = base.place != evidence.project.roots.digest and not base.at_level(BY_RECORDING)
+    if is_partial or is_moved:
         usable |= 0 if beyond_compilers(evidence, base) else by_sources
     facts = guessed_facts(evidence, base)
     others = (fact for fact in base.facts.each() if not fact[0].startswith(ENVIRONMENT))
@@ -9089,21 +9093,24 @@ def named_leavers(evidence: Evidence) -> Iterator[Doubt]:
 
     changed = set(filter(may_act, evidence.change.differing))
     left = {path for path in sharers if is_file_node(path) and path[0] not in ":@"}
-    # If all who know a directory use a file in it already, another needs the directory's name.
-    left -= {p for p in left if sharers.get(parent(p)) and sharers[parent(p)] <= sharers[p]}
+    # If all who know a directory use a file in it already, older code needs the directory's name.
+    inner = {p for p in left if sharers.get(parent(p)) and sharers[parent(p)] <= sharers[p]}
     by_name = group_by(basename, left)
     if not (by_name and changed):
         return
+    word = re.compile(r"[\w.+-]+")
+    odd_names = [name for name in by_name if not word.fullmatch(name)]
     units = evidence.build.units.values()
     libraries = {unit.source for unit in units if unit.target.kind != "EXECUTABLE"}
     for source in sorted(libraries | changed):
         text = evidence.lists.names.text_of(source)
         text = decode(string_literals(encode(text))) if is_code(source) else text
-        for name in by_name.keys() & re.findall(r"[\w.+-]+", text):
-            for path in by_name[name]:
-                for test in sharers[path]:
-                    problem = f"{name_of(test)} leaves or uses {path}, which {source} names"
-                    yield Doubt(test, Reason.LEAVES_FILE, problem)
+        names = by_name.keys() & {*word.findall(text), *filter(text.__contains__, odd_names)}
+        paths = {path for name in names for path in by_name[name]}
+        for path in sorted(paths if source in changed else paths - inner):
+            for test in sharers[path]:
+                problem = f"{name_of(test)} leaves or uses {path}, which {source} names"
+                yield Doubt(test, Reason.LEAVES_FILE, problem)
 
 
 def setup_changes(evidence: Evidence, nodes: Iterable[str]) -> Iterator[Doubt]:
@@ -10350,9 +10357,24 @@ def is_incidental(path: str) -> bool:
 # The initial cache names one script twice over, since a project or a preset may have its own use
 # for either hook. It leaves CMAKE_PROJECT_INCLUDE and every variable of flags alone.
 INITIAL_CACHE = """\
-# Written by `diff2test prepare`, for `cmake -C`.
+# Written by `diff2test prepare`, for `cmake -C`. It takes no hook that the project's scripts name.
+set(top "${CMAKE_SOURCE_DIR}")
+file(GLOB scripts "${top}/CMakeLists.txt" "${top}/*.cmake" "${top}/*/*.cmake" "${top}/*/*/*.cmake")
+foreach(script IN LISTS scripts)
+  if(EXISTS "${script}" AND NOT IS_DIRECTORY "${script}")
+    file(STRINGS "${script}" lines REGEX "CMAKE_(PROJECT_INCLUDE|USER_MAKE)")
+    string(APPEND taken "${lines} ")
+  endif()
+endforeach()
 foreach(hook PROJECT_INCLUDE_BEFORE USER_MAKE_RULES_OVERRIDE_C USER_MAKE_RULES_OVERRIDE_CXX)
-  set(CMAKE_${hook} "${CMAKE_CURRENT_LIST_DIR}/flags.cmake" CACHE FILEPATH "Flags for diff2test")
+  if(NOT taken MATCHES "CMAKE_${hook}[^X]")
+    set(CMAKE_${hook} "${CMAKE_CURRENT_LIST_DIR}/flags.cmake" CACHE FILEPATH "Flags for diff2test")
+  elseif(CMAKE_${hook} MATCHES "/diff2test/flags.cmake$")
+    unset(CMAKE_${hook} CACHE)
+  endif()
+endforeach()
+foreach(name top scripts lines taken)
+  unset(${name})
 endforeach()
 """
 SCRIPT_START = """\
@@ -11470,12 +11492,13 @@ def suppressions(answers: Answers) -> Activity:
     files = answers.files
     texts = [*answers.variables.values(), *(str(test.properties) for test in answers.suite.tests)]
     nodes = set(re.findall(r"suppressions=['\"]?(/[^\s:,'\"]+)", " ".join(texts)))
-    nodes.update(
-        node for node, kind in answers.tree.items() if kind == "file" and not is_code(node)
-    )
+    nodes.update(node for node, kind in answers.tree.items() if kind == "file")
     words = set()
     for node in nodes.difference(answers.build.owners):
-        for pattern in re.findall(r"(?m)^\s*leak:(.*)", files.try_text(node)):
+        text = files.try_text(node)
+        if is_code(node):  # A function may return those lines.
+            text = decode(string_literals(encode(text))) if "lsan_default_supp" in text else ""
+        for pattern in re.findall(r"(?m)(?:^|\\n)\s*leak:((?:(?!\\n).)*)", text):
             activity.found[files.roots.path(node)] = True
             words.add(encode(max(re.split(r"\W", pattern), key=len)))
     for artifact in filter(files.exists, linked_artifacts(answers.build) if words else ()):
@@ -12240,8 +12263,9 @@ class SnapshotMaker:
     def add_guessed_passes(self, held: set[int]) -> None:
         """A test that passed without a recording gets a pass by artifacts, unless one held already.
 
-        It keeps the questions of any recording of it. One that used another's output gets none,
-        since only a trace shows what passed between them.
+        It keeps the questions of any recording of it. Where only other tests have one, it rests on
+        all the sources instead. One that used another's output gets no pass, since only a trace
+        shows what passed between them.
         """
         new = self.new
         old = self.old
@@ -12262,6 +12286,9 @@ class SnapshotMaker:
         for question in old.facts:
             if resting := heirs(old.facts.passes(question)):
                 new.facts.add(question, self.ask_before(question), resting)
+        if recorded := old.at_level(BY_RECORDING):
+            for node in filter(in_checkout, new.known):
+                new.facts.add(node, self.ask_before(node), passes & ~heirs(recorded))
         listed = filter(is_stored, listed_by_artifacts(self.evidence, new, passes))
         for node in self.evidence.data:
             if node in new.files and node not in self.litter:
@@ -12310,11 +12337,12 @@ class SnapshotMaker:
             recordings = snapshot.at_level(BY_RECORDING)
             for question in snapshot.facts:
                 path = question.removeprefix(ROOM).removeprefix(LEFT)
-                if path in groups or path in writers:
+                # A test may move or link a directory on the way.
+                above = set(ancestors(path) if is_file_node(path) else ()) - {".", BUILD}
+                for place in (groups.keys() & {path, *above}) | (writers.keys() & {path}):
                     users = snapshot.tests_of(snapshot.facts.passes(question) & recordings)
-                    groups[path] = (users & self.tests).union(
-                        groups.get(path, ()), writers.get(path, ())
-                    )
+                    known = groups.get(place, ()), writers.get(place, ())
+                    groups[place] = (users & self.tests).union(*known)
         new.sharers = {path: tests for path, tests in groups.items() if tests}
         old_passes = inverse({at: [stored.test] for at, stored in enumerate(old.passes)})
         new_passes = {stored.test: at for at, stored in enumerate(new.passes)}
