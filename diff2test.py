@@ -644,7 +644,7 @@ class Outcome(NamedTuple):
     """What is decided about one test, and why. The reports print this."""
 
     held: int | None = None  # the position of a pass that holds
-    difference: Difference | None = None  # or else, why its first pass does not, if it has one
+    difference: Difference | None = None  # or else, why its finest pass does not, if it has one
     objection: Doubt | None = None
     follows: str = ""  # a test that runs, and may leave it something else than before
     needed_by: str = ""  # a test that runs, and cannot without it
@@ -661,7 +661,8 @@ def judge(
     # Every test starts as one that runs. One with a pass that holds becomes a candidate.
     outcomes = dict.fromkeys(tests, Outcome())
     causes = broken_passes(table)
-    for position, stored in enumerate(table.passes):
+    finest_first = sorted(enumerate(table.passes), key=lambda pair: -pair[1].level)
+    for position, stored in finest_first:
         outcome = outcomes.get(stored.test)
         if outcome is None or outcome.held is not None:
             continue
@@ -9541,9 +9542,8 @@ class Explanation:
 
     @cached_property
     def recorded(self) -> set[str]:
-        """The tests whose first pass, which is the one that is explained, is from a recording."""
-        levels = {stored.test: stored.level for stored in reversed(self.analysis.table.passes)}
-        return {test for test, level in levels.items() if level == BY_RECORDING}
+        """The tests with a pass from a recording, which is then the one that is explained."""
+        return {one.test for one in self.analysis.table.passes if one.level == BY_RECORDING}
 
     @cached_property
     def shared_paths(self) -> dict[str, list[str]]:
@@ -13285,7 +13285,10 @@ def render_markdown(details: Explanation, is_advisory: bool, exclusions: Sequenc
     rows = [f"{markdown_function(row)}: {plural(row['tests'], 'test')}" for row in functions]
     lines += markdown_briefly("Changed functions", rows, 4_000)
     untested = list(map(markdown_function, details.blast_radius["functions_not_entered"]))
-    lines += markdown_briefly("Changed functions that no recorded test entered", untested, 3_000)
+    base = details.project.base
+    if base and DID_NOT_PASS not in base.failed.values():  # What those entered is not stored.
+        title = "Changed functions that no recorded test entered"
+        lines += markdown_briefly(title, untested, 3_000)
     cells = (map(markdown_code, row.values()) for row in details.ignored)
     ignored = [f"{path}, by {rule} at {where}" for path, rule, where in cells]
     lines += markdown_briefly("Ignored", ignored, 3_000)
@@ -13314,6 +13317,8 @@ def render_doctor(report: Document) -> str:
             seconds = f"{report['typical_seconds']:.1f} s of {report['seconds']:.1f} s"
             share = f"{seconds} (mean {report['mean_seconds']:.1f} s), in {share}"
         lines.append(f"  A typical change to one function of one source runs {share}.")
+        if 0 < (report["seconds"] or 0) < 5:
+            lines.append("  A suite as short as this gains nothing: the job itself takes seconds.")
     if report["base"]:
         lines.append(f"  The snapshot is {report['base']}.")
     lines += section("What limits that", report["limits"])

@@ -260,6 +260,14 @@ class WhatItSays(JobCase):
         (compiled,) = project.top.rglob("*.pyc")
         self.assertIn(project.build, compiled.parents)
 
+    def test_a_later_push_is_explained_by_the_recording_too(self):
+        project = self.start(CASES, {"one.c": TWO_FUNCTIONS})
+        self.assert_runs("main", [*BOTH, "Two"])
+        for _ in range(2):
+            project.edit("one.c", "right(void) {", "right(void) { left();")
+            self.run_stage(self.checkout, "skip")
+            self.assertIn("entered right (one.c)", (self.report / "summary.md").read_text())
+
     def test_doctor_goes_by_the_newest_pass_of_each_test(self):
         project = self.start(CASES, {"one.c": TWO_FUNCTIONS + "int older;"})
         self.assert_runs("main", [*BOTH, "Two"], DIFF2TEST_LEVEL="files")
