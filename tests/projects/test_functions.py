@@ -158,7 +158,7 @@ class Fallbacks(FunctionsCase):
             files={"cases.c": seeding + FILES["cases.c"].replace("negate(0)", "negate(seed())")}
         )
         project.take()
-        self.assert_whole(project.after("a + b", "a - b"), "RANDOM_PATH", "the path of negate")
+        self.assert_whole(project.after("a + b", "a - b"), "RANDOM_PATH", "negate drew on chance")
 
     def test_a_function_without_room_for_a_probe_takes_the_tests_of_its_callers(self):
         tiny = "".join(f"int tiny{n}(int a) {{ return a + {n}; }}\n" for n in range(1, 9))
