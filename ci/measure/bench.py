@@ -422,6 +422,7 @@ def real(bench: Bench) -> Iterator[Row]:
 
 def job(bench: Bench) -> Iterator[Row]:
     """One run of each, in a fresh copy of the project. Every test must pass in both."""
+    bench.scratch.chmod(0o755)  # Under root, a test may drop to another user.
     for source, line in bench.options.job:
         name, words = Path(source).resolve().name, shlex.split(line)
         cut = words.index("--") if "--" in words else len(words)
