@@ -8851,6 +8851,10 @@ class Evidence:
         return sorted(filter(self.lists.is_data, nodes))
 
 
+def has_recording(evidence: Evidence) -> bool:
+    return bool(evidence.lists.base.at_level(BY_RECORDING))
+
+
 def bare_directories(evidence: Evidence, litter: Collection[str]) -> set[str]:
     """The directories of the build that hold nothing but litter. A test may rely on one."""
     files = evidence.project.files
@@ -9004,7 +9008,7 @@ def stored_table(evidence: Evidence, base: Snapshot) -> Table:
         usable = 0
     build = evidence.build
     is_partial = build.unbuilt & build.plan.default_targets and not evidence.project.options.is_job
-    is_moved = base.place != evidence.project.roots.digest and not base.at_level(BY_RECORDING)
+    is_moved = base.place != evidence.project.roots.digest and not has_recording(evidence)
     if is_partial or is_moved:
         usable |= 0 if beyond_compilers(evidence, base) else by_sources
     facts = guessed_facts(evidence, base)
@@ -9263,10 +9267,6 @@ def needed_targets(evidence: Evidence, tests: Collection[str]) -> set[str]:
     nodes = closure(starts, build.uses, evidence.suite.uses, uses)
     steps = filter(None, map(build.step_for, nodes))
     return (nodes & build.model.targets.keys()).union(s.owner.node for s in steps if s.owner)
-
-
-def has_recording(evidence: Evidence) -> bool:
-    return bool(evidence.lists.base.at_level(BY_RECORDING))
 
 
 def late_objections(analysis: Analysis, running: Collection[str]) -> Iterator[Doubt]:
@@ -10164,9 +10164,8 @@ class Tracer:
                 self.fillers[real].add(process.activity)
             return real
         process.activity.shared.add(real)
-        for (
-            other
-        ) in self.processes.values():  # One may still hold it open, as a server does a pipe.
+        # Another process may still hold it open, as a server does a pipe.
+        for other in self.processes.values():
             if real in other.activity.opened and other.activity is not self.ctest:
                 other.activity.suppliers.add(process.activity)
         process.activity.permitted.update([real, parent(real)])
