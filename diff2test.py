@@ -219,7 +219,7 @@ class Reason(Enum):
     ENVIRONMENT_CHANGED = 0, "If no test depends on it, add `ignore-env NAME` to .diff2test."
     # Why a whole program or library counts as changed, and not only some of its functions.
     LINK_TIME_CODE = 0, "Turn link-time optimisation off in the builds that tests run in."
-    FLAGS_MISSING = 0, "Configure as `diff2test prepare --functions` says, and keep its flags."
+    FLAGS_MISSING = 0, "Compile all sources with -ffunction-sections -fdata-sections."
     CODE_UNREADABLE = 0, "Build 64-bit ELF objects with gcc or clang, for x86-64 or AArch64."
     LINK_CHANGED = 0, "Nothing to mend: functions count again once the base has this link."
     LINK_OPAQUE = 0, "Keep that to the builds that ship, and out of those that tests run in."
@@ -10386,28 +10386,49 @@ include_guard(GLOBAL)
 """
 FLAGS_SCRIPT = """
 # Give each function and variable a section of its own, and each function room for a probe.
-define_property(TARGET PROPERTY DIFF2TEST_IS_ALIGNED INHERITED BRIEF_DOCS - FULL_DOCS -)
-foreach(diff2test_flag -ffunction-sections -fdata-sections
-        $<$<NOT:$<BOOL:$<TARGET_PROPERTY:DIFF2TEST_IS_ALIGNED>>>:-falign-functions=16>)
-  add_compile_options("$<$<COMPILE_LANG_AND_ID:C,GNU,Clang>:${diff2test_flag}>"
-                      "$<$<COMPILE_LANG_AND_ID:CXX,GNU,Clang>:${diff2test_flag}>")
-endforeach()
+define_property(TARGET PROPERTY DIFF2TEST_FLAGS INHERITED BRIEF_DOCS - FULL_DOCS -)
+add_compile_options("$<$<COMPILE_LANG_AND_ID:C,GNU,Clang>:$<TARGET_PROPERTY:DIFF2TEST_FLAGS>>"
+                    "$<$<COMPILE_LANG_AND_ID:CXX,GNU,Clang>:$<TARGET_PROPERTY:DIFF2TEST_FLAGS>>")
 
-# Our flag would override an alignment that the project sets in a variable of flags.
-function(diff2test_note_alignment directory)
+# Add to `own` the project's options for compiling and linking, in a directory and below it.
+function(diff2test_read_options directory)
   string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
-  foreach(name C_FLAGS CXX_FLAGS C_FLAGS_${type} CXX_FLAGS_${type})
-    get_directory_property(flags DIRECTORY "${directory}" DEFINITION CMAKE_${name})
-    if(flags MATCHES "align-functions")
-      set_property(GLOBAL PROPERTY DIFF2TEST_IS_ALIGNED ON)
-    endif()
+  foreach(tool C CXX EXE_LINKER SHARED_LINKER MODULE_LINKER)
+    foreach(name CMAKE_${tool}_FLAGS CMAKE_${tool}_FLAGS_${type})
+      get_directory_property(options DIRECTORY "${directory}" DEFINITION ${name})
+      list(APPEND own "${options}")
+    endforeach()
   endforeach()
+  get_directory_property(targets DIRECTORY "${directory}" BUILDSYSTEM_TARGETS)
+  foreach(target IN LISTS targets)
+    foreach(name COMPILE_FLAGS COMPILE_OPTIONS LINK_FLAGS LINK_FLAGS_${type} LINK_OPTIONS
+                 LINK_LIBRARIES INTERFACE_COMPILE_OPTIONS INTERFACE_LINK_OPTIONS
+                 INTERFACE_LINK_LIBRARIES)
+      get_property(options TARGET ${target} PROPERTY ${name})
+      list(APPEND own "${options}")
+    endforeach()
+  endforeach()
+  list(FILTER own INCLUDE REGEX "-sections|align-functions")
   get_directory_property(children DIRECTORY "${directory}" SUBDIRECTORIES)
   foreach(child IN LISTS children)
-    diff2test_note_alignment("${child}")
+    diff2test_read_options("${child}")
   endforeach()
+  set(own "${own}" PARENT_SCOPE)
 endfunction()
-cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL diff2test_note_alignment .)
+
+# No flag of ours may override the project's alignment. Nor may one let `--gc-sections` drop more
+# than it would, since a function that nobody calls can still fail the link.
+function(diff2test_choose_flags)
+  set(own "")
+  diff2test_read_options("${CMAKE_SOURCE_DIR}")
+  if(own MATCHES "-ffunction-sections" OR NOT own MATCHES "--gc-sections")
+    set_property(GLOBAL PROPERTY DIFF2TEST_FLAGS -ffunction-sections -fdata-sections)
+  endif()
+  if(NOT own MATCHES "align-functions")
+    set_property(GLOBAL APPEND PROPERTY DIFF2TEST_FLAGS -falign-functions=16)
+  endif()
+endfunction()
+cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL diff2test_choose_flags)
 """
 HOOK_SCRIPT = """
 # Have CTest read cases-hook.cmake before the tests of any directory.

@@ -7,7 +7,7 @@ import unittest
 from support import call, need, scratch
 
 # isort: split
-from diff2test import Disk, Files, InputError, Roots, parse_elf
+from diff2test import Disk, Files, InputError, Roots, is_as_linked, parse_elf
 
 LAYOUTS = list(itertools.product((32, 64), "<>"))
 PROGBITS, STRTAB, NOTE, NOBITS = 1, 3, 7, 8
@@ -119,9 +119,9 @@ class OnDisk(unittest.TestCase):
         (self.top / "artifact").write_bytes(data)
         return self.files.artifact_digest("artifact")
 
-    def compiled(self, source):
+    def compiled(self, source, build_id="sha1"):
         (self.top / "a.c").write_text(source)
-        call("cc", "-g", "-Wl,--build-id", "a.c", "-o", "a.out", cwd=self.top)
+        call("cc", "-g", f"-Wl,--build-id={build_id}", "a.c", "-o", "a.out", cwd=self.top)
         return (self.top / "a.out").read_bytes()
 
     def test_other_formats_are_compared_whole(self):
@@ -131,6 +131,13 @@ class OnDisk(unittest.TestCase):
     def test_a_thin_archive_or_a_missing_file_tells_nothing(self):
         self.assertEqual(self.digest(b"!<thin>\na.o"), "")
         self.assertEqual(self.files.artifact_digest("absent"), "")
+
+    def test_only_a_build_id_that_we_can_work_out_proves_a_file_unaltered(self):
+        need("cc")
+        source = "int main(void) { return 0; }\n"
+        kinds = "sha1", "none", "md5", "uuid", "0x" + "ab" * 20
+        proofs = [is_as_linked(self.compiled(source, kind)) for kind in kinds]
+        self.assertEqual(proofs, [True, False, False, False, False])
 
     def test_a_real_program(self):
         need("cc", "readelf")

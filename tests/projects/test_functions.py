@@ -77,6 +77,29 @@ class Prepare(FunctionsCase):
             self.assertEqual(self.flags(project).count("-fdata-sections"), 1)
             project.clean()
 
+    def test_the_flags_hide_no_error_of_a_link_that_drops_unused_sections(self):
+        ways = [
+            "add_link_options(-Wl,--gc-sections)",
+            'set(CMAKE_EXE_LINKER_FLAGS "-Wl,--gc-sections")',
+            "link_libraries(-Wl,--gc-sections)",
+        ]
+        files = {
+            "below/dead.c": "int gone(void);\nint dead(void) { return gone(); }\nint main() {}\n"
+        }
+        for way in ways:
+            with self.subTest(way):
+                files["below/CMakeLists.txt"] = f"{way}\nadd_executable(dead dead.c)\n"
+                project = self.kit("add_subdirectory(below)", files).configure()
+                with self.assertRaisesRegex(AssertionError, "undefined reference to .gone"):
+                    project.compile()
+
+    def test_a_project_that_has_sections_for_its_link_gets_the_flags(self):
+        script = "target_compile_options(kit PRIVATE $<$<CONFIG:Release>:-ffunction-sections>)\n"
+        script += "target_link_options(kit PRIVATE $<$<CONFIG:Release>:-Wl,--gc-sections>)"
+        project = self.kit(script)
+        project.take()
+        self.assertEqual(project.after("a + b", "a - b")["selected"], ["add"])
+
     def test_preparing_again_does_not_make_the_model_stale(self):
         project = self.kit().make()
         self.assertIn("-C ", run("prepare", project.build, "--functions").out)
