@@ -94,6 +94,7 @@ if TYPE_CHECKING:
     Pieces = tuple[str, ...]  # of a glob, between its slashes
     Edges = defaultdict[str, list[str]]  # by a node, those that it leads to
     Document = dict[str, Any]  # a JSON object
+    Mention = Callable[[str], bool]  # whether one of the project's sources has a word
     ReadPaths = Callable[[], list[str]]  # gets the change list, once it is known to be needed
 
 __version__ = "0.1.0"
@@ -2260,17 +2261,18 @@ def parse_fork(arguments: str, result: str) -> Call:
 
 def parse_socket_call(kind: Kind, arguments: str, outcome: str) -> Call:
     """The address is a path, `@name`, `:port` on this machine, or "elsewhere"."""
-    has_failed = outcome not in ("", "?", "EINPROGRESS", "EINTR")
+    has_failed = outcome not in ("", "?", "EINPROGRESS", "EINTR", "EADDRINUSE")
     if has_failed or re.search(r"=AF_(NETLINK|UNSPEC)", arguments):
         return NO_CALL
+    call = Call(kind, outcome=outcome)
     if unix := re.search(rf"sun_path=(@?){TRACE_STRING.pattern}", arguments):
         path = unescape_trace(unix[2])
-        return Call(kind, detail=(f"@{path}",)) if unix[1] else Call(kind, paths=(path,))
+        return call._replace(detail=(f"@{path}",)) if unix[1] else call._replace(paths=(path,))
     port = re.search(r"_port=htons\((\d{1,5})\)", arguments)
     is_local = re.search(r'"(?:(?:::ffff:)?127\.[\d.]+|0\.0\.0\.0|::1?)"', arguments)
     if port and port[1] == "0" and kind is Kind.CONNECT:  # The resolver only asks for the route.
         return NO_CALL
-    return Call(kind, detail=(f":{port[1]}" if port and is_local else "elsewhere",))
+    return call._replace(detail=(f":{port[1]}" if port and is_local else "elsewhere",))
 
 
 # == 9. Object syntax ==============================================================================
@@ -5178,6 +5180,7 @@ OUTSIDE = "O"  # who loaded other code that defines or uses the name, or asked f
 IMPORTED = "I"  # who used a copy that some object relies on without having its own
 MOCKED = "M"  # for an artifact's own name, who loaded it without a library that it was linked to
 UNENTERED = "U"  # who only used a reference to a function that no test entered
+ANY_EXPORT = "E"  # with no name, who may have gone through the loader's tables, and so seen any
 
 
 def short_digest(data: bytes) -> str:
@@ -8690,7 +8693,8 @@ class CodeComparer:
         detail = f"used a name that {artifact} now exports, or no longer does"
         for key in old.exports ^ new.exports:
             importers = self.importers.get(key, 0) if key in old.exports else 0
-            yield Difference(artifact, detail=detail), self.users(key, OUTSIDE + key) | importers
+            users = self.users(key, OUTSIDE + key, ANY_EXPORT)
+            yield Difference(artifact, detail=detail), users | importers
         if old.facts.get(BINDINGS) != new.facts[BINDINGS]:
             detail = f"loaded {artifact} with a stand-in for a library, which may lack a new import"
             yield (
@@ -9862,6 +9866,7 @@ class Activity:
         self.suppliers: set[Activity] = set()  # whose output it read
         self.servers: set[Activity] = set()  # to which it connected
         self.clients: set[Activity] = set()  # which may have left something with it
+        self.rivals: set[Activity] = set()  # which were running, and may have held a port or a lock
         self.shared: set[str] = set()  # what it wrote, or used after some test had
         self.images: list[Image] = []
         self.problem = ""  # why this may not be all
@@ -10050,6 +10055,12 @@ class Tracer:
     def use_socket(self, process: Process, call: Call) -> None:
         activity = process.activity
         address = self.route(process, call.paths[0], True)[-1] if call.paths else call.detail[0]
+        if call.outcome == "EADDRINUSE":
+            activity.rivals |= self.listeners[address]
+            activity.suppliers |= self.listeners[address]
+            for path in call.paths:
+                self.look(process, path, "", follow=False)
+            return
         if call.kind is Kind.BIND:
             for place in {address} | (activity.shared & {DATAGRAMS}):
                 self.listeners[place].add(activity)
@@ -10149,6 +10160,7 @@ class Tracer:
                 activity.found[path] = is_there
         else:
             activity.suppliers.update(writers, *(writer.clients for writer in writers))
+            activity.rivals.update(writer for writer in writers if writer.processes)
             activity.shared.add(path)
             if len(writers) > 1 or activity not in writers:
                 activity.received.add(path)
@@ -11349,6 +11361,7 @@ class Observations:
         self.sharers: defaultdict[str, set[str]] = defaultdict(set)
         self.images: dict[str, list[Image]] = {}
         self.reads_modes: Memo[str, bool] = Memo(partial(calls_fstat, past.files.disk))
+        self.can_load = cache(self.find_can_load)
         recording = past.recording
         tests = defaultdict(list)
         for launch in past.now.suite.launches:
@@ -11470,7 +11483,7 @@ class Observations:
     def is_only_loaded(self, path: str, images: list[Image]) -> bool:
         """Whether nothing but the loader opened an artifact, so its debug information is unread.
 
-        Each load leaves a file of marks. Without those, a program of ours may load it once.
+        Each load leaves a file of marks. Without any, a program that can may load it once.
         """
         nodes = self.past.roots.nodes
         kind_of = self.past.now.build.kind_of
@@ -11478,11 +11491,23 @@ class Observations:
             return False
         table = f"marks/{self.past.files.disk.identity(path)}"
         for image in images:
-            marked = sum(name.startswith(table) for name in image.marks)
-            is_ours = bool(kind_of(nodes[image.loads[0]]))
-            if image.loads.count(path) > max(marked, is_ours):
+            loads = sum(name.startswith(table) for name in image.marks)
+            if path in image.loads and not image.marks:
+                loads = self.can_load(nodes[image.loads[0]], nodes[path])
+            if image.loads.count(path) > loads:
                 return False
         return True
+
+    def find_can_load(self, program: str, library: str) -> bool:
+        """Whether a program of the project's is linked with a library, or calls `dlopen`."""
+        build = self.past.now.build
+        if not build.kind_of(program):
+            return False
+        targets = closure([build.owners[program].node], build.model.linked_dependencies)
+        linked = (node for node in linked_artifacts(build) if build.owners[node].node in targets)
+        paths = map(self.past.roots.path, linked)
+        imports = (build.files.disk.scan(path, imported_names) for path in paths)
+        return build.owners[library].node in targets or any(map(LOADS.search, imports))
 
 
 def calls_fstat(disk: Disk, path: str) -> bool:
@@ -11541,6 +11566,7 @@ def preparation(tracer: Tracer, test: Test) -> Activity:
 # The recorder can make a test fail that would pass: strace slows it down, and a process that is
 # traced cannot be debugged. Such a test runs again without the recorder. But by then other tests
 # have run, so the second result counts only if the test finds all that it used as it did before.
+# That includes the other tests which it met while they ran, and only a fixture brings one back.
 
 JUNIT_CASE = re.compile(r'(?s)\t?<testcase name="([^"]*)".*?</testcase>\n?')
 
@@ -11549,21 +11575,27 @@ def tests_to_run_again(disk: Disk, recording: Recording, planned: list[Test]) ->
     """The names of the tests whose result in a second run will decide."""
     results = recording.results
     names = {test.name for test in planned} - results.keys()  # A failure may have stopped CTest.
+    fixtures = defaultdict(list)  # by a test those that it needs, and by one the set-up tests
+    for node, other, _ in prerequisites(planned):
+        if node.startswith(SETUP) or other.startswith(SETUP):
+            fixtures[node].append(other)
     if tracer := recording.tracer:
         tests = defaultdict(list)
         for test in planned:
             tests[test.node].append(test)
-        for node, activities in match_activities(disk, recording, tracer, tests).items():
+        matched = match_activities(disk, recording, tracer, tests)
+        owners = inverse(matched)
+        for node, activities in matched.items():
             has_failed = results.get(name_of(node)) == FAILED
             is_suspect = has_failed or any(activity.met_tracer for activity in activities)
             if is_suspect and not any(is_disturbed(disk, tracer, one) for one in activities):
-                names.add(name_of(node))
+                others = set().union(*(one.rivals | one.servers for one in activities))
+                met = {test for other in others for test in owners.get(other, ())}
+                if met <= closure([node], fixtures):
+                    names.add(name_of(node))
     # By a fixture or its set-up test, what did not start for want of it.
-    waiting = defaultdict(list)
-    for node, other, how in prerequisites(planned):
-        is_unstarted = results.get(name_of(node)) == UNSTARTED and other.startswith(SETUP)
-        if how and (is_unstarted or node.startswith(SETUP)):
-            waiting[other].append(node)
+    stalled = (n for n in fixtures if n.startswith(SETUP) or results.get(name_of(n)) == UNSTARTED)
+    waiting = inverse({node: fixtures[node] for node in stalled})
     failed_alone = (TEST + name for name in names if results.get(name) == FAILED)
     return names | {name_of(n) for n in closure(failed_alone, waiting) if n.startswith(TEST)}
 
@@ -11739,6 +11771,8 @@ SEEDING_NAME = re.compile(
     rb"(?:srand|srandom|srand48|rand_r)$|.*(?:mersenne_twister|linear_congruential)_engine"
 )
 CLOCK_NAME = re.compile(rb"(?:time|clock|gettimeofday|clock_gettime|getpid)$|.*_clock3now")
+# The ways to the loader's tables in memory. A runner may find its cases there.
+LOADER_TABLES = frozenset(b"_DYNAMIC _r_debug __ehdr_start dl_iterate_phdr dlinfo dladdr1".split())
 FRAMEWORK_NAME = re.compile(rb"_ZZ?NK?(?:7testing|5Catch|7doctest|5boost9unit_test)")
 
 
@@ -11856,6 +11890,8 @@ class Indexer:
         users: defaultdict[str, int] = defaultdict(int)
         for name, passes in self.outside.items():
             users[OUTSIDE + short_digest(name)] = passes
+        for atom, passes in reach.items():
+            users[ANY_EXPORT] |= 0 if LOADER_TABLES.isdisjoint(atom.names) else passes
         for artifact in self.links:
             users[MOCKED + short_digest(encode(artifact))] = self.mocking(artifact)
         imported = self.needed.union(*(self.codes[node].imports for node in self.masks))
@@ -13456,9 +13492,11 @@ class Framework:
 
     MARK = b""  # is in each such program
     PARTIAL = ""  # matches an argument or a variable that would leave a case out, if it ran alone
+    COMPUTING = b"(?!)"  # matches a symbol of a program that works out its cases as it starts
 
-    def __init__(self, arguments: list[str], variables: list[str]) -> None:
+    def __init__(self, arguments: list[str], variables: list[str], says: Mention) -> None:
         self.arguments = arguments
+        self.says = says
         self.settings = [*arguments, *variables]
         if any(re.match(self.PARTIAL, text) for text in self.settings):
             raise InputError("it picks its cases in a way that one case cannot keep")
@@ -13481,6 +13519,7 @@ class Framework:
 class GoogleTest(Framework):
     MARK = b"7testing8internal23MakeAndRegisterTestInfo"
     PARTIAL = "GTEST_TOTAL_SHARDS=|--gtest_flagfile"
+    COMPUTING = b"_EvalGenerator_|7testing12RegisterTestI(?!(?:JE)?ZNS_8internal)"
 
     def to_list(self, report: str) -> list[str]:
         """On standard output, whatever `main` prints would run into the first name."""
@@ -13492,7 +13531,8 @@ class GoogleTest(Framework):
         for suite in member(parse_json(encode(listing)), "testsuites", list):
             names = column(member(suite, "testsuite", list), "name", str)
             found += (f"{member(suite, 'name', str)}.{name}" for name in names)
-        if "also_run_disabled" not in " ".join(self.settings).lower():
+        flag = "also_run_disabled"  # If `main` names it and does not set it, such a case passes.
+        if flag not in " ".join(self.settings).lower() and not self.says(flag):
             found = [case for case in found if not re.search(r"(?:^|[./])DISABLED_", case)]
         return [] if status else found
 
@@ -13506,6 +13546,12 @@ class Catch2(Framework):
     MARK = b"5Catch7AutoRegC"
     PARTIAL = "-f$|--input-file|--shard-|TEST_TOTAL_SHARDS=|TESTBRIDGE_TEST_ONLY=|.*Unmatched"
     IF_NONE: tuple[str, ...] = ("--warn=NoTests",)  # A name that matches nothing must not pass.
+
+    def __init__(self, arguments: list[str], variables: list[str], says: Mention) -> None:
+        super().__init__(arguments, variables, says)
+        for last, word in zip(arguments, arguments[1:]):
+            if re.fullmatch("-[^=]*", last) and re.match("[^-].*,", word):
+                raise InputError("a word with a comma may be a filter, or an option's value")
 
     def without_reports(self) -> list[str]:
         words = list(self.arguments)
@@ -13562,9 +13608,10 @@ class BoostTest(Framework):
 
     MARK = b"9ut_detail24auto_test_unit_registrar"
     PARTIAL = r"BOOST_TEST_RUN_FILTERS=|(?:--run_test=|-t)?(?:.*:)?!?[@+]|--$"
+    COMPUTING = b"10test_suite3add|4data9ds_detail"
 
-    def __init__(self, arguments: list[str], variables: list[str]) -> None:
-        super().__init__(arguments, variables)
+    def __init__(self, arguments: list[str], variables: list[str], says: Mention) -> None:
+        super().__init__(arguments, variables, says)
         pairs = zip(["", *arguments], arguments)
         given = [w for last, w in pairs if last == "-t" or w.startswith("--run_test=")]
         self.filters = ":".join(given).replace("--run_test=", "").split(":") if given else []
@@ -13582,7 +13629,9 @@ class BoostTest(Framework):
             if len(following[0]) <= len(indent) and self.is_chosen(path, mark == "*"):
                 found.append("/".join(path))
         has_prose = any(" " in name.partition("<")[0] for _, name, _ in rows)  # from a description
-        return [] if status or has_prose else found
+        # A case that is picked by its name runs what it depends on, even if that is disabled.
+        is_revived = any(mark == " " for *_, mark in rows) and self.says("depends_on")
+        return [] if status or has_prose or is_revived else found
 
     def is_chosen(self, path: list[str], is_enabled: bool) -> bool:
         """A filter has a list of names for each level, and enables all below what it matches."""
@@ -13656,6 +13705,7 @@ class Splitter:
         self.suite = evidence.suite
         self.units = evidence.build.units.values()
         self.directory = f"{self.project.roots.build}/{CASES_DIRECTORY}"
+        self.says = cache(self.find_word)
         self.whole: dict[str, str] = {}
         self.chosen: list[tuple[Test, Framework, list[str]]] = []  # with the start of its command
         rules = [(where, glob) for where, globs in self.project.rules.of("split") for glob in globs]
@@ -13679,18 +13729,17 @@ class Splitter:
             raise InputError(f"it has the property {key}")
         program = self.project.files.read(launch.program.artifacts[0])
         variables = [*map("=".join, self.project.variables.items()), *test.values("ENVIRONMENT")]
-        if self.may_run_disabled:
-            variables.append("GTEST_ALSO_RUN_DISABLED_TESTS=1")
-        for kind in FRAMEWORKS:
-            if kind.MARK in program:
-                return kind(launch.command[1:], variables)
-        raise InputError("it has no symbol of GoogleTest, Catch2, doctest or Boost.Test")
+        kind = next((kind for kind in FRAMEWORKS if kind.MARK in program), None)
+        if not kind:
+            raise InputError("it has no symbol of GoogleTest, Catch2, doctest or Boost.Test")
+        needs_others = test.values("FIXTURES_REQUIRED") or test.values("DEPENDS")
+        if needs_others and re.search(kind.COMPUTING, program):
+            raise InputError("it may make its cases from what another test leaves for it")
+        return kind(launch.command[1:], variables, self.says)
 
-    @cached_property
-    def may_run_disabled(self) -> bool:
-        """Whether some `main` may set that flag. If it does not, such a case just passes."""
+    def find_word(self, word: str) -> bool:
         sources = {unit.source for unit in self.units if "gtest" not in basename(unit.source)}
-        return any("also_run_disabled" in self.project.files.try_text(node) for node in sources)
+        return any(word in self.project.files.try_text(node) for node in sources)
 
     def write_listing(self) -> None:
         """A directory of tests, each of which has one program list its cases in a file."""
