@@ -6,7 +6,7 @@ import json
 import shlex
 import time
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -154,6 +154,12 @@ class Judge:
         (self.project.source_dir / ".diff2test").write_text(rules, encoding="utf-8")
         return self.project.job(stage, *self.ctest_options).stderr
 
+    def failing_cases(self) -> frozenset[str]:
+        """Run all that the last job split, since one case that it ran would hide another."""
+        cases = self.project.build_dir / "CMakeFiles" / "diff2test-cases"
+        project = replace(self.project, env={**self.project.env, "DIFF2TEST_CASES": str(cases)})
+        return failures(run_suite(project, self.ctest_options))
+
     def ask_job(self, tests: Collection[str]) -> Answer:
         """Run `skip`. Its time counts less that of CMake, which any job has to run."""
         report = self.project.build_dir / "diff2test-report"
@@ -166,6 +172,8 @@ class Judge:
             seconds = (middle - start) - (time.monotonic() - middle)
             outcomes = read_outcomes(report / "junit.xml", log)
             text = (report / "selection.json").read_text(encoding="utf-8")
+            has_failed_case = not failures(outcomes).issubset(tests)
+            failing = self.failing_cases() if has_failed_case else frozenset()
         _, codes, messages = read_verdict(text)
         selection = json.loads(text)
 
@@ -176,6 +184,7 @@ class Judge:
 
         total = len({*outcomes, *filter(whole, selection["skipped"])})
         caught = frozenset(map(whole, failures(outcomes)))
+        caught -= set(map(whole, failing.intersection(selection["skipped"])))
         on_main = read_outcomes(self.project.build_dir.parent / "state" / "junit.xml", log)
         times = {name: outcome.seconds for name, outcome in on_main.items()}
         kept = sum(times[name] for name in times if {name, whole(name)} & outcomes.keys())

@@ -13,7 +13,7 @@ and in whatever --input names. With --record, the clean build's tests also run u
 each mutant is judged from that recording with no rules at all. --functions adds the flags for
 selecting by function, and records those too. Every other fault is then in a constant, a table, a
 string, the layout of a struct, an initial value or an override. With --job the stages `main` and
-`skip` judge, so a `split` rule counts, and an escape is any failure that `skip` does not report.
+`skip` judge, so a `split` rule counts, and a skipped case that fails is an escape too.
 
 Needs GCC or Clang, and CTest 3.21 or later. Exits 1 on an escape, or with too few mutants.
 """

@@ -38,6 +38,26 @@ SCRIPTED = {
     ".diff2test": "always *\n",
 }
 
+# Two cases of one test, which any fault in the library breaks together.
+CASES = {
+    "CMakeLists.txt": """
+        cmake_minimum_required(VERSION 3.21)
+        project(cases CXX)
+        enable_testing()
+        add_executable(unit cases.cpp kit.cpp)
+        target_link_libraries(unit gtest_main gtest pthread)
+        add_test(NAME unit COMMAND unit)
+    """,
+    "kit.cpp": "int twice(int n) {\n  return n + n;\n}\n",
+    "cases.cpp": """
+        #include <gtest/gtest.h>
+        int twice(int);
+        TEST(Kit, One) { EXPECT_EQ(twice(1), 2); }
+        TEST(Kit, Two) { EXPECT_EQ(twice(2), 4); }
+    """,
+    "split.rules": "split unit\n",
+}
+
 
 def row(output, name):
     """The cells of the table row with this name."""
@@ -115,6 +135,21 @@ class BenchmarkTest(unittest.TestCase):
         self.assertEqual(done.returncode, 1, done.stderr)
         self.assertEqual(row(done.stdout, "escapes"), ["0", "1"])
         self.assertIn("ESCAPE with a snapshot: src/alpha.cpp, in alpha(): AlphaTest", done.stdout)
+
+    def test_a_skipped_case_is_an_escape_although_another_fails_its_test(self):
+        need("strace", "/usr/include/gtest/gtest.h")
+        source = self.scratch / "source"
+        source.mkdir()
+        for name, text in CASES.items():
+            (source / name).write_text(text)
+        tool = self.scratch / "careless.py"
+        text = (REPOSITORY / "diff2test.py").read_text()
+        careless = "if position not in causes or stored.test.endswith('Two'):"
+        tool.write_text(text.replace("if position not in causes:", careless))
+        options = "--job", "--rules", source / "split.rules", "--spare", "cases.cpp"
+        done = benchmark(source, "--mutants", "1", "--tool", tool, *options)
+        self.assertIn("1 selected through the job", done.stderr)
+        self.assertIn("ESCAPE through the job: kit.cpp, in twice(): unit", done.stdout)
 
     def test_a_mutant_that_breaks_no_passing_test_is_not_counted_as_caught(self):
         source = self.scratch / "source"
