@@ -5180,7 +5180,9 @@ OUTSIDE = "O"  # who loaded other code that defines or uses the name, or asked f
 IMPORTED = "I"  # who used a copy that some object relies on without having its own
 MOCKED = "M"  # for an artifact's own name, who loaded it without a library that it was linked to
 UNENTERED = "U"  # who only used a reference to a function that no test entered
-ANY_EXPORT = "E"  # with no name, who may have gone through the loader's tables, and so seen any
+# Two more kinds stand alone.
+ANY_EXPORT = "E"  # who may have gone through the loader's tables, and so seen any name there
+ERROR_STREAM = "W"  # who used `std::cerr`, or is judged by its output
 
 
 def short_digest(data: bytes) -> str:
@@ -6967,7 +6969,10 @@ class Answers:
         return {node: kinds[node] for node in kinds if not self.is_report(node)}
 
     def is_report(self, node: str) -> bool:
-        """A report that lay in a subdirectory before the build ended is the project's sample."""
+        """A report that lay in a subdirectory before the build ended is the project's sample.
+
+        So is any in the checkout of a job, which knows where its own are.
+        """
         files = self.files
         if node in self.project.own_files or (in_build(node) and node.endswith("/Testing")):
             return True
@@ -6975,7 +6980,8 @@ class Answers:
             node.endswith((".xml", ".json", ".jsonl", ".snapshot", ".md")) and files.is_file(node)
         ):
             return False
-        if self.project.rules.is_in_ignored_tree(node):
+        is_projects = self.project.options.is_job and in_checkout(node)
+        if is_projects or self.project.rules.is_in_ignored_tree(node):
             return False
         is_old = files.was_written(node, 0, self.build.plan.last_build())
         is_sample = is_old and parent(node) not in (".", BUILD)
@@ -7336,6 +7342,9 @@ HARMLESS_NAMES = STREAM_SET_UP.union(
     boost::detail::function::void_function_invoker0::invoke
     """.split(),
 )
+# GoogleTest's check of a fixture writes to this. Once that is inlined, nothing tells it from the
+# project's own start-up code. So a registrar that names it counts for all who would notice.
+CERR_NAMES = frozenset([b"_ZSt4cerr", b"_ZNSt3__14cerrE"])
 SANITIZER_NAMES = ("__asan_", "__ubsan_", "__tsan_", "__msan_", "the type of ")
 STANDARD_TEMPLATE = re.compile(rb"_Z(?:N[VK]*)?(?:St|Sa|9__gnu_cxx)|_ZnwmPv$|_ZdlPvS_$")
 INITIALISER = re.compile(
@@ -8736,6 +8745,8 @@ class CodeComparer:
                     key,
                     *(private_key(node, short_digest(data.name)) for data in atom.touched),
                 ]
+            if not CERR_NAMES.isdisjoint(atom.names):
+                keys.append(ERROR_STREAM)
             users = self.users(*keys) | ~old.spared
             detail = f"may depend on how {source} registers its cases, which changed"
         elif atom.role != CODE:
@@ -10397,13 +10408,8 @@ endif()
 include_guard(GLOBAL)
 """
 FLAGS_SCRIPT = """
-# Give each function and variable a section of its own, and each function room for a probe.
-define_property(TARGET PROPERTY DIFF2TEST_FLAGS INHERITED BRIEF_DOCS - FULL_DOCS -)
-add_compile_options("$<$<COMPILE_LANG_AND_ID:C,GNU,Clang>:$<TARGET_PROPERTY:DIFF2TEST_FLAGS>>"
-                    "$<$<COMPILE_LANG_AND_ID:CXX,GNU,Clang>:$<TARGET_PROPERTY:DIFF2TEST_FLAGS>>")
-
-# Add to `own` the project's options for compiling and linking, in a directory and below it.
-function(diff2test_read_options directory)
+# Add to `targets` those of a directory and below it, and to `own` the project's options there.
+function(diff2test_read_directory directory)
   string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
   foreach(tool C CXX EXE_LINKER SHARED_LINKER MODULE_LINKER)
     foreach(name CMAKE_${tool}_FLAGS CMAKE_${tool}_FLAGS_${type})
@@ -10411,8 +10417,8 @@ function(diff2test_read_options directory)
       list(APPEND own "${options}")
     endforeach()
   endforeach()
-  get_directory_property(targets DIRECTORY "${directory}" BUILDSYSTEM_TARGETS)
-  foreach(target IN LISTS targets)
+  get_directory_property(here DIRECTORY "${directory}" BUILDSYSTEM_TARGETS)
+  foreach(target IN LISTS here)
     foreach(name COMPILE_FLAGS COMPILE_OPTIONS LINK_FLAGS LINK_FLAGS_${type} LINK_OPTIONS
                  LINK_LIBRARIES INTERFACE_COMPILE_OPTIONS INTERFACE_LINK_OPTIONS
                  INTERFACE_LINK_LIBRARIES)
@@ -10423,24 +10429,40 @@ function(diff2test_read_options directory)
   list(FILTER own INCLUDE REGEX "-sections|align-functions")
   get_directory_property(children DIRECTORY "${directory}" SUBDIRECTORIES)
   foreach(child IN LISTS children)
-    diff2test_read_options("${child}")
+    diff2test_read_directory("${child}")
   endforeach()
   set(own "${own}" PARENT_SCOPE)
+  set(targets ${targets} ${here} PARENT_SCOPE)
 endfunction()
 
-# No flag of ours may override the project's alignment. Nor may one let `--gc-sections` drop more
-# than it would, since a function that nobody calls can still fail the link.
-function(diff2test_choose_flags)
+# Give each function and variable a section of its own, and each function room for a probe. No flag
+# may override the project's alignment. Nor may one let `--gc-sections` drop more than it would,
+# since a function that nobody calls can still fail the link.
+function(diff2test_add_flags)
   set(own "")
-  diff2test_read_options("${CMAKE_SOURCE_DIR}")
+  set(targets "")
+  set(flags "")
+  diff2test_read_directory("${CMAKE_SOURCE_DIR}")
   if(own MATCHES "-ffunction-sections" OR NOT own MATCHES "--gc-sections")
-    set_property(GLOBAL PROPERTY DIFF2TEST_FLAGS -ffunction-sections -fdata-sections)
+    list(APPEND flags -ffunction-sections -fdata-sections)
   endif()
   if(NOT own MATCHES "align-functions")
-    set_property(GLOBAL APPEND PROPERTY DIFF2TEST_FLAGS -falign-functions=16)
+    list(APPEND flags -falign-functions=16)
   endif()
+  set(applies "$<OR:$<COMPILE_LANG_AND_ID:C,GNU,Clang>,$<COMPILE_LANG_AND_ID:CXX,GNU,Clang>>")
+  list(TRANSFORM flags PREPEND "$<${applies}:")
+  list(TRANSFORM flags APPEND ">")
+  foreach(target IN LISTS targets)
+    get_property(kind TARGET ${target} PROPERTY TYPE)
+    if(flags AND NOT kind MATCHES "INTERFACE|UTILITY")
+      target_compile_options(${target} BEFORE PRIVATE ${flags})
+    endif()
+  endforeach()
 endfunction()
-cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL diff2test_choose_flags)
+
+# It comes after the project's own deferred calls, so none of its scripts can read the flags.
+cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}"
+               CALL cmake_language DEFER CALL diff2test_add_flags)
 """
 HOOK_SCRIPT = """
 # Have CTest read cases-hook.cmake before the tests of any directory.
@@ -11890,8 +11912,11 @@ class Indexer:
         users: defaultdict[str, int] = defaultdict(int)
         for name, passes in self.outside.items():
             users[OUTSIDE + short_digest(name)] = passes
-        for atom, passes in reach.items():
-            users[ANY_EXPORT] |= 0 if LOADER_TABLES.isdisjoint(atom.names) else passes
+        users[ANY_EXPORT] = users_of(LOADER_TABLES, reach)
+        patterns = {"PASS_REGULAR_EXPRESSION", "FAIL_REGULAR_EXPRESSION"}
+        by_output = {test.node for test in self.suite.tests if patterns & test.properties.keys()}
+        printing = set_of(at for at, one in enumerate(snapshot.passes) if one.test in by_output)
+        users[ERROR_STREAM] = users_of(CERR_NAMES, reach) | printing
         for artifact in self.links:
             users[MOCKED + short_digest(encode(artifact))] = self.mocking(artifact)
         imported = self.needed.union(*(self.codes[node].imports for node in self.masks))
@@ -12108,6 +12133,15 @@ class Indexer:
             if not (atom.is_copy and atom.functions) or atom in self.unprobed:
                 tests |= outsiders
         return tests & mask, room & mask
+
+
+def users_of(names: frozenset[bytes], reach: dict[Atom, int]) -> int:
+    """The tests that came upon the project's own use of some names, other than in a registrar."""
+    naming = (atom for atom in reach if not names.isdisjoint(atom.names))
+    own = (
+        atom for atom in naming if not (atom.role == REGISTRAR or FRAMEWORK_NAME.match(atom.name))
+    )
+    return reduce(int.__or__, map(reach.__getitem__, own), 0)
 
 
 def alias_users(reach: dict[Atom, int]) -> dict[bytes, int]:
@@ -13983,6 +14017,7 @@ class Job(NamedTuple):
             configuration=self.configuration,
             ctest_options=[*exclusion, *parse_json_text(self.ctest_options or "[]")],
             test_directory=self.test_directory,
+            own_files=[self.own_junit],
             is_job=True,
             trusts_note=self.half == "--test-only",
         )
