@@ -2614,13 +2614,15 @@ class ObjectReader:
         self.portable = compilation.portable
         self.has_checks = any(name.startswith(b"__ubsan_handle") for name in names)
         self.source = next((s.name for s in file.symbols if s.kind == SOURCE_FILE), b"")
-        self.atoms: dict[int, Atom] = {}  # by section, as are the next five
+        self.atoms: dict[int, Atom] = {}  # by section, as are the next six
+        self.places: dict[int, bytes] = {}  # of a root: the table that it is part of, and its rank
         self.strings: dict[int, StringSection] = {}
         self.defined: defaultdict[int, list[Symbol]] = defaultdict(list)
         self.literals: set[int] = set()
         self.pools: dict[int, bytes] = {}  # of a compiler's strings or numbers, for merging
         self.frames: defaultdict[int, list[Any]] = defaultdict(list)
         self.namesakes: defaultdict[bytes, int] = defaultdict(int)
+        self.table_sizes: Counter[bytes] = Counter()
 
     def read(self) -> list[Atom]:
         for symbol in self.symbols:
@@ -2695,6 +2697,9 @@ class ObjectReader:
             self.pools[index] = self.file.content(section)
             return
         role = role_of(section, symbols)
+        if role == ROOT:  # The linker joins the sections of one name, in their order.
+            self.places[index] = section.name + b"+" * self.table_sizes[section.name]
+            self.table_sizes[section.name] += 1
         name = exports[0] if exports else min((s.name for s in symbols), default=section.name)
         if not exports:
             name, is_numbered = self.NUMBERED.subn(b"", name)
@@ -2747,7 +2752,7 @@ class ObjectReader:
             raise InputError("its unnamed constants refer to each other without end")
         # Two names are one thing if they have the same first name. A further one changes no other.
         exported = [(s[:4], s[5:]) for s in self.defined.get(index, ()) if s.binding != LOCAL]
-        place = section.name if atom.role == ROOT else b""
+        place = self.places.get(index, b"")
         pieces = [repr((place, section.flags, section.alignment, sorted(exported)[:1])).encode()]
         pieces += (b"%d" % size for size in self.guarded_sizes.get(index, {}).values())
         own = self.file.content(section), self.file.relocations(index)
@@ -3505,6 +3510,11 @@ class Files:
 
         return self.try_scan(node, scanner)
 
+    def plain_text(self, node: str) -> str:
+        """The content of a file, or "" if it is binary."""
+        head = self.disk.scan(self.roots.path(node), lambda read, _: read(0, 4096))
+        return "" if b"\0" in head else decode(self.read(node, MAX_TEXT_BYTES))
+
     def try_text(self, node: str) -> str:
         return self.try_scan(node, lambda read, size: decode(read(0, min(size, MAX_TEXT_BYTES))))
 
@@ -3626,13 +3636,14 @@ class Target:
 
     @staticmethod
     def read_link_flags(reply: Any) -> list[str]:
-        """The link line, less the archives named by path, which the build rule lists too."""
+        """The link line, less the archives that a call names by path, which the rule lists too."""
         rows = member(member(reply, "link", dict), "commandFragments", list, [])
         try:
             rows = [
                 row
                 for row in rows
                 if row["role"] != "libraries"
+                or "backtrace" not in row
                 or not row["fragment"].endswith(".a")
                 or row["fragment"][0] == "-"
             ]
@@ -7640,9 +7651,9 @@ def library_files(name: str) -> list[str]:
 
 
 def option_values(words: Iterable[str], option: str) -> list[str]:
-    """What follows an option such as `-L` on a link line, within `-Wl,` too."""
-    pieces = ",".join(words).split(",")
-    return [piece.removeprefix(option) for piece in pieces if piece.startswith(option)]
+    """What follows `-l` or `-L` on a link line, in any spelling, and within `-Wl,` too."""
+    names = f"{option}|--library{'-path' if option == '-L' else ''}[=,]"
+    return re.findall(rf",(?:{names})(?:,-Wl|,-Xlinker)?,?([^,]+)", ",".join(["", *words]))
 
 
 class Link(NamedTuple):
@@ -7686,7 +7697,9 @@ class Links:
         build = self.build
         target = self.build.owners[artifact]
         words = self.OUTPUT_OPTION.sub("", " ".join(target.link_flags))
-        direct = self.inputs_of(artifact) + self.named_files(target, words)
+        direct = self.inputs_of(artifact)
+        prebuilt = (self.roots.path(node) for node in direct if node not in build.makers)
+        direct += self.named_files(target, f"{words} {shell_line(*prebuilt)}")
         archived = []
         for node in dict.fromkeys(direct):
             archived += self.inputs_of(node) if build.kind_of(node) == "STATIC_LIBRARY" else []
@@ -7696,12 +7709,17 @@ class Links:
         shared = [node for node in direct if self.SHARED_OBJECT.search(node)]
         return Link(members, set(archived) - set(direct), shared, foreign, words)
 
+    @cached_property
+    def commands_given(self) -> dict[str, list[str]]:
+        """By the base name of an argument, the commands of the build that have it."""
+        steps = filter(self.build.has_run, self.build.steps.values())
+        commands = "&&".join(line for step in steps for line in step.commands).split("&&")
+        return inverse({text: set(map(basename, shell_words(text)[1:])) for text in commands})
+
     def inputs_of(self, artifact: str) -> list[str]:
         rule = self.build.makers[artifact]
-        step = self.build.steps.get(STEP + rule.outputs[0])
-        for command in "&&".join(step.commands if step else ()).split("&&"):
-            is_given = any(basename(word) == basename(artifact) for word in shell_words(command))
-            if is_given and self.may_alter(command, artifact):
+        for command in self.commands_given.get(basename(artifact), ()):
+            if self.may_alter(command, artifact):
                 program = basename(shell_words(command)[0])
                 problem = f"a command that follows the link ({program}) may alter it"
                 raise Unusable(Reason.LINK_OPAQUE, problem)
@@ -7723,7 +7741,21 @@ class Links:
         return not (is_linked and is_as_linked(self.files.read(artifact)))
 
     def named_files(self, target: Target, words: str) -> list[str]:
-        """The scripts and archives that options name, wherever the linker might look for them."""
+        """The files that options name, and those that a script or a list among them does."""
+        found: set[str] = set()
+        while more := self.files_in(target, words) - found:
+            found |= more
+            for node in sorted(more):
+                is_library = is_absolute(node) and self.SHARED_OBJECT.search(node)  # the system's
+                text = "" if is_library else self.files.plain_text(node)
+                is_list = re.search(rf"@\S*{re.escape(basename(node))}", words)
+                if is_list or re.search(r"\b(?:INPUT|GROUP|INCLUDE|STARTUP)\b", text):
+                    text = re.sub("[();]", " ", text.replace("SEARCH_DIR", "-L"))
+                    words += f" -L{shell_quote(parent(self.roots.path(node)))} {text}"
+        return sorted(found)
+
+    def files_in(self, target: Target, words: str) -> set[str]:
+        """Those that some words name, wherever the linker might look for them."""
         pieces = [piece for word in shell_words(words) for piece in word.split(",")]
         searched = [join(target.directory, path) for path in option_values(pieces, "-L")]
         paths = {path for word in pieces for path in self.roots.named_in(word)}
@@ -7732,7 +7764,7 @@ class Links:
         for name in option_values(pieces, "-l"):
             places = searched + self.system_directories
             nodes.update(self.roots.node(f, place) for f in library_files(name) for place in places)
-        return sorted(filter(self.files.is_file, nodes))
+        return set(filter(self.files.is_file, nodes))
 
     def outcome(self, artifact: str, link: Link, rows: Callable[[str], Iterable[Row]]) -> Linked:
         """What the linker made of its inputs, as the artifact's own tables show it."""
@@ -8051,12 +8083,10 @@ class Names:
         return self.in_text(text, WORD if is_script else HINT)
 
     def text_of(self, node: str) -> str:
-        files = self.files
         try:
-            head = files.disk.scan(self.roots.path(node), lambda read, _: read(0, 4096))
-            return "" if b"\0" in head else decode(files.read(node, MAX_TEXT_BYTES))
+            return self.files.plain_text(node)
         except InputError:
-            self.unreadable.update(filter(files.is_file, [node]))
+            self.unreadable.update(filter(self.files.is_file, [node]))
             return ""
 
 
@@ -9794,8 +9824,13 @@ class Explanation:
     @cached_property
     def seconds_saved(self) -> float | None:
         known = self.project.milliseconds
-        skipped = set(self.verdict.skipped).difference(self.other_shards)
-        return sum(known.get(name, 0) for name in skipped) / 1000 if known else None
+        others = set(self.other_shards)
+        saved = sum(known.get(name, 0) for name in set(self.verdict.skipped) - others)
+        # A test that is split starts a process for each case, which takes what its quickest does.
+        wholes = {test.name: test.whole for test in self.analysis.suite.tests if test.whole}
+        for cases in group_by(wholes.__getitem__, wholes.keys() & known.keys() - others).values():
+            saved -= min(map(known.__getitem__, cases)) * (len(cases) - 1)
+        return max(saved, 0) / 1000 if known else None
 
 
 def build_commands(build: str, configuration: str, export: str = "") -> list[str]:
@@ -10408,53 +10443,67 @@ endif()
 include_guard(GLOBAL)
 """
 FLAGS_SCRIPT = """
-# Add to `targets` those of a directory and below it, and to `own` the project's options there.
+# List a target, and keep in it the project's own options for compiling and linking it.
+function(diff2test_read_target target flags)
+  foreach(name COMPILE_FLAGS COMPILE_OPTIONS LINK_FLAGS LINK_FLAGS_${type} LINK_OPTIONS
+               LINK_LIBRARIES INTERFACE_LINK_OPTIONS INTERFACE_LINK_LIBRARIES)
+    get_property(options TARGET ${target} PROPERTY ${name})
+    string(APPEND flags " ${options}")
+  endforeach()
+  set_property(TARGET ${target} PROPERTY DIFF2TEST_OWN "${flags}")
+  set_property(GLOBAL APPEND PROPERTY DIFF2TEST_TARGETS ${target})
+endfunction()
+
 function(diff2test_read_directory directory)
   string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
+  set(flags "")
   foreach(tool C CXX EXE_LINKER SHARED_LINKER MODULE_LINKER)
     foreach(name CMAKE_${tool}_FLAGS CMAKE_${tool}_FLAGS_${type})
       get_directory_property(options DIRECTORY "${directory}" DEFINITION ${name})
-      list(APPEND own "${options}")
+      string(APPEND flags " ${options}")
     endforeach()
   endforeach()
-  get_directory_property(here DIRECTORY "${directory}" BUILDSYSTEM_TARGETS)
-  foreach(target IN LISTS here)
-    foreach(name COMPILE_FLAGS COMPILE_OPTIONS LINK_FLAGS LINK_FLAGS_${type} LINK_OPTIONS
-                 LINK_LIBRARIES INTERFACE_COMPILE_OPTIONS INTERFACE_LINK_OPTIONS
-                 INTERFACE_LINK_LIBRARIES)
-      get_property(options TARGET ${target} PROPERTY ${name})
-      list(APPEND own "${options}")
-    endforeach()
+  get_directory_property(built DIRECTORY "${directory}" BUILDSYSTEM_TARGETS)
+  get_directory_property(imported DIRECTORY "${directory}" IMPORTED_TARGETS)
+  foreach(target IN LISTS built imported)
+    if(TARGET ${target})
+      diff2test_read_target(${target} "${flags}")
+    endif()
   endforeach()
-  list(FILTER own INCLUDE REGEX "-sections|align-functions")
   get_directory_property(children DIRECTORY "${directory}" SUBDIRECTORIES)
   foreach(child IN LISTS children)
     diff2test_read_directory("${child}")
   endforeach()
-  set(own "${own}" PARENT_SCOPE)
-  set(targets ${targets} ${here} PARENT_SCOPE)
 endfunction()
 
 # Give each function and variable a section of its own, and each function room for a probe. No flag
 # may override the project's alignment. Nor may one let `--gc-sections` drop more than it would,
 # since a function that nobody calls can still fail the link.
 function(diff2test_add_flags)
-  set(own "")
-  set(targets "")
-  set(flags "")
   diff2test_read_directory("${CMAKE_SOURCE_DIR}")
-  if(own MATCHES "-ffunction-sections" OR NOT own MATCHES "--gc-sections")
-    list(APPEND flags -ffunction-sections -fdata-sections)
-  endif()
-  if(NOT own MATCHES "align-functions")
-    list(APPEND flags -falign-functions=16)
-  endif()
-  set(applies "$<OR:$<COMPILE_LANG_AND_ID:C,GNU,Clang>,$<COMPILE_LANG_AND_ID:CXX,GNU,Clang>>")
-  list(TRANSFORM flags PREPEND "$<${applies}:")
-  list(TRANSFORM flags APPEND ">")
+  get_property(targets GLOBAL PROPERTY DIFF2TEST_TARGETS)
+  set(drops OFF)
   foreach(target IN LISTS targets)
+    get_property(own TARGET ${target} PROPERTY DIFF2TEST_OWN)
+    if(own MATCHES "-gc-sections")
+      set(drops ON)
+    endif()
+  endforeach()
+  foreach(target IN LISTS targets)
+    get_property(own TARGET ${target} PROPERTY DIFF2TEST_OWN)
+    set(flags "")
+    if(own MATCHES "-ffunction-sections" OR NOT drops)
+      list(APPEND flags -ffunction-sections -fdata-sections)
+    endif()
+    if(NOT own MATCHES "align-functions")
+      list(APPEND flags -falign-functions=16)
+    endif()
+    list(TRANSFORM flags PREPEND
+         "$<$<OR:$<COMPILE_LANG_AND_ID:C,GNU,Clang>,$<COMPILE_LANG_AND_ID:CXX,GNU,Clang>>:")
+    list(TRANSFORM flags APPEND ">")
     get_property(kind TARGET ${target} PROPERTY TYPE)
-    if(flags AND NOT kind MATCHES "INTERFACE|UTILITY")
+    get_property(is_imported TARGET ${target} PROPERTY IMPORTED)
+    if(flags AND NOT is_imported AND NOT kind MATCHES "INTERFACE|UTILITY")
       target_compile_options(${target} BEFORE PRIVATE ${flags})
     endif()
   endforeach()
@@ -10978,7 +11027,8 @@ def write_recorder(build: Build, directory: str) -> str:
 
 TRACED_CALLS = (
     "%file,%process,fchdir,?getdents,getdents64,socket,connect,bind,getrandom,?io_uring_setup"
-    ",ptrace,unshare,setns," + ",".join(f"?{name}" for name in Kind.BECOME.value.split())
+    ",?shmget,?semget,?msgget,mq_open,ptrace,unshare,setns,"
+    + ",".join(f"?{name}" for name in Kind.BECOME.value.split())
 )
 RECORDING_FILES = (
     *(RECORDING_NOTE, "run.sh", "recorder.c", "trace", "untraced", "log"),

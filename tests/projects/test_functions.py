@@ -18,6 +18,10 @@ foreach(name add negate)
   add_test(NAME ${name} COMMAND cases ${name})
 endforeach()
 """
+SDK = """
+add_library(sdk INTERFACE IMPORTED)
+target_link_options(sdk INTERFACE LINKER:--gc-sections)
+"""
 FILES = {
     "src/kit.c": """\
 int add(int a, int b) { return a + b; }
@@ -78,10 +82,13 @@ class Prepare(FunctionsCase):
             project.clean()
 
     def test_the_flags_hide_no_error_of_a_link_that_drops_unused_sections(self):
+        first = "add_link_options(-Wl,--gc-sections)"
         ways = [
-            "add_link_options(-Wl,--gc-sections)",
+            first,
             'set(CMAKE_EXE_LINKER_FLAGS "-Wl,--gc-sections")',
-            "link_libraries(-Wl,--gc-sections)",
+            "link_libraries(-Wl,-gc-sections)",
+            "link_libraries(sdk)",
+            "target_compile_options(kit PRIVATE -ffunction-sections)\n" + first,
         ]
         files = {
             "below/dead.c": "int gone(void);\nint dead(void) { return gone(); }\nint main() {}\n"
@@ -89,7 +96,8 @@ class Prepare(FunctionsCase):
         for way in ways:
             with self.subTest(way):
                 files["below/CMakeLists.txt"] = f"{way}\nadd_executable(dead dead.c)\n"
-                project = self.kit("add_subdirectory(below)", files).configure()
+                script = SDK * ("sdk" in way) + "add_subdirectory(below)"
+                project = self.kit(script, files).configure()
                 with self.assertRaisesRegex(AssertionError, "undefined reference to .gone"):
                     project.compile()
 
