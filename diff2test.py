@@ -13185,34 +13185,51 @@ def regex_cost(name: str) -> int:
     return 3 + 5 * (len(runs) - 1) + sum(len(encode(run)) + 4 for run in runs if run)
 
 
+def shortest_start(others: list[str], name: str) -> str:
+    """The least of a name that none of some sorted others begins with, or else all of it."""
+    import bisect
+
+    at = bisect.bisect(others, name)
+    neighbours = others[max(at - 1, 0) : at + 1]
+    starts = (name[:length] for length in range(1, len(name)))
+    return next((s for s in starts if not any(other.startswith(s) for other in neighbours)), name)
+
+
 def render_exclude_regex(
     skipped: list[str], project: Project, suite: Suite, others: Sequence[str]
 ) -> tuple[str, int]:
     """The pattern for `ctest -E`, and how many names did not fit. Those tests simply run.
 
-    It begins with the `others`. CTest allows few groups, so if those have any, ours has none.
+    It begins with the `others`. CTest allows few groups, so if those have any, ours has none. A job
+    has just listed every test, so there one start may stand for all the names that have it.
     """
     others = list(filter(None, [project.preset.ctest_options.get("-E"), *others]))
     most_bytes = 7_000 if project.files.disk.system_name() == "Windows" else 100_000
     is_grouped = "(" not in "".join(others)
     anchors = 0 if is_grouped else 6
-    costs = {name: anchors + regex_cost(name) for name in skipped}
-    names = skipped
     budget = min(REGEX_BUDGET, most_bytes) - sum(12 * len(encode(other)) for other in others)
+    groups = {name: [name] for name in skipped}  # by a start, the names that it stands for
+    if project.options.is_job and sum(anchors + regex_cost(name) for name in skipped) > budget:
+        running = sorted(set(map(name_of, suite.nodes)).difference(skipped))
+        groups = group_by(partial(shortest_start, running), skipped)
+    rests = {start: "" if groups[start] == [start] else ".*" for start in groups}
+    costs = {start: anchors + regex_cost(start + rests[start]) for start in groups}
+    starts = list(groups)
     if sum(costs.values()) > budget:  # Then skip the tests that save the most for their length.
         # CTest does not bring back a fixture that -E matches, and a test left out may need it.
         needed = set().union(*suite.ties.needs.values())
         known = project.milliseconds
-        names = []
-        for name in sorted(costs, key=lambda name: (-(1 + known.get(name, 0)) / costs[name], name)):
-            if TEST + name not in needed and costs[name] <= budget:
-                names.append(name)
-                budget -= costs[name]
-    pieces = [REGEX_SPECIAL.sub(r"\\\g<0>", name) for name in sorted(names)]
+        worth = {s: sum(1 + known.get(name, 0) for name in groups[s]) / costs[s] for s in groups}
+        starts = []
+        for start in sorted(groups, key=lambda start: (-worth[start], start)):
+            if needed.isdisjoint(TEST + name for name in groups[start]) and costs[start] <= budget:
+                starts.append(start)
+                budget -= costs[start]
+    pieces = [REGEX_SPECIAL.sub(r"\\\g<0>", start) + rests[start] for start in sorted(starts)]
     if pieces and is_grouped:
         pieces = [f"({'|'.join(pieces)})"]
     pattern = "|".join([*others, *(f"^{piece}$" for piece in pieces)])
-    return pattern and pattern + "\n", len(skipped) - len(names)
+    return pattern and pattern + "\n", len(skipped) - sum(len(groups[start]) for start in starts)
 
 
 def render_junit(ran: str, skipped: Mapping[str, str]) -> str:

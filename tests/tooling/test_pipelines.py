@@ -242,6 +242,39 @@ class WhatItSays(JobCase):
         self.assertEqual((report["level"], report["next_steps"]), ("files", []))
         self.assertIn("link-time", " ".join(report["limits"]))
 
+    def test_more_names_than_one_pattern_can_hold_are_skipped_all_the_same(self):
+        start = "long." * 100
+        script = f"""
+            unit(One one.c)
+            foreach(number RANGE 1 150)
+              add_test(NAME {start}${{number}} COMMAND true)
+            endforeach()
+        """
+        project = self.start(script, {".diff2test": f"always {start}1 {start}25 {start}130"})
+        running = [f"{start}{number}" for number in (1, 130, 25)]
+        self.assert_runs("main", [*BOTH, *sorted(f"{start}{n}" for n in range(1, 151))])
+        self.assertNotIn("do not fit", self.assert_runs("skip", running).stderr)
+        pattern = (self.report / "skipped.regex").read_text().strip()
+        listed = call("ctest", "-N", "-E", pattern, cwd=project.build)
+        self.assertEqual(sorted(re.findall(r"#\d+: (.*)", listed)), running)
+
+    def test_the_saving_is_less_what_starting_each_split_case_costs(self):
+        need("/usr/include/gtest/gtest.h")
+        script = """
+            enable_language(CXX)
+            unit(Unit unit.cpp)
+            target_link_libraries(Unit gtest_main gtest pthread)
+        """
+        source = "#include <gtest/gtest.h>\nTEST(A, a) {}\nTEST(A, b) {}\nTEST(A, c) {}\n"
+        self.start(script, {"unit.cpp": source, ".diff2test": "split Unit"})
+        times = {"Bystander": 1000, "Unit/A.a": 5000, "Unit/A.b": 5000, "Unit/A.c": 7000}
+        self.assert_runs("main", list(times))
+        ledger = self.state / "ledger.jsonl"
+        ledger.write_text(json.dumps({**json.loads(ledger.read_text()), "milliseconds": times}))
+        self.assert_runs("skip", [])
+        selection = json.loads((self.report / "selection.json").read_text())
+        self.assertEqual(selection["estimated_seconds_saved"], 1 + 5 + 2)
+
     def test_the_saving_is_scaled_by_how_the_tests_that_ran_compare_with_their_stored_times(self):
         project = self.start()
         self.assert_runs("main", BOTH)
