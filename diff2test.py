@@ -5282,6 +5282,10 @@ class Snapshot:
     def tests_of(self, passes: int) -> set[str]:
         return {self.passes[position].test for position in members(passes)}
 
+    def newest(self, passes: int) -> int:
+        """Of some passes, the newest of each test. Older ones stand later in the list."""
+        return set_of({self.passes[at].test: at for at in members(passes)[::-1]}.values())
+
     def doubts(self, artifact: str) -> Iterator[Doubt]:
         """The remarks on an artifact. A later release may know more reasons than this one."""
         for remark in sorted(self.remarks.get(artifact, ())):
@@ -8617,6 +8621,8 @@ class CodeComparer:
         # On another kind of machine, a test may enter other functions.
         kinds = ("", answers.machine) if base.links else ()
         self.from_here = set_of(at for at, one in enumerate(base.passes) if one.machine in kinds)
+        # The reports speak of these. What differs for an older pass is no part of this change.
+        self.newest = base.newest(self.from_here & base.at_level(BY_RECORDING))
         for artifact in self.build.owners.keys() & base.facts.keys():
             if answers.ask(artifact) not in (UNKNOWN, ABSENT):
                 self.compare_loaded(artifact, answers.ask(artifact))
@@ -8642,7 +8648,7 @@ class CodeComparer:
         if not passes:
             if not any(link.passes & self.from_here for link in self.base.links):
                 problem = "its functions were recorded with another processor or number of cores"
-                self.remark(artifact, Reason.OTHER_MACHINE, problem)
+                self.remarks.append(Doubt(artifact, Reason.OTHER_MACHINE, f"{artifact}: {problem}"))
             return
         if artifact != old.artifact:  # A library has a new version number, and so a new file name.
             is_library = self.build.kind_of(artifact) == "SHARED_LIBRARY"
@@ -8655,14 +8661,15 @@ class CodeComparer:
                 (change, passes & users) for change, users in self.compare(old, artifact)
             ]
         except InputError as error:
-            self.remark(artifact, reason_of(error, Reason.CODE_UNREADABLE), str(error))
+            self.remark(old, reason_of(error, Reason.CODE_UNREADABLE), str(error))
             return
         for name in names:
             known = self.finer.get(name, FinerFacts())
             self.finer[name] = FinerFacts(known.passes | passes, [*known.differences, *differences])
 
-    def remark(self, artifact: str, reason: Reason, text: str) -> None:
-        self.remarks.append(Doubt(artifact, reason, f"{artifact}: {text}"))
+    def remark(self, link: Linked, reason: Reason, text: str) -> None:
+        if link.passes & self.newest:
+            self.remarks.append(Doubt(link.artifact, reason, f"{link.artifact}: {text}"))
 
     def read_symbols(self, node: str) -> dict[str, tuple[Row, Atom, bytes]]:
         atoms = read_code(self.build, node).atoms
@@ -8750,12 +8757,17 @@ class CodeComparer:
     def start_up(self, link: Linked, node: str) -> tuple[Difference, int]:
         source = self.source_of(node)
         problem = f"{source} changes what runs before `main`, beyond registering cases"
-        self.remark(link.artifact, Reason.STARTUP_CHANGED, problem)
+        self.remark(link, Reason.STARTUP_CHANGED, problem)
         detail = f"ran the start-up code of {source}, which changed"
         return Difference(node, detail=detail), link.passes
 
     def gain(self, old: Linked, node: str, key: str, before: Definers) -> tuple[Difference, int]:
         """Who notices that an object has a new definition of a name."""
+        file_digest = self.files.object_digests[node]
+        if file_digest + node in self.base.rows and not old.passes & self.newest:
+            # To parse every object that has changed since an older link would cost seconds.
+            is_start_up = self.rows(node, file_digest)[key].kind in (STARTING, REGISTERING)
+            return Difference(node), old.passes if is_start_up else self.users(key, OUTSIDE + key)
         row, atom, name = self.symbols(node)[key]
         source = self.source_of(node)
         shown = readable_name(name)
@@ -8791,8 +8803,8 @@ class CodeComparer:
         is_boilerplate = is_new and (atom.is_copy or CASE_FUNCTION.fullmatch(shown))
         if atom.is_pooled:
             problem = f"{source} is compiled without -ffunction-sections"
-            self.remark(old.artifact, Reason.FLAGS_MISSING, problem)
-        elif atom.role == CODE and not is_boilerplate:
+            self.remark(old, Reason.FLAGS_MISSING, problem)
+        elif atom.role == CODE and not is_boilerplate and old.passes & self.newest:
             known = self.changed.get((shown, source), 0)
             self.changed[shown, source] = known | (users & old.passes)
         return Difference(node, detail=detail), users
@@ -12829,8 +12841,7 @@ def selections_for(
     """
     base = evidence.lists.base
     reached = closure(objects, details.feeds)
-    newest = {base.passes[at].test: at for at in members(base.at_level(BY_RECORDING))[::-1]}
-    recorded = set_of(newest.values())
+    recorded = base.newest(base.at_level(BY_RECORDING))
     whole = 0
     loading = 0
     for node in reached & evidence.build.owners.keys():

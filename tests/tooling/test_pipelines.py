@@ -258,6 +258,20 @@ class WhatItSays(JobCase):
         listed = call("ctest", "-N", "-E", pattern, cwd=project.build)
         self.assertEqual(sorted(re.findall(r"#\d+: (.*)", listed)), running)
 
+    def test_a_report_is_silent_on_what_changed_before_mains_last_run(self):
+        project = self.start(CASES, {"one.c": TWO_FUNCTIONS})
+        everything = [*BOTH, "Two"]
+        self.assert_runs("main", everything)
+        project.edit("one.c", "left(void) { return 0", "left(void) { volatile int n = 0; return n")
+        self.assert_runs("main", everything)
+        project.append("CMakeLists.txt", "target_link_options(Bystander PRIVATE -Wl,-z,now)")
+        self.assert_runs("main", everything)
+        project.edit("one.c", "right(void) { return 0", "right(void) { return 1")
+        self.assert_runs("skip", ["Two"], status=8)
+        selection = json.loads((self.report / "selection.json").read_text())
+        names = [row["name"] for row in selection["blast_radius"]["functions"]]
+        self.assertEqual((names, selection["reasons"]), (["right"], []))
+
     def test_the_saving_is_less_what_starting_each_split_case_costs(self):
         need("/usr/include/gtest/gtest.h")
         script = """
