@@ -9148,9 +9148,10 @@ def named_leavers(evidence: Evidence) -> Iterator[Doubt]:
     """
     base = evidence.lists.base
     sharers = base.sharers
+    earned = ~base.at_level(BY_SOURCES)  # The others rest on all that some command might read.
 
     def may_act(node: str) -> bool:
-        is_read = node in base.facts or node in evidence.lists.known
+        is_read = bool(base.facts.passes(node) & earned) or node in evidence.lists.known
         return is_read or node not in base.files or node.endswith(SCRIPT_SUFFIXES)
 
     changed = set(filter(may_act, evidence.change.differing))
