@@ -11589,10 +11589,12 @@ class Observations:
         if not build.kind_of(program):
             return False
         targets = closure([build.owners[program].node], build.model.linked_dependencies)
+        if build.owners[library].node in targets:
+            return True
         linked = (node for node in linked_artifacts(build) if build.owners[node].node in targets)
         paths = map(self.past.roots.path, linked)
         imports = (build.files.disk.scan(path, imported_names) for path in paths)
-        return build.owners[library].node in targets or any(map(LOADS.search, imports))
+        return any(map(LOADS.search, imports))
 
 
 def calls_fstat(disk: Disk, path: str) -> bool:
