@@ -388,9 +388,8 @@ def secret_digest(name: str, text: str) -> str:
     """
     import hashlib
 
-    return hashlib.pbkdf2_hmac(
-        "sha256", encode(text), encode(f"diff2test {name}"), 20_000, 16
-    ).hex()
+    salt = encode(f"diff2test {name}")
+    return hashlib.pbkdf2_hmac("sha256", encode(text), salt, iterations=20_000, dklen=16).hex()
 
 
 class Options:
@@ -450,15 +449,15 @@ def largest_first(groups: dict[str, list[str]]) -> list[tuple[str, list[str]]]:
 
 def closure(nodes: Iterable[K], *relations: Mapping[K, Iterable[K]]) -> set[K]:
     """The nodes, and all that the relations lead to from them."""
-    found = set(nodes)
-    frontier = set(found)
+    reached = set(nodes)
+    frontier = set(reached)
     while frontier:
         further: set[K] = set()
         for relation in relations:
             further.update(*filter(None, map(relation.get, frontier)))
-        frontier = further - found
-        found |= frontier
-    return found
+        frontier = further - reached
+        reached |= frontier
+    return reached
 
 
 def walk(starts: Iterable[K], edges: Mapping[K, Iterable[K]]) -> dict[K, K | None]:
@@ -491,11 +490,11 @@ def merged(*relations: Mapping[str, Iterable[str]]) -> Edges:
 
 
 def inverse(relation: Mapping[K, Iterable[V]]) -> dict[V, list[K]]:
-    found = defaultdict(list)
+    inverted = defaultdict(list)
     for node, others in relation.items():
         for other in others:
-            found[other].append(node)
-    return dict(found)
+            inverted[other].append(node)
+    return dict(inverted)
 
 
 def plural(count: int, noun: str) -> str:
@@ -556,6 +555,10 @@ def set_of(positions: Iterable[int]) -> int:
     return sum(1 << position for position in set(positions))
 
 
+def union(sets: Iterable[int]) -> int:
+    return reduce(int.__or__, sets, 0)
+
+
 class Pass(NamedTuple):
     test: str
     level: int
@@ -578,7 +581,7 @@ class Facts(dict[str, dict[str, int]]):
 
     def passes(self, question: str) -> int:
         """Those that rest on any answer to a question."""
-        return reduce(int.__or__, self.get(question, {}).values(), 0)
+        return union(self.get(question, {}).values())
 
 
 class Difference(NamedTuple):
@@ -737,12 +740,12 @@ def ancestors(path: str) -> Iterator[str]:
 
 
 def directories_above(paths: Iterable[str]) -> set[str]:
-    found: set[str] = set()
+    directories: set[str] = set()
     for directory in set(map(parent, paths)):
-        while directory not in found:
-            found.add(directory)
+        while directory not in directories:
+            directories.add(directory)
             directory = next(ancestors(directory), directory)
-    return found
+    return directories
 
 
 def in_build(node: str) -> bool:
@@ -953,10 +956,10 @@ class Globs:
         matched, name = key
         if name == "..":  # No wildcard leaves the checkout.
             return self.with_empty_levels([(*pieces, name) for pieces in matched])
-        found = [pieces for pieces in matched if pieces[-1:] == ("**",)]
+        longer = [pieces for pieces in matched if pieces[-1:] == ("**",)]
         for pieces in matched & self.wildcards.keys():
-            found += ((*pieces, piece) for piece in self.wildcards[pieces].matching(name))
-        return self.with_empty_levels(found)
+            longer += ((*pieces, piece) for piece in self.wildcards[pieces].matching(name))
+        return self.with_empty_levels(longer)
 
     def covering(self, path: str) -> dict[int, str]:
         """The number of each list that covers a file or a directory above it, with the pattern."""
@@ -1314,10 +1317,10 @@ def parse_cmake_layout(text: str, read_only: bool = False) -> Any:
 
 def member(value: Any, key: str, kind: type[V], default: V | None = None) -> V:
     """One member of a JSON object, of the given type. Without a default it must be there."""
-    found = value.get(key, default) if type(value) is dict else None
-    if type(found) is not kind:
+    content = value.get(key, default) if type(value) is dict else None
+    if type(content) is not kind:
         raise InputError(f"the member {key!r} is missing or has the wrong type")
-    return found
+    return content
 
 
 def each(values: list[Any], kind: type[V], what: str) -> list[V]:
@@ -1329,10 +1332,10 @@ def each(values: list[Any], kind: type[V], what: str) -> list[V]:
 
 def column(rows: Collection[Any], key: str, kind: type[V]) -> list[V]:
     """The same member of many JSON objects."""
-    found = [value for row in rows if type(row) is dict and type(value := row.get(key)) is kind]
-    if len(found) != len(rows):
+    values = [value for row in rows if type(row) is dict and type(value := row.get(key)) is kind]
+    if len(values) != len(rows):
         raise InputError(f"the member {key!r} is missing or has the wrong type")
-    return found
+    return values
 
 
 def strings(value: Any, key: str, default: list[Any] | None = None) -> list[str]:
@@ -1752,10 +1755,8 @@ def parse_elf(
     spans = [(start, end, False) for start, end in tables]
     for section in sections:
         is_unread = only_loaded or section.name.startswith(DEBUG_SECTIONS)
-        keep = (
-            bool(section.flags & ALLOCATED or not is_unread)
-            and section.name != b".note.gnu.build-id"
-        )
+        is_used = bool(section.flags & ALLOCATED) or not is_unread
+        keep = is_used and section.name != b".note.gnu.build-id"
         if keep:
             fields += [section.name[:256], *section[1:4], *section[5:]]
         if section.kind != NO_BITS:
@@ -1912,8 +1913,8 @@ def unfold_rename(name: str) -> list[str]:
     if not name or name.count(" => ") > 1:
         raise InputError(f"the --numstat name {name[:200]!r} is truncated or ambiguous")
     left, arrow, right = name.partition(" => ")
-    (head, opener, old) = left.rpartition("{")
-    (new, closer, tail) = right.partition("}")
+    head, opener, old = left.rpartition("{")
+    new, closer, tail = right.partition("}")
     if opener and closer:
         return [(head + side + tail).lstrip("/") for side in (old, new)]
     return [left, right] if arrow else [name]
@@ -2200,10 +2201,10 @@ def parse_call(text: str) -> Call:
         return Call(kind, (unescape_trace(place[1]),)) if place else unknown_call(LOST_PATH)
     if kind is Kind.NOTHING:
         return NO_CALL
-    found = parse_path_call(kind, name, arguments, outcome)
-    if opened.startswith("/") and found.kind is Kind.OPEN:
-        return found._replace(detail=(unescape_trace(opened.rpartition(">")[0]),))
-    return found
+    path_call = parse_path_call(kind, name, arguments, outcome)
+    if opened.startswith("/") and path_call.kind is Kind.OPEN:
+        return path_call._replace(detail=(unescape_trace(opened.rpartition(">")[0]),))
+    return path_call
 
 
 LOST_PATH = "the trace lacks the path of a file that it used"
@@ -2358,11 +2359,11 @@ def loader_symbols(read: Reader, elf: Elf) -> list[tuple[Symbol, bytes]]:
         hashes[rest[4:6]] = rest[8:12]
         rest = rest[int.from_bytes(rest[16:20], "little") or len(rest) :]
     hashes.update({b"\0\0": b"", b"\1\0": b""})  # These two stand for no version.
-    found = []
+    symbols = []
     for at, symbol in enumerate(parse_symbols(read, elf, DYNAMIC_SYMBOLS)):
         number = numbers[2 * at : 2 * at + 2]
-        found.append((symbol, hashes.get(number, number)))
-    return found
+        symbols.append((symbol, hashes.get(number, number)))
+    return symbols
 
 
 def bound_at_load(read: Reader, elf: Elf) -> set[bytes]:
@@ -2385,14 +2386,9 @@ def loader_demands(read: Reader, elf: Elf) -> list[str]:
             demands.append(f"thread-local data aligned at {section.alignment}")
         if section.name == b".dynamic":
             entries = read(section.start, section.size)
-            flags = (
-                entries[at + 8]
-                for at in range(0, len(entries) - 8, 16)
-                if entries[at : at + 8] == DYNAMIC_FLAGS
-            )
-            demands += [
-                "room in the first block of each thread" for bits in flags if bits & STATIC_TLS
-            ]
+            for at in range(0, len(entries) - 8, 16):
+                if entries[at : at + 8] == DYNAMIC_FLAGS and entries[at + 8] & STATIC_TLS:
+                    demands.append("room in the first block of each thread")
     return demands
 
 
@@ -2679,9 +2675,7 @@ class ObjectReader:
         Its table has their sizes. The text for a frame says no more than the code, but for lines.
         """
         section = self.file.sections[index]
-        if not (
-            self.has_red_zones and section.name == b".rodata" and index not in self.file.tables
-        ):
+        if not self.has_red_zones or section.name != b".rodata" or index in self.file.tables:
             return None
         start = section.start + offset
         if size := self.guarded_sizes.get(index, {}).get(offset):
@@ -3110,10 +3104,10 @@ class Disk:
     def entries(self, path: str) -> dict[str, str]:
         """The names in a directory, each with its kind: "directory", "link" or "file"."""
         try:
-            with os.scandir(path) as found:
+            with os.scandir(path) as listing:
                 return {
                     e.name: "link" if e.is_symlink() else "directory" if e.is_dir() else "file"
-                    for e in found
+                    for e in listing
                 }
         except (OSError, ValueError) as error:
             raise self.failure(path, "read", error) from None
@@ -3137,11 +3131,11 @@ class Disk:
     def environment(self) -> dict[str, str]:
         """What a child inherits: the variables, and as if they were some, the limits."""
         limits = re.findall(INHERITED_LIMITS, self.kernel_text("/proc/self/limits"))
-        found = {f"ulimit:{name}": value for name, value in limits}
+        inherited = {f"ulimit:{name}": value for name, value in limits}
         status = self.kernel_text("/proc/self/status")
-        found["umask"] = "".join(re.findall(r"\nUmask:\s*(\d+)", status))
-        found["user:is-root"] = str("\nUid:\t0\t" in status)
-        return {**found, **os.environ}
+        inherited["umask"] = "".join(re.findall(r"\nUmask:\s*(\d+)", status))
+        inherited["user:is-root"] = str("\nUid:\t0\t" in status)
+        return {**inherited, **os.environ}
 
     def usable_cores(self) -> int:
         if hasattr(os, "sched_getaffinity"):
@@ -3364,9 +3358,8 @@ class Files:
     def read(self, node: str, limit: int = MAX_FILE_BYTES) -> bytes:
         """A file's bytes. Unless it is a link, that also tells its time, for one call less."""
         path = self.roots.path(node)
-        if NO_FOLLOW and not (
-            node in self.times or self.recorded is not None or self.is_vouched_for
-        ):
+        is_dated_otherwise = node in self.times or self.recorded is not None or self.is_vouched_for
+        if NO_FOLLOW and not is_dated_otherwise:
             try:
                 data, self.times[node] = self.disk.read_dated(path, limit, NO_FOLLOW)
                 return data
@@ -3393,21 +3386,21 @@ class Files:
         places = sorted({node.rpartition("/")[0] or "." for node in nodes})
         linked = tuple(f"{place}/" for place in places if self.real_directories[place] != place)
         self.times.fill(nodes)
-        found = nodes & self.links
-        return found.union(node for node in nodes if node.startswith(linked)) if linked else found
+        links = nodes & self.links
+        return links.union(node for node in nodes if node.startswith(linked)) if linked else links
 
     def spellings(self, node: str) -> list[str]:
         """The other names of a file: each step from it along symbolic links to the real one."""
-        found: list[str] = []
-        while len(found) < 40:  # The system gives up there too.
+        names: list[str] = []
+        while len(names) < 40:  # The system gives up there too.
             real = self.in_real_directory(node)
             if real == node and self.is_link(node):
                 text = self.disk.link_text(self.roots.path(node))
                 real = self.node_through_links(text, self.roots.path(parent(node)))
             if real == node:
                 break
-            found.append(node := real)
-        return found
+            names.append(node := real)
+        return names
 
     def node_through_links(self, path: str, directory: str) -> str:
         """The node of a path in which `..` may follow a symbolic link."""
@@ -3529,7 +3522,9 @@ class Files:
 
 SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".pl", ".rb", ".cmake", ".ps1", ".bat", ".cmd")
 CACHE = f"{BUILD}/CMakeCache.txt"
+CACHE_OPTION = re.compile(r"(?m)^(\w+):(?!INTERNAL|STATIC)\w+=(.*)")  # its name and its value
 COST_FILE = "Testing/Temporary/CTestCostData.txt"  # CTest writes it when a run ends.
+QUERIES = ("codemodel-v2", "cmakeFiles-v1")  # of the File API
 INDEX_NAME = r"(?:index|error)-.*\.json$"
 LINKED = ("EXECUTABLE", "SHARED_LIBRARY", "MODULE_LIBRARY")
 LINKED_OR_STATIC = (*LINKED, "STATIC_LIBRARY")  # each has one link rule, and an artifact
@@ -3688,6 +3683,11 @@ class Model:
         return {node: {*t.dependencies} - {*t.order_only_dependencies} for node, t in targets}
 
     @cached_property
+    def linked_by(self) -> Memo[str, set[str]]:
+        """By target, itself and all that it links, directly or not."""
+        return Memo(lambda target: closure([target], self.linked_dependencies))
+
+    @cached_property
     def dependents(self) -> dict[str, list[str]]:
         return inverse(self.dependencies)
 
@@ -3720,14 +3720,14 @@ class Model:
         if self.generator not in ("Unix Makefiles", "Ninja", "Ninja Multi-Config"):
             problem = f"the {self.generator} generator leaves no dependency records that we read"
             raise Unusable(Reason.GENERATOR_UNSUPPORTED, f"{self.index}: {problem}")
-        found = {
-            (member(row, "kind", str), member(member(row, "version", dict), "major", int)): row
-            for row in member(index, "objects", list)
-        }
-        for kind, major in ("codemodel", 2), ("cmakeFiles", 1):
-            if (kind, major) not in found:
-                raise InputError(f"CMake was not asked for {kind}-v{major}")
-        codemodel, inputs = column([found["codemodel", 2], found["cmakeFiles", 1]], "jsonFile", str)
+        replies = {}
+        for row in member(index, "objects", list):
+            major = member(member(row, "version", dict), "major", int)
+            replies[f"{member(row, 'kind', str)}-v{major}"] = row
+        for query in QUERIES:
+            if query not in replies:
+                raise InputError(f"CMake was not asked for {query}")
+        codemodel, inputs = (member(replies[query], "jsonFile", str) for query in QUERIES)
         return codemodel, inputs
 
     def read_codemodel(self, codemodel: Any, wanted: str) -> list[str]:
@@ -4068,15 +4068,15 @@ class MakePlan(Plan):
         groups = variables.get("DEPENDENCY_FILES")
         if groups is None or len(groups) % 4:
             raise InputError("its list of dependency files is truncated or corrupt")
-        found = {
+        records = {
             nodes[output]: (style, join(self.roots.build, depfile))
             for output, style, depfile in zip(groups[1::4], groups[2::4], groups[3::4])
         }
         for name, pairs in variables.items():
             if name.startswith("CHECK_"):
                 for output in pairs[1::2]:
-                    found[nodes[output]] = "scanned", ""
-        return found
+                    records[nodes[output]] = "scanned", ""
+        return records
 
     def read_settings(self, node: str) -> str:
         text = decode(self.files.read(node)) if node else ""
@@ -4256,15 +4256,15 @@ class NinjaPlan(Plan):
         return [self.roots.nodes[path] for path in inputs]
 
     def resolve(self, nodes: Iterable[str]) -> list[str]:
-        found: dict[str, bool] = {}
+        is_file: dict[str, bool] = {}
         pending = list(nodes)
         for node in pending:
-            if node not in found:
+            if node not in is_file:
                 name = "" if node in self.makers else node.removeprefix(BUILD + "/")
                 members = self.phony_inputs(name)
                 pending += members
-                found[node] = not members
-        return [node for node, is_real in found.items() if is_real]
+                is_file[node] = not members
+        return [node for node, is_real in is_file.items() if is_real]
 
     def phony_of(self, target: Target) -> str:
         name = self.roots.node(target.name, target.directory).removeprefix(BUILD + "/")
@@ -4311,9 +4311,7 @@ class NinjaPlan(Plan):
 # == 13. Catalogue =================================================================================
 
 TEST_FILE = "CTestTestfile.cmake"
-CASES_DIRECTORY = (
-    "CMakeFiles/diff2test-cases"  # in the build, for what the job adds to CTest's scripts
-)
+CASES_DIRECTORY = "CMakeFiles/diff2test-cases"  # for what the job adds to CTest's scripts
 CASES_VARIABLE = "DIFF2TEST_CASES"  # The job sets it to that directory.
 PLACEHOLDER = re.compile(r"(.+)_NOT_BUILT(?:-\w+)?")  # stands for tests that a build will discover
 UNLISTABLE = re.compile(r"[\x00-\x08\n-\x1f\x7f-\x9f\u2028\u2029\ufeff\ud800-\udfff]|\A\Z")
@@ -4516,19 +4514,19 @@ class TestScripts:
 
     @cached_property
     def tests(self) -> dict[str, list[Test]]:
-        found: dict[str, list[Test]] = {}
+        by_name: dict[str, list[Test]] = {}
         for command, arguments, script, directory in self.calls:
             words = self.evaluate(arguments, script)
             if command == "add_test":
                 test = Test(words[0], words[1:], {"WORKING_DIRECTORY": directory})
                 test.script = script
-                found.setdefault(test.name, []).append(test)
+                by_name.setdefault(test.name, []).append(test)
             elif "PROPERTIES" in words:
                 at = words.index("PROPERTIES")
-                for test in (test for name in words[:at] for test in found.get(name, ())):
+                for test in (test for name in words[:at] for test in by_name.get(name, ())):
                     for key, value in zip(words[at + 1 :: 2], words[at + 2 :: 2]):
                         self.set_property(test, key, value, directory)
-        return found
+        return by_name
 
     @staticmethod
     def set_property(test: Test, key: str, value: str, directory: str) -> None:
@@ -4654,8 +4652,9 @@ class Catalogue:
         if not is_absolute(self.scripts.programs.get(test.name, "")):
             return True
         written = [other.command[0] for other in self.scripts.tests[test.name]]
-        found = [path for path in written if is_absolute(path) and self.disk.status(path)]
-        return found != written or self.disk.real(test.command[0]) in map(self.disk.real, found)
+        existing = [path for path in written if is_absolute(path) and self.disk.status(path)]
+        program = self.disk.real(test.command[0])
+        return existing != written or program in map(self.disk.real, existing)
 
     def completed(self, test: Test) -> list[Test]:
         """A test as the scripts have it, where the export is lacking or misleading.
@@ -4987,9 +4986,10 @@ def flattened(value: Document, prefix: str = "") -> Document:
     """Nested members under dotted names, since a preset inherits each one by itself."""
     fields = {}
     for key, inner in value.items():
-        fields.update(
-            flattened(inner, f"{prefix}{key}.") if type(inner) is dict else {prefix + key: inner}
-        )
+        if type(inner) is dict:
+            fields.update(flattened(inner, f"{prefix}{key}."))
+        else:
+            fields[prefix + key] = inner
     return fields
 
 
@@ -5000,7 +5000,7 @@ class Presets:
         self.disk = disk
         self.source = source
         self.paths: list[str] = []
-        self.found: dict[tuple[str, str], Document] = {}  # by kind and name
+        self.defined: dict[tuple[str, str], Document] = {}  # by kind and name
 
     def read_all(self) -> None:
         for name in PRESET_FILES:
@@ -5026,13 +5026,13 @@ class Presets:
         for kind in ("configure", "build", "test", "workflow"):
             for row in member(document, f"{kind}Presets", list, []):
                 name = member(row, "name", str)
-                self.found[kind, name] = {**flattened(row), "fileDir": parent(path)}
+                self.defined[kind, name] = {**flattened(row), "fileDir": parent(path)}
         return strings(document, "include", [])
 
     def fields(self, kind: str, name: str, heirs: tuple[str, ...] = ()) -> Document:
-        if (kind, name) not in self.found or name in heirs:
+        if (kind, name) not in self.defined or name in heirs:
             raise InputError(f"the {kind} preset {name!r} is not defined, or inherits from itself")
-        own = self.found[kind, name]
+        own = self.defined[kind, name]
         fields = {}
         parents = own.get("inherits", [])
         for other in reversed(parents if type(parents) is list else [parents]):
@@ -5071,12 +5071,12 @@ class Presets:
 
     def steps(self, name: str) -> dict[str, str]:
         """By kind, the presets that a name stands for: a workflow's, or those of that name."""
-        usable = {key for key, own in self.found.items() if not own.get("hidden")}
+        usable = {key for key, own in self.defined.items() if not own.get("hidden")}
         if all(name != known for _, known in usable):
             names = some(sorted({known for _, known in usable}), 10) or "none"
             raise InputError(f"there is no such preset; {self.source} has {names}")
         if ("workflow", name) in usable:
-            rows = member(self.found["workflow", name], "steps", list)
+            rows = member(self.defined["workflow", name], "steps", list)
             steps = dict(zip(column(rows, "type", str), column(rows, "name", str)))
             if len(steps) < len(rows):
                 raise InputError("a job builds and tests once, but that workflow repeats a step")
@@ -5120,9 +5120,8 @@ class Presets:
             directory = ""
         own_build = directory and join(self.source, directory)
         used = [key for key in PRESET_OPTIONS if test.get(key)]
-        execution = sorted(
-            key for key in test if key.startswith(("execution.", "filter.exclude.f"))
-        )
+        starts = "execution.", "filter.exclude.fixtures."
+        execution = sorted(key for key in test if key.startswith(starts))
         return Preset(
             configure_name=configure["name"],
             test_name=steps.get("test", ""),
@@ -5481,10 +5480,10 @@ class Version1:
         return {self.nodes[int(number)]: text for number, text in rows}
 
     def relation(self, key: str) -> dict[str, set[str]]:
-        found: dict[str, set[str]] = {}
+        related: dict[str, set[str]] = {}
         for holders, others in (row.split(":") for row in strings(self.document, key, [])):
-            found.update((node, set(self.named(others))) for node in self.named(holders))
-        return found
+            related.update((node, set(self.named(others))) for node in self.named(holders))
+        return related
 
     def convert(self) -> Snapshot:
         snapshot = self.snapshot
@@ -5527,17 +5526,11 @@ class Version1:
         tests = with_suppliers_only(tests, snapshot.suppliers)
         positions = {test: position for position, test in enumerate(sorted(tests))}
         for test, position in positions.items():
-            suppliers = tuple(
-                sorted(positions[other] for other in snapshot.suppliers.get(test, ()))
-            )
+            suppliers = sorted(positions[other] for other in snapshot.suppliers.get(test, ()))
             level = BY_RECORDING if test in observed else BY_ARTIFACTS
-            snapshot.passes.append(Pass(test, level, suppliers))
-            for question in [
-                test,
-                SETTINGS,
-                *questions.get(test, ()),
-                *questions.get(SETTINGS, ()),
-            ]:
+            snapshot.passes.append(Pass(test, level, tuple(suppliers)))
+            asked = [*questions.get(test, ()), *questions.get(SETTINGS, ())]
+            for question in [test, SETTINGS, *asked]:
                 snapshot.facts.add(question, answers[question], 1 << position)
 
         tree = {**snapshot.definitions, **snapshot.files}
@@ -5791,7 +5784,7 @@ def audit(
     return {
         "schema_version": 1,
         "command": "audit",
-        "status": next(status for status, found in findings.items() if found),
+        "status": next(status for status, cause in findings.items() if cause),
         "escapes": escapes,
         "suggestions": [selection.suggest(name) for name in escapes],
         "not_run": not_run,
@@ -5892,10 +5885,10 @@ class Ledger:
     @cached_property
     def milliseconds(self) -> dict[str, int]:
         """How long each test last took."""
-        found = {}
+        times = {}
         for run in self.recent:
-            found.update(run["milliseconds"])
-        return found
+            times.update(run["milliseconds"])
+        return times
 
     @cached_property
     def seen(self) -> set[str]:
@@ -5905,12 +5898,12 @@ class Ledger:
     def outcomes(self) -> dict[str, list[tuple[str, str]]]:
         """For each test that has failed, each result with the stamp of its sources."""
         failing = {name for run in self.recent for name in run[FAILED]}
-        found = defaultdict(list)
+        results = defaultdict(list)
         for run in self.recent:
             for state in (FAILED, PASSED):
                 for name in failing.intersection(run[state]):
-                    found[name].append((state, run["stamp"]))
-        return found
+                    results[name].append((state, run["stamp"]))
+        return results
 
     @cached_property
     def streaks(self) -> dict[str, int]:
@@ -5924,13 +5917,13 @@ class Ledger:
     @cached_property
     def flaky(self) -> set[str]:
         """The tests that both passed and failed on the same sources, or that keep turning."""
-        found = {name for run in self.recent for name in run["flaky"]}
+        names = {name for run in self.recent for name in run["flaky"]}
         for name, seen in self.outcomes.items():
             turns = sum(one[0] != other[0] for one, other in zip(seen, seen[1:]))
             both = {stamp for state, stamp in seen if state == FAILED and (PASSED, stamp) in seen}
             if turns > 2 or any(both) or (both and turns > 1):  # A stamp may be unknown: "".
-                found.add(name)
-        return found
+                names.add(name)
+        return names
 
     def risk(self, name: str) -> tuple[int, bool, bool, str]:
         """Sorts failure streaks first, then flaky tests, then those that were never seen."""
@@ -5994,9 +5987,8 @@ def shard_members(
         group = tuple(sorted(closure([unplaced.pop()], ties) & static_tests))
         unplaced.difference_update(group)
         groups[group] = sum(times.get(node, usual) for node in group)
-    timed: dict[tuple[str, ...], int] = {
-        (node,): times[node] for node in times.keys() - static_tests
-    }
+    discovered = times.keys() - static_tests
+    timed: dict[tuple[str, ...], int] = {(node,): times[node] for node in discovered}
     mine = deal(groups, index, count) | deal(timed, count + 1 - index, count)
     for test in (test for test in tests if test.node not in static_tests):
         place = int(digest([encode(test.name)]), 16) % count + 1
@@ -6050,7 +6042,7 @@ class Project(NamedTuple):
 
 
 def read_project(
-    disk: Disk, options: Options, found: Findings, with_digests: bool = False
+    disk: Disk, options: Options, findings: Findings, with_digests: bool = False
 ) -> Project:
     rules = UserRules(disk, options)
     preset = read_preset(disk, options)
@@ -6061,42 +6053,40 @@ def read_project(
     bases = {}
     for path in paths:
         reason = Reason.SNAPSHOT_UNUSABLE
-        if snapshot := found.attempt(SUITE, reason, disk.parse, path, parse, MAX_TEXT_BYTES):
+        if snapshot := findings.attempt(SUITE, reason, disk.parse, path, parse, MAX_TEXT_BYTES):
             bases[path] = snapshot
             files.recorded = snapshot.files
 
     if options.trusts_note:
-        found.attempt(SUITE, Reason.BUILD_STALE, check_build_note, files)
-    model = found.attempt(SUITE, Reason.MODEL_UNUSABLE, Model, files, options)
+        findings.attempt(SUITE, Reason.BUILD_STALE, check_build_note, files)
+    model = findings.attempt(SUITE, Reason.MODEL_UNUSABLE, Model, files, options)
     for path, snapshot in list(bases.items()):
         if model and snapshot.project != model.title:
-            problem = f"another project, leg or configuration ({snapshot.project})"
-            found.doubt(
-                SUITE, Reason.SNAPSHOT_UNUSABLE, f"{path} is of {problem}, not ({model.title})"
-            )
+            problem = f"{path} is of another project, leg or configuration ({snapshot.project})"
+            findings.doubt(SUITE, Reason.SNAPSHOT_UNUSABLE, f"{problem}, not ({model.title})")
             del bases[path]
     base = join_snapshots(list(bases.values())) if bases else None
     reason = Reason.CATALOGUE_UNUSABLE
-    catalogue = found.attempt(SUITE, reason, read_catalogue, files, options, model, base)
+    catalogue = findings.attempt(SUITE, reason, read_catalogue, files, options, model, base)
     forget_json()
 
     plan = None
     if model and catalogue:
         kind = MakePlan if model.generator == "Unix Makefiles" else NinjaPlan
         with_digests = with_digests or base is not None
-        plan = found.attempt(SUITE, Reason.BUILD_FILES_UNUSABLE, kind, model, with_digests)
+        plan = findings.attempt(SUITE, Reason.BUILD_FILES_UNUSABLE, kind, model, with_digests)
     if plan and options.dep_list:
         reason = Reason.DEPENDENCIES_UNUSABLE
-        if strays := found.attempt(SUITE, reason, plan.allow_only, options.dep_list):
+        if strays := findings.attempt(SUITE, reason, plan.allow_only, options.dep_list):
             problem = f"passing over {some(strays)}: no rule writes it"
-            found.warnings.append(f"{options.dep_list}: {problem}")
+            findings.warnings.append(f"{options.dep_list}: {problem}")
 
     ledger: Ledger | None = Ledger()
     if options.history and disk.status(options.history):
         recent = partial(read_ledger, most_runs=RECENT_RUNS)
-        ledger = found.attempt(SUITE, Reason.LEDGER_UNUSABLE, disk.scan, options.history, recent)
+        ledger = findings.attempt(SUITE, Reason.LEDGER_UNUSABLE, disk.scan, options.history, recent)
     elif options.history:
-        found.warnings.append(f"{options.history} does not exist yet, so there is no history")
+        findings.warnings.append(f"{options.history} does not exist yet, so there is no history")
     own = [*options.own_files, *paths, options.history, options.ctest_info, options.dep_list]
     own_files = frozenset(files.roots.node(disk.real(path)) for path in own if path)
     return Project(options, files, rules, model, plan, catalogue, base, ledger, own_files, preset)
@@ -6225,9 +6215,9 @@ class Records:
     def ids(self) -> set[int]:
         if self.is_tight:
             return set(range(len(self.table)))
-        found: set[int] = set()
-        found.update(*(unit.ids for unit in self.units))
-        return found
+        numbers: set[int] = set()
+        numbers.update(*(unit.ids for unit in self.units))
+        return numbers
 
     @cached_property
     def in_order(self) -> list[str]:
@@ -6253,13 +6243,13 @@ class Records:
 
     def likely_readers(self, ids: set[int]) -> Iterable[Unit]:
         """A record that lacks an id's bytes lacks the id. For a few ids that is quicker to see."""
-        found: dict[Unit, None] = {}
+        readers: dict[Unit, None] = {}
         for number in ids:
             search = re.compile(re.escape(number.to_bytes(4, BYTE_ORDER))).search
             for unit in self.units:
                 if not isinstance(unit.ids, memoryview) or search(unit.ids):
-                    found[unit] = None
-        return found
+                    readers[unit] = None
+        return readers
 
 
 class Build:
@@ -6289,8 +6279,8 @@ class Build:
     @cached_property
     def outputs(self) -> set[str]:
         """The artifacts, and the outputs of commands."""
-        found = {node for node, owner in self.owners.items() if owner.kind != "OBJECT_LIBRARY"}
-        return found.union(*(step.rule.outputs for step in self.steps.values()))
+        artifacts = {node for node, owner in self.owners.items() if owner.kind != "OBJECT_LIBRARY"}
+        return artifacts.union(*(step.rule.outputs for step in self.steps.values()))
 
     @cached_property
     def known_files(self) -> set[str]:
@@ -6300,6 +6290,11 @@ class Build:
 
     def kind_of(self, artifact: str) -> str:
         return self.owners[artifact].kind if artifact in self.owners else ""
+
+    def links(self, program: str, library: str) -> bool:
+        """Whether a file is the project's, and is linked with one of its libraries."""
+        owner = self.owners.get(program)
+        return bool(owner and self.owners[library].node in self.model.linked_by[owner.node])
 
     def is_compiled(self, node: str) -> bool:
         is_source = node in self.declared and node.endswith(SOURCE_SUFFIXES)
@@ -6329,10 +6324,10 @@ class Build:
 class BuildChecker:
     """Finds the targets, compilations and custom commands, and proves each complete.
 
-    Whatever it has checked to the end, such as one source in one target, joins `found.checked`.
+    Whatever it has checked to the end, such as one source in one target, joins `findings.checked`.
     """
 
-    def __init__(self, project: Project, plan: Plan, found: Findings) -> None:
+    def __init__(self, project: Project, plan: Plan, findings: Findings) -> None:
         self.has_base = project.base is not None
         self.before_build = project.options.before_build
         self.plan = plan
@@ -6341,7 +6336,7 @@ class BuildChecker:
         self.files = plan.files
         self.roots = plan.roots
         self.times = plan.files.times
-        self.found = found
+        self.findings = findings
         self.build = Build(plan)
         self.seen: set[str] = set()  # the objects, and what else a rule makes on the way to them
         self.built_units: list[Unit] = []  # These two await `check_built`.
@@ -6352,7 +6347,7 @@ class BuildChecker:
         build = self.build
         self.times.fill(build.owners)
         for target in self.model.targets.values():
-            self.found.attempt(target.node, Reason.BUILD_FILES_UNUSABLE, self.add_target, target)
+            self.findings.attempt(target.node, Reason.BUILD_FILES_UNUSABLE, self.add_target, target)
         self.check_built()
         self.add_steps(self.plan.command_outputs, None)
         recorded = [unit for unit in build.units.values() if unit.time]
@@ -6380,10 +6375,10 @@ class BuildChecker:
             self.add_link(target, link, [node for node in own if node not in build.units])
         if outputs and self.may_be_unbuilt(target, outputs):
             build.unbuilt.add(target.node)
-            self.found.checked.update(outputs, link.outputs if link else ())
+            self.findings.checked.update(outputs, link.outputs if link else ())
             if not self.plan.is_default(target):
                 problem = f"the build leaves {target.name} out, so nothing records what it reads"
-                self.found.doubt(target.node, Reason.NEVER_BUILT, problem)
+                self.findings.doubt(target.node, Reason.NEVER_BUILT, problem)
         else:
             self.built_units += units
             self.built_links += [link] if link else []
@@ -6394,23 +6389,23 @@ class BuildChecker:
         if self.plan.with_digests:
             texts = sorted(unit.node + self.makers[unit.node].definition for unit in units)
             build.definitions[SOURCES + target.name] = digest(map(encode, texts))
-        self.found.checked.add(target.node)
+        self.findings.checked.add(target.node)
 
     def check_built(self) -> None:
         """Read the record of each compilation that should have run, and date each such link."""
         reason = Reason.DEPENDENCIES_UNUSABLE
         self.times.fill(unit.node for unit in self.built_units)
         for unit in self.built_units:
-            self.found.attempt(unit.node, reason, self.read_record, unit)
+            self.findings.attempt(unit.node, reason, self.read_record, unit)
         for link in self.built_links:
-            self.found.attempt(link.outputs[0], reason, self.check_link, link)
+            self.findings.attempt(link.outputs[0], reason, self.check_link, link)
 
     def predecessors(self, target: Target) -> list[str]:
         """The targets that are built first, and the artifacts of those that are not linked in."""
-        found = list(target.dependencies)
+        nodes = list(target.dependencies)
         for node in target.order_only_dependencies:
-            found += self.model.targets[node].artifacts
-        return found
+            nodes += self.model.targets[node].artifacts
+        return nodes
 
     def find_units(self, target: Target, objects: list[str]) -> tuple[list[Unit], list[str]]:
         """The compilations that lead to the objects, and the other inputs met on the way."""
@@ -6454,7 +6449,7 @@ class BuildChecker:
 
     def doubt_source(self, node: str, source: str, target: Target) -> None:
         problem = f"nothing records all that the {target.languages[source]} source {source} reads"
-        self.found.doubt(node, Reason.OPAQUE_SOURCE, f"{problem} in {target.name}")
+        self.findings.doubt(node, Reason.OPAQUE_SOURCE, f"{problem} in {target.name}")
 
     def read_record(self, unit: Unit) -> None:
         rule = self.makers[unit.node]
@@ -6466,12 +6461,8 @@ class BuildChecker:
         has_record = is_recorded(unit.target.languages[unit.source], rule)
         dated_later = unit.source if has_record else ""  # by `check_records`
         for node in (*rule.inputs, rule.settings):
-            if (
-                node
-                and node != dated_later
-                and self.times[node] > built
-                and self.files.exists(node)
-            ):
+            is_newer = node and node != dated_later and self.times[node] > built
+            if is_newer and self.files.exists(node):
                 check_newer(self.files, unit.node, [node])
         if not has_record:
             return self.doubt_source(unit.node, unit.source, unit.target)
@@ -6518,9 +6509,8 @@ class BuildChecker:
         artifact = link.outputs[0]
         owners = {owner.node for owner in map(build.owners.get, link.inputs) if owner}
         build.uses[target.node] += sorted(owners.difference(target.dependencies))
-        build.uses[target.node] += (
-            node for node in foreign if not node.endswith((".a", ".o", ".obj"))
-        )
+        loaded = (node for node in foreign if not node.endswith((".a", ".o", ".obj")))
+        build.uses[target.node] += loaded
         build.inputs[artifact] += link.inputs
         for name in [*link.outputs[1:], *link.aliases]:
             build.uses[name].append(artifact)
@@ -6545,7 +6535,7 @@ class BuildChecker:
             self.build.declared.update(given)
             self.build.inputs[artifact] += given
             check_newer(self.files, artifact, list(filter(self.files.exists, given)))
-        self.found.checked.add(artifact)
+        self.findings.checked.add(artifact)
 
     def add_steps(self, outputs: list[str], owner: Target | None) -> None:
         """Add the custom commands that lead to the outputs, as side effects of their owner."""
@@ -6556,12 +6546,7 @@ class BuildChecker:
             if rule and rule.kind == COMMAND and rule not in seen:
                 seen.add(rule)
                 pending += self.add_step(rule, owner).needs
-            elif (
-                owner
-                and not owner.artifacts
-                and in_checkout(output)
-                and output not in owner.sources
-            ):
+            elif owner and not (owner.artifacts or output in owner.sources) and in_checkout(output):
                 self.build.inputs[owner.node].append(output)
 
     def add_step(self, rule: BuildRule, owner: Target | None) -> Step:
@@ -6578,17 +6563,15 @@ class BuildChecker:
         step = build.steps[node] = Step(node, rule, owner, [])
         if step.is_nested:
             problem = f"{owner.name if owner else rule.outputs[0]} runs a build of its own"
-            self.found.doubt(node, Reason.NESTED_BUILD, problem)
+            self.findings.doubt(node, Reason.NESTED_BUILD, problem)
         if rule.kind == COMMAND:
             step.needs.extend(self.plan.resolve(rule.inputs))
-            self.found.attempt(node, Reason.DEPENDENCIES_UNUSABLE, self.check_step, step)
+            self.findings.attempt(node, Reason.DEPENDENCIES_UNUSABLE, self.check_step, step)
         else:
-            self.found.checked.add(node)
+            self.findings.checked.add(node)
             build.inputs[node] += rule.outputs[:1] if step.commands else ()
-        build.inputs[node] += step.needs
-        build.inputs[node] += (
-            build.owners[need].node for need in step.needs if need in build.owners
-        )
+        targets = [build.owners[need].node for need in step.needs if need in build.owners]
+        build.inputs[node] += step.needs + targets
         for output in outputs:
             build.inputs[output].append(node)
         return step
@@ -6604,7 +6587,7 @@ class BuildChecker:
                     step.needs.append(source)
         if has_run:
             self.check_step_is_fresh(step)
-        self.found.checked.add(step.node)
+        self.findings.checked.add(step.node)
 
     def check_step_is_fresh(self, step: Step) -> None:
         rule = step.rule
@@ -6618,7 +6601,7 @@ class BuildChecker:
             ran = self.plan.ran_since(rule, newest)
             if ran is None:
                 problem = f"{output} is older than its inputs, and Make logs no runs"
-                self.found.doubt(step.node, Reason.STEP_UNVERIFIED, problem)
+                self.findings.doubt(step.node, Reason.STEP_UNVERIFIED, problem)
             elif not ran:
                 check_newer(self.files, output, needs)
 
@@ -6638,7 +6621,7 @@ def check_newer(files: Files, output: str, inputs: list[str], recorded: int = NE
         raise files.disk.outdates(path(culprit), what, Reason.BUILD_STALE)
 
 
-def check_records(build: Build, found: Findings) -> None:
+def check_records(build: Build, findings: Findings) -> None:
     """Prove each compilation's record fresh. Only files newer than the oldest can spoil one."""
     files = build.files
     units = build.records.units
@@ -6655,8 +6638,8 @@ def check_records(build: Build, found: Findings) -> None:
 
     for unit in units:
         if recent and (nodes := [table[n] for n in recent.intersection(unit.ids)]):
-            found.attempt(unit.node, Reason.BUILD_STALE, check, unit, nodes)
-        found.checked.add(unit.node)
+            findings.attempt(unit.node, Reason.BUILD_STALE, check, unit, nodes)
+        findings.checked.add(unit.node)
 
 
 # == 21. Suite =====================================================================================
@@ -6716,16 +6699,16 @@ class Suite:
                 needs[test.node] += fixtures
 
         def between_tests(edges: Mapping[str, list[str]]) -> dict[str, list[str]]:
-            found = {}
+            tied = {}
             for test in self.nodes.keys() & {*edges, *suppliers}:
                 others = {*edges.get(test, ()), *suppliers.get(test, ())}
                 others.update(*(edges.get(node, ()) for node in others - self.nodes.keys()))
-                found[test] = sorted(filter(self.nodes.__contains__, others))
-            return dict(sorted(found.items()))
+                tied[test] = sorted(filter(self.nodes.__contains__, others))
+            return dict(sorted(tied.items()))
 
         return Ties(followers=inverse(between_tests(self.uses)), needs=between_tests(needs))
 
-    def matching(self, where: str, glob: str, found: Findings) -> list[str]:
+    def matching(self, where: str, glob: str, findings: Findings) -> list[str]:
         """The nodes of the tests that a rule names, exactly or by a glob."""
         nodes = [TEST + glob] if TEST + glob in self.nodes else []
         if re.search(r"[*?[\\]", glob):
@@ -6733,7 +6716,7 @@ class Suite:
         matches = name_matcher(glob)
         nodes += (test.node for test in self.tests if test.whole and matches(test.whole))
         if not nodes:
-            found.warnings.append(f"{where}: no test matches {glob!r}")
+            findings.warnings.append(f"{where}: no test matches {glob!r}")
         return nodes
 
 
@@ -6742,18 +6725,18 @@ def list_tests(project: Project) -> Suite:
     return Suite(tests, project.base.suppliers if project.base else {})
 
 
-def resolve_tests(project: Project, build: Build, found: Findings) -> Suite:
+def resolve_tests(project: Project, build: Build, findings: Findings) -> Suite:
     """Tie each test to its program, and to what the user's rules say of it."""
     suite = list_tests(project)
     described = set()
     for where, (glob, *names) in project.rules.of("runs"):
         targets = [target_named(build.model, name, where) for name in names]
-        for test_node in suite.matching(where, glob, found):
+        for test_node in suite.matching(where, glob, findings):
             described.add(test_node)
             for node in (node for target in targets for node in (target.node, *target.artifacts)):
                 suite.use(test_node, node, "by a `runs` rule")
     for number, (where, (glob, *paths)) in enumerate(project.rules.of("reads")):
-        for test_node in suite.matching(where, glob, found):
+        for test_node in suite.matching(where, glob, findings):
             suite.readers[number] = BELOW + " ".join(paths)
             suite.use(test_node, suite.readers[number], "by a `reads` rule")
 
@@ -6771,7 +6754,7 @@ def resolve_tests(project: Project, build: Build, found: Findings) -> Suite:
             suite.described_scripts.update(project.roots.node(w, launch.directory) for w in words)
         else:
             suite.scripts.add(test.node)
-            found.doubts.append(script_doubt(launch))
+            findings.doubts.append(script_doubt(launch))
     return suite
 
 
@@ -6991,9 +6974,8 @@ class Answers:
         files = self.files
         if node in self.project.own_files or (in_build(node) and node.endswith("/Testing")):
             return True
-        if not (
-            node.endswith((".xml", ".json", ".jsonl", ".snapshot", ".md")) and files.is_file(node)
-        ):
+        has_suffix = node.endswith((".xml", ".json", ".jsonl", ".snapshot", ".md"))
+        if not (has_suffix and files.is_file(node)):
             return False
         is_projects = self.project.options.is_job and in_checkout(node)
         if is_projects or self.project.rules.is_in_ignored_tree(node):
@@ -7118,20 +7100,20 @@ def checkout_files(project: Project, build: Build, answers: Answers) -> set[str]
 
     In an ignored tree, such as `node_modules`, only links count, and what the build reads.
     """
-    found = set()
+    nodes = set()
     for node, kind in project.files.below(".").items():
         if kind == "unreadable" and not project.rules.ignored.cover(f"{node}/*"):
             remedy = f"Make it readable, or add `ignore {path_glob(node + '/')}` to .diff2test."
             remedy = "Make it readable." if is_setup_file(f"{node}/*") else remedy
             raise Unusable(Reason.UNKNOWN_PATH, f"cannot list {project.roots.path(node)}", remedy)
         if kind == "link" or (kind == "file" and not project.rules.is_in_ignored_tree(node)):
-            found.add(node)
-    found.intersection_update(answers.tree)
-    found.update(filter(in_checkout, build.known_files | project.rules_nodes))
+            nodes.add(node)
+    nodes.intersection_update(answers.tree)
+    nodes.update(filter(in_checkout, build.known_files | project.rules_nodes))
     for node in files_nearby(project):
         if is_setup_file(node) or project.rules.everything.cover(node):
-            found.add(node)
-    return found.difference(build.makers, project.own_files)
+            nodes.add(node)
+    return nodes.difference(build.makers, project.own_files)
 
 
 def files_nearby(project: Project) -> Iterator[str]:
@@ -7166,7 +7148,9 @@ class Change(NamedTuple):
     differing: set[str]  # those that are not as the snapshot has them
 
 
-def place_change(project: Project, answers: Answers, paths: list[str], found: Findings) -> Change:
+def place_change(
+    project: Project, answers: Answers, paths: list[str], findings: Findings
+) -> Change:
     """Find the files that the changed paths stand for, and those that differ from the base."""
     build = answers.build
     differing = set()
@@ -7183,7 +7167,7 @@ def place_change(project: Project, answers: Answers, paths: list[str], found: Fi
     listed = {node: placer.all_names(node) for node in sorted(nodes | differing)}
     for node in filter(placer.is_joined, listed):
         problem = f"{node!r} looks like several paths on one line"
-        found.doubt(SUITE, Reason.CHANGES_UNREADABLE, problem, "Give one path a line.")
+        findings.doubt(SUITE, Reason.CHANGES_UNREADABLE, problem, "Give one path a line.")
     files = placer.directories.union(*listed.values())
     return Change(listed, files | placer.behind_links(files), differing)
 
@@ -7224,10 +7208,10 @@ class Placer:
             sure[0] = sure[0] if is_absolute(real) else real
         inside = [n for n in sure[1:] + possible if in_checkout(n) and not contains("..", n)]
         readings = {*sure, *inside, *self.known.intersection(possible)}
-        found = [node for node in readings if node in self.known or self.files.exists(node)]
-        if not found and path.strip() not in (path, ""):  # typed with stray spaces
+        known = [node for node in readings if node in self.known or self.files.exists(node)]
+        if not known and path.strip() not in (path, ""):  # typed with stray spaces
             return self.place(path.strip())
-        return [n for node in found or inside or sure for n in self.expand(node, path[-1] == "/")]
+        return [n for node in known or inside or sure for n in self.expand(node, path[-1] == "/")]
 
     def expand(self, node: str, is_directory: bool) -> list[str]:
         """A directory stands for all that is below it. With a base, we know what of it changed."""
@@ -7246,9 +7230,8 @@ class Placer:
     @cached_property
     def recorded_directories(self) -> set[str]:
         recorded = self.project.base.files if self.project.base else ()
-        return directories_above(
-            node for node in recorded if in_checkout(node) and not contains("..", node)
-        )
+        inside = (node for node in recorded if in_checkout(node) and not contains("..", node))
+        return directories_above(inside)
 
     def behind_links(self, nodes: set[str]) -> set[str]:
         """The files that paths lead to through any of these that is a link, or may have been."""
@@ -7258,10 +7241,10 @@ class Placer:
             return set()
         known = list(filter(in_checkout, self.known))
         starts = tuple(f"{link}/" for link in links & directories_above(known))
-        found = {node for node in known if node.startswith(starts)}
+        behind = {node for node in known if node.startswith(starts)}
         for link in filter(files.is_directory, links & files.links):
-            found.update(*map(self.all_names, files.files_below(link)))
-        return found
+            behind.update(*map(self.all_names, files.files_below(link)))
+        return behind
 
     def all_names(self, node: str) -> list[str]:
         folded = self.by_folded_name.get(fold(node), []) if self.roots.ignore_case else []
@@ -7508,14 +7491,14 @@ def google_cases(atoms: list[Atom], suite_functions: list[bytes], registrar: Ato
                 fixtures[name[: end.start()]].add(fixture)
             if name + b"_TestI" in atom.name:
                 instances[name].append(atom.name)
-    found = counted_atoms(b"gtest", sorted(name for name in cases if name not in instances))
+    case_atoms = counted_atoms(b"gtest", sorted(name for name in cases if name not in instances))
     for name, bodies in instances.items():
         references = (other for other in registrar.names if name + b"_Test" in other)
-        found.append(case_atom(b"gtest:" + name, [*bodies, *references]))
+        case_atoms.append(case_atom(b"gtest:" + name, [*bodies, *references]))
     for suite, used in fixtures.items():
         facts = [*sorted(used), *suite_functions, registrar.digest if len(used) > 1 else b""]
-        found.append(case_atom(b"suite:" + suite, facts, is_copy=True))
-    return found
+        case_atoms.append(case_atom(b"suite:" + suite, facts, is_copy=True))
+    return case_atoms
 
 
 def strings_in(constant: bytes) -> list[bytes]:
@@ -7610,12 +7593,12 @@ def read_code(build: Build, node: str) -> ObjectCode:
     is_optimised = bool(re.search(r"(?<!\S)-O(?!0)", " ".join(unit.target.flags)))
     try:
         own = (file for file in read if not is_absolute(file) and files.is_file(file))
+        options = encode(" ".join(unit.target.definitions + unit.target.flags))
+        in_sources = map(files.has_nul_in_literal.__getitem__, own)
         compilation = Compilation(
             portable=lambda text: encode(files.roots.portable(decode(text))),
             is_optimised=is_optimised,
-            has_inner_nul=is_optimised
-            or has_nul_in_literal(encode(" ".join(unit.target.definitions + unit.target.flags)))
-            or any(map(files.has_nul_in_literal.__getitem__, own)),
+            has_inner_nul=is_optimised or has_nul_in_literal(options) or any(in_sources),
         )
         code = parse_object(files.read(node), compilation)
     except InputError as error:
@@ -7636,15 +7619,14 @@ def read_symbols(files: Files, node: str, kind: int = SYMBOLS) -> list[Symbol]:
 
 def compiler_settings(files: Files) -> dict[str, str]:
     """What CMake found out about the compiler: the one for C, or else the one for C++."""
-    versions = [
-        node for node in files.children(f"{BUILD}/CMakeFiles") if basename(node)[0].isdigit()
-    ]
-    found: dict[str, str] = {}
+    nodes = files.children(f"{BUILD}/CMakeFiles")
+    versions = [node for node in nodes if basename(node)[0].isdigit()]
+    settings: dict[str, str] = {}
     for version in sorted(versions, key=lambda node: (files.times[node], node)):
         for language in ("CXX", "C"):
             text = files.try_text(f"{version}/CMake{language}Compiler.cmake")
-            found.update(re.findall(r'set\(CMAKE_CX*_(\w+) "(.*)"\)', text))
-    return found
+            settings.update(re.findall(r'set\(CMAKE_CX*_(\w+) "(.*)"\)', text))
+    return settings
 
 
 def library_files(name: str) -> list[str]:
@@ -7692,6 +7674,7 @@ class Links:
         self.roots = build.files.roots
         self.keys: Memo[bytes, str] = Memo(short_digest)
         self.loader_tables: Memo[str, list[Symbol]] = Memo(self.read_loader_table)
+        self.is_as_linked = cache(lambda artifact: is_as_linked(self.files.read(artifact)))
 
     @cached_property
     def system_directories(self) -> list[str]:
@@ -7741,14 +7724,13 @@ class Links:
             return True
         if re.search(r" -E (?:copy\w*|echo|\w*symlink\w*) ", command):
             return False
-        is_linked = self.build.kind_of(artifact) in LINKED
-        return not (is_linked and is_as_linked(self.files.read(artifact)))
+        return not (self.build.kind_of(artifact) in LINKED and self.is_as_linked(artifact))
 
     def named_files(self, target: Target, words: str) -> list[str]:
         """The files that options name, and those that a script or a list among them does."""
-        found: set[str] = set()
-        while more := self.files_in(target, words) - found:
-            found |= more
+        nodes: set[str] = set()
+        while more := self.files_in(target, words) - nodes:
+            nodes |= more
             for node in sorted(more):
                 is_library = is_absolute(node) and self.SHARED_OBJECT.search(node)  # the system's
                 text = "" if is_library else self.files.plain_text(node)
@@ -7756,7 +7738,7 @@ class Links:
                 if is_list or re.search(r"\b(?:INPUT|GROUP|INCLUDE|STARTUP)\b", text):
                     text = re.sub("[();]", " ", text.replace("SEARCH_DIR", "-L"))
                     words += f" -L{shell_quote(parent(self.roots.path(node)))} {text}"
-        return sorted(found)
+        return sorted(nodes)
 
     def files_in(self, target: Target, words: str) -> set[str]:
         """Those that some words name, wherever the linker might look for them."""
@@ -7810,10 +7792,13 @@ class Links:
             facts["whether it can be unloaded"] = any(s.binding == UNIQUE for s, _ in dynamic)
         digests = {key: short_digest(encode(self.roots.portable(str(facts[key])))) for key in facts}
         names = (s.name for s, _ in exports if s.binding != WEAK or not LIBRARY_NAME.match(s.name))
-        offered = frozenset(map(self.keys.__getitem__, names))
-        target = self.build.owners[artifact].node
         return Linked(
-            artifact, self.files.artifact_digests[artifact], target, objects, digests, offered
+            artifact=artifact,
+            digest=self.files.artifact_digests[artifact],
+            target=self.build.owners[artifact].node,
+            members=objects,
+            facts=digests,
+            exports=frozenset(map(self.keys.__getitem__, names)),
         )
 
     def unmet(self, wanted: set[bytes], link: Link) -> list[bytes]:
@@ -7856,11 +7841,8 @@ def rows_of(node: str, atoms: list[Atom]) -> Iterator[tuple[Atom, bytes, Row]]:
         text = short_digest(content)
         if atom.role in (ROOT, REGISTRAR):
             kind = STARTING if atom.role == ROOT else REGISTERING
-            yield (
-                atom,
-                atom.name,
-                Row(private_key(node, short_digest(b"+" + atom.name)), kind, text),
-            )
+            key = private_key(node, short_digest(b"+" + atom.name))
+            yield atom, atom.name, Row(key, kind, text)
         elif not atom.exports:
             yield atom, atom.name, Row(private_key(node, short_digest(atom.name)), PRIVATE, text)
 
@@ -7895,17 +7877,18 @@ def last_parts(text: str) -> set[str]:
     """
     text = " ".join(set(text.split()))  # Prose repeats itself, and the patterns are slow.
     words = set(WORD_PATTERN.findall(PLACEHOLDERS.sub("*", text)))
-    found = set(filter(str.isalnum, words))  # Most words are that plain.
-    for word in words - found:
+    paths = {word for word in words if "/" in word or "*" in word}
+    names = {word.lstrip("-").rstrip(".") for word in words - paths} - {""}
+    for word in paths:
         parts = [part.rstrip(".") for part in word.lstrip("-").split("/") if part.strip(".*")]
         plain = [part for part in parts if "*" not in part]
-        found.update(plain[-1:], (part + "/" for part in plain[:-1]))
+        names.update(plain[-1:], (part + "/" for part in plain[:-1]))
         if parts and "*" in parts[-1]:
             start, *_, end = parts[-1].split("*")
             if start or "." in end[1:] or (end.startswith(".") and not plain):
-                found.add(f"{start}*{end}")
-            found.update(piece for piece in parts[-1].split("*")[1:] if piece[:1].isalnum())
-    return found
+                names.add(f"{start}*{end}")
+            names.update(piece for piece in parts[-1].split("*")[1:] if piece[:1].isalnum())
+    return names
 
 
 def last_word(node: str) -> str:
@@ -7940,10 +7923,10 @@ class Names:
     @cached_property
     def all_files(self) -> set[str]:
         build = self.build
-        found = {node for node in build.outputs if build.will_exist(node)}
-        found.update(self.others, self.files.files_below("."))
-        found.update(filter(build.is_undeclared, self.files.files_below(BUILD)))
-        return found - self.own_files
+        nodes = {node for node in build.outputs if build.will_exist(node)}
+        nodes.update(self.others, self.files.files_below("."), [CACHE])
+        nodes.update(filter(build.is_undeclared, self.files.files_below(BUILD)))
+        return nodes - self.own_files
 
     @cached_property
     def children(self) -> dict[str, list[str]]:
@@ -7955,10 +7938,10 @@ class Names:
         """The files and directories. Those that CMake makes in the build are no test's business."""
         directories = directories_above(self.all_files)
         nodes = self.all_files.union(n for n in directories if not self.build.is_cmake_directory(n))
-        found: Edges = defaultdict(list)
+        named: Edges = defaultdict(list)
         for name, namesakes in group_by(basename, nodes).items():
-            found[self.fold(last_word(name))] += namesakes
-        return dict(found)
+            named[self.fold(last_word(name))] += namesakes
+        return dict(named)
 
     @cached_property
     def by_stem(self) -> dict[str, list[str]]:
@@ -7983,29 +7966,29 @@ class Names:
 
     def in_text(self, text: str, kind: str) -> set[str]:
         """The words of a text that name something, as nodes of the kind WORD or HINT."""
-        found = set()
+        words = set()
         for start in range(0, len(text), CHUNK_BYTES):  # They overlap, so no path is only cut.
             for word in last_parts(self.fold(text[start : start + CHUNK_BYTES + MAX_PATH])):
                 if self.names_for(word):
-                    found.add(kind + word)
+                    words.add(kind + word)
                 elif kind == WORD:  # It may be a module, such as `tests.helper`.
                     parts = (part for part in word.split(".") if "*" not in part)
-                    found.update(WORD + part for part in parts if self.names_for(part))
-        return found
+                    words.update(WORD + part for part in parts if self.names_for(part))
+        return words
 
     def as_paths(self, text: str, *directories: str) -> dict[str, str]:
         """What is there at each path in a text, as a node, with that path."""
-        found = {}
+        paths = {}
         for path in self.paths_in(text):
             for directory in directories:
                 node = self.roots.node(path, directory)
                 if is_absolute(node) or node.endswith(".."):
-                    found.update(dict.fromkeys(self.roots_below(node), path))
+                    paths.update(dict.fromkeys(self.roots_below(node), path))
                 elif self.files.is_directory(node):
-                    found[BELOW + node] = path
+                    paths[BELOW + node] = path
                 elif self.files.exists(node) or node in self.others or node in self.build.makers:
-                    found[NAMED_IN + node] = path
-        return found
+                    paths[NAMED_IN + node] = path
+        return paths
 
     def roots_below(self, directory: str) -> Iterator[str]:
         """The roots that lie right in a directory, or anywhere below one of the repository's."""
@@ -8113,9 +8096,7 @@ class CMakeScripts:
         self.wants: dict[int | str, list[int | str]] = {}  # by a call, its variables and function
         self.givers: defaultdict[int | str, list[int | str]] = defaultdict(list)
         files = build.files
-        for name, value in re.findall(
-            r"(?m)^(\w+):(?!INTERNAL|STATIC)\w+=(.*)", files.try_text(CACHE)
-        ):
+        for name, value in CACHE_OPTION.findall(files.try_text(CACHE)):
             self.add_call("set", [name, value], "")
         own = (n for n in build.model.inputs if not is_absolute(n) and "/CMakeFiles/" not in n)
         texts = list(map(files.try_text, sorted(own)))
@@ -8128,9 +8109,8 @@ class CMakeScripts:
             calls = parse_cmake(text)
         except InputError:  # It is a template, which gets the variables that it names.
             calls = []
-        self.add_call(
-            "file", ["CONFIGURE", *map("${{{}}}".format, re.findall(r"@(\w+)@", text))], ""
-        )
+        variables = map("${{{}}}".format, re.findall(r"@(\w+)@", text))
+        self.add_call("file", ["CONFIGURE", *variables], "")
         function = ""
         for command, words in calls:
             if command in ("function", "macro", "endfunction", "endmacro"):
@@ -8155,8 +8135,8 @@ class CMakeScripts:
     def related(self, pattern: re.Pattern[str]) -> list[str]:
         """The text of each call that starts so, and of each call that it gets something from."""
         starts = (at for at, call in enumerate(self.calls) if pattern.match(" ".join(call[:2])))
-        found = closure(starts, self.wants, self.givers)
-        return [" ".join(self.calls[at]) for at in found if isinstance(at, int)]
+        reached = closure(starts, self.wants, self.givers)
+        return [" ".join(self.calls[at]) for at in reached if isinstance(at, int)]
 
     def named(self, names: Names) -> set[str]:
         globs = [text for text in self.related(self.WRITING) if text.startswith("file GLOB")]
@@ -8273,11 +8253,9 @@ class Lists:
             outputs = step.rule.outputs
             is_code_only = all(is_code(file) or file in self.build.declared for file in outputs)
             makes_code = step.rule.kind == COMMAND and any(map(self.build.is_compiled, outputs))
-            return (
-                step.is_autogen
-                or (makes_code and is_code_only)
-                or all(map(self.is_covered, outputs))
-            )
+            if step.is_autogen or (makes_code and is_code_only):
+                return True
+            return all(map(self.is_covered, outputs))
 
         return {step.node for step in self.steps if not is_closed(step)}
 
@@ -8291,12 +8269,12 @@ class Lists:
     def known(self) -> set[str]:
         """The files whose every effect shows in what the build makes. All others are data."""
         build = self.build
-        found = build.records.nodes.union(build.declared, build.model.inputs, build.owners)
-        found.update(self.suite.described_scripts)
+        nodes = build.records.nodes.union(build.declared, build.model.inputs, build.owners)
+        nodes.update(self.suite.described_scripts)
         for step in self.steps:
             if step.node not in self.open_steps:
-                found.update(step.needs)
-        return found.union(*(self.aliases[node] for node in self.aliases if node in found))
+                nodes.update(step.needs)
+        return nodes.union(*(self.aliases[node] for node in self.aliases if node in nodes))
 
     def is_data(self, node: str) -> bool:
         """Whether any test may read a file, for all that is known."""
@@ -8332,15 +8310,15 @@ class Lists:
 
     def follow(self, nodes: Iterable[str]) -> set[str]:
         """Some nodes, and all that they lead to by the rule for names."""
-        found = set(nodes)
-        pending = sorted(found)
+        reached = set(nodes)
+        pending = sorted(reached)
         for node in pending:
             if node not in self.guesses:
                 self.guesses[node] = sorted(self.names.leads_to(node))
-            fresh = [other for other in self.guesses[node] if other not in found]
-            found.update(fresh)
+            fresh = [other for other in self.guesses[node] if other not in reached]
+            reached.update(fresh)
             pending += fresh
-        return found
+        return reached
 
     def guess_for_tests(self) -> None:
         names = self.names
@@ -8380,9 +8358,8 @@ class Lists:
             flags = [word for text in target.flags for word in words_in(text)]
             linking = [word for text in target.link_flags for word in words_in(text)]
             defined = [word for word in flags if word.startswith(("-D", "/D"))]
-            for value in filter(
-                None, (text.partition("=")[2] for text in target.definitions + defined)
-            ):
+            values = (text.partition("=")[2] for text in target.definitions + defined)
+            for value in filter(None, values):
                 nodes = names.in_argument(value, here, target.source_directory)
                 self.add(node, nodes, "named in a definition")
             hidden = (BELOW + names.roots.node(path, here) for path in target.hidden_includes)
@@ -8396,9 +8373,8 @@ class Lists:
                     files = (path for path in paths if path.startswith(NAMED_IN))
                     self.add(node, files, "named in a flag")
             for name in option_values(linking, "-l"):
-                self.add(
-                    node, names.in_text(" ".join(library_files(name)), HINT), f"linked as -l{name}"
-                )
+                libraries = names.in_text(" ".join(library_files(name)), HINT)
+                self.add(node, libraries, f"linked as -l{name}")
 
     def guess_for_sources(self) -> None:
         """Literals are hints, except that a program's own source may spell out a whole path."""
@@ -8453,9 +8429,8 @@ class Lists:
             if target.kind not in LINKED or not build.will_exist(artifact):
                 continue
             groups[ANY_PROGRAM if target.kind == "EXECUTABLE" else ANY_LIBRARY].append(artifact)
-            if target.kind == "MODULE_LIBRARY" or (
-                target.kind != "EXECUTABLE" and node not in linked
-            ):
+            is_unlinked_library = target.kind == "SHARED_LIBRARY" and node not in linked
+            if target.kind == "MODULE_LIBRARY" or is_unlinked_library:
                 groups[ANY_PLUG_IN].append(artifact)
             try:
                 imports = self.files.disk.scan(self.project.roots.path(artifact), imported_names)
@@ -8531,16 +8506,10 @@ class Lists:
         for link in filter(self.files.is_link, self.changed):
             for real in filter(build.is_compiled, self.files.spellings(link)):
                 self.sources[real].append(link)
-        self.follow(
-            node
-            for nodes in list(self.sources.values())
-            for node in nodes
-            if node.startswith(BELOW)
-        )
+        self.follow(node for node in chain(*self.sources.values()) if node.startswith(BELOW))
         for node in sorted(self.names.unreadable):
-            problem = (
-                f"{node} cannot be read, or is too large, so the files that it names are unknown"
-            )
+            problem = f"{node} cannot be read, or is too large"
+            problem += ", so the files that it names are unknown"
             remedy = "Make it readable, or use a recording."
             self.doubts.append(Doubt(node, Reason.OPAQUE_SOURCE, problem, remedy))
 
@@ -8617,7 +8586,7 @@ class CodeComparer:
         self.link_now = cache(self.read_link)
         self.finer: dict[str, FinerFacts] = {}
         self.remarks: list[Doubt] = []  # why more than the changed functions count
-        self.changed: dict[tuple[str, str], int] = {}  # by function and source, the passes
+        self.changed: Counter[tuple[str, str]] = Counter()  # by function and source, the passes
         # On another kind of machine, a test may enter other functions.
         kinds = ("", answers.machine) if base.links else ()
         self.from_here = set_of(at for at, one in enumerate(base.passes) if one.machine in kinds)
@@ -8638,7 +8607,7 @@ class CodeComparer:
         stored = self.base.facts[artifact]
         if others := stored.keys() & self.base.loaded.keys() - {answer}:
             now = self.files.artifact_digest(artifact, only_loaded=True)
-            passes = sum(stored[other] for other in others if self.base.loaded[other] == now)
+            passes = union(stored[other] for other in others if self.base.loaded[other] == now)
             self.finer[artifact] = FinerFacts(passes & self.base.at_level(BY_RECORDING))
 
     def add_link(self, old: Linked, rule: BuildRule) -> None:
@@ -8657,9 +8626,7 @@ class CodeComparer:
             names += rule.aliases
             passes &= ~old.unchecked
         try:
-            differences = [
-                (change, passes & users) for change, users in self.compare(old, artifact)
-            ]
+            differences = [(what, passes & users) for what, users in self.compare(old, artifact)]
         except InputError as error:
             self.remark(old, reason_of(error, Reason.CODE_UNREADABLE), str(error))
             return
@@ -8703,15 +8670,15 @@ class CodeComparer:
             raise Unusable(Reason.LINK_CHANGED, "it differs, although its objects do not")
 
     def definers(self, link: Linked, keys: set[str]) -> defaultdict[str, Definers]:
-        found = defaultdict(list)
+        by_key = defaultdict(list)
         for node, member in link.members.items():
             rows = self.rows(node, member.digest)
             for key in rows.keys() & keys:
-                found[key].append((rows[key], member))
-        return found
+                by_key[key].append((rows[key], member))
+        return by_key
 
     def users(self, *keys: str) -> int:
-        return reduce(int.__or__, (self.base.users.get(key, 0) for key in keys), 0)
+        return union(self.base.users.get(key, 0) for key in keys)
 
     def compare(self, old: Linked, artifact: str) -> Iterator[tuple[Difference, int]]:
         """Each way in which an artifact differs, with the passes that would notice."""
@@ -8743,10 +8710,8 @@ class CodeComparer:
             yield Difference(artifact, detail=detail), users | importers
         if old.facts.get(BINDINGS) != new.facts[BINDINGS]:
             detail = f"loaded {artifact} with a stand-in for a library, which may lack a new import"
-            yield (
-                Difference(artifact, detail=detail),
-                self.users(MOCKED + short_digest(encode(artifact))),
-            )
+            mocking = self.users(MOCKED + short_digest(encode(artifact)))
+            yield Difference(artifact, detail=detail), mocking
         for key, node in contests:
             detail = f"used a name that {self.source_of(node)} and another define"
             yield Difference(node, detail=detail), self.users(key, OUTSIDE + key)
@@ -8768,46 +8733,59 @@ class CodeComparer:
             # To parse every object that has changed since an older link would cost seconds.
             is_start_up = self.rows(node, file_digest)[key].kind in (STARTING, REGISTERING)
             return Difference(node), old.passes if is_start_up else self.users(key, OUTSIDE + key)
-        row, atom, name = self.symbols(node)[key]
-        source = self.source_of(node)
-        shown = readable_name(name)
-        is_new = not before
+        row, _, name = self.symbols(node)[key]
         if row.kind == STARTING:
             return self.start_up(old, node)
+        if row.kind == REGISTERING:
+            return self.registration(old, node, key, is_same=row in dict(before))
         users = self.users(key, OUTSIDE + key)
-        if row.kind == COPY and not is_new:
+        if row.kind == COPY and before:
             users = self.users(key)
         elif row.kind == COPY and (LIBRARY_NAME.match(name) or b":" in name):
             users = 0  # Its first copy here equals any other.
-        if row.kind == REGISTERING:
-            keys = [short_digest(name) for data in atom.touched for name in data.exports]
-            keys += [OUTSIDE + shared for shared in keys]
-            if row not in dict(before):  # If it is only linked now, no test had its own data.
-                keys += [
-                    key,
-                    *(private_key(node, short_digest(data.name)) for data in atom.touched),
-                ]
-            if not CERR_NAMES.isdisjoint(atom.names):
-                keys.append(ERROR_STREAM)
-            users = self.users(*keys) | ~old.spared
-            detail = f"may depend on how {source} registers its cases, which changed"
-        elif atom.role != CODE:
+        self.note_function(old, node, key, users, is_new=not before)
+        return Difference(node, detail=self.use_of(node, key, users, is_new=not before)), users
+
+    def registration(
+        self, old: Linked, node: str, key: str, is_same: bool
+    ) -> tuple[Difference, int]:
+        """Who notices a registrar. One that `is_same` was in an archive, and is now linked."""
+        _, atom, _ = self.symbols(node)[key]
+        keys = [short_digest(name) for data in atom.touched for name in data.exports]
+        keys += [OUTSIDE + shared for shared in keys]
+        if not is_same:  # No test can have used the private data of one that was not linked.
+            keys.append(key)
+            keys += (private_key(node, short_digest(data.name)) for data in atom.touched)
+        if not CERR_NAMES.isdisjoint(atom.names):
+            keys.append(ERROR_STREAM)
+        detail = f"may depend on how {self.source_of(node)} registers its cases, which changed"
+        return Difference(node, detail=detail), self.users(*keys) | ~old.spared
+
+    def use_of(self, node: str, key: str, users: int, is_new: bool) -> str:
+        """Words for what a test did with a name. They decide nothing."""
+        _, atom, name = self.symbols(node)[key]
+        source = self.source_of(node)
+        shown = readable_name(name)
+        if atom.role != CODE:
             what = f"the test cases of {shown.partition(':')[2]}" if b":" in name else shown
-            detail = f"used {what} ({source}), which {'is new' if is_new else 'changed'}"
-        elif is_new:
-            detail = f"used {shown}, which {source} now defines"
-        elif users == self.users(UNENTERED + key):
-            detail = f"could reach {shown} ({source}), which changed and which no test entered"
-        else:
-            detail = f"entered {shown} ({source}), which changed"
+            return f"used {what} ({source}), which {'is new' if is_new else 'changed'}"
+        if is_new:
+            return f"used {shown}, which {source} now defines"
+        if users == self.users(UNENTERED + key):
+            return f"could reach {shown} ({source}), which changed and which no test entered"
+        return f"entered {shown} ({source}), which changed"
+
+    def note_function(self, old: Linked, node: str, key: str, users: int, is_new: bool) -> None:
+        """Keep a changed function for the reports."""
+        _, atom, name = self.symbols(node)[key]
+        source = self.source_of(node)
+        shown = readable_name(name)
         is_boilerplate = is_new and (atom.is_copy or CASE_FUNCTION.fullmatch(shown))
         if atom.is_pooled:
             problem = f"{source} is compiled without -ffunction-sections"
             self.remark(old, Reason.FLAGS_MISSING, problem)
         elif atom.role == CODE and not is_boilerplate and old.passes & self.newest:
-            known = self.changed.get((shown, source), 0)
-            self.changed[shown, source] = known | (users & old.passes)
-        return Difference(node, detail=detail), users
+            self.changed[shown, source] |= users & old.passes
 
     def loss(self, old: Linked, node: str, row: Row, has_others: bool) -> tuple[Difference, int]:
         """Who notices that an object no longer defines a name.
@@ -8828,13 +8806,13 @@ class CodeComparer:
     @cached_property
     def importers(self) -> dict[str, int]:
         """By the key of a name, the passes that load something which now imports it."""
-        found: defaultdict[str, int] = defaultdict(int)
+        by_key: defaultdict[str, int] = defaultdict(int)
         for link in self.base.links:
             target = self.build.model.targets.get(link.target)
             for artifact in target.artifacts[:1] if target else ():
                 for symbol in filter(is_required, self.linker.loader_tables[artifact]):
-                    found[self.linker.keys[symbol.name]] |= link.passes
-        return found
+                    by_key[self.linker.keys[symbol.name]] |= link.passes
+        return by_key
 
     def contests(self, link: Link) -> Iterator[tuple[str, str]]:
         """If a member of an archive defines a name again, any change may make the linker switch.
@@ -8872,23 +8850,28 @@ class Evidence:
     """All that is known about a usable build."""
 
     def __init__(
-        self, project: Project, plan: Plan, paths: list[str], found: Findings, guess: bool = False
+        self,
+        project: Project,
+        plan: Plan,
+        paths: list[str],
+        findings: Findings,
+        guess: bool = False,
     ) -> None:
         self.project = project
-        self.found = found
-        self.build = BuildChecker(project, plan, found).check()
-        self.suite = resolve_tests(project, self.build, found)
+        self.findings = findings
+        self.build = BuildChecker(project, plan, findings).check()
+        self.suite = resolve_tests(project, self.build, findings)
         self.answers = Answers(project, self.build, self.suite)
-        self.change = place_change(project, self.answers, paths, found)
+        self.change = place_change(project, self.answers, paths, findings)
         self.lists = Lists(project, self.build, self.suite, self.answers, self.change.files)
         if guess:  # This comes first only for speed: reading the sources tells their times.
             self.lists.guess()
-        check_records(self.build, found)
+        check_records(self.build, findings)
 
     @property
     def doubts(self) -> dict[str, Doubt]:
         """By a node, the gravest thing that is not known about it."""
-        doubts = sorted(self.found.doubts + self.lists.doubts, key=Doubt.order, reverse=True)
+        doubts = sorted(self.findings.doubts + self.lists.doubts, key=Doubt.order, reverse=True)
         return {doubt.node: doubt for doubt in doubts}
 
     @cached_property
@@ -8915,9 +8898,10 @@ def has_recording(evidence: Evidence) -> bool:
 def bare_directories(evidence: Evidence, litter: Collection[str]) -> set[str]:
     """The directories of the build that hold nothing but litter. A test may rely on one."""
     files = evidence.project.files
-    found = {node for node in evidence.answers.tree if in_build(node) and files.is_directory(node)}
-    found -= directories_above(node for node in files.files_below(BUILD) if node not in litter)
-    return {node for node in found if not evidence.build.is_cmake_directory(node)}
+    directories = set(filter(files.is_directory, filter(in_build, evidence.answers.tree)))
+    content = (node for node in files.files_below(BUILD) if node not in litter)
+    directories -= directories_above(content)
+    return {node for node in directories if not evidence.build.is_cmake_directory(node)}
 
 
 def presumed_table(evidence: Evidence) -> Table:
@@ -8948,9 +8932,8 @@ def list_starts(snapshot: Snapshot, passes: int) -> dict[str, int]:
     for question, _, resting in snapshot.facts.each():
         subject = subject_of(question)
         if resting & passes and is_file_node(subject) and not is_absolute(subject):
-            starts[DATA_BELOW + subject if question.startswith(LISTING) else subject] |= (
-                resting & passes
-            )
+            start = DATA_BELOW + subject if question.startswith(LISTING) else subject
+            starts[start] |= resting & passes
     return starts
 
 
@@ -8980,9 +8963,7 @@ def guessed_facts(evidence: Evidence, base: Snapshot) -> Facts:
     listed = listed_by_artifacts(evidence, base, guessed)
     is_used_tree = has_run_tests(evidence.project)
     questions = [(node, guessed, False) for node in evidence.data]
-    questions += (
-        (node, passes, True) for node, passes in sorted(listed.items()) if is_stored(node)
-    )
+    questions += ((node, listed[node], True) for node in sorted(filter(is_stored, listed)))
     for question, passes, is_named in questions:
         facts.add(question, ABSENT, passes & ~base.trees.passes(question))
         for answer, resting in base.trees.get(question, {}).items():
@@ -9006,7 +8987,7 @@ def build_digest(answers: Answers) -> str:
     """A digest of all the build's rules, of its options, and of the files that CMake wrote."""
     build = answers.build
     files = build.files
-    texts = re.findall(r"(?m)^\w+:(?!INTERNAL|STATIC)\w+=.*", files.try_text(CACHE))
+    texts = [option[0] for option in CACHE_OPTION.finditer(files.try_text(CACHE))]
     texts += (node + rule.definition for node, rule in build.makers.items() if rule.kind != OTHER)
     for node in filter(build.is_undeclared, answers.tree):
         if files.is_file(node) and files.times[node] <= build.model.time:
@@ -9099,13 +9080,13 @@ def damage_in(evidence: Evidence, questions: Iterable[str] = ()) -> list[Doubt]:
     checked to the end. `questions` are those of the stored passes.
     """
     build = evidence.build
-    doubts = [doubt for doubt in evidence.found.doubts if doubt.is_damage]
+    doubts = [doubt for doubt in evidence.findings.doubts if doubt.is_damage]
     targets = {*build.model.targets} - {doubt.node for doubt in doubts}
     nodes = targets.union(build.steps)
     nodes.update(node for node, unit in build.units.items() if unit.target.node in targets)
     links = (build.plan.link_rule(build.model.targets[node]) for node in targets)
     nodes.update(link.outputs[0] for link in links if link)
-    nodes.difference_update(evidence.found.checked, evidence.doubts)
+    nodes.difference_update(evidence.findings.checked, evidence.doubts)
     doubts += (Doubt(node, Reason.UNPROVEN, f"{node} was never checked") for node in nodes)
     if not doubts:
         return []
@@ -9114,7 +9095,7 @@ def damage_in(evidence: Evidence, questions: Iterable[str] = ()) -> list[Doubt]:
     return [doubt.about(SUITE) for doubt in doubts if doubt.node in needed]
 
 
-def never_skipped(project: Project, suite: Suite, found: Findings) -> Iterator[Doubt]:
+def never_skipped(project: Project, suite: Suite, findings: Findings) -> Iterator[Doubt]:
     """The tests that run whatever changed."""
     ledger = project.ledger or Ledger()
     base = project.base or Snapshot()
@@ -9122,15 +9103,12 @@ def never_skipped(project: Project, suite: Suite, found: Findings) -> Iterator[D
         problem = f"{name_of(node)} was not observed at the base: {base.unobserved[node]}"
         yield Doubt(node, Reason.NOT_OBSERVED, problem)
     globs = [(where, glob) for where, words in project.rules.of("always") for glob in words]
-    always = [node for where, glob in globs for node in suite.matching(where, glob, found)]
+    always = [node for where, glob in globs for node in suite.matching(where, glob, findings)]
     unlistable = [node for node in suite.nodes if UNLISTABLE.search(name_of(node))]
+    failed = base.failed.keys() - base.unobserved
     causes: list[tuple[Reason, str, Iterable[str]]] = [
         (Reason.ALWAYS_RULE, "matches an `always` rule", always),
-        (
-            Reason.FAILED_AT_BASE,
-            "did not pass in the last stored run",
-            base.failed.keys() - base.unobserved,
-        ),
+        (Reason.FAILED_AT_BASE, "did not pass in the last stored run", failed),
         (Reason.RISKY_HISTORY, "last failed", (TEST + name for name in ledger.streaks)),
         (Reason.RISKY_HISTORY, "is flaky", (TEST + name for name in ledger.flaky)),
         (Reason.UNLISTABLE_NAME, "is a name that no skip list can hold", unlistable),
@@ -9184,13 +9162,12 @@ def setup_changes(evidence: Evidence, nodes: Iterable[str]) -> Iterator[Doubt]:
     preset_nodes = set(map(project.roots.node, presets))
     for node in nodes:
         path = project.roots.from_checkout(node)
+        is_setup = is_setup_file(path) or node in preset_nodes
         if node in rules_nodes:
             yield Doubt(node, Reason.RULES_CHANGED, f"{node} changed")
         elif project.rules.everything.cover(path):
             yield Doubt(node, Reason.SETUP_CHANGED, f"an `everything` rule covers {node}")
-        elif (is_setup_file(path) or node in preset_nodes) and not project.rules.ignored.cover(
-            path
-        ):
+        elif is_setup and not project.rules.ignored.cover(path):
             yield Doubt(node, Reason.SETUP_CHANGED, f"{node} sets up the tests from outside")
 
 
@@ -9262,40 +9239,41 @@ class Analysis(NamedTuple):
 
     project: Project
     paths: list[str]
-    found: Findings
+    findings: Findings
     suite: Suite
     objections: list[Doubt]
     evidence: Evidence | None = None
     table: Table = Table()
 
 
-def examine(project: Project, paths: list[str], found: Findings) -> Analysis:
+def examine(project: Project, paths: list[str], findings: Findings) -> Analysis:
     """Gather the passes and the objections. Input that cannot be used is an objection too."""
 
     def gather(plan: Plan) -> Analysis:
         base = project.base
-        evidence = Evidence(project, plan, paths, found, guess=not base)
+        evidence = Evidence(project, plan, paths, findings, guess=not base)
         table = stored_table(evidence, base) if base else presumed_table(evidence)
         objections = damage_in(evidence, table.facts if base else ()) + change_objections(evidence)
-        objections += chain(named_leavers(evidence), never_skipped(project, evidence.suite, found))
+        objections += named_leavers(evidence)
+        objections += never_skipped(project, evidence.suite, findings)
         changed = list(evidence.change.listed) if project.options.no_diff else paths
-        return Analysis(project, changed, found, evidence.suite, objections, evidence, table)
+        return Analysis(project, changed, findings, evidence.suite, objections, evidence, table)
 
     plan = None if project.options.base and not project.base else project.plan
-    if plan and (analysis := found.attempt(SUITE, Reason.BUILD_FILES_UNUSABLE, gather, plan)):
+    if plan and (analysis := findings.attempt(SUITE, Reason.BUILD_FILES_UNUSABLE, gather, plan)):
         return analysis
-    objections = [doubt for doubt in found.doubts if doubt.node == SUITE]
-    return Analysis(project, paths, found, list_tests(project), objections)
+    objections = [doubt for doubt in findings.doubts if doubt.node == SUITE]
+    return Analysis(project, paths, findings, list_tests(project), objections)
 
 
-def read_changes(options: Options, read_paths: ReadPaths, found: Findings) -> list[str]:
+def read_changes(options: Options, read_paths: ReadPaths, findings: Findings) -> list[str]:
     if options.all:
-        found.doubt(SUITE, Reason.ALL_REQUESTED, "--all was given")
+        findings.doubt(SUITE, Reason.ALL_REQUESTED, "--all was given")
     if options.all or options.no_diff:
         return []
-    paths = found.attempt(SUITE, Reason.CHANGES_UNREADABLE, read_paths)
+    paths = findings.attempt(SUITE, Reason.CHANGES_UNREADABLE, read_paths)
     if paths == [] and not options.allow_empty:
-        found.doubt(SUITE, Reason.CHANGES_EMPTY, "the change list is empty")
+        findings.doubt(SUITE, Reason.CHANGES_EMPTY, "the change list is empty")
     return paths or []
 
 
@@ -9425,15 +9403,14 @@ class Verdict:
             running.update(suite.nodes)
         self._running = running  # on this machine or in another shard
 
-        unique = {
-            (doubt.code, doubt.message): doubt for doubt in forcing or remarks(analysis, running)
-        }
+        doubts = forcing or remarks(analysis, running)
+        unique = {(doubt.code, doubt.message): doubt for doubt in doubts}
         self.reasons = sorted(unique.values(), key=Doubt.order)
         status = self.reasons[0].reason.status if forcing else Status.SUBSET_SELECTED
         self.status = status.name
         self.exit_code = status.value
         self.changed = analysis.paths
-        self.warnings = sorted(set(analysis.found.warnings))
+        self.warnings = sorted(set(analysis.findings.warnings))
         for doubt in self.reasons:  # These cost every skip, so the log shows them.
             if doubt.reason in (Reason.OTHER_LEG, Reason.ENVIRONMENT_CHANGED):
                 self.warnings.append(f"{doubt.message}. {doubt.remedy}")
@@ -9453,9 +9430,8 @@ def listable_tests(analysis: Analysis, running: set[str]) -> list[str]:
     catalogue = analysis.project.catalogue
     if catalogue and analysis.project.options.before_build:
         # Once it is built, a program may hold a new test with the name of another program's.
-        discovered = [
-            test for test in suite.tests if test.node not in catalogue.scripts.static_tests
-        ]
+        static = catalogue.scripts.static_tests
+        discovered = [test for test in suite.tests if test.node not in static]
         if any(test.node in running for test in discovered):
             unsafe = {test.node for test in discovered if not test.placeholder_for} - running
             return [node for node in suite.nodes if node not in unsafe]
@@ -9463,13 +9439,13 @@ def listable_tests(analysis: Analysis, running: set[str]) -> list[str]:
 
 
 def run_analysis(disk: Disk, options: Options, read_paths: ReadPaths) -> Verdict:
-    found = Findings()
-    project = read_project(disk, options, found)
-    paths = read_changes(options, read_paths, found)
+    findings = Findings()
+    project = read_project(disk, options, findings)
+    paths = read_changes(options, read_paths, findings)
     if project.preset.picks_by_number:
         problem = f"the preset {options.preset} picks tests by number, and a skip shifts those"
-        found.doubt(SUITE, Reason.ALL_REQUESTED, problem, "Filter by name or by label there.")
-    return Verdict(examine(project, paths, found))
+        findings.doubt(SUITE, Reason.ALL_REQUESTED, problem, "Filter by name or by label there.")
+    return Verdict(examine(project, paths, findings))
 
 
 def out_of_memory(disk: Disk, options: Options) -> Verdict:
@@ -9479,19 +9455,18 @@ def out_of_memory(disk: Disk, options: Options) -> Verdict:
     preset = read_preset(disk, options)
     options = options.but(build=preset.build, configuration=preset.configuration)
     files = Files(disk, find_roots(disk, options))
-    found = Findings()
-    found.doubt(
-        SUITE, Reason.OUT_OF_MEMORY, f"the analysis of {files.roots.build} ran out of memory"
-    )
+    findings = Findings()
+    problem = f"the analysis of {files.roots.build} ran out of memory"
+    findings.doubt(SUITE, Reason.OUT_OF_MEMORY, problem)
     reason = Reason.CATALOGUE_UNUSABLE
     try:
-        catalogue = found.attempt(SUITE, reason, read_catalogue, files, options, None, None)
+        catalogue = findings.attempt(SUITE, reason, read_catalogue, files, options, None, None)
     except MemoryError:
         catalogue = None
         problem = "the list of tests does not fit in memory either"
-        found.doubt(SUITE, reason, problem, Reason.OUT_OF_MEMORY.remedy)
+        findings.doubt(SUITE, reason, problem, Reason.OUT_OF_MEMORY.remedy)
     project = Project(options, files, UserRules(disk, options), catalogue=catalogue, preset=preset)
-    return Verdict(examine(project, [], found))
+    return Verdict(examine(project, [], findings))
 
 
 def answer(disk: Disk, options: Options, read_paths: ReadPaths, use: Callable[[Verdict], V]) -> V:
@@ -9582,9 +9557,8 @@ class Explanation:
         if not difference or outcome.objection:
             return [self.other_cause(outcome, TEST + name), ("registered test", name)]
         subject = subject_of(difference.question)
-        onward = (
-            [] if TEST + name in self.recorded else route_to(TEST + name, self.walk_from(subject))
-        )
+        is_recorded = TEST + name in self.recorded
+        onward = [] if is_recorded else route_to(TEST + name, self.walk_from(subject))
         chain = self.links(route_to(subject, self.affected))
         if not difference.before and difference.now == UNKNOWN and subject in self.doubts:
             chain = [("always runs", self.doubts[subject].message)]
@@ -9695,18 +9669,18 @@ class Explanation:
     @cached_property
     def programs(self) -> defaultdict[str, str]:
         """By a test's name, its program."""
-        launches = self.analysis.suite.launches
-        found = {run.test.name: run.program.name if run.program else "scripts" for run in launches}
-        return defaultdict(lambda: "none", found)
+        names: defaultdict[str, str] = defaultdict(lambda: "none")
+        for test, program, *_ in self.analysis.suite.launches:
+            names[test.name] = program.name if program else "scripts"
+        return names
 
     @cached_property
     def unread(self) -> list[str]:
         """The changed files that neither the build nor any test is known to read."""
         if not self.evidence:
             return []
-        used = self.evidence.lists.known.union(
-            self.evidence.lists.base.known, self.analysis.table.facts
-        )
+        lists = self.evidence.lists
+        used = lists.known.union(lists.base.known, self.analysis.table.facts)
         unused = (node for node, names in self.change.listed.items() if used.isdisjoint(names))
         return [node for node in unused if LISTING + parent(node) not in used]
 
@@ -9745,7 +9719,7 @@ class Explanation:
     @cached_property
     def skip_reasons(self) -> dict[str, str]:
         table = self.analysis.table
-        by_function = set(members(reduce(int.__or__, (f.passes for f in table.finer.values()), 0)))
+        by_function = set(members(union(finer.passes for finer in table.finer.values())))
         reasons = {}
         for name in self.verdict.skipped:
             held = self.outcomes[TEST + name].held
@@ -9815,24 +9789,21 @@ class Explanation:
             nodes |= self.targets_used_unannounced(self.evidence, nodes)
         nodes -= {node for name in nodes for node in targets[name].dependencies}
         everything = ["all"] if tests & self.analysis.suite.scripts else []
-        return everything + sorted(
-            goal for node in nodes for goal in build.plan.goals(targets[node])
-        )
+        goals = (goal for node in nodes for goal in build.plan.goals(targets[node]))
+        return everything + sorted(goals)
 
     def targets_used_unannounced(self, evidence: Evidence, chosen: set[str]) -> set[str]:
         """The data and the programs that belong to no test, as any test may use them."""
         build = evidence.build
         owners = (build.steps[node].owner for node in evidence.lists.open_steps)
-        found = {owner.node for owner in owners if owner and owner.kind == "UTILITY"}
-        if any(
-            node in build.unbuilt or ANY_PROGRAM in evidence.lists.guesses[node] for node in chosen
-        ):
-            found.update(
-                n for n, target in build.model.targets.items() if target.kind == "EXECUTABLE"
-            )
-            found -= {launch.program.node for launch in evidence.suite.launches if launch.program}
-            found -= {TARGET + test.placeholder_for for test in evidence.suite.tests}
-        return found & build.plan.default_targets
+        nodes = {owner.node for owner in owners if owner and owner.kind == "UTILITY"}
+        starts_programs = any(ANY_PROGRAM in evidence.lists.guesses[node] for node in chosen)
+        if starts_programs or chosen & build.unbuilt:
+            targets = build.model.targets.values()
+            nodes.update(target.node for target in targets if target.kind == "EXECUTABLE")
+            nodes -= {launch.program.node for launch in evidence.suite.launches if launch.program}
+            nodes -= {TARGET + test.placeholder_for for test in evidence.suite.tests}
+        return nodes & build.plan.default_targets
 
     @cached_property
     def seconds_saved(self) -> float | None:
@@ -10966,7 +10937,7 @@ STATIC_TLS_SETTING = (
 
 def prepare_build(disk: Disk, build: str, with_flags: bool, with_hook: bool = False) -> None:
     """Ask CMake to describe the build, and write the scripts for `cmake -C`."""
-    for name in ("codemodel-v2", "cmakeFiles-v1"):
+    for name in QUERIES:
         disk.write(f"{build}/.cmake/api/v1/query/{name}", b"")
     settings = SCRIPT_START + FLAGS_SCRIPT * with_flags + HOOK_SCRIPT * with_hook
     scripts = {"init.cmake": INITIAL_CACHE, "flags.cmake": settings}
@@ -11220,9 +11191,8 @@ def start_recording(evidence: Evidence, directory: str, with_functions: bool) ->
     note.definitions = {test: answers.ask(test) for test in evidence.suite.runnable}
     for node, kind in answers.tree.items():
         is_idle = kind == "file" and project.rules.is_in_ignored_tree(node) and in_checkout(node)
-        note.files[node] = (
-            UNREAD if is_idle and node not in build.known_files else answers.ask(node)
-        )
+        is_unread = is_idle and node not in build.known_files
+        note.files[node] = UNREAD if is_unread else answers.ask(node)
         note.definitions[MODE + node] = answers.ask(MODE + node)
         if kind == "link":
             note.definitions[node] = disk.link_text(project.roots.path(node))
@@ -11275,9 +11245,8 @@ def read_recording(disk: Disk, roots: Roots, directory: str) -> Recording:
     if has.isdisjoint(["junit.xml", "trace", "untraced"]):
         script = shell_quote(f"{directory}/run.sh")
         raise InputError(f"{directory} holds no run of the tests. Run `sh {script}`.")
-    recording = Recording(
-        directory, note, roots, set(), disk.mtime(f"{directory}/{RECORDING_NOTE}")
-    )
+    started = disk.mtime(f"{directory}/{RECORDING_NOTE}")
+    recording = Recording(directory, note, roots, passed=set(), started=started)
     if "junit.xml" in has:
         results = read_results(disk, f"{directory}/junit.xml", may_be_empty=True)
         passed = results.having(PASSED, SKIPPED)
@@ -11333,15 +11302,15 @@ def match_activities(
         started[key(*command)].append(activity)
     for test in (test for group in tests.values() for test in group):
         wanted[key(real[test.directory or roots.build], *test.command)].append(test)
-    found: dict[str, list[Activity]] = {node: [] for node in tests}
+    matched: dict[str, list[Activity]] = {node: [] for node in tests}
     for command, group in wanted.items():
         runs = sum(activity.runs for activity in started[command])
         if runs < max(1, sum(test.name in recording.passed for test in group)):
             for test in group:
-                found.pop(test.node, None)
+                matched.pop(test.node, None)
         for test in group:
-            found.get(test.node, []).extend(started[command])
-    return found
+            matched.get(test.node, []).extend(started[command])
+    return matched
 
 
 # == 36. Observations ==============================================================================
@@ -11412,12 +11381,10 @@ class Past:
         if node in self.surroundings or MACHINE_FILES.fullmatch(node):
             return None
         is_scratch = node.startswith(SCRATCH_PLACES)
+        if is_scratch and (self.is_touched(node) or not self.files.is_file(node)):
+            return None  # Only a file that was put there beforehand counts.
         if self.is_touched(node):
-            return (
-                None if is_scratch else UNKNOWN if noted == UNREAD else self.noted.get(node, ABSENT)
-            )
-        if is_scratch and not self.files.is_file(node):  # Only a file put there beforehand counts.
-            return None
+            return UNKNOWN if noted == UNREAD else self.noted.get(node, ABSENT)
         now = self.now.ask(node)
         if noted and noted != UNREAD:
             return now if now == noted else UNKNOWN
@@ -11470,11 +11437,10 @@ class Observations:
             self.problems[node] = "no process in the trace has its command"
         owners = inverse(activities)
         # A test takes on all that its servers did, and all of whatever is no test and wrote for it.
-        helpers = {
-            activity: activity.servers
-            | {other for other in activity.suppliers if other not in owners}
-            for activity in [tracer.ctest, *tracer.commands.values()]
-        }
+        helpers = {}
+        for activity in [tracer.ctest, *tracer.commands.values()]:
+            no_tests = (other for other in activity.suppliers if other not in owners)
+            helpers[activity] = activity.servers.union(no_tests)
         settings = [*self.settings_activities(tracer, owners), suppressions(past.now)]
         for node, own in activities.items():
             parts = closure(own, helpers)
@@ -11536,34 +11502,34 @@ class Observations:
     def asked_by(self, activity: Activity) -> dict[str, bool | None]:
         """Each question, with whether the trace shows that a file was there."""
         nodes = self.past.roots.nodes
-        found = {nodes[path]: was_there for path, was_there in activity.found.items()}
-        found.update((LISTING + nodes[path], None) for path in activity.listed)
-        found.update((ROOM + nodes[path], None) for path in activity.overwritten)
+        questions = {nodes[path]: was_there for path, was_there in activity.found.items()}
+        questions.update((LISTING + nodes[path], None) for path in activity.listed)
+        questions.update((ROOM + nodes[path], None) for path in activity.overwritten)
         for path, was_there in activity.found.items():
             is_scratch = path in activity.shared or nodes[path].startswith(SCRATCH_PLACES)
             if was_there is False and is_scratch:
-                found.pop(nodes[path], None)
-                found[LEFT + nodes[path]] = None
-        found.update((f"{LEFT}{nodes[path]}/.", None) for path in activity.ensured)
+                questions.pop(nodes[path], None)
+                questions[LEFT + nodes[path]] = None
+        questions.update((f"{LEFT}{nodes[path]}/.", None) for path in activity.ensured)
         for path in activity.listed - activity.directories:
             is_scratch = nodes[path].startswith(SCRATCH_PLACES) or self.past.is_touched(nodes[path])
             if is_scratch:
-                found[f"{LEFT}{nodes[path]}/*"] = None
+                questions[f"{LEFT}{nodes[path]}/*"] = None
         with_modes = set(activity.permitted)
         if any(self.reads_modes[path] for image in activity.images for path in image.loads):
             with_modes.update(activity.opened)
         if activity.changes_user:
             paths = [*activity.found, *activity.overwritten]
             with_modes.update(paths, directories_above(paths))
-        found.update((MODE + nodes[path], None) for path in with_modes)
+        questions.update((MODE + nodes[path], None) for path in with_modes)
         kind_of = self.past.now.build.kind_of
         for node in filter(kind_of, map(nodes.__getitem__, activity.examined)):
-            found[SIZE + node] = None
+            questions[SIZE + node] = None
         for path, may_be_loaded in activity.opened.items():
             kind = kind_of(nodes[path])
             if kind and not (may_be_loaded and self.is_only_loaded(path, activity.images)):
-                found[BYTES + nodes[path]] = None
-        return found
+                questions[BYTES + nodes[path]] = None
+        return questions
 
     def is_only_loaded(self, path: str, images: list[Image]) -> bool:
         """Whether nothing but the loader opened an artifact, so its debug information is unread.
@@ -11588,10 +11554,9 @@ class Observations:
         build = self.past.now.build
         if not build.kind_of(program):
             return False
-        targets = closure([build.owners[program].node], build.model.linked_dependencies)
-        if build.owners[library].node in targets:
+        if build.links(program, library):
             return True
-        linked = (node for node in linked_artifacts(build) if build.owners[node].node in targets)
+        linked = (node for node in linked_artifacts(build) if build.links(program, node))
         paths = map(self.past.roots.path, linked)
         imports = (build.files.disk.scan(path, imported_names) for path in paths)
         return any(map(LOADS.search, imports))
@@ -11607,9 +11572,8 @@ def calls_fstat(disk: Disk, path: str) -> bool:
     except InputError:  # It is no code.
         return False
     is_runtime = RUNTIME.fullmatch(encode(basename(path))) or basename(path) in SHELLS
-    return not is_runtime and bool(
-        re.search(rb"fx?stat(?:at)?(?:64)?\0|statx\0|syscall\0", imports)
-    )
+    has_call = re.search(rb"fx?stat(?:at)?(?:64)?\0|statx\0|syscall\0", imports)
+    return bool(has_call) and not is_runtime
 
 
 def suppressions(answers: Answers) -> Activity:
@@ -11799,7 +11763,7 @@ class Entries:
         A file of marks has a byte for each probe, and its name starts with that of its table.
         """
         disk = self.build.files.disk
-        found = []
+        by_artifact = []
         for name in image.marks:
             table = basename(name)[:-16]
             info = disk.status(f"{self.home}/tables/{table}")
@@ -11810,8 +11774,8 @@ class Entries:
             is_whole = info and info.st_size == 4 * len(marks) and not marks.strip(b"\0\1")
             if not (is_whole and table in self.artifacts):
                 return []
-            found.append((self.artifacts[table], int.from_bytes(marks, "little")))
-        return found
+            by_artifact.append((self.artifacts[table], int.from_bytes(marks, "little")))
+        return by_artifact
 
     def add_marks(self, artifact: str, test: int, marks: int) -> None:
         """Tests have most marks in common, so only those that differ from the last test's are set.
@@ -11823,9 +11787,8 @@ class Entries:
         self.last_marks[artifact] = marks
         from_here = self.everyone & -test
         hits = self.hits[artifact]
-        for mark in re.finditer(
-            rb"[^\0]", flipped.to_bytes(flipped.bit_length() // 8 + 1, "little")
-        ):
+        by_probe = flipped.to_bytes(flipped.bit_length() // 8 + 1, "little")
+        for mark in re.finditer(rb"[^\0]", by_probe):
             hits[mark.start()] ^= from_here
 
     def name_hits(self, artifact: str) -> Probes:
@@ -11834,11 +11797,8 @@ class Entries:
         data = files.read(artifact)
         probes = parse_probes(reader_of(data), len(data))
         hits = self.hits[artifact]
-        if (
-            hits
-            and files.disk.read(f"{self.home}/tables/{self.table_names[artifact]}")
-            != probes.table()
-        ):
+        table = f"{self.home}/tables/{self.table_names[artifact]}"
+        if hits and files.disk.read(table) != probes.table():
             raise Unusable(Reason.NOT_RECORDED, "the recording has a damaged table of its probes")
         loaders = self.loaded[artifact]
         for number, names in enumerate(probes.entries.values()):
@@ -11891,9 +11851,7 @@ def foreign_names(files: Files, node: str) -> set[bytes]:
         return set(re.findall(rb"[\w.$]+", data)) if b"=" in data else set()
     members = parse_archive(data) if data.startswith(b"!<") else [data]
     try:
-        objects = [
-            ObjectFile(member) for member in members if member.startswith((b"\x7fELF", b"BC"))
-        ]
+        objects = [ObjectFile(part) for part in members if part.startswith((b"\x7fELF", b"BC"))]
     except InputError as error:
         raise Unusable(Reason.LINK_OPAQUE, f"{node} cannot be read: {error}") from None
     return set().union(*(global_names(file.symbols) for file in objects))
@@ -11926,9 +11884,6 @@ class Indexer:
             lambda node: list(rows_of(node, self.codes[node].atoms))
         )
         self.rows: Memo[str, list[Row]] = Memo(lambda n: [row for *_, row in self.named_rows[n]])
-        self.linked_by: Memo[str, set[str]] = Memo(
-            lambda target: closure([target], self.build.model.linked_dependencies)
-        )
         self.foreign: Memo[str, set[bytes]] = Memo(partial(foreign_names, self.files))
         self.masks: defaultdict[str, int] = defaultdict(int)  # by object, who may have loaded it
         self.loaders: defaultdict[str, int] = defaultdict(int)  # the same, with those not judged
@@ -11969,7 +11924,7 @@ class Indexer:
         self.name_outsiders()
         spared = self.pick_cases([stored.test for stored in snapshot.passes], images)
         reach = self.find_reach()
-        curious = reduce(int.__or__, (reach[atom] for atom in reach if reads_registry(atom)), 0)
+        curious = union(reach[atom] for atom in reach if reads_registry(atom))
         for artifact, link in sorted(self.outcomes.items()):
             if passes := self.judged[artifact]:
                 link = link._replace(passes=passes, spared=passes & spared[artifact] & ~curious)
@@ -12007,7 +11962,7 @@ class Indexer:
         for node, code in self.codes.items():
             for atom, tests in drawing_functions(code, entries.openers):
                 if node in holders:  # Another program may have a function of the same name.
-                    tests &= reduce(int.__or__, (entries.loaded[a] for a in holders[node]))
+                    tests &= union(entries.loaded[artifact] for artifact in holders[node])
                 if not self.only_seeds_hashes(atom):
                     entries.random |= tests & (self.entered(atom) | self.unseen.get(atom, 0))
         for artifact, link in self.links.items():
@@ -12029,10 +11984,7 @@ class Indexer:
         return bool(callers) and all(b"hash" in name.lower() for name in callers)
 
     def entered(self, atom: Atom) -> int:
-        tests = 0
-        for function in atom.functions:
-            tests |= self.entries.functions.get(function, 0)
-        return tests
+        return union(self.entries.functions.get(function, 0) for function in atom.functions)
 
     def remarks(self, snapshot: Snapshot, artifact: str) -> Iterator[str]:
         """Why more than the entered functions count, each as a reason's code and a message."""
@@ -12076,12 +12028,8 @@ class Indexer:
 
     def unchecked(self, artifact: str) -> int:
         """The tests that load a library into a program that was not linked against it."""
-        tests = 0
-        for (program, *_), loaders in self.entries.hosts[artifact].items():
-            owner = self.build.owners.get(program)
-            if not (owner and self.build.owners[artifact].node in self.linked_by[owner.node]):
-                tests |= loaders
-        return tests
+        hosts = self.entries.hosts[artifact]
+        return union(hosts[loads] for loads in hosts if not self.build.links(loads[0], artifact))
 
     def mocking(self, artifact: str) -> int:
         """The tests that gave it another file for some library, as LD_LIBRARY_PATH can.
@@ -12175,8 +12123,7 @@ class Indexer:
         """
         old = self.old.users
         # Another program may have a function of the same name.
-        loaders = (link.passes for link in self.old.links if node in link.members)
-        old_mask = reduce(int.__or__, loaders, 0)
+        old_mask = union(link.passes for link in self.old.links if node in link.members)
         for atom, _, row in self.named_rows[node]:
             was_entered = old.get(row.key, 0) & old_mask & ~old.get(UNENTERED + row.key, 0)
             if atom.functions and not (was_entered or self.entered(atom) & self.loaders[node]):
@@ -12203,10 +12150,8 @@ class Indexer:
 def users_of(names: frozenset[bytes], reach: dict[Atom, int]) -> int:
     """The tests that came upon the project's own use of some names, other than in a registrar."""
     naming = (atom for atom in reach if not names.isdisjoint(atom.names))
-    own = (
-        atom for atom in naming if not (atom.role == REGISTRAR or FRAMEWORK_NAME.match(atom.name))
-    )
-    return reduce(int.__or__, map(reach.__getitem__, own), 0)
+    own = (atom for atom in naming if not FRAMEWORK_NAME.match(atom.name))
+    return union(reach[atom] for atom in own if atom.role != REGISTRAR)
 
 
 def alias_users(reach: dict[Atom, int]) -> dict[bytes, int]:
@@ -12246,18 +12191,17 @@ MOST_PASSES = 4  # of one test at one level. That is enough to switch between a 
 
 def sound_evidence(disk: Disk, options: Options) -> Evidence:
     """The evidence of a build in which tests can earn passes."""
-    found = Findings()
-    project = read_project(disk, options, found, with_digests=True)
+    findings = Findings()
+    project = read_project(disk, options, findings, with_digests=True)
     if contains(build := project.roots.build, project.roots.checkout):
         raise InputError(f"{build} holds the sources too; build in a directory of its own")
-    for doubt in [doubt for doubt in found.doubts if doubt.code == "SNAPSHOT_UNUSABLE"]:
-        found.doubts.remove(doubt)
-        found.warnings.append(f"no pass is carried over: {doubt.message}")
+    for doubt in [doubt for doubt in findings.doubts if doubt.code == "SNAPSHOT_UNUSABLE"]:
+        findings.doubts.remove(doubt)
+        findings.warnings.append(f"no pass is carried over: {doubt.message}")
     reason = Reason.BUILD_FILES_UNUSABLE
-    evidence = project.plan and found.attempt(
-        SUITE, reason, Evidence, project, project.plan, [], found
-    )
-    damage = sorted(damage_in(evidence) if evidence else found.doubts, key=Doubt.order)
+    plan = project.plan
+    evidence = plan and findings.attempt(SUITE, reason, Evidence, project, plan, [], findings)
+    damage = sorted(damage_in(evidence) if evidence else findings.doubts, key=Doubt.order)
     if damage or not evidence:
         causes = some((doubt.message for doubt in damage), 5)
         remedy = remedy_for(damage[0], project)
@@ -12283,14 +12227,13 @@ class SnapshotMaker:
         # No older pass was asked about a new image or CI definition, so none outlives one.
         self.keeps_passes = not any(setup_changes(evidence, evidence.change.listed))
         self.own_machines = ("", self.answers.machine)
-        # With no results at all, the user vouches for every test.
-        states = (
-            {} if self.project.options.base else dict.fromkeys(map(name_of, self.tests), PASSED)
-        )
+        states = {}
         if results:
             states = results.states
         elif recording:
             states = {n: PASSED if n in recording.passed else FAILED for n in recording.results}
+        elif not self.project.options.base:  # With no results, the user vouches for every test.
+            states = dict.fromkeys(map(name_of, self.tests), PASSED)
         self.seconds = results.seconds if results else recording.seconds if recording else {}
         self.ran = self.tests & {TEST + name for name in states}
         self.passed = {test for test in self.ran if states[name_of(test)] in (PASSED, SKIPPED)}
@@ -12327,7 +12270,8 @@ class SnapshotMaker:
         is_left = node in self.litter and before in (UNKNOWN, ABSENT)
         return AFTER_TESTS + self.answers.ask(node) if is_left else before
 
-    def make(self) -> Snapshot:
+    def make(self, is_for_jobs: bool = False) -> Snapshot:
+        """Passes by sources are slow to make, and a job with a recording has no use for them."""
         new = self.new
         self.describe_tree()
         new.failed = dict.fromkeys(self.ran - self.passed, DID_NOT_PASS)
@@ -12342,7 +12286,8 @@ class SnapshotMaker:
         current = self.carry_over(held)
         for test in self.tests - {stored.test for stored in new.passes}:
             new.failed.setdefault(test, NOT_PROVED)
-        self.add_passes_by_sources(current)
+        if not (is_for_jobs and new.at_level(BY_RECORDING)):
+            self.add_passes_by_sources(current)
         return new
 
     def describe_tree(self) -> None:
@@ -12385,15 +12330,14 @@ class SnapshotMaker:
             trace = Observations(self.past, self.passed)
         recorded = trace.tests if trace else set()
         # To have passed since then says nothing of what such a test uses.
-        new.unobserved = {
-            t: old.unobserved[t] for t in old.unobserved.keys() & self.tests - recorded
-        }
-        for test in old.suppliers.keys() & self.tests - recorded:
+        unrecorded = self.tests - recorded
+        new.unobserved = {test: old.unobserved[test] for test in old.unobserved.keys() & unrecorded}
+        for test in old.suppliers.keys() & unrecorded:
             new.suppliers[test] = old.suppliers[test] & self.tests
             if new.suppliers[test] != old.suppliers[test]:
                 new.unobserved[test] = "a test whose output it used has gone"
         for test, *_ in named_leavers(self.evidence):
-            if test in self.tests - recorded:
+            if test in unrecorded:
                 new.unobserved[test] = "a change names a file that it leaves"
         if not trace:
             return {}
@@ -12449,10 +12393,8 @@ class SnapshotMaker:
             if node in new.files and node not in self.litter:
                 new.trees.add(MODE + node, self.ask_before(MODE + node), passes)
         questions = {*listed, *self.evidence.build.outputs} - new.files.keys()
-        for question, answer in {
-            **{q: self.tree_answer(q) for q in questions},
-            **new.files,
-        }.items():
+        answers = {question: self.tree_answer(question) for question in questions}
+        for question, answer in (answers | new.files).items():
             if answer != ABSENT:
                 new.trees.add(question, answer, passes)
 
@@ -12535,10 +12477,8 @@ class SnapshotMaker:
         current += (len(new.passes) + number for number, at in enumerate(kept) if at in held)
         new.append(old, kept, renewed)
         new.known |= {node for node in old.known & new.trees.keys() if node not in new.files}
-        new.remarks = {
-            **{n: old.remarks[n] for n in old.remarks.keys() & new.facts.keys()},
-            **new.remarks,
-        }
+        for artifact in old.remarks.keys() & new.facts.keys():
+            new.remarks.setdefault(artifact, old.remarks[artifact])
         return current
 
     def worth_keeping(
@@ -12583,9 +12523,8 @@ class SnapshotMaker:
 
         def is_restated(question: str) -> bool:
             subject = subject_of(question)
-            is_source = (
-                is_file_node(subject) and not in_build(subject) and subject not in build.makers
-            )
+            is_made = in_build(subject) or subject in build.makers
+            is_source = is_file_node(subject) and not is_made
             is_setting = question.startswith((SETTINGS, OPTIONS, FILTERS, ENVIRONMENT))
             return is_source or is_setting or question in static
 
@@ -12612,9 +12551,8 @@ class SnapshotMaker:
                 discovered[program.node if program else ""].append(test.node)
         for target, tests in sorted(discovered.items()):
             if "" not in discovered and all(test in positions for test in tests):
-                new.passes.append(
-                    Pass(target, BY_SOURCES, tuple(map(positions.__getitem__, tests)))
-                )
+                suppliers = tuple(map(positions.__getitem__, tests))
+                new.passes.append(Pass(target, BY_SOURCES, suppliers))
 
 
 # == 41. Second look ===============================================================================
@@ -12665,29 +12603,29 @@ class SecondLook:
         No pass has a fact about such a file, since it is the supplier's work.
         """
         base = self.evidence.lists.base
-        found: defaultdict[str, set[str]] = defaultdict(set)
+        between: defaultdict[str, set[str]] = defaultdict(set)
         for path, tests in base.sharers.items():
             if is_file_node(path) and self.ask(path) == UNKNOWN:
                 for test in tests & self.held.keys() & base.suppliers.keys():
                     suppliers = tests & base.suppliers[test] & self.turns.keys()
                     start = min(map(self.turns.__getitem__, suppliers), default=NEVER)
                     end = self.turns[test]
-                    found[test].update(one for one in self.ran if start < self.turns[one] < end)
-        return {test: others for test, others in found.items() if others}
+                    between[test].update(one for one in self.ran if start < self.turns[one] < end)
+        return {test: others for test, others in between.items() if others}
 
     def disturbed(self, tests: Iterable[str]) -> dict[str, str]:
         """Those of some skipped tests that must run after all, each with the reason."""
-        found = {}
+        reasons = {}
         problem = "a test that ran before it may have written over what another leaves for it"
         objections = [Doubt(test, Reason.LEAVES_FILE, problem) for test in self.meddlers]
         for test, outcome in judge(tests, self.table, objections, self.evidence.suite.ties).items():
             if outcome.difference:
-                found[test] = Explanation.difference_text(outcome.difference, name_of(test))
+                reasons[test] = Explanation.difference_text(outcome.difference, name_of(test))
             elif outcome.objection:
-                found[test] = problem
+                reasons[test] = problem
             elif not outcome.is_skipped:
-                found[test] = f"it is tied to {name_of(outcome.follows or outcome.needed_by)}"
-        return found
+                reasons[test] = f"it is tied to {name_of(outcome.follows or outcome.needed_by)}"
+        return reasons
 
     def lost_content(self, test: str) -> bool:
         """Whether a file that it read has been written, and so may not be as it would find it."""
@@ -12706,10 +12644,8 @@ class SecondLook:
         """
         evidence = self.evidence
         base = evidence.lists.base
-        asked = set(filter(is_file_node, map(subject_of, base.facts)))
-        nodes = asked.union(evidence.answers.tree).difference(
-            base.sharers, [f"{BUILD}/ctest-info.json"]
-        )
+        asked = set(filter(is_file_node, map(subject_of, [*base.facts, *base.trees])))
+        nodes = asked.union(evidence.answers.tree) - {*base.sharers, f"{BUILD}/ctest-info.json"}
         files = evidence.project.files
         written = {node for node in nodes if self.is_written(node) and not files.is_directory(node)}
         changed = " ".join(map(evidence.lists.names.text_of, evidence.change.differing))
@@ -12730,14 +12666,13 @@ class SecondLook:
         nodes.update(name_of(q) for q in self.evidence.lists.base.facts if q.startswith(LEFT))
         build = self.evidence.build
         built = set(filter(in_build, self.evidence.answers.tree))
-        found = set(filter(self.is_written, nodes | built))
+        written = set(filter(self.is_written, nodes | built))
         stored = self.evidence.lists.base.files
-        older = {n for n in built if n not in found or n in stored or not build.is_undeclared(n)}
-        older -= {node for node in found if stored.get(node, "").startswith(AFTER_TESTS)}
-        found -= (
-            older | directories_above(older) | {n for n in found if build.is_cmake_directory(n)}
-        )
-        return sorted(node for node in found if found.isdisjoint(ancestors(node)))
+        older = {n for n in built if n not in written or n in stored or not build.is_undeclared(n)}
+        older -= {node for node in written if stored.get(node, "").startswith(AFTER_TESTS)}
+        older.update(directories_above(older))
+        written = {node for node in written - older if not build.is_cmake_directory(node)}
+        return sorted(node for node in written if written.isdisjoint(ancestors(node)))
 
 
 # == 42. Doctor ====================================================================================
@@ -12756,22 +12691,21 @@ def as_in_the_job(disk: Disk, options: Options) -> Options:
     options = options.but(build=options.build or disk.variable("DIFF2TEST_BUILD"))
     build = read_preset(disk, options).build or f"{options.root}/build"
     state = disk.variable("DIFF2TEST_STATE") or f"{build}/diff2test-state"
-    if options.base or not disk.status(f"{state}/snapshot.json"):
+    snapshot = f"{state}/snapshot.json"
+    if options.base or not disk.status(snapshot):
         return options.but(build=build)
-    return options.but(
-        build=build, base=f"{state}/snapshot.json", cases=f"{build}/{CASES_DIRECTORY}"
-    )
+    return options.but(build=build, base=snapshot, cases=f"{build}/{CASES_DIRECTORY}")
 
 
 def diagnose(disk: Disk, options: Options) -> Document:
     """The same run with no change, and then the question of each file: what if it changed?"""
-    found = Findings()
-    project = read_project(disk, as_in_the_job(disk, options), found)
+    findings = Findings()
+    project = read_project(disk, as_in_the_job(disk, options), findings)
     if base := project.base:  # These are the job's, and `doctor` runs elsewhere.
         settings = [q for q in base.facts if q.startswith((OPTIONS, FILTERS, ENVIRONMENT))]
         for question in settings:
             del base.facts[question]
-    analysis = examine(project, [], found)
+    analysis = examine(project, [], findings)
     evidence = analysis.evidence
     verdict = Verdict(analysis)
     changes = ("UNKNOWN_PATH", "RULES_CHANGED", "SETUP_CHANGED")  # no faults of the build
@@ -12824,9 +12758,8 @@ def typical_selections(details: Explanation) -> list[set[str]]:
     evidence = details.evidence
     if not evidence:
         return []
-    needed = closure(
-        [*evidence.suite.nodes, *evidence.lists.base.facts], evidence.lists.all_edges()
-    )
+    lists = evidence.lists
+    needed = closure([*evidence.suite.nodes, *lists.base.facts], lists.all_edges())
     units = [unit for node, unit in sorted(evidence.build.units.items()) if node in needed]
     by_source = group_by(lambda node: evidence.build.units[node].source, (u.node for u in units))
     shared = [u for u in units if u.target.kind != "EXECUTABLE" or len(by_source[u.source]) > 1]
@@ -12848,15 +12781,13 @@ def selections_for(
     whole = 0
     loading = 0
     for node in reached & evidence.build.owners.keys():
-        links = (link for link in base.links if link.artifact == node)
-        judged = reduce(int.__or__, (link.passes for link in links), 0)
+        judged = union(link.passes for link in base.links if link.artifact == node)
         loading |= judged & recorded
         whole |= base.facts.passes(node) & recorded & ~judged
     tests = (reached & evidence.suite.nodes.keys()) - base.tests_of(recorded)
     tests.update(base.tests_of(whole), (TEST + name for name in details.verdict.selected))
-    texts = (
-        base.rows.get(evidence.build.files.object_digests[node] + node, "") for node in objects
-    )
+    digests = evidence.build.files.object_digests
+    texts = (base.rows.get(digests[node] + node, "") for node in objects)
     rows = (row for row in parse_rows(" ".join(texts)).values() if row.kind in (GLOBAL, PRIVATE))
     entering = sorted((base.tests_of(base.users.get(r.key, 0) & loading) for r in rows), key=len)
     ties = evidence.suite.ties
@@ -12870,7 +12801,7 @@ def unsplit_tests(evidence: Evidence) -> list[str]:
     tests = defaultdict(list)
     for test, program, *_ in evidence.suite.launches:
         tests[program].append(test)
-    found: list[str] = []
+    test_names: list[str] = []
     for program, group in tests.items():
         if program and len(group) < 3 and evidence.build.files.exists(program.artifacts[0]):
             try:
@@ -12879,8 +12810,8 @@ def unsplit_tests(evidence: Evidence) -> list[str]:
                 continue
             names = (readable_name(s.name) for s in symbols if s.kind == FUNCTION)
             if sum(1 for name in names if CASE_FUNCTION.fullmatch(name)) >= 5:
-                found += (test.name for test in group if not test.whole)
-    return sorted(found)
+                test_names += (test.name for test in group if not test.whole)
+    return sorted(test_names)
 
 
 def limits(evidence: Evidence) -> list[str]:
@@ -12890,7 +12821,7 @@ def limits(evidence: Evidence) -> list[str]:
     targets = model.targets
     launches = evidence.suite.launches
     flags = " ".join({flag for t in targets.values() for flag in t.flags + t.link_flags})
-    found = []
+    lines = []
     level = level_of(evidence.project.base)
     total = plural(len(launches), "test")
     programs = group_by(str, (launch.program.node for launch in launches if launch.program))
@@ -12902,20 +12833,20 @@ def limits(evidence: Evidence) -> list[str]:
         counts = [(count, targets[n].name) for n, count in users.items() if targets[n].kind == kind]
         count, name = max(counts, default=(0, ""))
         if level != "functions" and not base.remarks and count > max(1, len(launches) / 3):
-            found.append(f"{count} of {total} {words}, {name}: any change to it runs them all")
+            lines.append(f"{count} of {total} {words}, {name}: any change to it runs them all")
     if names := unsplit_tests(evidence):
         rule = " ".join(map(literal_glob, names[:20]))
         problem = f"all the cases of {some(names)} run together"
-        found.append(f"{problem}; if they are independent, add `split {rule}` to .diff2test")
+        lines.append(f"{problem}; if they are independent, add `split {rule}` to .diff2test")
     if (scripts := len(evidence.suite.scripts)) and not has_recording(evidence):
-        found.append(f"{scripts} of {total} are scripts, which always run")
+        lines.append(f"{scripts} of {total} are scripts, which always run")
     if "-flto" in flags and not base.remarks:
-        found.append("link-time optimisation leaves no functions to compare; turn it off here")
+        lines.append("link-time optimisation leaves no functions to compare; turn it off here")
     cured = set()  # the reasons whose remedy has been given
     for doubt in sorted(chain(*map(base.doubts, base.remarks)), key=Doubt.order):
-        found.append(doubt.message if doubt.code in cured else f"{doubt.message}. {doubt.remedy}")
+        lines.append(doubt.message if doubt.code in cured else f"{doubt.message}. {doubt.remedy}")
         cured.add(doubt.code)
-    return found
+    return lines
 
 
 def next_steps(project: Project) -> list[str]:
@@ -12971,12 +12902,11 @@ def forcing_files(evidence: Evidence) -> list[Document]:
     doubts = {doubt.node: doubt for doubt in setup_changes(evidence, nodes)}
     setup = list(doubts)
     if not project.base:
-        doubts = {**{d.node: d for d in unaccounted(evidence, {n: [n] for n in nodes})}, **doubts}
+        for unknown in unaccounted(evidence, {node: [node] for node in nodes}):
+            doubts.setdefault(unknown.node, unknown)
     elif not has_recording(evidence):
-        doubts = {
-            **{n: unknown_user(project, n) for n in nodes if evidence.lists.is_data(n)},
-            **doubts,
-        }
+        for node in filter(evidence.lists.is_data, nodes):
+            doubts.setdefault(node, unknown_user(project, node))
     kept = [*setup, *filter(is_code, nodes), *filter(is_cmake_script, nodes)]  # never to ignore
     prose = Globs(*([glob] for glob in PROSE))
     unsafe = {glob for node in kept for glob in prose.covering(node).values()}
@@ -13016,10 +12946,8 @@ def rule_findings(evidence: Evidence) -> list[dict[str, str]]:
         if verb not in ("ignore", "reads", "runs"):
             continue
         tests, files = denied_by_rule(evidence, where, verb, words)
-        uses = [
-            (t, f) for f in files for t in tests & base.tests_of(base.facts.passes(f) & recorded)
-        ]
-        if uses:
+        users = {file: base.tests_of(base.facts.passes(file) & recorded) for file in files}
+        if uses := [(test, file) for file in files for test in tests & users[file]]:
             test, file = min(uses)
             message = f"{name_of(test)} used {file}"
             rows.append({"rule": where, "state": "contradicted", "message": message})
@@ -13055,12 +12983,12 @@ def denied_by_rule(
 def irreproducible(evidence: Evidence) -> list[str]:
     """The products that differ from a snapshot of the very same sources."""
     base = evidence.lists.base
-    found = []
+    products = []
     for node in () if evidence.change.differing else evidence.build.outputs:
         stored = {*base.facts.get(node, ()), *base.trees.get(node, ())}
         if stored and evidence.answers.ask(node) not in {ABSENT, *stored}:
-            found.append(evidence.project.roots.from_checkout(node))
-    return sorted(found)
+            products.append(evidence.project.roots.from_checkout(node))
+    return sorted(products)
 
 
 def advice(evidence: Evidence) -> list[str]:
@@ -13109,13 +13037,14 @@ def lines_of(lines: Iterable[str]) -> str:
     return "".join(f"{printable(line)}\n" for line in lines)
 
 
-def headline(verdict: Verdict) -> str:
+def headline(verdict: Verdict, excluded: int = 0) -> str:
+    """`excluded` is the number of selected tests that the user's own options leave out."""
     if verdict.exit_code == Status.FULL_SUITE_REQUIRED.value:
         return "run every test; the list of tests cannot be trusted"
-    total = len(verdict.selected) + len(verdict.skipped)
+    running = len(verdict.selected) - excluded
     shard = verdict._analysis.project.options.shard
     where = f" in shard {shard[0]} of {shard[1]}" if shard else ""
-    return f"run {len(verdict.selected)} of {plural(total, 'test')}{where}"
+    return f"run {running} of {plural(running + len(verdict.skipped), 'test')}{where}"
 
 
 def reason_lines(reasons: list[dict[str, str]], most: int = 10) -> list[str]:
@@ -13159,7 +13088,7 @@ def render_snapshot(snapshot: Snapshot, project: Project, runnable: set[str]) ->
     """What a new snapshot can and cannot skip."""
     stored = snapshot.tests_of(~snapshot.at_level(BY_SOURCES) & (1 << len(snapshot.passes)) - 1)
     recorded = snapshot.tests_of(snapshot.at_level(BY_RECORDING))
-    by_function = snapshot.tests_of(reduce(int.__or__, (link.passes for link in snapshot.links), 0))
+    by_function = snapshot.tests_of(union(link.passes for link in snapshot.links))
     counts = f"{len(recorded)} observed, {len(by_function)} by function"
     lines = [f"diff2test: {len(stored)} of {plural(len(runnable), 'test')} have a pass: {counts}"]
     doubts = sorted(chain(*map(snapshot.doubts, snapshot.remarks)), key=Doubt.order)
@@ -13193,6 +13122,10 @@ def render_names(names: list[str]) -> str:
     return "".join(f"{printable(name) if UNLISTABLE.search(name) else name}\n" for name in names)
 
 
+def escape_regex(name: str) -> str:
+    return REGEX_SPECIAL.sub(r"\\\g<0>", name)
+
+
 def regex_cost(name: str) -> int:
     """The bytes that one more alternative takes in CTest's compiled pattern."""
     runs = REGEX_SPECIAL.split(name)
@@ -13209,6 +13142,42 @@ def shortest_start(others: list[str], name: str) -> str:
     return next((s for s in starts if not any(other.startswith(s) for other in neighbours)), name)
 
 
+class Alternative(NamedTuple):
+    """A part of the pattern for `ctest -E`, and the names that it matches."""
+
+    start: str
+    names: list[str]
+
+    @property
+    def rest(self) -> str:
+        return "" if self.names == [self.start] else ".*"
+
+    @property
+    def cost(self) -> int:
+        return regex_cost(self.start + self.rest)
+
+
+def most_saving(
+    choices: list[Alternative], budget: int, anchors: int, project: Project, suite: Suite
+) -> Iterator[Alternative]:
+    """Those that save the most time for their length, as far as they fit.
+
+    CTest does not bring back a fixture that -E matches, and a test that is left out may need it.
+    """
+    needed = set().union(*suite.ties.needs.values())
+    known = project.milliseconds
+
+    def rank(choice: Alternative) -> tuple[float, str]:
+        saving = sum(1 + known.get(name, 0) for name in choice.names)
+        return -saving / (anchors + choice.cost), choice.start
+
+    for choice in sorted(choices, key=rank):
+        is_needed = any(TEST + name in needed for name in choice.names)
+        if not is_needed and anchors + choice.cost <= budget:
+            budget -= anchors + choice.cost
+            yield choice
+
+
 def render_exclude_regex(
     skipped: list[str], project: Project, suite: Suite, others: Sequence[str]
 ) -> tuple[str, int]:
@@ -13222,28 +13191,22 @@ def render_exclude_regex(
     is_grouped = "(" not in "".join(others)
     anchors = 0 if is_grouped else 6
     budget = min(REGEX_BUDGET, most_bytes) - sum(12 * len(encode(other)) for other in others)
-    groups = {name: [name] for name in skipped}  # by a start, the names that it stands for
-    if project.options.is_job and sum(anchors + regex_cost(name) for name in skipped) > budget:
+
+    def fit(choices: list[Alternative]) -> bool:
+        return sum(anchors + choice.cost for choice in choices) <= budget
+
+    choices = [Alternative(name, [name]) for name in skipped]
+    if project.options.is_job and not fit(choices):
         running = sorted(set(map(name_of, suite.nodes)).difference(skipped))
         groups = group_by(partial(shortest_start, running), skipped)
-    rests = {start: "" if groups[start] == [start] else ".*" for start in groups}
-    costs = {start: anchors + regex_cost(start + rests[start]) for start in groups}
-    starts = list(groups)
-    if sum(costs.values()) > budget:  # Then skip the tests that save the most for their length.
-        # CTest does not bring back a fixture that -E matches, and a test left out may need it.
-        needed = set().union(*suite.ties.needs.values())
-        known = project.milliseconds
-        worth = {s: sum(1 + known.get(name, 0) for name in groups[s]) / costs[s] for s in groups}
-        starts = []
-        for start in sorted(groups, key=lambda start: (-worth[start], start)):
-            if needed.isdisjoint(TEST + name for name in groups[start]) and costs[start] <= budget:
-                starts.append(start)
-                budget -= costs[start]
-    pieces = [REGEX_SPECIAL.sub(r"\\\g<0>", start) + rests[start] for start in sorted(starts)]
+        choices = [Alternative(start, names) for start, names in groups.items()]
+    if not fit(choices):
+        choices = list(most_saving(choices, budget, anchors, project, suite))
+    pieces = [escape_regex(choice.start) + choice.rest for choice in sorted(choices)]
     if pieces and is_grouped:
         pieces = [f"({'|'.join(pieces)})"]
     pattern = "|".join([*others, *(f"^{piece}$" for piece in pieces)])
-    return pattern and pattern + "\n", len(skipped) - sum(len(groups[start]) for start in starts)
+    return pattern and pattern + "\n", len(skipped) - sum(len(choice.names) for choice in choices)
 
 
 def render_junit(ran: str, skipped: Mapping[str, str]) -> str:
@@ -13317,7 +13280,7 @@ def render_json(details: Explanation, explain: bool) -> str:
 def markdown_text(text: str, most: int = 400) -> str:
     """Text that shows as itself: all that Markdown, HTML or GitHub acts on becomes an entity."""
     text = printable(text if len(text) <= most else text[: most - 3] + "...")
-    special = r"[^\w ,./'=;()-]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\."
+    special = r"[^\w ,./'=;:()%?-]|:(?! )|(?<![^\W_])_|_(?![^\W_])|(?<=www)\."
     return re.sub(special, lambda match: f"&#{ord(match[0])};", text)
 
 
@@ -13359,8 +13322,8 @@ def markdown_function(row: Document) -> str:
     return f"{markdown_code(row['name'])} in {markdown_code(row['source'])}"
 
 
-def markdown_title(verdict: Verdict) -> str:
-    title = f"diff2test: {headline(verdict)} (<code>{verdict.status}</code>)"
+def markdown_title(verdict: Verdict, excluded: int = 0) -> str:
+    title = f"diff2test: {headline(verdict, excluded)} (<code>{verdict.status}</code>)"
     return f"{MARKDOWN_MARKER}<h3>{title}</h3>"
 
 
@@ -13439,7 +13402,7 @@ def render_markdown(details: Explanation, is_advisory: bool, exclusions: Sequenc
     selected = [name for name in verdict.selected if name not in excluded]
     doubts = (doubt for doubt in verdict.reasons if name_of(doubt.node) not in excluded)
     reasons = [markdown_reason(doubt, details.project) for doubt in doubts]
-    lines = [markdown_title(verdict), "", markdown_summary(details, is_advisory), ""]
+    lines = [markdown_title(verdict, len(excluded)), "", markdown_summary(details, is_advisory), ""]
     if details.is_subset:
         causes = {name: details.cause(name) for name in selected}
         lines += ["| | Tests | Program | Why |", "|---|--:|---|---|"]
@@ -13642,14 +13605,14 @@ class GoogleTest(Framework):
         return [*arguments, "--gtest_list_tests", f"--gtest_output=json:{report}"]
 
     def cases(self, listing: str, status: int) -> list[str]:
-        found: list[str] = []
+        cases: list[str] = []
         for suite in member(parse_json(encode(listing)), "testsuites", list):
             names = column(member(suite, "testsuite", list), "name", str)
-            found += (f"{member(suite, 'name', str)}.{name}" for name in names)
+            cases += (f"{member(suite, 'name', str)}.{name}" for name in names)
         flag = "also_run_disabled"  # If `main` names it and does not set it, such a case passes.
         if flag not in " ".join(self.settings).lower() and not self.says(flag):
-            found = [case for case in found if not re.search(r"(?:^|[./])DISABLED_", case)]
-        return [] if status else found
+            cases = [case for case in cases if not re.search(r"(?:^|[./])DISABLED_", case)]
+        return [] if status else cases
 
     def to_run(self, case: str) -> list[str]:
         return [*self.without("--gtest_filter"), "--gtest_filter=" + re.sub("[-:]", "?", case)]
@@ -13678,8 +13641,8 @@ class Catch2(Framework):
 
     def cases(self, listing: str, status: int) -> list[str]:
         """The status is their number."""
-        found = [re.sub(r'^"(#.*)"$', r"\1", line) for line in listing.splitlines()]
-        return found if status == min(len(found), 255) else []
+        cases = [re.sub(r'^"(#.*)"$', r"\1", line) for line in listing.splitlines()]
+        return cases if status == min(len(cases), 255) else []
 
     def to_run(self, case: str) -> list[str]:
         name = re.sub(r"^(?:-|e(?=xclude:))", "*", re.sub(r'[][\\,"~]', r"\\\g<0>", case))
@@ -13709,8 +13672,8 @@ class Doctest(Framework):
 
     def cases(self, listing: str, status: int) -> list[str]:
         match = re.search(r"(?s)={79}\n(.*)={79}\n.*: (\d+)\n", listing)
-        found = match[1].splitlines() if match else []
-        return found if match and not status and len(found) == int(match[2]) else []
+        cases = match[1].splitlines() if match else []
+        return cases if match and not status and len(cases) == int(match[2]) else []
 
     def to_run(self, case: str) -> list[str]:
         """Only later releases can escape a comma, but to all a `?` is any one character."""
@@ -13738,15 +13701,15 @@ class BoostTest(Framework):
     def cases(self, listing: str, status: int) -> list[str]:
         rows = re.findall(r"(?m)^((?:    )*)([^\s:*][^\n:*]*)([* ])(?:: .*)?$", listing)
         path: list[str] = []
-        found = []
+        cases = []
         for (indent, name, mark), following in zip(rows, [*rows[1:], [""]]):
             path[len(indent) // 4 :] = [name]
             if len(following[0]) <= len(indent) and self.is_chosen(path, mark == "*"):
-                found.append("/".join(path))
+                cases.append("/".join(path))
         has_prose = any(" " in name.partition("<")[0] for _, name, _ in rows)  # from a description
         # A case that is picked by its name runs what it depends on, even if that is disabled.
         is_revived = any(mark == " " for *_, mark in rows) and self.says("depends_on")
-        return [] if status or has_prose or is_revived else found
+        return [] if status or has_prose or is_revived else cases
 
     def is_chosen(self, path: list[str], is_enabled: bool) -> bool:
         """A filter has a list of names for each level, and enables all below what it matches."""
@@ -13824,13 +13787,11 @@ class Splitter:
         self.whole: dict[str, str] = {}
         self.chosen: list[tuple[Test, Framework, list[str]]] = []  # with the start of its command
         rules = [(where, glob) for where, globs in self.project.rules.of("split") for glob in globs]
-        nodes = {node for rule in rules for node in self.suite.matching(*rule, evidence.found)}
+        nodes = {node for rule in rules for node in self.suite.matching(*rule, evidence.findings)}
         for launch in (launch for launch in self.suite.launches if launch.test.node in nodes):
             try:
-                start = len(launch.test.command) - len(launch.command) + 1
-                self.chosen.append(
-                    (launch.test, self.framework(launch), launch.test.command[:start])
-                )
+                start = launch.test.command[: len(launch.test.command) - len(launch.command) + 1]
+                self.chosen.append((launch.test, self.framework(launch), start))
             except InputError as error:
                 self.whole[launch.test.name] = str(error)
 
@@ -13874,7 +13835,7 @@ class Splitter:
 
     def read_cases(self) -> dict[str, dict[str, list[str]]]:
         """By a test and then by the name that each of its cases gets, the command."""
-        found = {}
+        by_test = {}
         for number, (test, framework, start) in enumerate(self.chosen):
             stem = f"{BUILD}/{CASES_DIRECTORY}/{number}"
             text, report = map(self.project.files.try_text, (f"{stem}.txt", f"{stem}.json"))
@@ -13889,8 +13850,8 @@ class Splitter:
             elif not self.is_filtered_alike(test.name, commands):
                 self.whole[test.name] = "CTest's options would choose its cases otherwise than it"
             else:
-                found[test.name] = commands
-        return found
+                by_test[test.name] = commands
+        return by_test
 
     def is_filtered_alike(self, name: str, cases: Collection[str]) -> bool:
         words = [*chain(*self.project.preset.ctest_options.items())]
@@ -14148,9 +14109,8 @@ class JobPlan:
         if test_directory := take_option(self.ctest_options, "--test-dir"):
             test_directory = disk.absolute(test_directory)
         # CTest reads a test preset only for that preset's own directory.
-        self.uses_preset = (
-            self.preset.test_name and (test_directory or build) == self.preset.own_build
-        )
+        is_own_directory = (test_directory or build) == self.preset.own_build
+        self.uses_preset = self.preset.test_name and is_own_directory
         if PASSTHROUGH in self.preset.execution and not self.uses_preset:
             raise UsageError("a preset that passes arguments to the tests needs its own binaryDir")
         junit = take_option(self.ctest_options, "--output-junit") or self.preset.junit
@@ -14188,19 +14148,19 @@ class JobPlan:
 
     def script(self) -> str:
         job = self.job
-        settings = (
-            f"--{key.replace('_', '-')}={text}" for key, text in job._asdict().items() if text
-        )
+        fields = {key.replace("_", "-"): text for key, text in job._asdict().items()}
+        settings = (f"--{key}={text}" for key, text in fields.items() if text)
+        phases = ("build", "test") if job.preset else ()
         # This list is never filtered, since diff2test needs all of it.
-        export = self.command("test", "ctest", *self.chosen("-C"), "--show-only=json-v1")
+        given = take_option(list(self.ctest_options), "-C", "--build-config")
+        configuration = ["-C", given] if given else self.chosen("-C")
+        export = self.command("test", "ctest", *configuration, "--show-only=json-v1")
         return JOB_SCRIPT.format(
             functions=SHELL_FUNCTIONS,
             python=shell_quote(self.python),
             tool=shell_quote(self.tool),
             settings="".join(f"\\\n    {shell_quote(word)} " for word in settings).rstrip(),
-            environments="".join(
-                map(ENVIRONMENT_LINE.format, ("build", "test") if job.preset else ())
-            ),
+            environments="".join(map(ENVIRONMENT_LINE.format, phases)),
             results=shell_quote(job.results),
             cases=shell_quote(f"{job.build}/{CASES_DIRECTORY}"),
             build="\nrun step prepare" if job.half == "--test-only" else self.build_lines(),
@@ -14218,12 +14178,10 @@ class JobPlan:
         if self.build_type:
             configure.append(f"-DCMAKE_BUILD_TYPE={self.build_type}")
         build = self.command("build", "cmake", "--build", job.build, *self.chosen("--config"))
-        if "--parallel" not in self.preset.build_options:
-            has_level = "CMAKE_BUILD_PARALLEL_LEVEL" in {
-                *self.disk.environment(),
-                *self.preset.build_environment,
-            }
-            build += "" if has_level else f" --parallel {self.disk.usable_cores()}"
+        variables = {*self.disk.environment(), *self.preset.build_environment}
+        has_level = "CMAKE_BUILD_PARALLEL_LEVEL" in variables
+        if not (has_level or "--parallel" in self.preset.build_options):
+            build += f" --parallel {self.disk.usable_cores()}"
         return BUILD_LINES.format(
             cache=shell_quote(f"{job.build}/diff2test/init.cmake"),
             configure=shell_line(*configure, *self.cmake_options),
@@ -14236,13 +14194,12 @@ class JobPlan:
         lines += RECORDED_LINES if job.writes_state and job.level != "artifacts" else PLAIN_LINES
         lines += ORDER_LINES if job.stage == "skip" else ""
         split = SPLIT_LINES.format(ctest=self.command("test", "ctest"))
+        finish = SECOND_LOOK_LINES if job.skips else "finish"
         return TEST_LINES.format(
             main="__main__.pyc" if self.tool.endswith(".pyc") else "__main__.py",
             split=split if has_split_rule(self.disk) else "",
             run=self.fill(lines, f"{job.report}/{'skipped' if job.skips else OTHER_SHARDS}"),
-            finish=self.fill(
-                SECOND_LOOK_LINES if job.skips else "finish", f"{job.report}/{SECOND_LOOK}"
-            ),
+            finish=self.fill(finish, f"{job.report}/{SECOND_LOOK}"),
         )
 
     def fill(self, lines: str, skip_list: str) -> str:
@@ -14538,25 +14495,21 @@ def command_snapshot(console: Console, arguments: argparse.Namespace) -> int:
     options = options_of(arguments).but(base=first, more_bases=others)
     evidence = sound_evidence(console, options)
     directory = arguments.recording
-    write_snapshot(console, evidence, results, directory, arguments.label, arguments.output)
+    recording = read_recording(console, evidence.project.roots, directory) if directory else None
+    maker = SnapshotMaker(evidence, results, recording)
+    write_snapshot(console, maker, maker.make(), arguments.label, arguments.output)
     return 0
 
 
 def write_snapshot(
-    console: Console,
-    evidence: Evidence,
-    results: Results | None,
-    directory: str,
-    label: str,
-    output: str,
+    console: Console, maker: SnapshotMaker, snapshot: Snapshot, label: str, output: str
 ) -> None:
-    """`directory` holds any recording."""
+    evidence = maker.evidence
     project = evidence.project
-    recording = read_recording(console, project.roots, directory) if directory else None
-    snapshot = SnapshotMaker(evidence, results, recording).make()
+    recording = maker.recording
     snapshot.label = label
     console.write(output, encode_snapshot(snapshot))
-    console.finish(evidence.found.warnings)
+    console.finish(evidence.findings.warnings)
     warn(f"recorded {plural(len(snapshot.files), 'file')} in {output}")
     if recording and not (recording.tracer or recording.problem):
         warn("strace could not trace the tests, so none is observed")
@@ -14645,11 +14598,12 @@ def command_job(console: Console, arguments: argparse.Namespace) -> int:
 
 def command_step(console: Console, arguments: argparse.Namespace) -> int:
     job = Job(*(getattr(arguments, field) for field in Job._fields))
-    return STEPS[arguments.name](Steps(console, job, arguments)) or 0
+    steps = STEPS[arguments.name](console, job, arguments)
+    return getattr(steps, arguments.name.replace("-", "_"))() or 0
 
 
 class Steps:
-    """What the scripts call back. The last three are for the run.sh of a recording."""
+    """What the scripts call back. Each subclass has the steps of one phase."""
 
     def __init__(self, console: Console, job: Job, arguments: argparse.Namespace) -> None:
         self.console = console
@@ -14675,6 +14629,34 @@ class Steps:
         for name in REPORT_FILES:
             self.console.remove(f"{self.job.report}/{name}")
 
+    @cached_property
+    def evidence(self) -> Evidence:
+        """The tree as the tests have left it."""
+        base, _ = choose_base(self.console, self.job)
+        options = self.job.options().but(base=base if self.console.status(base) else "")
+        evidence = sound_evidence(self.console, options)
+        evidence.answers.tests_began = self.console.mtime(f"{self.job.build}/ctest-info.json")
+        return evidence
+
+    def set_aside(self, nodes: list[str]) -> None:
+        """Move what tests have left out of the way. They are about to make it again."""
+        warn("a later test may have altered a result, so the tests run again in CTest's order")
+        for number, node in enumerate(nodes):
+            path = self.evidence.project.roots.path(node)
+            place = parent(path) if is_absolute(node) else f"{self.job.build}/CMakeFiles"
+            aside = f"{place}/diff2test-aside-{time.time_ns()}-{number}"
+            warn(f"moving {path} to {aside}")
+            self.attempt("it stays", self.console.move, path, aside)
+
+    def write_skip_list(self, project: Project, suite: Suite, name: str, tests: list[str]) -> None:
+        pattern, _ = render_exclude_regex(tests, project, suite, [self.job.exclusion])
+        self.console.deliver(pattern, f"{self.job.report}/{name}.regex")
+        self.console.deliver(render_names(tests), f"{self.job.report}/{name}")
+
+
+class EarlySteps(Steps):
+    """Before the tests."""
+
     def prepare(self) -> None:
         job = self.job
         if job.half != "--test-only":
@@ -14687,6 +14669,10 @@ class Steps:
     def build_environment(self) -> None:
         preset = read_preset(self.console, self.job.options())
         self.console.deliver(shell_exports(preset.build_environment))
+
+    def test_environment(self) -> None:
+        preset = read_preset(self.console, self.job.options())
+        self.console.deliver(shell_exports(preset.test_environment))
 
     def find_tests(self) -> None:
         """Print the one directory in which testing is enabled, if the top one is not."""
@@ -14704,9 +14690,8 @@ class Steps:
         nodes = build.known_files.union(build.outputs, build.units)
         nodes = {node for node in nodes if not is_absolute(node) and build.files.is_file(node)}
         digests = {node: noted_digest(build.files, node) for node in sorted(nodes)}
-        self.console.write(
-            build.files.roots.path(BUILD_NOTE), encode(write_json({"files": digests}))
-        )
+        note = write_json({"files": digests})
+        self.console.write(build.files.roots.path(BUILD_NOTE), encode(note))
 
     def plan_cases(self) -> None:
         Splitter(sound_evidence(self.console, self.job.options())).write_listing()
@@ -14770,6 +14755,54 @@ class Steps:
             start = "" if has_overrides else CASES_SCRIPT
             self.console.write(f"{directory}/order.cmake", encode(start + lines))
 
+    def record(self) -> None:
+        directory = self.console.real(self.job.recording)
+        claim_directory(self.console, directory)
+        evidence = sound_evidence(self.console, self.job.options())
+        start_recording(evidence, directory, with_functions=self.job.level == "functions")
+
+
+class RecordingSteps(Steps):
+    """For the run.sh of a recording, once a test has failed there."""
+
+    def choose_again(self) -> None:
+        """Note which tests a second run decides, and print the pattern for `ctest -R`."""
+        console = self.console
+        recording = read_recording(console, find_roots(console, self.job.options()), self.recording)
+        planned, _ = console.parse(f"{self.recording}/planned.json", parse_catalogue)
+        if names := sorted(tests_to_run_again(console, recording, planned)):
+            console.write(f"{self.recording}/again.json", encode(write_json(names)))
+            warn(f"running {some(names)} without the recorder")
+            pattern = "|".join(map(escape_regex, names))
+            if sum(map(regex_cost, names)) <= REGEX_BUDGET:  # Or else they all run again.
+                console.deliver(f"^({pattern})$")
+
+    def join_results(self) -> int:
+        """Write the results that decide, and return the status that CTest would have."""
+        console = self.console
+        names = set(console.parse(f"{self.recording}/again.json", parse_json))
+        first = f"{self.recording}/junit.xml"
+        recorded = console.read(first) if console.status(first) else b"<testsuite/>"
+        plain = read_results(console, f"{self.recording}/plain.xml", may_be_empty=True)
+        second = console.read(f"{self.recording}/plain.xml")
+        text = join_results(decode(recorded), decode(second), names)
+        console.write(f"{self.recording}/verdict.xml", encode(text))
+        results = Results(encode(text))
+        if mended := some(sorted(Results(recorded).failed - results.failed), 10):
+            warn(f"warning: {mended} failed only under the recorder, and so will never be skipped")
+        if results.failed or names - results.states.keys():
+            return CTEST_FAILURE
+        return 0 if plain.failed else int(self.status)  # CTest can also fail for its own reasons.
+
+
+class SecondLookSteps(Steps):
+    """Whether more tests must run, or the same in another order."""
+
+    @cached_property
+    def selection(self) -> Document:
+        path = f"{self.job.report}/selection.json"
+        return self.console.parse(path, parse_json) if self.console.status(path) else {}
+
     def check_order(self) -> int:
         """Ask for a run in CTest's order, if tests may have met at a file in ours."""
         results = read_results(self.console, self.job.results, may_be_empty=True)
@@ -14779,37 +14812,6 @@ class Steps:
             return 0
         self.set_aside(look.new_files(()))
         return RUN_AGAIN
-
-    def record(self) -> None:
-        directory = self.console.real(self.job.recording)
-        claim_directory(self.console, directory)
-        evidence = sound_evidence(self.console, self.job.options())
-        start_recording(evidence, directory, with_functions=self.job.level == "functions")
-
-    def finish(self) -> int:
-        """Only the second look can decide the job: an escape has failed it already."""
-        job = self.job
-        began = time.monotonic()
-        status = self.look_again() if job.skips else 0
-        if status == RUN_AGAIN:
-            return status
-        results = read_results(self.console, job.results, may_be_empty=True)
-        self.attempt("the report has no results", self.report_results, results)
-        if not job.skips:
-            self.attempt("there is no audit", self.audit, results)
-        if not status:  # A pass for the test that disturbed another would hide that from now on.
-            self.attempt("no new snapshot was stored", self.store_snapshot, results)
-        self.sum_up(results, began)
-        return status
-
-    @cached_property
-    def evidence(self) -> Evidence:
-        """The tree as the tests have left it."""
-        base, _ = choose_base(self.console, self.job)
-        options = self.job.options().but(base=base if self.console.status(base) else "")
-        evidence = sound_evidence(self.console, options)
-        evidence.answers.tests_began = self.console.mtime(f"{self.job.build}/ctest-info.json")
-        return evidence
 
     def look_again(self) -> int:
         """Ask for a run of the skipped tests that others have disturbed, or take its results."""
@@ -14861,16 +14863,6 @@ class Steps:
             console.remove(f"{self.job.report}/{name}")
         return Results(data)
 
-    def set_aside(self, nodes: list[str]) -> None:
-        """Move what tests have left out of the way. They are about to make it again."""
-        warn("a later test may have altered a result, so the tests run again in CTest's order")
-        for number, node in enumerate(nodes):
-            path = self.evidence.project.roots.path(node)
-            place = parent(path) if is_absolute(node) else f"{self.job.build}/CMakeFiles"
-            aside = f"{place}/diff2test-aside-{time.time_ns()}-{number}"
-            warn(f"moving {path} to {aside}")
-            self.attempt("it stays", self.console.move, path, aside)
-
     def report_late(self, selection: Document, reasons: Mapping[str, str]) -> None:
         """Move some tests from the skipped to the selected, in each report."""
         if not reasons:
@@ -14889,10 +14881,25 @@ class Steps:
         text = "\n".join(["", *markdown_briefly("Run after a second look", lines, 4_000)])
         self.console.append(f"{self.job.report}/summary.md", encode(text))
 
-    def write_skip_list(self, project: Project, suite: Suite, name: str, tests: list[str]) -> None:
-        pattern, _ = render_exclude_regex(tests, project, suite, [self.job.exclusion])
-        self.console.deliver(pattern, f"{self.job.report}/{name}.regex")
-        self.console.deliver(render_names(tests), f"{self.job.report}/{name}")
+
+class FinalSteps(SecondLookSteps):
+    """The reports and the state."""
+
+    def finish(self) -> int:
+        """Only the second look can decide the job: an escape has failed it already."""
+        job = self.job
+        began = time.monotonic()
+        status = self.look_again() if job.skips else 0
+        if status == RUN_AGAIN:
+            return status
+        results = read_results(self.console, job.results, may_be_empty=True)
+        self.attempt("the report has no results", self.report_results, results)
+        if not job.skips:
+            self.attempt("there is no audit", self.audit, results)
+        if not status:  # A pass for the test that disturbed another would hide that from now on.
+            self.attempt("no new snapshot was stored", self.store_snapshot, results)
+        self.sum_up(results, began)
+        return status
 
     def report_results(self, results: Results) -> None:
         """Write the JUnit files, with the tests of this machine's share that were skipped."""
@@ -14902,11 +14909,6 @@ class Steps:
             self.console.write(self.job.own_junit, encode(text))
         self.claim(self.job.report)
         self.console.write(f"{self.job.report}/junit.xml", encode(text))
-
-    @cached_property
-    def selection(self) -> Document:
-        path = f"{self.job.report}/selection.json"
-        return self.console.parse(path, parse_json) if self.console.status(path) else {}
 
     def own_skips(self, results: Results) -> dict[str, str]:
         """By each test that a pass has spared this machine, the reason."""
@@ -14970,62 +14972,32 @@ class Steps:
         place = job.state if job.writes_state else job.change
         self.claim(place)
         _, origin = choose_base(self.console, job)
-        output = f"{place}/snapshot.json"
-        write_snapshot(self.console, self.evidence, results, self.recording, self.label, output)
+        roots = self.evidence.project.roots
+        recording = read_recording(self.console, roots, self.recording) if self.recording else None
+        maker = SnapshotMaker(self.evidence, results, recording)
+        snapshot = maker.make(is_for_jobs=job.skips)  # That of main may be used by hand.
+        write_snapshot(self.console, maker, snapshot, self.label, f"{place}/snapshot.json")
         if job.stage == "main":
             self.console.write(f"{job.state}/junit.xml", self.console.read(job.results))
         elif not job.writes_state:
             self.console.write(f"{place}/origin", origin + b"\n")
 
-    def test_environment(self) -> None:
-        preset = read_preset(self.console, self.job.options())
-        self.console.deliver(shell_exports(preset.test_environment))
 
-    def choose_again(self) -> None:
-        """Note which tests a second run decides, and print the pattern for `ctest -R`."""
-        console = self.console
-        recording = read_recording(console, find_roots(console, self.job.options()), self.recording)
-        planned, _ = console.parse(f"{self.recording}/planned.json", parse_catalogue)
-        if names := sorted(tests_to_run_again(console, recording, planned)):
-            console.write(f"{self.recording}/again.json", encode(write_json(names)))
-            warn(f"running {some(names)} without the recorder")
-            pattern = "|".join(REGEX_SPECIAL.sub(r"\\\g<0>", name) for name in names)
-            if sum(map(regex_cost, names)) <= REGEX_BUDGET:  # Or else they all run again.
-                console.deliver(f"^({pattern})$")
-
-    def join_results(self) -> int:
-        """Write the results that decide, and return the status that CTest would have."""
-        console = self.console
-        names = set(console.parse(f"{self.recording}/again.json", parse_json))
-        first = f"{self.recording}/junit.xml"
-        recorded = console.read(first) if console.status(first) else b"<testsuite/>"
-        plain = read_results(console, f"{self.recording}/plain.xml", may_be_empty=True)
-        text = join_results(
-            decode(recorded), decode(console.read(f"{self.recording}/plain.xml")), names
-        )
-        console.write(f"{self.recording}/verdict.xml", encode(text))
-        results = Results(encode(text))
-        if mended := some(sorted(Results(recorded).failed - results.failed), 10):
-            warn(f"warning: {mended} failed only under the recorder, and so will never be skipped")
-        if results.failed or names - results.states.keys():
-            return CTEST_FAILURE
-        return 0 if plain.failed else int(self.status)  # CTest can also fail for its own reasons.
-
-
-STEPS: dict[str, Callable[[Steps], int | None]] = {
-    "prepare": Steps.prepare,
-    "build-environment": Steps.build_environment,
-    "find-tests": Steps.find_tests,
-    "seal": Steps.seal,
-    "plan-cases": Steps.plan_cases,
-    "split": Steps.split,
-    "select": Steps.select,
-    "check-order": Steps.check_order,
-    "record": Steps.record,
-    "finish": Steps.finish,
-    "test-environment": Steps.test_environment,
-    "choose-again": Steps.choose_again,
-    "join-results": Steps.join_results,
+# A step is the method of its name.
+STEPS: dict[str, type[Steps]] = {
+    "prepare": EarlySteps,
+    "build-environment": EarlySteps,
+    "test-environment": EarlySteps,
+    "find-tests": EarlySteps,
+    "seal": EarlySteps,
+    "plan-cases": EarlySteps,
+    "split": EarlySteps,
+    "select": EarlySteps,
+    "record": EarlySteps,
+    "choose-again": RecordingSteps,
+    "join-results": RecordingSteps,
+    "check-order": SecondLookSteps,
+    "finish": FinalSteps,
 }
 
 
@@ -15177,10 +15149,9 @@ def add_options(add: Callable[..., object], name: str) -> None:
         elif not value.endswith("!"):
             settings["nargs"] = "?"
         if names in OPTION_TYPES:
-            settings.update(
-                type=OPTION_TYPES[names],
-                default=None if names == "--shard" else settings["default"],
-            )
+            settings["type"] = OPTION_TYPES[names]
+        if names == "--shard":
+            settings["default"] = None
         add(*names.split(","), help=help_text, **settings)
     if formats := command.formats:
         add("--format", choices=formats, default="human", metavar="F", help=", ".join(formats))
@@ -15218,11 +15189,9 @@ def parse_arguments(argv: list[str]) -> argparse.Namespace:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, command in COMMANDS.items():
         about = {"analyze": __doc__, "job": JOB_HELP}.get(name, command.summary)
-        subparser = commands.add_parser(
-            name, help=command.summary, description=about, epilog=EPILOGUE
-        )
+        own = commands.add_parser(name, help=command.summary, description=about, epilog=EPILOGUE)
         if name in argv[:1]:
-            add_options(subparser.add_argument, name)
+            add_options(own.add_argument, name)
     arguments = parser.parse_args(argv)
     if arguments.command == "job":  # argparse may drop the `--` that parts CMake's from CTest's.
         arguments.words = argv[argv.index(arguments.stage) + 1 :]

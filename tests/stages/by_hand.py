@@ -311,23 +311,23 @@ class Run:
     def __init__(self, project, paths):
         self.project = project
         self.paths = paths
-        self.found = d.Findings()
+        self.findings = d.Findings()
 
     @cached_property
     def build(self):
-        return d.BuildChecker(self.project, self.project.plan, self.found).check()
+        return d.BuildChecker(self.project, self.project.plan, self.findings).check()
 
     @cached_property
     def suite(self):
-        return d.resolve_tests(self.project, self.build, self.found)
+        return d.resolve_tests(self.project, self.build, self.findings)
 
     @cached_property
     def evidence(self):
-        return d.Evidence(self.project, self.project.plan, self.paths, self.found)
+        return d.Evidence(self.project, self.project.plan, self.paths, self.findings)
 
     @property
     def verdict(self):
-        return d.Verdict(d.examine(self.project, self.paths, self.found))
+        return d.Verdict(d.examine(self.project, self.paths, self.findings))
 
 
 def edges(*relations):

@@ -23,7 +23,7 @@ def generated(line="generate"):
 def doubted(tree, **options):
     run = tree.run(**options)
     assert run.build
-    return doubts(run.found)
+    return doubts(run.findings)
 
 
 def declared(tree):
@@ -36,7 +36,7 @@ class Edges(unittest.TestCase):
         tree = Tree().target("s", "STATIC_LIBRARY").target("A", reads=["a.h"], links=["s"])
         run = tree.run()
         build = run.build
-        found = run.found
+        found = run.findings
         expected = {
             "<build>/s.o": {"s.c"},
             "<build>/libs.a": {"<build>/s.o"},

@@ -14,7 +14,7 @@ class Case(unittest.TestCase):
 
     def change(self, *paths, **options):
         evidence = self.tree.run(*paths, **options).evidence
-        self.assertEqual(evidence.found.doubts, [])
+        self.assertEqual(evidence.findings.doubts, [])
         return evidence.change
 
 
@@ -53,7 +53,7 @@ class Paths(Case):
         self.assertEqual(self.change("data/", own_files=["data/x"]).files, {"data/sub/y"})
 
     def test_paths_joined_on_one_line_are_doubted(self):
-        found = self.tree.run("A.c inc/a.h").evidence.found
+        found = self.tree.run("A.c inc/a.h").evidence.findings
         self.assertEqual(doubts(found), [(SUITE, "CHANGES_UNREADABLE")])
         self.tree.write("A.c inc/a.h")
         self.assertEqual(self.change("A.c inc/a.h").files, {"A.c inc/a.h"})

@@ -13,7 +13,7 @@ PROGRAM = f"{BUILD}/A"
 
 def resolved(tree, **options):
     run = tree.run(**options)
-    return run.suite, run.found
+    return run.suite, run.findings
 
 
 class Programs(unittest.TestCase):
@@ -107,5 +107,5 @@ class Rules(unittest.TestCase):
             ("<test>C", "RISKY_HISTORY"),
             ("<test>a\nb", "UNLISTABLE_NAME"),
         ]
-        objections = never_skipped(run.project, run.suite, run.found)
+        objections = never_skipped(run.project, run.suite, run.findings)
         self.assertEqual([(doubt.node, doubt.code) for doubt in objections], expected)

@@ -35,12 +35,12 @@ class Tracker(Case):
         for base in (None, self.tree.snapshot()):
             run = self.tree.run("C.c", base=base)
             self.assertEqual(run.verdict.exit_code, 0)
-            kinds = {node.partition(">")[0] for node in run.found.checked}
+            kinds = {node.partition(">")[0] for node in run.findings.checked}
             self.assertEqual(kinds, {"<target", "<build", "<step"})
-            for forgotten in run.found.checked - {"<target>data"}:  # No test rests on that.
+            for forgotten in run.findings.checked - {"<target>data"}:  # No test rests on that.
                 with self.subTest(forgotten):
                     run = self.tree.run("C.c", base=base)
-                    run.found.checked = Forgetful()
+                    run.findings.checked = Forgetful()
                     self.assertEqual(outcome(run.verdict), (10, [], ["UNPROVEN"]))
 
     def test_input_that_a_stage_cannot_use_runs_everything(self):

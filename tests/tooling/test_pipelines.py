@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tarfile
 
-from support import PASSING, TOOL, call, need, run, spawn
+from support import PASSING, TOOL, call, diff2test, need, run, spawn
 from tooling.test_job import JobCase
 from tooling.test_recipes import skips_in, tests_in
 
@@ -257,6 +257,31 @@ class WhatItSays(JobCase):
         pattern = (self.report / "skipped.regex").read_text().strip()
         listed = call("ctest", "-N", "-E", pattern, cwd=project.build)
         self.assertEqual(sorted(re.findall(r"#\d+: (.*)", listed)), running)
+
+    def test_a_start_in_that_pattern_hides_no_test_of_the_configuration_given_to_ctest(self):
+        start = "long." * 100
+        script = f"""
+            unit(One one.c)
+            foreach(number RANGE 1 150)
+              add_test(NAME {start}${{number}} COMMAND true)
+            endforeach()
+            add_test(NAME long.nightly COMMAND One CONFIGURATIONS Nightly)
+        """
+        project = self.start(script)
+        options = "--", "-C", "Nightly"
+        self.assertEqual(self.run_stage(self.checkout, "main", *options).returncode, 0)
+        self.assert_runs("skip", [], *options)
+        project.edit("one.c", "0", "1")
+        self.assert_runs("skip", ["One", "long.nightly"], *options, status=8)
+
+    def test_a_push_that_has_a_recording_stores_no_passes_by_sources(self):
+        project = self.start()
+        self.assert_runs("main", BOTH)
+        self.assert_runs("skip", [])
+        for role, has_them in ("state", True), ("change", False):
+            data = (project.build / f"diff2test-{role}" / "snapshot.json").read_bytes()
+            snapshot = diff2test.parse_snapshot(data)
+            self.assertEqual(bool(snapshot.at_level(diff2test.BY_SOURCES)), has_them)
 
     def test_a_report_is_silent_on_what_changed_before_mains_last_run(self):
         project = self.start(CASES, {"one.c": TWO_FUNCTIONS})
