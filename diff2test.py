@@ -9729,6 +9729,8 @@ class Explanation:
                 reasons[name] = "no change reaches a function that it entered"
             elif table.passes[held].level == BY_RECORDING:
                 reasons[name] = "nothing that it read has changed"
+            elif table.passes[held].level == BY_ARTIFACTS and self.recorded:
+                reasons[name] = "it has passed, unrecorded, with the same programs and data"
             elif table.passes[held].level == BY_ARTIFACTS and TEST + name in self.affected:
                 reasons[name] = "rebuilt, and identical to the base"
             else:
@@ -10476,7 +10478,7 @@ function(diff2test_add_flags)
   foreach(target IN LISTS targets)
     get_property(own TARGET ${target} PROPERTY DIFF2TEST_OWN)
     set(flags "")
-    if(own MATCHES "-ffunction-sections" OR NOT drops)
+    if(NOT drops)
       list(APPEND flags -ffunction-sections -fdata-sections)
     endif()
     if(NOT own MATCHES "align-functions")
@@ -14510,7 +14512,7 @@ def write_snapshot(
     snapshot.label = label
     console.write(output, encode_snapshot(snapshot))
     console.finish(evidence.findings.warnings)
-    warn(f"recorded {plural(len(snapshot.files), 'file')} in {output}")
+    warn(f"stored the passes, and digests of {plural(len(snapshot.files), 'file')}, in {output}")
     if recording and not (recording.tracer or recording.problem):
         warn("strace could not trace the tests, so none is observed")
     if (recording and recording.results) or not project.options.is_job:

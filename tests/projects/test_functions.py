@@ -88,22 +88,25 @@ class Prepare(FunctionsCase):
             'set(CMAKE_EXE_LINKER_FLAGS "-Wl,--gc-sections")',
             "link_libraries(-Wl,-gc-sections)",
             "link_libraries(sdk)",
-            "target_compile_options(kit PRIVATE -ffunction-sections)\n" + first,
+            f"{first}\ntarget_compile_options(kit PRIVATE -ffunction-sections)",
+            f"{first}\nadd_compile_options($<$<CONFIG:Other>:-ffunction-sections>)",
+            f"{first}\nset(CMAKE_CXX_FLAGS -ffunction-sections)",
         ]
-        files = {
-            "below/dead.c": "int gone(void);\nint dead(void) { return gone(); }\nint main() {}\n"
-        }
-        for way in ways:
+        sources = dict.fromkeys(ways, "int dead(void) { return gone(); }\nint main() {}")
+        table = "int (*dead)(void) = gone, (*live)(void) = rand;\nint main() { return !live; }"
+        sources[f"{first}\nadd_compile_options(-ffunction-sections)"] = table
+        for way, source in sources.items():
             with self.subTest(way):
+                files = {"below/dead.c": f"int gone(void), rand(void);\n{source}\n"}
                 files["below/CMakeLists.txt"] = f"{way}\nadd_executable(dead dead.c)\n"
                 script = SDK * ("sdk" in way) + "add_subdirectory(below)"
                 project = self.kit(script, files).configure()
                 with self.assertRaisesRegex(AssertionError, "undefined reference to .gone"):
                     project.compile()
 
-    def test_a_project_that_has_sections_for_its_link_gets_the_flags(self):
-        script = "target_compile_options(kit PRIVATE $<$<CONFIG:Release>:-ffunction-sections>)\n"
-        script += "target_link_options(kit PRIVATE $<$<CONFIG:Release>:-Wl,--gc-sections>)"
+    def test_a_project_that_has_sections_for_its_link_selects_by_function(self):
+        script = "target_compile_options(kit PRIVATE -ffunction-sections)\n"
+        script += "target_link_options(kit PRIVATE -Wl,--gc-sections)"
         project = self.kit(script)
         project.take()
         self.assertEqual(project.after("a + b", "a - b")["selected"], ["add"])

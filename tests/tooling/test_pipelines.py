@@ -283,6 +283,16 @@ class WhatItSays(JobCase):
             snapshot = diff2test.parse_snapshot(data)
             self.assertEqual(bool(snapshot.at_level(diff2test.BY_SOURCES)), has_them)
 
+    def test_a_report_says_what_a_skip_rests_on_and_counts_no_excluded_test(self):
+        project = self.start(CASES)
+        options = "--", "-E", "Two"
+        self.assert_runs("main", BOTH, *options)
+        project.edit("one.c", "return 0", "volatile int n = 0; return n")
+        self.assert_runs("skip", ["One"], *options)
+        self.assertIn("run 1 of 2 tests", (self.report / "summary.md").read_text())
+        self.assert_runs("skip", [], *options)
+        self.assertIn("has passed, unrecorded,", skips_in(self.report / "junit.xml")["One"])
+
     def test_a_report_is_silent_on_what_changed_before_mains_last_run(self):
         project = self.start(CASES, {"one.c": TWO_FUNCTIONS})
         everything = [*BOTH, "Two"]
