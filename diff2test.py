@@ -6031,8 +6031,11 @@ class Project(NamedTuple):
 
     @property
     def variables(self) -> dict[str, str]:
-        """Those that the tests get."""
-        return {**self.files.disk.environment(), **self.preset.test_environment}
+        """Those that the tests get. An odd character in their paths counts as if it were one."""
+        variables = {**self.files.disk.environment(), **self.preset.test_environment}
+        if odd := re.findall(r"(?a)[^\w/.@+-]", self.roots.checkout + self.roots.build):
+            variables["path:odd-characters"] = "".join(sorted(set(odd)))
+        return variables
 
     @property
     def rules_nodes(self) -> set[str]:
@@ -7361,6 +7364,7 @@ REGISTRY_CALLS = frozenset(
     for end in (b"12GetTestSuiteEi", b"11GetTestCaseEi", b"16total_test_countEv")
     + (b"22total_test_suite_countEv", b"21total_test_case_countEv")
 )
+BOOST_DEPENDENCY = b"9unit_test9decorator10depends_on"  # It runs a case or a suite by its name.
 ONLY_TAGS = re.compile(rb"(?:\[[^\]]*\]\s*)*")
 RESERVED_TAG = re.compile(
     rb"\[(?![a-zA-Z\d.]|!(?:hide|throws|shouldfail|mayfail|nonportable|benchmark)])"
@@ -7555,9 +7559,9 @@ def as_driver(build: Build, unit: Unit, atoms: list[Atom], read: set[str]) -> li
 
 
 def reads_registry(atom: Atom) -> bool:
-    """Whether a function of the project asks GoogleTest for its cases, and so sees a new one."""
-    asks = REGISTRY_CALLS.intersection(atom.names)
-    return bool(asks) and "testing::" not in readable_name(atom.name)
+    """Whether the project's code asks a framework for other cases, and so sees a new one."""
+    asks = any(name in REGISTRY_CALLS or BOOST_DEPENDENCY in name for name in atom.names)
+    return asks and not re.search("testing::|boost::", readable_name(atom.name))
 
 
 def picked_names(arguments: Sequence[str]) -> dict[bytes, bool]:
@@ -11318,6 +11322,11 @@ def match_activities(
 # == 36. Observations ==============================================================================
 
 
+SETS_VARIABLE = re.compile(r'(?i)set\s*\(\s*"?ENV\{')
+COMPUTES = re.compile(r"(?im)\$\{|^\s*(?!set\b)\w+\s*\(")  # anything but a plain `set`
+CTESTS_OWN = re.compile("/Testing(?:/|$)|/diff2test-")  # its logs, and the job's files
+
+
 class Past:
     """Answers the questions about files as they were before the recorded tests ran."""
 
@@ -11469,17 +11478,27 @@ class Observations:
                 self.images[node] = [image for part in parts for image in part.images]
 
     def settings_activities(self, tracer: Tracer, tests: Container[Activity]) -> list[Activity]:
-        """What CTest itself read, less its scripts in the build, and what its hooks did."""
-        activity = Activity()
+        """What CTest itself read, and what its hooks did.
+
+        Its scripts in the build only define tests, each of which has a question of its own. But
+        if one works out a variable, then all that went into any of them can alter every test.
+        """
         now = self.past.now
-        catalogue = now.project.catalogue
-        for path in tracer.ctest.opened:
-            node = self.past.roots.node(path)
-            is_script = NOT_DATA.search(node) or BOOKKEEPING.fullmatch(basename(node))
-            is_data = now.tree.get(node) == "file" and not (is_script or self.past.is_touched(node))
-            if is_data or in_checkout(node):
-                activity.found[path] = True
-        if catalogue and any(re.search("_(PRE|POST)_TEST", word) for word in catalogue.settings()):
+        nodes = self.past.roots.nodes
+        scripts = (path for path in tracer.ctest.opened if path.endswith((".cmake", ".ctest")))
+        texts = (now.files.try_text(nodes[path]) for path in scripts)
+        is_computed = any(SETS_VARIABLE.search(text) and COMPUTES.search(text) for text in texts)
+        activity = Activity()
+        for path in tracer.ctest.found if is_computed else tracer.ctest.opened:
+            node = nodes[path]
+            counts = now.tree.get(node) == "file" and not NOT_DATA.search(node)
+            if is_computed:
+                counts = not (node in now.build.owners or CTESTS_OWN.search(node))
+            is_own = BOOKKEEPING.fullmatch(basename(node)) or self.past.is_touched(node)
+            if in_checkout(node) or (counts and not is_own):
+                activity.found[path] = tracer.ctest.found.get(path, True)
+        settings = now.project.catalogue.settings() if now.project.catalogue else []
+        if is_computed or any(re.search("_(PRE|POST)_TEST", word) for word in settings):
             return [activity, *(hook for hook in tracer.commands.values() if hook not in tests)]
         return [activity]
 
@@ -14891,6 +14910,8 @@ class FinalSteps(SecondLookSteps):
         """Only the second look can decide the job: an escape has failed it already."""
         job = self.job
         began = time.monotonic()
+        if not self.console.status(job.results):
+            raise InputError(f"CTest did not write {job.results}; mend what it reports above")
         status = self.look_again() if job.skips else 0
         if status == RUN_AGAIN:
             return status

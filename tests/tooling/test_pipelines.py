@@ -293,6 +293,17 @@ class WhatItSays(JobCase):
         self.assert_runs("skip", [], *options)
         self.assertIn("has passed, unrecorded,", skips_in(self.report / "junit.xml")["One"])
 
+    def test_no_pass_holds_at_a_path_with_a_new_odd_character(self):
+        script = "add_test(NAME One COMMAND sh ${CMAKE_SOURCE_DIR}/one.sh ${CMAKE_SOURCE_DIR})"
+        files = {"one.sh": "test -d $1"}
+        state = {"DIFF2TEST_STATE": str(self.start(script, files).top / "state")}
+        self.assert_runs("main", BOTH, **state)
+        self.start(script, files, root="work@2")
+        self.assert_runs("skip", [], **state)
+        self.start(script, files, root="my work")
+        done = self.assert_runs("skip", BOTH, status=8, **state)
+        self.assertIn("path:odd-characters", done.stderr)
+
     def test_a_report_is_silent_on_what_changed_before_mains_last_run(self):
         project = self.start(CASES, {"one.c": TWO_FUNCTIONS})
         everything = [*BOTH, "Two"]
