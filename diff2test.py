@@ -8789,6 +8789,8 @@ class CodeComparer:
             problem = f"{source} is compiled without -ffunction-sections"
             self.remark(old, Reason.FLAGS_MISSING, problem)
         elif atom.role == CODE and not is_boilerplate and old.passes & self.newest:
+            if is_new:  # It may only have become static, or ceased to be.
+                users |= self.users(short_digest(name), private_key(node, short_digest(name)))
             self.changed[shown, source] |= users & old.passes
 
     def loss(self, old: Linked, node: str, row: Row, has_others: bool) -> tuple[Difference, int]:
@@ -11841,6 +11843,8 @@ SEEDING_NAME = re.compile(
 CLOCK_NAME = re.compile(rb"(?:time|clock|gettimeofday|clock_gettime|getpid)$|.*_clock3now")
 # The ways to the loader's tables in memory. A runner may find its cases there.
 LOADER_TABLES = frozenset(b"_DYNAMIC _r_debug __ehdr_start dl_iterate_phdr dlinfo dladdr1".split())
+# These look an address up there. Most programs only call them once an assertion has failed.
+NAME_FINDERS = frozenset(b"dladdr backtrace_symbols backtrace_symbols_fd".split())
 FRAMEWORK_NAME = re.compile(rb"_ZZ?NK?(?:7testing|5Catch|7doctest|5boost9unit_test)")
 
 
@@ -11953,7 +11957,8 @@ class Indexer:
         users: defaultdict[str, int] = defaultdict(int)
         for name, passes in self.outside.items():
             users[OUTSIDE + short_digest(name)] = passes
-        users[ANY_EXPORT] = users_of(LOADER_TABLES, reach)
+        seen = {atom: reach[atom] for atom in reach.keys() - self.unentered}
+        users[ANY_EXPORT] = users_of(LOADER_TABLES, reach) | users_of(NAME_FINDERS, seen)
         patterns = {"PASS_REGULAR_EXPRESSION", "FAIL_REGULAR_EXPRESSION"}
         by_output = {test.node for test in self.suite.tests if patterns & test.properties.keys()}
         printing = set_of(at for at, one in enumerate(snapshot.passes) if one.test in by_output)

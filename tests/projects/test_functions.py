@@ -111,6 +111,14 @@ class Prepare(FunctionsCase):
         project.take()
         self.assertEqual(project.after("a + b", "a - b")["selected"], ["add"])
 
+    def test_a_function_that_becomes_static_is_not_reported_as_never_entered(self):
+        source = "int minus(int a) { return -a; }\n" + FILES["src/kit.c"].replace("-a", "minus(a)")
+        project = self.kit(files={"src/kit.c": source})
+        project.take()
+        answer = project.after("int minus", "static int minus")
+        self.assertEqual(answer["selected"], ["negate"])
+        self.assertEqual(answer["blast_radius"]["functions_not_entered"], [])
+
     def test_preparing_again_does_not_make_the_model_stale(self):
         project = self.kit().make()
         self.assertIn("-C ", run("prepare", project.build, "--functions").out)
