@@ -13,6 +13,13 @@ from tooling.test_recipes import skips_in, tests_in
 
 BOTH = ["Bystander", "One"]
 CASES = "unit(One one.c)\nadd_test(NAME Two COMMAND One 2)"
+LONG = "long." * 100
+LONG_NAMES = f"""
+    unit(One one.c)
+    foreach(number RANGE 1 150)
+      add_test(NAME {LONG}${{number}} COMMAND true)
+    endforeach()
+"""
 TWO_FUNCTIONS = """
     int left(void) { return 0; }
     int right(void) { return 0; }
@@ -243,14 +250,8 @@ class WhatItSays(JobCase):
         self.assertIn("link-time", " ".join(report["limits"]))
 
     def test_more_names_than_one_pattern_can_hold_are_skipped_all_the_same(self):
-        start = "long." * 100
-        script = f"""
-            unit(One one.c)
-            foreach(number RANGE 1 150)
-              add_test(NAME {start}${{number}} COMMAND true)
-            endforeach()
-        """
-        project = self.start(script, {".diff2test": f"always {start}1 {start}25 {start}130"})
+        start = LONG
+        project = self.start(LONG_NAMES, {".diff2test": f"always {start}1 {start}25 {start}130"})
         running = [f"{start}{number}" for number in (1, 130, 25)]
         self.assert_runs("main", [*BOTH, *sorted(f"{start}{n}" for n in range(1, 151))])
         self.assertNotIn("do not fit", self.assert_runs("skip", running).stderr)
@@ -259,15 +260,8 @@ class WhatItSays(JobCase):
         self.assertEqual(sorted(re.findall(r"#\d+: (.*)", listed)), running)
 
     def test_a_start_in_that_pattern_hides_no_test_of_the_configuration_given_to_ctest(self):
-        start = "long." * 100
-        script = f"""
-            unit(One one.c)
-            foreach(number RANGE 1 150)
-              add_test(NAME {start}${{number}} COMMAND true)
-            endforeach()
-            add_test(NAME long.nightly COMMAND One CONFIGURATIONS Nightly)
-        """
-        project = self.start(script)
+        nightly = "add_test(NAME long.nightly COMMAND One CONFIGURATIONS Nightly)"
+        project = self.start(LONG_NAMES + nightly)
         options = "--", "-C", "Nightly"
         self.assertEqual(self.run_stage(self.checkout, "main", *options).returncode, 0)
         self.assert_runs("skip", [], *options)
