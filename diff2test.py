@@ -210,8 +210,8 @@ class Reason(Enum):
     STEP_UNVERIFIED = 0, "Build in a fresh directory, or with Ninja, which logs each run."
     NEVER_BUILT = 0, "Build that target before analyzing, if its tests should be skipped too."
     ALWAYS_RULE = 0, "Remove the `always` rule to let it be skipped."
-    NOT_OBSERVED = 0, "Record it again; `diff2test doctor --base FILE` lists all such tests."
-    FAILED_AT_BASE = 0, "Mend the test; it is skipped again once a pass of it is stored."
+    NOT_OBSERVED = 0, "Mend that, and record it again; `diff2test doctor` lists all such tests."
+    FAILED_AT_BASE = 0, "Mend that; it is skipped again once a pass of it is stored."
     RISKY_HISTORY = 0, "Mend the test; it is skipped again once the ledger shows it steady."
     UNLISTABLE_NAME = 0, "Rename the test without control characters."
     OTHER_LEG = 0, "Keep a snapshot for each leg of the matrix, under a cache key of its own."
@@ -3294,6 +3294,12 @@ class Files:
         self.directories: set[str] = set()
         self.real_directories: Memo[str, str] = Memo(self.resolve_directory)
 
+    def status(self, node: str, follow: bool = True) -> os.stat_result | None:
+        return self.disk.status(self.roots.path(node), follow)
+
+    def imports(self, artifact: str) -> bytes:
+        return self.disk.scan(self.roots.path(artifact), imported_names)
+
     def read_time(self, node: str) -> int:
         """When a file was modified. One that differs from the base cannot be backdated.
 
@@ -3325,7 +3331,7 @@ class Files:
 
     def last_move(self, directory: str) -> int:
         """When a directory, or one above it, was last renamed or led elsewhere; 0 if unknown."""
-        info = self.disk.status(self.roots.path(directory), follow=False)
+        info = self.status(directory, follow=False)
         if not info or basename(directory) in (".", ".."):
             return 0
         if directory.count("/") > MAX_DEPTH:  # Those above it are too many to ask.
@@ -3336,7 +3342,7 @@ class Files:
 
     def was_written(self, node: str, start: int, end: int) -> bool:
         """Whether a file came to be between two moments, even if it kept its original's time."""
-        info = self.disk.status(self.roots.path(node))
+        info = self.status(node)
         return bool(info and (start < info.st_mtime_ns <= end or start < info.st_ctime_ns <= end))
 
     def is_edited(self, node: str) -> bool:
@@ -3425,7 +3431,7 @@ class Files:
         return {f"{directory}/{name}": entries[name] for name in entries.keys() - self.NOT_SOURCE}
 
     def is_executable(self, node: str) -> bool:
-        info = self.disk.status(self.roots.path(node), follow=False)
+        info = self.status(node, follow=False)
         return bool(info and stat.S_ISREG(info.st_mode) and info.st_mode & stat.S_IXUSR)
 
     def files_below(self, directory: str) -> list[str]:
@@ -3485,7 +3491,7 @@ class Files:
 
     def product_digest(self, node: str) -> str:
         """The same for a file of the build, with its executable bit."""
-        info = self.disk.status(self.roots.path(node))
+        info = self.status(node)
         content = self.content_digest(node, portable=True)
         return content + "x" if content and info and info.st_mode & stat.S_IXUSR else content
 
@@ -5281,16 +5287,22 @@ class Snapshot:
     def tests_of(self, passes: int) -> set[str]:
         return {self.passes[position].test for position in members(passes)}
 
+    def passes_of(self, tests: Container[str]) -> int:
+        return set_of(at for at, stored in enumerate(self.passes) if stored.test in tests)
+
     def newest(self, passes: int) -> int:
         """Of some passes, the newest of each test. Older ones stand later in the list."""
         return set_of({self.passes[at].test: at for at in members(passes)[::-1]}.values())
 
-    def doubts(self, artifact: str) -> Iterator[Doubt]:
-        """The remarks on an artifact. A later release may know more reasons than this one."""
-        for remark in sorted(self.remarks.get(artifact, ())):
-            code, _, text = remark.partition(" ")
-            reason = Reason.__members__.get(code, Reason.NOT_RECORDED)
-            yield Doubt(artifact, reason, f"{artifact}: {text}")
+    def doubts(self) -> list[Doubt]:
+        """The remarks on the artifacts. A later release may know more reasons than this one."""
+        doubts = []
+        for artifact, remarks in self.remarks.items():
+            for remark in remarks:
+                code, _, text = remark.partition(" ")
+                reason = Reason.__members__.get(code, Reason.NOT_RECORDED)
+                doubts.append(Doubt(artifact, reason, f"{artifact}: {text}"))
+        return sorted(doubts, key=Doubt.order)
 
     def append(self, other: Snapshot, kept: list[int], renewed: Mapping[int, int]) -> None:
         """Take over some passes of another snapshot, with all that they rest on.
@@ -5675,6 +5687,7 @@ class Results:
 
         self.states: dict[str, str] = {}
         self.seconds: dict[str, float] = {}  # only where the file has a time
+        self.disabled: set[str] = set()  # They count as having skipped themselves.
         self.case: dict[str, str] = {}
         self.is_junit = False
         parser = expat.ParserCreate("utf-8")
@@ -5712,6 +5725,8 @@ class Results:
             raise InputError("a <testcase> has no name")
         escape = r"\[NON-XML-CHAR-0x([0-9A-F]{1,4})\]"
         name = re.sub(escape, lambda match: chr(int(match[1], 16)), self.case["name"])
+        if self.case.get("status") == "disabled":
+            self.disabled.add(name)
         states = self.case["state"], self.states.get(name, SKIPPED)
         self.states[name] = max(states, key=[SKIPPED, PASSED, UNSTARTED, FAILED].index)
         if seconds := re.fullmatch(r"\d{1,9}(\.\d*)?(e-\d+|e\+?0?\d)?", self.case.get("time", "")):
@@ -6290,6 +6305,11 @@ class Build:
         """The files that the build's evidence names, whether or not they are still there."""
         needs = (step.needs for step in self.steps.values())
         return self.records.nodes.union(self.declared, self.model.inputs, *needs)
+
+    def read_by(self, node: str) -> set[str]:
+        """The source and the headers of an object."""
+        unit = self.units[node]
+        return {unit.source, *map(self.records.table.__getitem__, unit.ids)}
 
     def kind_of(self, artifact: str) -> str:
         return self.owners[artifact].kind if artifact in self.owners else ""
@@ -6917,7 +6937,7 @@ class Answers:
     def file(self, node: str) -> str:
         """A program or a library counts without its debug information and its build id."""
         files = self.files
-        info = files.disk.status(files.roots.path(node), follow=False)
+        info = files.status(node, follow=False)
         if not info:  # A look-up fails in another way if a file stands in place of a directory.
             is_blocked = not is_absolute(node) and files.disk.is_blocked(files.roots.path(node))
             return "below a file" if is_blocked else ABSENT
@@ -6933,17 +6953,17 @@ class Answers:
 
     def room(self, node: str) -> str:
         """What is in the way of a test that writes a file anew."""
-        info = self.files.disk.status(self.files.roots.path(node), follow=False)
+        info = self.files.status(node, follow=False)
         if info and not stat.S_ISREG(info.st_mode):
             return self.file(node)
         return room_for(self.mode(node))
 
     def mode(self, node: str) -> str:
-        info = self.files.disk.status(self.files.roots.path(node))
+        info = self.files.status(node)
         return f"{info.st_mode:o}" if info else ABSENT
 
     def size(self, node: str) -> str:
-        info = self.files.disk.status(self.files.roots.path(node))
+        info = self.files.status(node)
         return str(info.st_size) if info else ABSENT
 
     def left(self, node: str) -> str:
@@ -6959,8 +6979,8 @@ class Answers:
         elif node.startswith(SCRATCH_PLACES):
             nodes = [node]
         else:
-            return "taken" if files.disk.status(files.roots.path(node), follow=False) else FREE
-        infos = (files.disk.status(files.roots.path(other), follow=False) for other in nodes)
+            return "taken" if files.status(node, follow=False) else FREE
+        infos = (files.status(other, follow=False) for other in nodes)
         return "taken" if any(i and i.st_ctime_ns >= self.tests_began for i in infos) else FREE
 
     @cached_property
@@ -7593,7 +7613,7 @@ def picked_names(arguments: Sequence[str]) -> dict[bytes, bool]:
 def read_code(build: Build, node: str) -> ObjectCode:
     files = build.files
     unit = build.units[node]
-    read = {unit.source, *map(build.records.table.__getitem__, unit.ids)}
+    read = build.read_by(node)
     is_optimised = bool(re.search(r"(?<!\S)-O(?!0)", " ".join(unit.target.flags)))
     try:
         own = (file for file in read if not is_absolute(file) and files.is_file(file))
@@ -8437,7 +8457,7 @@ class Lists:
             if target.kind == "MODULE_LIBRARY" or is_unlinked_library:
                 groups[ANY_PLUG_IN].append(artifact)
             try:
-                imports = self.files.disk.scan(self.project.roots.path(artifact), imported_names)
+                imports = self.files.imports(artifact)
             except InputError:  # It is not built yet, or is no ELF file.
                 imports = b"\0unknown.so\0"
             libraries = set(re.findall(rb"\0([^\0]+\.so[.\d]*)(?=\0)", imports)) - own_names
@@ -8580,10 +8600,12 @@ def meaning(definers: Definers) -> object:
 class CodeComparer:
     """Holds the programs and libraries that differ against each stored link of theirs."""
 
-    def __init__(self, answers: Answers, base: Snapshot) -> None:
+    def __init__(self, answers: Answers, base: Snapshot, differing: set[str]) -> None:
         self.build = answers.build
         self.files = answers.files
         self.base = base
+        self.differing = differing  # the files of the checkout; only the reports use them
+        self.words_in = cache(lambda node: set(re.findall(r"\w+", self.files.try_text(node))))
         self.linker = Links(self.build)
         self.symbols = cache(self.read_symbols)
         self.rows = cache(self.read_rows)
@@ -8765,11 +8787,21 @@ class CodeComparer:
         detail = f"may depend on how {self.source_of(node)} registers its cases, which changed"
         return Difference(node, detail=detail), self.users(*keys) | ~old.spared
 
+    def name_and_file(self, node: str, key: str) -> tuple[str, str]:
+        """For the reports. An inline or static function goes by a changed header that has it."""
+        row, atom, name = self.symbols(node)[key]
+        shown = readable_name(name)
+        source = self.source_of(node)
+        if atom.role == CODE and row.kind in (COPY, PRIVATE):
+            headers = self.differing & self.build.read_by(node) - {source}
+            words = set(re.findall(r"\w+", shown))
+            source = min((one for one in headers if words <= self.words_in(one)), default=source)
+        return shown, source
+
     def use_of(self, node: str, key: str, users: int, is_new: bool) -> str:
         """Words for what a test did with a name. They decide nothing."""
         _, atom, name = self.symbols(node)[key]
-        source = self.source_of(node)
-        shown = readable_name(name)
+        shown, source = self.name_and_file(node, key)
         if atom.role != CODE:
             what = f"the test cases of {shown.partition(':')[2]}" if b":" in name else shown
             return f"used {what} ({source}), which {'is new' if is_new else 'changed'}"
@@ -8782,11 +8814,10 @@ class CodeComparer:
     def note_function(self, old: Linked, node: str, key: str, users: int, is_new: bool) -> None:
         """Keep a changed function for the reports."""
         _, atom, name = self.symbols(node)[key]
-        source = self.source_of(node)
-        shown = readable_name(name)
+        shown, source = self.name_and_file(node, key)
         is_boilerplate = is_new and (atom.is_copy or CASE_FUNCTION.fullmatch(shown))
         if atom.is_pooled:
-            problem = f"{source} is compiled without -ffunction-sections"
+            problem = f"{self.source_of(node)} is compiled without -ffunction-sections"
             self.remark(old, Reason.FLAGS_MISSING, problem)
         elif atom.role == CODE and not is_boilerplate and old.passes & self.newest:
             if is_new:  # It may only have become static, or ceased to be.
@@ -8883,7 +8914,7 @@ class Evidence:
     @cached_property
     def comparer(self) -> CodeComparer:
         base = None if self.project.options.before_build else self.project.base
-        return CodeComparer(self.answers, base or Snapshot())
+        return CodeComparer(self.answers, base or Snapshot(), self.change.differing)
 
     @cached_property
     def data(self) -> list[str]:
@@ -9108,13 +9139,14 @@ def never_skipped(project: Project, suite: Suite, findings: Findings) -> Iterato
     for node in suite.nodes.keys() & base.unobserved.keys():
         problem = f"{name_of(node)} was not observed at the base: {base.unobserved[node]}"
         yield Doubt(node, Reason.NOT_OBSERVED, problem)
+    for node in suite.nodes.keys() & base.failed.keys() - base.unobserved.keys():
+        problem = f"{name_of(node)} has no pass from the last stored run: {base.failed[node]}"
+        yield Doubt(node, Reason.FAILED_AT_BASE, problem)
     globs = [(where, glob) for where, words in project.rules.of("always") for glob in words]
     always = [node for where, glob in globs for node in suite.matching(where, glob, findings)]
     unlistable = [node for node in suite.nodes if UNLISTABLE.search(name_of(node))]
-    failed = base.failed.keys() - base.unobserved
     causes: list[tuple[Reason, str, Iterable[str]]] = [
         (Reason.ALWAYS_RULE, "matches an `always` rule", always),
-        (Reason.FAILED_AT_BASE, "did not pass in the last stored run", failed),
         (Reason.RISKY_HISTORY, "last failed", (TEST + name for name in ledger.streaks)),
         (Reason.RISKY_HISTORY, "is flaky", (TEST + name for name in ledger.flaky)),
         (Reason.UNLISTABLE_NAME, "is a name that no skip list can hold", unlistable),
@@ -9301,8 +9333,7 @@ def needed_targets(evidence: Evidence, tests: Collection[str]) -> set[str]:
     build = evidence.build
     lists = evidence.lists
     base = lists.base
-    passes = set_of(at for at, stored in enumerate(base.passes) if stored.test in tests)
-    starts = [*tests, *list_starts(base, passes)]
+    starts = [*tests, *list_starts(base, base.passes_of(tests))]
     lists.guess()
     lists.follow(starts)
     uses = {node: others for node, others in lists.guesses.items() if node != ANY_PROGRAM}
@@ -9376,9 +9407,9 @@ def remarks(analysis: Analysis, running: Collection[str]) -> Iterator[Doubt]:
     if not base:
         return
     yield from evidence.comparer.remarks
-    for artifact in base.remarks:
-        if artifact in facts and analysis.table.ask(artifact) not in facts[artifact]:
-            yield from base.doubts(artifact)
+    for doubt in base.doubts():
+        if doubt.node in facts and analysis.table.ask(doubt.node) not in facts[doubt.node]:
+            yield doubt
     if names := changed_variables(analysis.table, running):
         problem = f"the environment differs from that of the stored passes in {some(names, 20)}"
         rule = " ".join(map(literal_glob, names[:20]))
@@ -9731,6 +9762,8 @@ class Explanation:
             held = self.outcomes[TEST + name].held
             if held is None or TEST + name in self.verdict._running:
                 reasons[name] = "in another shard"
+            elif TEST + name not in self.analysis.suite.runnable:
+                reasons[name] = "it is disabled"
             elif held in by_function:
                 reasons[name] = "no change reaches a function that it entered"
             elif table.passes[held].level == BY_RECORDING:
@@ -11329,6 +11362,15 @@ COMPUTES = re.compile(r"(?im)\$\{|^\s*(?!set\b)\w+\s*\(")  # anything but a plai
 CTESTS_OWN = re.compile("/Testing(?:/|$)|/diff2test-")  # its logs, and the job's files
 
 
+def may_compute_variable(disk: Disk, script: str) -> bool:
+    """Whether one of CTest's scripts may work out a variable. One that cannot be read may."""
+    try:
+        text = decode(disk.read(script, MAX_TEXT_BYTES))
+    except InputError:
+        return True
+    return bool(SETS_VARIABLE.search(text) and COMPUTES.search(text))
+
+
 class Past:
     """Answers the questions about files as they were before the recorded tests ran."""
 
@@ -11488,8 +11530,7 @@ class Observations:
         now = self.past.now
         nodes = self.past.roots.nodes
         scripts = (path for path in tracer.ctest.opened if path.endswith((".cmake", ".ctest")))
-        texts = (now.files.try_text(nodes[path]) for path in scripts)
-        is_computed = any(SETS_VARIABLE.search(text) and COMPUTES.search(text) for text in texts)
+        is_computed = any(may_compute_variable(now.files.disk, path) for path in scripts)
         activity = Activity()
         for path in tracer.ctest.found if is_computed else tracer.ctest.opened:
             node = nodes[path]
@@ -11515,12 +11556,18 @@ class Observations:
                     continue
                 questions.add(question)
                 if answer == UNKNOWN or was_there == (answer == ABSENT):
-                    problems.add(f"it is not known what it found at {subject_of(question)}")
+                    problems.add(self.mystery(subject_of(question)))
                 elif "/.git/" in f"/{question}" and answer not in (ABSENT, FREE):
                     problems.add("it read below .git, which differs for each commit")
         if problems:
             raise InputError(min(problems))
         return questions
+
+    def mystery(self, node: str) -> str:
+        """Words for a file whose state before the tests is not known."""
+        if is_absolute(node) and self.past.is_touched(node):
+            return f"it used {node}, which the tests write outside the checkout and the build"
+        return f"it is not known what it found at {node}"
 
     def asked_by(self, activity: Activity) -> dict[str, bool | None]:
         """Each question, with whether the trace shows that a file was there."""
@@ -11580,9 +11627,7 @@ class Observations:
         if build.links(program, library):
             return True
         linked = (node for node in linked_artifacts(build) if build.links(program, node))
-        paths = map(self.past.roots.path, linked)
-        imports = (build.files.disk.scan(path, imported_names) for path in paths)
-        return any(map(LOADS.search, imports))
+        return any(LOADS.search(build.files.imports(node)) for node in linked)
 
 
 def calls_fstat(disk: Disk, path: str) -> bool:
@@ -11777,8 +11822,7 @@ class Entries:
 
     def find_random_device(self, artifact: str) -> bool:
         """Whether it uses `std::random_device`, which may be what opened a device of chance."""
-        files = self.build.files
-        return b"13random_device" in files.disk.scan(files.roots.path(artifact), imported_names)
+        return b"13random_device" in self.build.files.imports(artifact)
 
     def read_marks(self, image: Image) -> list[tuple[str, int]]:
         """Each (artifact, marks), or none if those may not be all.
@@ -11961,7 +12005,7 @@ class Indexer:
         users[ANY_EXPORT] = users_of(LOADER_TABLES, reach) | users_of(NAME_FINDERS, seen)
         patterns = {"PASS_REGULAR_EXPRESSION", "FAIL_REGULAR_EXPRESSION"}
         by_output = {test.node for test in self.suite.tests if patterns & test.properties.keys()}
-        printing = set_of(at for at, one in enumerate(snapshot.passes) if one.test in by_output)
+        printing = snapshot.passes_of(by_output)
         users[ERROR_STREAM] = users_of(CERR_NAMES, reach) | printing
         for artifact in self.links:
             users[MOCKED + short_digest(encode(artifact))] = self.mocking(artifact)
@@ -12062,7 +12106,7 @@ class Indexer:
 
         The linker has checked its imports only against the real one.
         """
-        needed = self.files.disk.scan(self.files.roots.path(artifact), imported_names)
+        needed = self.files.imports(artifact)
         tests = 0
         for library in self.links[artifact].shared:
             real = [library, *self.files.spellings(library)][-1]
@@ -12236,11 +12280,14 @@ def sound_evidence(disk: Disk, options: Options) -> Evidence:
 
 
 class SnapshotMaker:
-    """Makes the next snapshot from one run of the tests, and from any older passes."""
+    """Makes the next snapshot from one run of the tests, and from any older passes.
 
-    def __init__(
-        self, evidence: Evidence, results: Results | None, recording: Recording | None
-    ) -> None:
+    `directory` has the recording of that run, or is empty.
+    """
+
+    def __init__(self, evidence: Evidence, results: Results | None, directory: str) -> None:
+        files = evidence.project.files
+        recording = read_recording(files.disk, files.roots, directory) if directory else None
         self.evidence = evidence
         self.project = evidence.project
         self.answers = evidence.answers
@@ -12613,7 +12660,7 @@ class SecondLook:
 
     def is_written(self, node: str) -> bool:
         files = self.evidence.project.files
-        info = files.disk.status(files.roots.path(node), follow=False)
+        info = files.status(node, follow=False)
         return bool(info and info.st_ctime_ns >= self.evidence.answers.tests_began)
 
     def ask(self, question: str) -> str:
@@ -12869,7 +12916,7 @@ def limits(evidence: Evidence) -> list[str]:
     if "-flto" in flags and not base.remarks:
         lines.append("link-time optimisation leaves no functions to compare; turn it off here")
     cured = set()  # the reasons whose remedy has been given
-    for doubt in sorted(chain(*map(base.doubts, base.remarks)), key=Doubt.order):
+    for doubt in base.doubts():
         lines.append(doubt.message if doubt.code in cured else f"{doubt.message}. {doubt.remedy}")
         cured.add(doubt.code)
     return lines
@@ -13117,8 +13164,7 @@ def render_snapshot(snapshot: Snapshot, project: Project, runnable: set[str]) ->
     by_function = snapshot.tests_of(union(link.passes for link in snapshot.links))
     counts = f"{len(recorded)} observed, {len(by_function)} by function"
     lines = [f"diff2test: {len(stored)} of {plural(len(runnable), 'test')} have a pass: {counts}"]
-    doubts = sorted(chain(*map(snapshot.doubts, snapshot.remarks)), key=Doubt.order)
-    lines += reason_lines([reason_json(doubt, project) for doubt in doubts])
+    lines += reason_lines([reason_json(doubt, project) for doubt in snapshot.doubts()])
     reasons = {**snapshot.failed, **snapshot.unobserved}
     for why, nodes in largest_first(group_by(reasons.__getitem__, reasons))[:10]:
         lines.append(f"diff2test: {some(sorted(map(name_of, nodes)))} will always run: {why}")
@@ -14520,9 +14566,7 @@ def command_snapshot(console: Console, arguments: argparse.Namespace) -> int:
     first, *others = arguments.base or [""]
     options = options_of(arguments).but(base=first, more_bases=others)
     evidence = sound_evidence(console, options)
-    directory = arguments.recording
-    recording = read_recording(console, evidence.project.roots, directory) if directory else None
-    maker = SnapshotMaker(evidence, results, recording)
+    maker = SnapshotMaker(evidence, results, arguments.recording)
     write_snapshot(console, maker, maker.make(), arguments.label, arguments.output)
     return 0
 
@@ -14624,8 +14668,8 @@ def command_job(console: Console, arguments: argparse.Namespace) -> int:
 
 def command_step(console: Console, arguments: argparse.Namespace) -> int:
     job = Job(*(getattr(arguments, field) for field in Job._fields))
-    steps = STEPS[arguments.name](console, job, arguments)
-    return getattr(steps, arguments.name.replace("-", "_"))() or 0
+    phase, action = STEPS[arguments.name]
+    return action(phase(console, job, arguments)) or 0
 
 
 class Steps:
@@ -14948,8 +14992,8 @@ class FinalSteps(SecondLookSteps):
         """The tool's own cost is that of selecting, and of this step."""
         selecting = self.seconds_until("skipped.regex") if self.selection else 0
         cost = selecting + time.monotonic() - began
-        ran = len(results.states)
-        total = ran + len(self.own_skips(results))
+        ran = len(results.states) - len(results.disabled)
+        total = len(results.states) + len(self.own_skips(results))
         scale = self.scale_of_times(results)
         saved = self.selection.get("estimated_seconds_saved", 0) * (scale or 1)
         verb = "saved" if self.job.skips else "skipping would have saved"
@@ -15000,9 +15044,7 @@ class FinalSteps(SecondLookSteps):
         place = job.state if job.writes_state else job.change
         self.claim(place)
         _, origin = choose_base(self.console, job)
-        roots = self.evidence.project.roots
-        recording = read_recording(self.console, roots, self.recording) if self.recording else None
-        maker = SnapshotMaker(self.evidence, results, recording)
+        maker = SnapshotMaker(self.evidence, results, self.recording)
         snapshot = maker.make(is_for_jobs=job.skips)  # That of main may be used by hand.
         write_snapshot(self.console, maker, snapshot, self.label, f"{place}/snapshot.json")
         if job.stage == "main":
@@ -15011,21 +15053,20 @@ class FinalSteps(SecondLookSteps):
             self.console.write(f"{place}/origin", origin + b"\n")
 
 
-# A step is the method of its name.
-STEPS: dict[str, type[Steps]] = {
-    "prepare": EarlySteps,
-    "build-environment": EarlySteps,
-    "test-environment": EarlySteps,
-    "find-tests": EarlySteps,
-    "seal": EarlySteps,
-    "plan-cases": EarlySteps,
-    "split": EarlySteps,
-    "select": EarlySteps,
-    "record": EarlySteps,
-    "choose-again": RecordingSteps,
-    "join-results": RecordingSteps,
-    "check-order": SecondLookSteps,
-    "finish": FinalSteps,
+STEPS: dict[str, tuple[type[Steps], Callable[[Any], int | None]]] = {
+    "prepare": (EarlySteps, EarlySteps.prepare),
+    "build-environment": (EarlySteps, EarlySteps.build_environment),
+    "test-environment": (EarlySteps, EarlySteps.test_environment),
+    "find-tests": (EarlySteps, EarlySteps.find_tests),
+    "seal": (EarlySteps, EarlySteps.seal),
+    "plan-cases": (EarlySteps, EarlySteps.plan_cases),
+    "split": (EarlySteps, EarlySteps.split),
+    "select": (EarlySteps, EarlySteps.select),
+    "record": (EarlySteps, EarlySteps.record),
+    "choose-again": (RecordingSteps, RecordingSteps.choose_again),
+    "join-results": (RecordingSteps, RecordingSteps.join_results),
+    "check-order": (SecondLookSteps, SecondLookSteps.check_order),
+    "finish": (FinalSteps, FinalSteps.finish),
 }
 
 

@@ -158,6 +158,20 @@ class Reports(FunctionsCase):
         self.assertIn("no recorded test entered**\n\n- `unused` in `src/kit.c`\n", report)
         self.assertIn("- `add` in `src/kit.c`: 1 test\n", report)
 
+    def test_a_function_of_a_header_is_named_once_and_with_that_header(self):
+        files = {name: '#include "same.h"\n' + text for name, text in FILES.items()}
+        files["same.h"] = "static inline int same(int a) { return a; }\n"
+        files["cases.c"] = files["cases.c"].replace("negate(0)", "same(negate(0))")
+        files["src/kit.c"] = files["src/kit.c"].replace("a + b", "same(a + b)")
+        project = self.kit("include_directories(.)", files)
+        project.take()
+        answer = project.edit("same.h", "return a", "return 2 * a").after("7", "8")
+        expected = [
+            {"name": "same", "source": "same.h", "tests": 2},
+            {"name": "unused", "source": "src/kit.c", "tests": 0},
+        ]
+        self.assertEqual(answer["blast_radius"]["functions"], expected)
+
     def test_the_snapshot_is_the_same_for_two_recordings_and_survives_reading(self):
         project = self.kit()
         project.take()

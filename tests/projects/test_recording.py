@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from unittest import mock
 
 from support import ENV, PASSING, Project, ProjectCase, call, diff2test, need, scratch, untimed
 
@@ -395,6 +396,24 @@ class Selection(RecordingCase):
         self.assert_edit_runs(project, "README", "")
         project.append("seed.txt", "new")
         self.assertEqual(project.analyze("seed.txt", "--base", project.snapshot)["selected"], EVERY)
+
+    def test_a_script_of_ctests_that_cannot_be_read_may_have_worked_out_a_variable(self):
+        script = "set_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES ${CMAKE_SOURCE_DIR}/a.cmake)"
+        project = self.recorded(READERS + script)
+        outside = project.top / "outside.cmake"
+        outside.write_text(f'if(EXISTS "{project.build}/flag")\nset(ENV{{WORD}} word)\nendif()\n')
+        project.write({"a.cmake": f'include("{outside}" OPTIONAL)'}).make().start().run_tests()
+        outside.unlink()
+        project.finish()
+        self.assertIn("<build>/flag", project.observed["One"])
+
+    def test_a_test_that_keeps_a_cache_outside_both_trees_is_told_why_it_always_runs(self):
+        project = self.recorded('script(Cached "read n <../count; echo $n >../count")')
+        (project.top / "count").write_text("1\n")
+        project.make().start().run_tests()
+        with mock.patch.object(diff2test, "SCRATCH_PLACES", ()):
+            said = project.finish().err
+        self.assertIn(f"it used {project.top}/count, which the tests write outside", said)
 
     def test_a_required_file_that_the_test_never_opens(self):
         script = "set_tests_properties(One PROPERTIES REQUIRED_FILES ${CMAKE_SOURCE_DIR}/README)"

@@ -314,3 +314,4 @@ class File(ProjectCase):
         self.assertIn("AlphaTest will always run: it did not run", done.err)
         answer = self.assert_selects(self.basic, "src/core.cpp", "AlphaTest", "--base", base)
         self.assertEqual([reason["code"] for reason in answer["reasons"]], ["FAILED_AT_BASE"])
+        self.assertIn("it did not run", answer["reasons"][0]["message"])

@@ -291,7 +291,7 @@ class Tree:
     def snapshot(self, base=None):
         """One in which every test has passed, without a recording."""
         evidence = self.run(base=base, with_digests=True).evidence
-        return d.parse_snapshot(d.encode_snapshot(d.SnapshotMaker(evidence, None, None).make()))
+        return d.parse_snapshot(d.encode_snapshot(d.SnapshotMaker(evidence, None, "").make()))
 
     def trace(self, log):
         """The tracer, after it has followed a log of strace through this tree."""

@@ -102,8 +102,8 @@ class Rules(unittest.TestCase):
         base = snapshot(failed={"<test>B": "", "<test>Gone": ""})
         run = tree.run(always=["A"], base=base, ledger=json.dumps(run).encode())
         expected = [
-            ("<test>A", "ALWAYS_RULE"),
             ("<test>B", "FAILED_AT_BASE"),
+            ("<test>A", "ALWAYS_RULE"),
             ("<test>C", "RISKY_HISTORY"),
             ("<test>a\nb", "UNLISTABLE_NAME"),
         ]

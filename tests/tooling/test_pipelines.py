@@ -287,6 +287,12 @@ class WhatItSays(JobCase):
         self.assert_runs("skip", [], *options)
         self.assertIn("has passed, unrecorded,", skips_in(self.report / "junit.xml")["One"])
 
+    def test_a_disabled_test_is_called_so_and_is_not_counted_as_run(self):
+        self.start(f"{CASES}\nset_tests_properties(Two PROPERTIES DISABLED ON)")
+        self.assertIn("ran 2 of 3 tests", self.run_stage(self.checkout, "main").stderr)
+        self.assertIn("ran 0 of 3 tests", self.assert_runs("skip", []).stderr)
+        self.assertEqual(skips_in(self.report / "junit.xml")["Two"], "diff2test: it is disabled")
+
     def test_no_pass_holds_at_a_path_with_a_new_odd_character(self):
         script = "add_test(NAME One COMMAND sh ${CMAKE_SOURCE_DIR}/one.sh ${CMAKE_SOURCE_DIR})"
         files = {"one.sh": "test -d $1"}
