@@ -7465,6 +7465,7 @@ def with_registrar(atoms: list[Atom], read: Collection[str]) -> list[Atom]:
         if framework == "boost":  # A suite is a namespace, and a case a function in it.
             invokers = (name for name in names.values() if name.endswith("_invoker"))
             titles = [encode(name.removesuffix("_invoker").replace("::", "/")) for name in invokers]
+            listed += boost_units(titles)
         named = counted_atoms(encode(framework), (title.lower().strip() for title in titles))
         registrar.touched += named  # A test may pick one and not enter it, as when it is skipped.
         if frameworks == {"boost"}:  # There a name stays with its function, whatever else is added.
@@ -7558,6 +7559,14 @@ def registering_conditions(texts: list[bytes], names: list[bytes]) -> list[Atom]
     """No case runs at all if two have one name, or under Catch2 if a tag is reserved."""
     reserved = [Atom(text, ROOT, text) for text in texts if RESERVED_TAG.search(text)]
     return reserved + counted_atoms(b"unique", names, is_copy=True)
+
+
+def boost_units(paths: list[bytes]) -> list[Atom]:
+    """Nor under Boost.Test if a case has the name of a suite. Any source may reopen a suite."""
+    kinds = dict.fromkeys(paths, b"case")
+    for suite in directories_above(map(decode, paths)):
+        kinds[encode(suite)] = b"suite"
+    return [case_atom(b"unique/" + path, [kinds[path]], is_copy=True) for path in sorted(kinds)]
 
 
 def as_driver(build: Build, unit: Unit, atoms: list[Atom], read: set[str]) -> list[Atom]:
@@ -12204,7 +12213,7 @@ class Indexer:
 
     def seed(self, atom: Atom, mask: int) -> tuple[int, int]:
         """The tests that are known to come upon an atom, and those that may by way of others."""
-        if atom.role in (ROOT, REGISTRAR) or atom.name.startswith(b"unique:"):
+        if atom.role in (ROOT, REGISTRAR) or atom.name.startswith((b"unique:", b"unique/")):
             return mask, mask
         tests = self.entered(atom)
         is_seen = atom.functions and atom not in self.unentered
@@ -13643,6 +13652,7 @@ class Framework:
     MARK = b""  # is in each such program
     PARTIAL = ""  # matches an argument or a variable that would leave a case out, if it ran alone
     COMPUTING = b"(?!)"  # matches a symbol of a program that works out its cases as it starts
+    COMPUTING_WORDS: Sequence[str] = ()  # the same in its sources, where no symbol shows that
 
     def __init__(self, arguments: list[str], variables: list[str], says: Mention) -> None:
         self.arguments = arguments
@@ -13650,6 +13660,11 @@ class Framework:
         self.settings = [*arguments, *variables]
         if any(re.match(self.PARTIAL, text) for text in self.settings):
             raise InputError("it picks its cases in a way that one case cannot keep")
+
+    def follow_others(self, program: bytes) -> None:
+        """Its cases are listed before any test has run, although it needs other tests."""
+        if re.search(self.COMPUTING, program) or any(map(self.says, self.COMPUTING_WORDS)):
+            raise InputError("it may make its cases from what another test leaves for it")
 
     def without(self, pattern: str) -> list[str]:
         return [word for word in self.arguments if not re.match(pattern, word)]
@@ -13695,7 +13710,10 @@ class Catch2(Framework):
 
     MARK = b"5Catch7AutoRegC"
     PARTIAL = "-f$|--input-file|--shard-|TEST_TOTAL_SHARDS=|TESTBRIDGE_TEST_ONLY=|.*Unmatched"
-    IF_NONE: tuple[str, ...] = ("--warn=NoTests",)  # A name that matches nothing must not pass.
+    COMPUTING_WORDS = ("REGISTER_TEST_CASE",)
+    # A name that matches nothing must not pass. Each option is left out if the test has its own,
+    # which the pattern matches, since a second one would be an error.
+    IF_NONE: Mapping[str, str] = {"--warn=NoTests": r"--warn|-\w*w"}
 
     def __init__(self, arguments: list[str], variables: list[str], says: Mention) -> None:
         super().__init__(arguments, variables, says)
@@ -13720,12 +13738,16 @@ class Catch2(Framework):
         name = re.sub(r"^(?:-|e(?=xclude:))", "*", re.sub(r'[][\\,"~]', r"\\\g<0>", case))
         has_filter = not all(word.startswith("-") for word in self.arguments)
         hidden = [] if has_filter else ["~[.]"]  # One may differ from this only in letter case.
-        return [*self.without(r"[^-].*,"), name, *hidden, *self.IF_NONE]
+        added = (word for word, own in self.IF_NONE.items() if self.without(own) == self.arguments)
+        return [*self.without(r"[^-].*,"), name, *hidden, *added]
 
 
 class Catch3(Catch2):
     MARK = b"5Catch7AutoRegC1ENS_6Detail"
-    IF_NONE = ("--warn=UnmatchedTestSpec", "--allow-running-no-tests")  # It may skip itself.
+    IF_NONE: Mapping[str, str] = {
+        "--warn=UnmatchedTestSpec": ".*Unmatched",
+        "--allow-running-no-tests": "--allow-running-no-tests",  # A case may skip itself.
+    }
 
     def to_list(self, report: str) -> list[str]:
         return [*self.without_reports(), "--list-tests", "--reporter=xml"]
@@ -13738,9 +13760,14 @@ class Catch3(Catch2):
 class Doctest(Framework):
     MARK = b"7doctest6detail7regTest"
     PARTIAL = "--?(?:dt-)?(?:f|first|l|last)="
+    listing_options: Sequence[str] = ("--list-test-cases",)
+
+    def follow_others(self, program: bytes) -> None:
+        """A `skip` may ask for what they leave. So those cases are listed too, and decide later."""
+        self.listing_options = ("--list-test-cases", "--no-skip")
 
     def to_list(self, report: str) -> list[str]:
-        return [*self.without("--?(?:dt-)?(?:r|reporters|o|out)="), "--list-test-cases"]
+        return [*self.without("--?(?:dt-)?(?:r|reporters|o|out)="), *self.listing_options]
 
     def cases(self, listing: str, status: int) -> list[str]:
         match = re.search(r"(?s)={79}\n(.*)={79}\n.*: (\d+)\n", listing)
@@ -13880,10 +13907,10 @@ class Splitter:
         kind = next((kind for kind in FRAMEWORKS if kind.MARK in program), None)
         if not kind:
             raise InputError("it has no symbol of GoogleTest, Catch2, doctest or Boost.Test")
-        needs_others = test.values("FIXTURES_REQUIRED") or test.values("DEPENDS")
-        if needs_others and re.search(kind.COMPUTING, program):
-            raise InputError("it may make its cases from what another test leaves for it")
-        return kind(launch.command[1:], variables, self.says)
+        framework = kind(launch.command[1:], variables, self.says)
+        if test.values("FIXTURES_REQUIRED") or test.values("DEPENDS"):
+            framework.follow_others(program)
+        return framework
 
     def find_word(self, word: str) -> bool:
         sources = {unit.source for unit in self.units if "gtest" not in basename(unit.source)}
