@@ -6989,6 +6989,11 @@ class Answers:
         kinds = {**self.files.below("."), **self.files.below(BUILD)}
         return {node: kinds[node] for node in kinds if not self.is_report(node)}
 
+    def written_by_cmake(self) -> list[str]:
+        """The files of the build that are as old as its last configuring, less the bookkeeping."""
+        nodes = filter(self.files.is_file, filter(self.build.is_undeclared, self.tree))
+        return [node for node in nodes if self.files.times[node] <= self.build.model.time]
+
     def is_report(self, node: str) -> bool:
         """A report that lay in a subdirectory before the build ended is the project's sample.
 
@@ -9035,9 +9040,7 @@ def build_digest(answers: Answers) -> str:
     files = build.files
     texts = [option[0] for option in CACHE_OPTION.finditer(files.try_text(CACHE))]
     texts += (node + rule.definition for node, rule in build.makers.items() if rule.kind != OTHER)
-    for node in filter(build.is_undeclared, answers.tree):
-        if files.is_file(node) and files.times[node] <= build.model.time:
-            texts.append(node + answers.ask(node))
+    texts += (node + answers.ask(node) for node in answers.written_by_cmake())
     return build.plan.define(*sorted(chain(texts, build.plan.default_targets)))
 
 
@@ -9165,40 +9168,75 @@ def never_skipped(project: Project, suite: Suite, findings: Findings) -> Iterato
             yield Doubt(node, reason, f"{name_of(node)} {problem}")
 
 
+def cmake_changes(evidence: Evidence) -> Iterator[tuple[str, str]]:
+    """What CMake's scripts may now say otherwise, each as a node and its text."""
+    build = evidence.build
+    base = evidence.lists.base
+    ask = evidence.answers.ask
+    for test in evidence.suite.tests:
+        if ask(test.node) not in base.facts.get(test.node, ()):
+            yield test.node, test.encode(build.files.roots)
+    for target in build.model.targets.values():
+        compilations = SOURCES + target.name
+        if build.definitions.get(compilations) != base.definitions.get(compilations):
+            yield target.node, " ".join(target.definitions + target.flags)
+    for step in evidence.lists.steps:
+        yield step.node, " ".join(step.commands)
+    for node in evidence.answers.written_by_cmake():
+        if ask(node) != base.files.get(node):
+            yield node, evidence.lists.names.text_of(node)
+
+
+def acting_texts(evidence: Evidence) -> dict[str, str]:
+    """By each node that has changed and can make a test use another file, its text.
+
+    An older file that is no code and that nothing reads, such as `.gitignore`, cannot. A script
+    that only CMake reads names what every test writes, but it acts only by what it defines.
+    """
+    base = evidence.lists.base
+    earned = ~base.at_level(BY_SOURCES)  # The others rest on all that some command might read.
+    texts = {}
+    scripts = set(filter(is_cmake_script, evidence.build.model.inputs))
+    for node in evidence.change.differing:
+        is_read = bool(base.facts.passes(node) & earned)
+        is_known = node in evidence.lists.known or node.endswith(SCRIPT_SUFFIXES)
+        if is_read or (node not in scripts and (is_known or node not in base.files)):
+            texts[node] = evidence.lists.names.text_of(node)
+    if scripts & evidence.change.differing:
+        texts.update(cmake_changes(evidence))
+    return texts
+
+
 def named_leavers(evidence: Evidence) -> Iterator[Doubt]:
     """The tests that leave a file which other code may have begun to use.
 
-    That is a guess, from the names in the changed files and in the libraries' sources. An older
-    file that is no code and that nothing reads, such as `.gitignore`, cannot begin to use one.
+    That is a guess, from the names in what has changed and in the libraries' sources.
     """
-    base = evidence.lists.base
-    sharers = base.sharers
-    earned = ~base.at_level(BY_SOURCES)  # The others rest on all that some command might read.
-
-    def may_act(node: str) -> bool:
-        is_read = bool(base.facts.passes(node) & earned) or node in evidence.lists.known
-        return is_read or node not in base.files or node.endswith(SCRIPT_SUFFIXES)
-
-    changed = set(filter(may_act, evidence.change.differing))
+    sharers = evidence.lists.base.sharers
     left = {path for path in sharers if is_file_node(path) and path[0] not in ":@"}
+    changed = acting_texts(evidence) if left else {}
+    if not changed:
+        return
     # If all who know a directory use a file in it already, older code needs the directory's name.
     inner = {p for p in left if sharers.get(parent(p)) and sharers[parent(p)] <= sharers[p]}
     by_name = group_by(basename, left)
-    if not (by_name and changed):
-        return
     word = re.compile(r"[\w.+-]+")
     odd_names = [name for name in by_name if not word.fullmatch(name)]
     units = evidence.build.units.values()
     libraries = {unit.source for unit in units if unit.target.kind != "EXECUTABLE"}
-    for source in sorted(libraries | changed):
-        text = evidence.lists.names.text_of(source)
-        text = decode(string_literals(encode(text))) if is_code(source) else text
-        names = by_name.keys() & {*word.findall(text), *filter(text.__contains__, odd_names)}
-        paths = {path for name in names for path in by_name[name]}
-        for path in sorted(paths if source in changed else paths - inner):
-            for test in sharers[path]:
-                problem = f"{name_of(test)} leaves or uses {path}, which {source} names"
-                yield Doubt(test, Reason.LEAVES_FILE, problem)
+    namers: dict[str, str] = {}  # by a path that is named, the first node that does so
+    for node in sorted(libraries.union(changed)):
+        text = changed[node] if node in changed else evidence.lists.names.text_of(node)
+        if is_file_node(node) and is_code(node):
+            text = decode(string_literals(encode(text)))
+        for name in by_name.keys() & {*word.findall(text), *filter(text.__contains__, odd_names)}:
+            for path in by_name[name]:
+                if node in changed or path not in inner:
+                    namers.setdefault(path, node if is_file_node(node) else name_of(node))
+    for path in sorted(namers):
+        for test in sharers[path]:
+            problem = f"{name_of(test)} leaves or uses {path}, which {namers[path]} names"
+            yield Doubt(test, Reason.LEAVES_FILE, problem)
 
 
 def setup_changes(evidence: Evidence, nodes: Iterable[str]) -> Iterator[Doubt]:
