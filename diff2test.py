@@ -1655,20 +1655,33 @@ def string_literals(source: bytes) -> bytes:
     return bytes(lines)
 
 
-NUL_IN_LITERAL = re.compile(rb'\\(?:000|00?(?![0-7])|x0+(?![\da-fA-F])|u0000)|\b[LuU]"')
+NUL_ESCAPE = rb"\\(?:000|00?(?![0-7])|x0+(?![\da-fA-F])|u0000)"
+# Four bytes of these can be other than zero. In any other wide string, each fourth byte is zero.
+DENSE_WIDE_STRING = rb'\buR?"|\\x[\da-fA-F]{7}|-fshort-wchar'
+INNER_NUL = re.compile(NUL_ESCAPE + b"|" + DENSE_WIDE_STRING)
+WORD_BEFORE_NUL = re.compile(rb"(\\?)(?<!\w)(\w*)(?:%b)+|\\x[\da-fA-F]{7}" % NUL_ESCAPE)
 
 
-def has_nul_in_literal(source: bytes) -> bool:
-    """Whether a string of a source may have a zero byte before its end, as a wide one does.
+def words_before_nul(source: bytes) -> set[bytes]:
+    """What stands right before each zero byte within a string, or b"" where that is not known.
 
     A macro can make a string of any text, so only comments and character constants are passed over.
     """
-    if not NUL_IN_LITERAL.search(source):
-        return False
-    plain = source.replace(b"\\\\", b"/").replace(b'\\"', b"`").replace(b"\\\n", b"")
-    code = C_TOKEN.sub(lambda token: b" " if token[0].startswith(b"/") else token[0], plain)
-    characters = rb"(?<![\w\"])(?:u8|[LuU])?'\\x?0+'(?![\w\"])"
-    return bool(NUL_IN_LITERAL.search(re.sub(characters, b"", code)))
+    words: set[bytes] = set()
+
+    def take_string(token: re.Match[bytes]) -> bytes:
+        if token[3] is None:
+            return b" " if token[0].startswith(b"/") else token[0]
+        for escape, word in WORD_BEFORE_NUL.findall(token[3]):
+            words.add(b"" if escape else word)
+        return b'""'
+
+    if INNER_NUL.search(source):
+        plain = source.replace(b"\\\\", b"/").replace(b'\\"', b"`").replace(b"\\\n", b"")
+        characters = rb"(?<![\w\"])(?:u8|[LuU])?'\\x?0+'(?![\w\"])"
+        if INNER_NUL.search(re.sub(characters, b"", C_TOKEN.sub(take_string, plain))):
+            words.add(b"")
+    return words
 
 
 # ELF.
@@ -2556,27 +2569,30 @@ class Compilation(NamedTuple):
 
     portable: Callable[[bytes], bytes] = bytes  # takes the paths of this tree out of a string
     is_optimised: bool = True
-    has_inner_nul: bool = True  # whether one of its string literals may
+    before_nul: tuple[bytes, ...] = (b"",)  # the `words_before_nul` of all its sources
 
 
 class StringSection:
     """The one section in which gcc, when it does not optimise, leaves all literals of a source.
 
     Nothing says where a literal ends. So the section is cut where the code refers to the start of
-    a string, if at least four letters come before the zeros in front of it. That can be so
-    within "one\\0two" or a wide string, and therefore the literals of a source that may have such
-    a string are each taken to reach to the end of the section.
+    a string, if at least four letters come before the zeros in front of it. That can be so within
+    "some\\0thing" too, and therefore a literal is taken to reach past each cut that follows a word
+    which some source has before such a zero.
     """
 
     END_OF_STRING = re.compile(rb"(?<=[^\0]{4})\0+")
 
-    def __init__(self, content: bytes, references: set[int], has_inner_nul: bool) -> None:
+    def __init__(self, content: bytes, references: set[int], before_nul: tuple[bytes, ...]) -> None:
         self.content = content
-        self.has_inner_nul = has_inner_nul
-        self.cuts = [0]
+        self.starts = [0]
+        self.ends: list[int] = []
         for zeros in self.END_OF_STRING.finditer(content):
-            self.cuts += filter(references.__contains__, range(zeros.start() + 1, zeros.end() + 1))
-        self.cuts.append(len(content))
+            cuts = [at for at in range(zeros.start() + 1, zeros.end() + 1) if at in references]
+            self.starts += cuts
+            if not content.endswith(before_nul, 0, zeros.start()):
+                self.ends += cuts
+        self.ends.append(len(content))
 
     def around(self, offset: int) -> tuple[int, int] | None:
         """The start and the end of all that a reference can read, if it is to a string's start."""
@@ -2584,8 +2600,8 @@ class StringSection:
 
         if not 0 <= offset < len(self.content) or (offset and self.content[offset - 1]):
             return None
-        following = bisect.bisect(self.cuts, offset)
-        return self.cuts[following - 1], self.cuts[-1 if self.has_inner_nul else following]
+        start = self.starts[bisect.bisect(self.starts, offset) - 1]
+        return start, self.ends[bisect.bisect(self.ends, offset)]
 
 
 class ObjectReader:
@@ -2729,7 +2745,7 @@ class ObjectReader:
                     if self.symbols[number].section == index:
                         references.add(self.symbols[number].value + addend + self.lag(kind))
             content = self.file.content(section)
-            self.strings[index] = StringSection(content, references, self.compilation.has_inner_nul)
+            self.strings[index] = StringSection(content, references, self.compilation.before_nul)
 
     def lag(self, kind: int) -> int:
         """How far the addend of a relocation is short of the place that an instruction means."""
@@ -3286,7 +3302,7 @@ class Files:
         self.source_digests: Memo[str, str | None] = Memo(self.source_digest)
         self.artifact_digests: Memo[str, str] = Memo(self.artifact_digest)
         self.product_digests: Memo[str, str] = Memo(self.product_digest)
-        self.has_nul_in_literal: Memo[str, bool] = Memo(lambda n: has_nul_in_literal(self.read(n)))
+        self.before_nul: Memo[str, set[bytes]] = Memo(lambda n: words_before_nul(self.read(n)))
         self.moves: Memo[str, int] = Memo(self.last_move)
         self.listings: Memo[str, dict[str, str]] = Memo(lambda node: dict(self.walk(node)))
         self.times: Memo[str, int] = Memo(self.read_time)
@@ -7632,11 +7648,11 @@ def read_code(build: Build, node: str) -> ObjectCode:
     try:
         own = (file for file in read if not is_absolute(file) and files.is_file(file))
         options = encode(" ".join(unit.target.definitions + unit.target.flags))
-        in_sources = map(files.has_nul_in_literal.__getitem__, own)
+        in_sources = () if is_optimised else map(files.before_nul.__getitem__, own)
         compilation = Compilation(
             portable=lambda text: encode(files.roots.portable(decode(text))),
             is_optimised=is_optimised,
-            has_inner_nul=is_optimised or has_nul_in_literal(options) or any(in_sources),
+            before_nul=tuple(words_before_nul(options).union(*in_sources)),
         )
         code = parse_object(files.read(node), compilation)
     except InputError as error:

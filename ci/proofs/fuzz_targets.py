@@ -206,7 +206,7 @@ class Parsers:
         self.product.archive_index(self.product.reader_of(data), len(data))
         members = list(self.product.parse_archive(data))[1:] if data.startswith(b"!<") else [data]
         for member in members:
-            unoptimised = self.product.Compilation(is_optimised=False, has_inner_nul=False)
+            unoptimised = self.product.Compilation(is_optimised=False, before_nul=())
             code = self.product.parse_object(member, unoptimised)
             list(self.product.rows_of("a.o", self.product.with_registrar(code.atoms, "a.cpp")))
             read = self.product.reader_of(member)

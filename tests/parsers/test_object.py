@@ -9,11 +9,11 @@ from support import call, need, scratch
 from diff2test import (
     Compilation,
     InputError,
-    has_nul_in_literal,
     parse_object,
     parse_probes,
     readable_name,
     reader_of,
+    words_before_nul,
 )
 
 SECTIONS = "-ffunction-sections", "-fdata-sections"
@@ -48,8 +48,9 @@ class Gcc(unittest.TestCase):
         call(*self.compiler, *SECTIONS, "-fPIC", *flags, "-c", "a.cpp", cwd=top)
         return (top / "a.o").read_bytes()
 
-    def digests(self, text, level, *flags, has_inner_nul=False):
-        compilation = Compilation(is_optimised=level != "-O0", has_inner_nul=has_inner_nul)
+    def digests(self, text, level, *flags):
+        before_nul = tuple(words_before_nul(" ".join([text, *flags]).encode()))
+        compilation = Compilation(is_optimised=level != "-O0", before_nul=before_nul)
         atoms = parse_object(self.compile(text, level, *flags), compilation).atoms
         return {(readable_name(atom.name), atom.digest) for atom in atoms}
 
@@ -72,17 +73,33 @@ class Gcc(unittest.TestCase):
                     self.assertEqual(names, {name})
 
     def test_a_literal_reaches_past_its_inner_zeros(self):
-        texts = {
-            'const char *list() { return "first\\0second"; }': True,
-            'const wchar_t *wide() { return L"first second"; }': False,
+        literals = {
+            r'"first\0second"': 6,
+            r'"first\0\0second"': 7,
+            r'"first" "\0second"': 6,
+            r'"firs\t\0second"': 6,
+            'L"first second"': 6,
+            r'L"\x11111111\0second"': 2,
+            'u"\u4e2d\u6587asecond"': 3,
         }
-        for text, has_inner_nul in texts.items():
-            text += '\nconst char *other() { return "second"; }\n'
-            edited = text.replace("second", "secant", 1)
-            with self.subTest(text):
-                before = self.digests(text, "-O0", has_inner_nul=has_inner_nul)
-                after = self.digests(edited, "-O0", has_inner_nul=has_inner_nul)
-                self.assertTrue({"list", "wide"} & {name for name, _ in after - before})
+        for literal, offset in literals.items():
+            text = f"const void *whole() {{ return {literal}; }}\n"
+            text += f"const void *tail() {{ return {literal} + {offset}; }}\n"
+            with self.subTest(literal):
+                after = self.digests(text.replace("second", "secant"), "-O0")
+                self.assertIn("whole", {name for name, _ in after - self.digests(text, "-O0")})
+
+    def test_a_zero_in_one_literal_does_not_join_the_others(self):
+        text = r"""
+            const char *early() { return "early on"; }
+            const char *list() { return "first\0second"; }
+            const char *option() { return "with -u"; }
+            const wchar_t *wide() { return L"wide"; }
+            const char *other() { return "another"; }
+            const char *late() { return "late"; }
+        """
+        after = self.digests(text.replace('"late"', '"later"'), "-O0")
+        self.assertEqual({name for name, _ in after - self.digests(text, "-O0")}, {"late"})
 
     def test_each_function_of_a_library_has_a_probe(self):
         top = scratch(self.addCleanup)
@@ -102,12 +119,16 @@ class Gcc(unittest.TestCase):
 class ZerosInSources(unittest.TestCase):
     def test_only_a_string_counts(self):
         texts = {
-            rb'"one\0two"': True,
-            rb'L"wide"': True,
-            rb"*end = '\0'; // \0": False,
-            rb"*end = L'\0';": False,
+            rb'"one\0two" "a b\0\x00"': {b"one", b"b"},
+            rb'"\0"': {b""},
+            rb'"one\n\0"': {b""},
+            rb"QUOTE(one\0two)": {b""},
+            rb'u"wide"': {b""},
+            rb'L"wide", "-u"': set(),
+            rb"*end = '\0'; // \0": set(),
+            rb"*end = L'\0';": set(),
         }
-        self.assertEqual({text: has_nul_in_literal(text) for text in texts}, texts)
+        self.assertEqual({text: words_before_nul(text) for text in texts}, texts)
 
 
 class Clang(Gcc):
