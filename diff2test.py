@@ -2604,6 +2604,17 @@ class StringSection:
         return start, self.ends[bisect.bisect(self.ends, offset)]
 
 
+def load_size(code: bytes, at: int) -> int:
+    """How much an x86-64 instruction reads at the address that ends it, or 0 if that is not known.
+
+    gcc keeps numbers among those literals, and fetches each by `movsd`, `movss` or `mov`.
+    """
+    start = code[max(at - 4, 0) : at - 1].rjust(3)  # The byte that follows names the register.
+    if start[2] == 0x8B:  # a `mov`, of which a bit in any prefix doubles the size
+        return 8 if start[1] & 8 else 4
+    return {b"\xf2\x0f\x10": 8, b"\xf3\x0f\x10": 4}.get(start, 0)
+
+
 class ObjectReader:
     """The work in progress of `parse_object`.
 
@@ -2776,7 +2787,12 @@ class ObjectReader:
                 if kind not in RELOCATION_KINDS[self.file.elf.machine]:
                     raise InputError(f"it has a relocation of the unknown kind {kind}")
                 symbol = self.symbols[number]
-                if symbol.binding == LOCAL:
+                is_among_strings = symbol.section in self.strings and self.lag(kind)
+                if is_among_strings and atom.role == CODE and (size := load_size(content, offset)):
+                    start = symbol.value + addend + self.lag(kind)
+                    target = self.strings[symbol.section].content[start : start + size]
+                    addend = 0
+                elif symbol.binding == LOCAL:
                     target, addend = self.refer(atom, symbol, kind, addend, depth)
                 else:
                     atom.names.append(unversioned(symbol.name))

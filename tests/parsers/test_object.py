@@ -101,6 +101,24 @@ class Gcc(unittest.TestCase):
         after = self.digests(text.replace('"late"', '"later"'), "-O0")
         self.assertEqual({name for name, _ in after - self.digests(text, "-O0")}, {"late"})
 
+    def test_a_number_among_the_literals_is_taken_alone_and_whole(self):
+        text = """
+            double use(double), use(float);
+            const char *word() { return "word"; }
+            double wide(double n) { return n * 1.25 + use(2.25); }
+            float narrow(float n) { return n * 3.25f + use(4.25f); }
+        """
+        edits = {"word": '"word"', "wide": "1.25 2.25", "narrow": "3.25 4.25"}
+        before = self.digests(text, "-O0")
+        for name, literals in edits.items():
+            for old in literals.split():
+                # A number's lowest bits are in its first byte, and its sign is in its last.
+                news = ['"longer"'] if name == "word" else [f"{old}0001", f"-{old}"]
+                for new in news:
+                    with self.subTest(new):
+                        after = self.digests(text.replace(old, new), "-O0")
+                        self.assertEqual({name for name, _ in after - before}, {name})
+
     def test_each_function_of_a_library_has_a_probe(self):
         top = scratch(self.addCleanup)
         (top / "a.o").write_bytes(self.compile(SOURCE, "-O2", "-falign-functions=16"))
