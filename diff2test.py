@@ -2575,24 +2575,30 @@ class Compilation(NamedTuple):
 class StringSection:
     """The one section in which gcc, when it does not optimise, leaves all literals of a source.
 
-    Nothing says where a literal ends. So the section is cut where the code refers to the start of
-    a string, if at least four letters come before the zeros in front of it. That can be so within
-    "some\\0thing" too, and therefore a literal is taken to reach past each cut that follows a word
-    which some source has before such a zero.
+    Nothing says where a literal ends. So the section is cut where the code refers to what follows
+    a zero, unless that may be within a wide string. It may also be within "some\\0thing", and so a
+    literal is taken to reach past each cut that follows a word which a source has before a zero.
     """
 
-    END_OF_STRING = re.compile(rb"(?<=[^\0]{4})\0+")
+    ZEROS = re.compile(rb"\0+")
+    TWO_WIDE_CHARACTERS = re.compile(rb"(?s)(?:..[\0-\x10]\0){2}")
 
     def __init__(self, content: bytes, references: set[int], before_nul: tuple[bytes, ...]) -> None:
         self.content = content
         self.starts = [0]
         self.ends: list[int] = []
-        for zeros in self.END_OF_STRING.finditer(content):
-            cuts = [at for at in range(zeros.start() + 1, zeros.end() + 1) if at in references]
+        for zeros in self.ZEROS.finditer(content):
+            first = zeros.start()
+            cuts = [at for at in range(first + 1, zeros.end() + 1) if at in references]
+            if first < 4 or 0 in content[first - 4 : first]:  # Or else the string was narrow.
+                cuts = [at for at in cuts if not self.may_be_wide(at)]
             self.starts += cuts
-            if not content.endswith(before_nul, 0, zeros.start()):
+            if not content.endswith(before_nul, 0, first):
                 self.ends += cuts
         self.ends.append(len(content))
+
+    def may_be_wide(self, at: int) -> bool:
+        return at % 4 == 0 and bool(self.TWO_WIDE_CHARACTERS.match(self.content, at - 4))
 
     def around(self, offset: int) -> tuple[int, int] | None:
         """The start and the end of all that a reference can read, if it is to a string's start."""
@@ -12721,9 +12727,14 @@ class SecondLook:
         self.held = held
         self.ran = ran
         self.turns = evidence.answers.turns
-        base = evidence.lists.base
-        table = stored_table(evidence, base)
-        first = min(map(self.turns.__getitem__, ran), default=0)
+
+    @cached_property
+    def table(self) -> Table:
+        """The passes that held, with their facts about files."""
+        held = self.held
+        base = self.evidence.lists.base
+        table = stored_table(self.evidence, base)
+        first = min(map(self.turns.__getitem__, self.ran), default=0)
         later = set_of(held[test] for test in held if self.turns[test] > first)
         # A pass by artifacts rests on all data, but what the tests are known to leave is no news.
         litter = {node for node, answer, _ in base.trees.each() if answer.startswith(AFTER_TESTS)}
@@ -12735,7 +12746,7 @@ class SecondLook:
         owned = [one._replace(test="") for one in table.passes]
         for position in held.values():
             owned[position] = table.passes[position]
-        self.table = table._replace(passes=owned, facts=facts, ask=self.ask)
+        return table._replace(passes=owned, facts=facts, ask=self.ask)
 
     def is_written(self, node: str) -> bool:
         files = self.evidence.project.files

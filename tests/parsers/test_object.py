@@ -76,6 +76,10 @@ class Gcc(unittest.TestCase):
         literals = {
             r'"first\0second"': 6,
             r'"first\0\0second"': 7,
+            r'"a\0second"': 2,
+            r'"\0second"': 1,
+            r'L"\U0001F601second"': 1,
+            'u"asecond"': 1,
             r'"first" "\0second"': 6,
             r'"firs\t\0second"': 6,
             'L"first second"': 6,
@@ -96,6 +100,8 @@ class Gcc(unittest.TestCase):
             const char *option() { return "with -u"; }
             const wchar_t *wide() { return L"wide"; }
             const char *other() { return "another"; }
+            const char *colon() { return ":"; }
+            const char *empty() { return ""; }
             const char *late() { return "late"; }
         """
         after = self.digests(text.replace('"late"', '"later"'), "-O0")
