@@ -8867,7 +8867,8 @@ class CodeComparer:
         """Keep a changed function for the reports."""
         _, atom, name = self.symbols(node)[key]
         shown, source = self.name_and_file(node, key)
-        is_boilerplate = is_new and (atom.is_copy or CASE_FUNCTION.fullmatch(shown))
+        is_of_case = CASE_FUNCTION.fullmatch(shown) or "_Test::" in shown
+        is_boilerplate = is_new and (atom.is_copy or is_of_case or FRAMEWORK_NAME.match(name))
         if atom.is_pooled:
             problem = f"{self.source_of(node)} is compiled without -ffunction-sections"
             self.remark(old, Reason.FLAGS_MISSING, problem)
@@ -9747,7 +9748,7 @@ class Explanation:
         }
         for kind, text in texts.items():
             if question.startswith(kind):
-                return text.format(name_of(question))
+                return text.format(subject_of(name_of(question)))
         if difference.before == ABSENT:
             return f"looked for {subject}, which now exists"
         if difference.before[:1] in (UNKNOWN, AFTER_TESTS):

@@ -172,6 +172,21 @@ class Reports(FunctionsCase):
         ]
         self.assertEqual(answer["blast_radius"]["functions"], expected)
 
+    def test_what_a_framework_makes_for_a_new_case_is_no_changed_function(self):
+        need("/usr/include/gtest/gtest.h")
+        script = """
+            find_package(GTest REQUIRED)
+            add_executable(google google.cpp)
+            target_link_libraries(google GTest::gtest_main)
+            add_test(NAME Old COMMAND google --gtest_filter=Kit.Old)
+        """
+        source = "#include <gtest/gtest.h>\nnamespace {\nTEST(Kit, Old) {}\n/**/}\n"
+        project = self.kit(script, {"google.cpp": source}, "C CXX")
+        project.take()
+        answer = project.edit("google.cpp", "/**/", "TEST(Kit, New) {}").after("7", "8")
+        names = [row["name"] for row in answer["blast_radius"]["functions"]]
+        self.assertEqual(names, ["unused"])
+
     def test_the_snapshot_is_the_same_for_two_recordings_and_survives_reading(self):
         project = self.kit()
         project.take()
