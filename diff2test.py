@@ -1656,10 +1656,12 @@ def string_literals(source: bytes) -> bytes:
 
 
 NUL_ESCAPE = rb"\\(?:000|00?(?![0-7])|x0+(?![\da-fA-F])|u0000)"
-# Four bytes of these can be other than zero. In any other wide string, each fourth byte is zero.
-DENSE_WIDE_STRING = rb'\buR?"|\\x[\da-fA-F]{7}|-fshort-wchar'
-INNER_NUL = re.compile(NUL_ESCAPE + b"|" + DENSE_WIDE_STRING)
-WORD_BEFORE_NUL = re.compile(rb"(\\?)(?<!\w)(\w*)(?:%b)+|\\x[\da-fA-F]{7}" % NUL_ESCAPE)
+# In most wide strings each fourth byte is zero. These can make one in which that is not so.
+NARROW_UNITS = rb'\bu(?:R?"|\s*##)|-fshort-wchar'
+FULL_UNIT = re.compile(rb"\\x[\da-fA-F]{7}")
+INNER_NUL = re.compile(NUL_ESCAPE + b"|" + NARROW_UNITS)
+NUL_RUN = re.compile(rb"(?:%b)+" % NUL_ESCAPE)
+LAST_WORD = re.compile(rb"(?<![\w\\])\w*\Z")  # but not the end of an escape
 
 
 def words_before_nul(source: bytes) -> set[bytes]:
@@ -1667,13 +1669,13 @@ def words_before_nul(source: bytes) -> set[bytes]:
 
     A macro can make a string of any text, so only comments and character constants are passed over.
     """
-    words: set[bytes] = set()
+    words = {b""} if FULL_UNIT.search(source) else set()
 
     def take_string(token: re.Match[bytes]) -> bytes:
         if token[3] is None:
             return b" " if token[0].startswith(b"/") else token[0]
-        for escape, word in WORD_BEFORE_NUL.findall(token[3]):
-            words.add(b"" if escape else word)
+        for piece in NUL_RUN.split(token[3])[:-1]:
+            words.add(b"".join(LAST_WORD.findall(piece)[:1]))
         return b'""'
 
     if INNER_NUL.search(source):
@@ -2576,8 +2578,8 @@ class StringSection:
     """The one section in which gcc, when it does not optimise, leaves all literals of a source.
 
     Nothing says where a literal ends. So the section is cut where the code refers to what follows
-    a zero, unless that may be within a wide string. It may also be within "some\\0thing", and so a
-    literal is taken to reach past each cut that follows a word which a source has before a zero.
+    a zero, unless that may be within a wide string. It may also be within "some\\0thing", and so
+    there is no cut after a word that some source has before such a zero.
     """
 
     ZEROS = re.compile(rb"\0+")
@@ -2585,17 +2587,15 @@ class StringSection:
 
     def __init__(self, content: bytes, references: set[int], before_nul: tuple[bytes, ...]) -> None:
         self.content = content
-        self.starts = [0]
-        self.ends: list[int] = []
+        self.cuts = [0]
         for zeros in self.ZEROS.finditer(content):
             first = zeros.start()
             cuts = [at for at in range(first + 1, zeros.end() + 1) if at in references]
             if first < 4 or 0 in content[first - 4 : first]:  # Or else the string was narrow.
                 cuts = [at for at in cuts if not self.may_be_wide(at)]
-            self.starts += cuts
             if not content.endswith(before_nul, 0, first):
-                self.ends += cuts
-        self.ends.append(len(content))
+                self.cuts += cuts
+        self.cuts.append(len(content))
 
     def may_be_wide(self, at: int) -> bool:
         return at % 4 == 0 and bool(self.TWO_WIDE_CHARACTERS.match(self.content, at - 4))
@@ -2606,8 +2606,8 @@ class StringSection:
 
         if not 0 <= offset < len(self.content) or (offset and self.content[offset - 1]):
             return None
-        start = self.starts[bisect.bisect(self.starts, offset) - 1]
-        return start, self.ends[bisect.bisect(self.ends, offset)]
+        following = bisect.bisect(self.cuts, offset)
+        return self.cuts[following - 1], self.cuts[following]
 
 
 def load_size(code: bytes, at: int) -> int:
@@ -7030,7 +7030,10 @@ class Answers:
     def written_by_cmake(self) -> list[str]:
         """The files of the build that are as old as its last configuring, less the bookkeeping."""
         nodes = filter(self.files.is_file, filter(self.build.is_undeclared, self.tree))
-        return [node for node in nodes if self.files.times[node] <= self.build.model.time]
+        infos = {node: self.files.status(node, follow=False) for node in nodes}
+        return [
+            n for n, info in infos.items() if info and info.st_mtime_ns <= self.build.model.time
+        ]
 
     def is_report(self, node: str) -> bool:
         """A report that lay in a subdirectory before the build ended is the project's sample.
@@ -7668,9 +7671,10 @@ def read_code(build: Build, node: str) -> ObjectCode:
     read = build.read_by(node)
     is_optimised = bool(re.search(r"(?<!\S)-O(?!0)", " ".join(unit.target.flags)))
     try:
-        own = (file for file in read if not is_absolute(file) and files.is_file(file))
         options = encode(" ".join(unit.target.definitions + unit.target.flags))
-        in_sources = () if is_optimised else map(files.before_nul.__getitem__, own)
+        precompiled = build.units.keys() & build.makers[node].inputs
+        sources = filter(files.is_file, read.union(*map(build.read_by, precompiled)))
+        in_sources = () if is_optimised else map(files.before_nul.__getitem__, sources)
         compilation = Compilation(
             portable=lambda text: encode(files.roots.portable(decode(text))),
             is_optimised=is_optimised,
@@ -9211,19 +9215,27 @@ def cmake_changes(evidence: Evidence) -> Iterator[tuple[str, str]]:
     """What CMake's scripts may now say otherwise, each as a node and its text."""
     build = evidence.build
     base = evidence.lists.base
+    files = build.files
     ask = evidence.answers.ask
+    text_of = cache(evidence.lists.names.text_of)
+    recompiled = set()
     for test in evidence.suite.tests:
         if ask(test.node) not in base.facts.get(test.node, ()):
-            yield test.node, test.encode(build.files.roots)
+            yield test.node, test.encode(files.roots)
     for target in build.model.targets.values():
         compilations = SOURCES + target.name
         if build.definitions.get(compilations) != base.definitions.get(compilations):
             yield target.node, " ".join(target.definitions + target.flags)
+            recompiled.add(target)
+    for node, unit in build.units.items():  # An old source may be new here, or take another branch.
+        if unit.target in recompiled and files.object_digests[node] + node not in base.rows:
+            for source in filter(in_checkout, build.read_by(node)):
+                yield source, text_of(source)
     for step in evidence.lists.steps:
         yield step.node, " ".join(step.commands)
     for node in evidence.answers.written_by_cmake():
         if ask(node) != base.files.get(node):
-            yield node, evidence.lists.names.text_of(node)
+            yield node, files.disk.link_text(files.roots.path(node)) or text_of(node)
 
 
 def acting_texts(evidence: Evidence) -> dict[str, str]:
@@ -9268,7 +9280,9 @@ def named_leavers(evidence: Evidence) -> Iterator[Doubt]:
         text = changed[node] if node in changed else evidence.lists.names.text_of(node)
         if is_file_node(node) and is_code(node):
             text = decode(string_literals(encode(text)))
-        for name in by_name.keys() & {*word.findall(text), *filter(text.__contains__, odd_names)}:
+        words = set(word.findall(text))
+        words.update([option[2:] for option in words if option[0] == "-"])  # as in `-oout.txt`
+        for name in by_name.keys() & words.union(filter(text.__contains__, odd_names)):
             for path in by_name[name]:
                 if node in changed or path not in inner:
                     namers.setdefault(path, node if is_file_node(node) else name_of(node))
