@@ -7671,7 +7671,8 @@ def read_code(build: Build, node: str) -> ObjectCode:
     read = build.read_by(node)
     is_optimised = bool(re.search(r"(?<!\S)-O(?!0)", " ".join(unit.target.flags)))
     try:
-        options = encode(" ".join(unit.target.definitions + unit.target.flags))
+        flags = shell_words(" ".join(unit.target.flags))
+        options = encode(" ".join(unit.target.definitions + flags))
         precompiled = build.units.keys() & build.makers[node].inputs
         sources = filter(files.is_file, read.union(*map(build.read_by, precompiled)))
         in_sources = () if is_optimised else map(files.before_nul.__getitem__, sources)
@@ -13999,7 +14000,9 @@ class Splitter:
         for key in test.properties.keys() & WHOLE_PROPERTIES:
             raise InputError(f"it has the property {key}")
         program = self.project.files.read(launch.program.artifacts[0])
-        variables = [*map("=".join, self.project.variables.items()), *test.values("ENVIRONMENT")]
+        variables = list(map("=".join, self.project.variables.items()))
+        variables += test.values("ENVIRONMENT") + test.values("ENVIRONMENT_MODIFICATION")
+        variables += (word for word in test.command[: -len(launch.command)] if "=" in word)
         kind = next((kind for kind in FRAMEWORKS if kind.MARK in program), None)
         if not kind:
             raise InputError("it has no symbol of GoogleTest, Catch2, doctest or Boost.Test")
@@ -14009,8 +14012,9 @@ class Splitter:
         return framework
 
     def find_word(self, word: str) -> bool:
-        sources = {unit.source for unit in self.units if "gtest" not in basename(unit.source)}
-        return any(word in self.project.files.try_text(node) for node in sources)
+        """Whether a source has it, other than one of GoogleTest itself."""
+        texts = map(self.project.files.try_text, {unit.source for unit in self.units})
+        return any(word in text and "UnitTestImpl::" not in text for text in texts)
 
     def write_listing(self) -> None:
         """A directory of tests, each of which has one program list its cases in a file."""
