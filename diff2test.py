@@ -7423,6 +7423,7 @@ CASE_FUNCTION = re.compile(
     r"|_*(?:DOCTEST_ANON_FUNC|C_A_T_C_H_+T_E_S_T|CATCH2_INTERNAL_TEST)_+\d+(?:::test)?"
     r"|\w+_invoker)"
 )
+FRAMEWORK_NAME = re.compile(rb"_ZZ?NK?(?:7testing|5Catch|7doctest|5boost9unit_test)")
 SUITE_FUNCTION = re.compile(r".*::(?:SetUp|TearDown)Test(?:Suite|Case)")
 GENERATOR = re.compile(r"(?:.*::)?gtest_\w+_EvalGenerat(?:or|eName)_")  # runs in every test
 REGISTRY_CALLS = frozenset(
@@ -11990,7 +11991,6 @@ CLOCK_NAME = re.compile(rb"(?:time|clock|gettimeofday|clock_gettime|getpid)$|.*_
 LOADER_TABLES = frozenset(b"_DYNAMIC _r_debug __ehdr_start dl_iterate_phdr dlinfo dladdr1".split())
 # These look an address up there. Most programs only call them once an assertion has failed.
 NAME_FINDERS = frozenset(b"dladdr backtrace_symbols backtrace_symbols_fd".split())
-FRAMEWORK_NAME = re.compile(rb"_ZZ?NK?(?:7testing|5Catch|7doctest|5boost9unit_test)")
 
 
 def drawing_functions(code: ObjectCode, openers: int) -> Iterator[tuple[Atom, int]]:
