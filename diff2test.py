@@ -40,14 +40,15 @@ It reads files that CMake, CTest and the compiler wrote, and never runs those to
 #
 # The rest reads input or writes output, and cannot make a skip by itself. A skip list also has the
 # tests that the user excludes, and those that another shard runs. Each section uses only those
-# above it, and only Disk and Command line touch the outside world.
+# above it, and only Disk, Console and Command line touch the outside world.
 #
 #   Groundwork   1 Preface, 2 Vocabulary, 4 Paths, 10 Disk
 #   Parsers      5 JSON, 6 Build syntax, 7 Change lists, 8 Trace syntax, 9 Object syntax
 #   Readers      11 Model (CMake's File API), 12 Plan (the generator's rules), 13 Catalogue (the
 #                tests), 14 Rules, 15 Presets, 18 Audit (results, ledger and shards), 19 Project
 #   Reports      31 Verdict, 32 Explanation, 42 Doctor, 43 Render
-#   Running      35 Recording, 37 Second run, 44 Cases, 45 Job, 46 Command line
+#   Running      35 Recording, 37 Second run, 44 Cases, 45 Job, 46 Console, 47 Steps (which a job
+#                calls back), 48 Command line
 
 # == 1. Preface ====================================================================================
 
@@ -1662,12 +1663,17 @@ FULL_UNIT = re.compile(rb"\\x[\da-fA-F]{7}")
 INNER_NUL = re.compile(NUL_ESCAPE + b"|" + NARROW_UNITS)
 NUL_RUN = re.compile(rb"(?:%b)+" % NUL_ESCAPE)
 LAST_WORD = re.compile(rb"(?<![\w\\])\w*\Z")  # but not the end of an escape
+# A line that is no directive, up to an argument of only zeros, as in `write(file, "\0\0", 2)`.
+ONLY_ZEROS = re.compile(
+    rb'(?m)^([^#"/\n]*\b(\w+)\((?:[^"/()\n]*,)? *")(?:%b)+(?="[,)])' % NUL_ESCAPE
+)
 
 
-def words_before_nul(source: bytes) -> set[bytes]:
+def words_before_nul(source: bytes, is_macro: Callable[[bytes], bool] = bool) -> set[bytes]:
     """What stands right before each zero byte within a string, or b"" where that is not known.
 
-    A macro can make a string of any text, so only comments and character constants are passed over.
+    A macro can make a string of any text, and join it to others. So all that is passed over is
+    comments, character constants, and a function's argument that has nothing but zeros.
     """
     words = {b""} if FULL_UNIT.search(source) else set()
 
@@ -1680,130 +1686,11 @@ def words_before_nul(source: bytes) -> set[bytes]:
 
     if INNER_NUL.search(source):
         plain = source.replace(b"\\\\", b"/").replace(b'\\"', b"`").replace(b"\\\n", b"")
+        plain = ONLY_ZEROS.sub(lambda call: call[0] if is_macro(call[2]) else call[1], plain)
         characters = rb"(?<![\w\"])(?:u8|[LuU])?'\\x?0+'(?![\w\"])"
         if INNER_NUL.search(re.sub(characters, b"", C_TOKEN.sub(take_string, plain))):
             words.add(b"")
     return words
-
-
-# ELF.
-
-DEBUG_SECTIONS = (b".debug", b".zdebug", b".gnu_debug", b".gdb_index", b".stab")
-
-
-class Section(NamedTuple):
-    """An entry in the section table of an ELF file, with its name looked up."""
-
-    name: bytes
-    kind: int
-    flags: int
-    address: int
-    start: int
-    size: int
-    link: int
-    info: int
-    alignment: int
-    entry_size: int
-
-
-class Elf(NamedTuple):
-    """The outline of an ELF file."""
-
-    header: list[Any]  # its fields, less the offset of the section table
-    tables: list[tuple[int, int]]  # where the header and that table start and end
-    sections: list[Section]
-
-    @property
-    def is_object(self) -> bool:
-        return bool(self.header[1] == 1)
-
-    @property
-    def machine(self) -> int:
-        """The number of its processor, or 0 unless it has 64 bits and is little-endian."""
-        return int(self.header[2]) if self.header[0][4:6] == b"\2\1" else 0
-
-
-NO_BITS = 8  # the kind of a section that takes no room in the file
-ALLOCATED = 2  # the flag of a section that is loaded into memory
-RESERVED_INDEXES = 0xFF00  # from here on, a section's number has a special meaning
-WIDE_INDEX = 0xFFFF  # the number is too large, and stands elsewhere
-
-
-def parse_elf_sections(read: Reader, size: int) -> Elf:
-    """The header and the sections, for either word size and either byte order."""
-    import struct
-
-    head = read(0, 64)
-    if len(head) < 64 or head[:4] != b"\x7fELF" or head[4] not in (1, 2) or head[5] not in (1, 2):
-        raise InputError("it is not an ELF file")
-    order = " <>"[head[5]]
-    word = " IQ"[head[4]]
-    header = struct.Struct(f"{order}16sHHI3{word}I6H")
-    entry = struct.Struct(f"{order}II4{word}II2{word}")
-    fields = list(header.unpack_from(head))
-    table = fields.pop(6)
-    entry_size, count, names_index = fields[-3:]
-    if 0 < table <= size - entry.size:  # The first entry holds what is too large for the header.
-        first = entry.unpack(read(table, entry.size))
-        count = count or first[5]
-        names_index = (first[6] or count) if names_index == WIDE_INDEX else names_index
-    entries = read(table, min(count * entry.size, size)) if table < size else b""
-    if entry_size != entry.size or names_index >= count or len(entries) != count * entry_size:
-        raise InputError("its ELF section table is missing or truncated")
-    rows = list(entry.iter_unpack(entries))
-    if any(row[4] + row[5] > size for row in rows if row[1] != NO_BITS or row is rows[names_index]):
-        raise InputError("an ELF section lies beyond its end")
-    names = read(*rows[names_index][4:6])
-    sections = [Section(names[at : names.find(b"\0", at)], *rest) for at, *rest in rows]
-    return Elf(fields, [(0, header.size), (table, table + len(entries))], sections)
-
-
-def parse_elf(
-    read: Reader, size: int, only_loaded: bool = False
-) -> tuple[bytes, list[tuple[int, int]]]:
-    """What an ELF file means apart from its debug information and build id, or as it is loaded.
-
-    That is its headers, less the offsets that debug information moves, and the (start, end) of
-    every other byte range, including whatever was appended.
-    """
-    fields, tables, sections = parse_elf_sections(read, size)
-    spans = [(start, end, False) for start, end in tables]
-    for section in sections:
-        is_unread = only_loaded or section.name.startswith(DEBUG_SECTIONS)
-        is_used = bool(section.flags & ALLOCATED) or not is_unread
-        keep = is_used and section.name != b".note.gnu.build-id"
-        if keep:
-            fields += [section.name[:256], *section[1:4], *section[5:]]
-        if section.kind != NO_BITS:
-            spans.append((section.start, section.start + section.size, keep))
-    return repr(fields).encode(), kept_ranges(sorted(spans), read, size)
-
-
-def imported_names(read: Reader, size: int) -> bytes:
-    """The names of the symbols and libraries that a program asks for; if it is static, all its own.
-
-    GoogleTest calls `execv` for its death tests, but only to start the same program again.
-    """
-    sections = {section.name: section for section in parse_elf_sections(read, size).sections}
-    tables = [sections[name] for name in (b".dynstr", b".strtab") if name in sections]
-    texts = [read(table.start, table.size) for table in tables] or [b"dlopen\0system\0"]
-    has_death_tests = b"7testing8internal9DeathTest" in texts[-1]
-    return texts[0].replace(b"\0execv\0", b"\0") if has_death_tests else texts[0]
-
-
-def kept_ranges(
-    spans: list[tuple[int, int, bool]], read: Reader, size: int
-) -> list[tuple[int, int]]:
-    """The spans to keep, and each gap between spans that is more than alignment."""
-    ranges = []
-    at = 0
-    for start, end, keep in [*spans, (size, size, False)]:
-        if start > at and (start - at > 64 or start == size or read(at, start - at).strip(b"\0")):
-            ranges.append((at, start))
-        if keep:
-            ranges.append((start, end))
-        at = max(at, end)
-    return ranges
 
 
 # == 7. Change lists ===============================================================================
@@ -2292,6 +2179,126 @@ def parse_socket_call(kind: Kind, arguments: str, outcome: str) -> Call:
 
 
 # == 9. Object syntax ==============================================================================
+
+# The outline of any ELF file.
+
+DEBUG_SECTIONS = (b".debug", b".zdebug", b".gnu_debug", b".gdb_index", b".stab")
+
+
+class Section(NamedTuple):
+    """An entry in the section table of an ELF file, with its name looked up."""
+
+    name: bytes
+    kind: int
+    flags: int
+    address: int
+    start: int
+    size: int
+    link: int
+    info: int
+    alignment: int
+    entry_size: int
+
+
+class Elf(NamedTuple):
+    """The outline of an ELF file."""
+
+    header: list[Any]  # its fields, less the offset of the section table
+    tables: list[tuple[int, int]]  # where the header and that table start and end
+    sections: list[Section]
+
+    @property
+    def is_object(self) -> bool:
+        return bool(self.header[1] == 1)
+
+    @property
+    def machine(self) -> int:
+        """The number of its processor, or 0 unless it has 64 bits and is little-endian."""
+        return int(self.header[2]) if self.header[0][4:6] == b"\2\1" else 0
+
+
+NO_BITS = 8  # the kind of a section that takes no room in the file
+ALLOCATED = 2  # the flag of a section that is loaded into memory
+RESERVED_INDEXES = 0xFF00  # from here on, a section's number has a special meaning
+WIDE_INDEX = 0xFFFF  # the number is too large, and stands elsewhere
+
+
+def parse_elf_sections(read: Reader, size: int) -> Elf:
+    """The header and the sections, for either word size and either byte order."""
+    import struct
+
+    head = read(0, 64)
+    if len(head) < 64 or head[:4] != b"\x7fELF" or head[4] not in (1, 2) or head[5] not in (1, 2):
+        raise InputError("it is not an ELF file")
+    order = " <>"[head[5]]
+    word = " IQ"[head[4]]
+    header = struct.Struct(f"{order}16sHHI3{word}I6H")
+    entry = struct.Struct(f"{order}II4{word}II2{word}")
+    fields = list(header.unpack_from(head))
+    table = fields.pop(6)
+    entry_size, count, names_index = fields[-3:]
+    if 0 < table <= size - entry.size:  # The first entry holds what is too large for the header.
+        first = entry.unpack(read(table, entry.size))
+        count = count or first[5]
+        names_index = (first[6] or count) if names_index == WIDE_INDEX else names_index
+    entries = read(table, min(count * entry.size, size)) if table < size else b""
+    if entry_size != entry.size or names_index >= count or len(entries) != count * entry_size:
+        raise InputError("its ELF section table is missing or truncated")
+    rows = list(entry.iter_unpack(entries))
+    if any(row[4] + row[5] > size for row in rows if row[1] != NO_BITS or row is rows[names_index]):
+        raise InputError("an ELF section lies beyond its end")
+    names = read(*rows[names_index][4:6])
+    sections = [Section(names[at : names.find(b"\0", at)], *rest) for at, *rest in rows]
+    return Elf(fields, [(0, header.size), (table, table + len(entries))], sections)
+
+
+def parse_elf(
+    read: Reader, size: int, only_loaded: bool = False
+) -> tuple[bytes, list[tuple[int, int]]]:
+    """What an ELF file means apart from its debug information and build id, or as it is loaded.
+
+    That is its headers, less the offsets that debug information moves, and the (start, end) of
+    every other byte range, including whatever was appended.
+    """
+    fields, tables, sections = parse_elf_sections(read, size)
+    spans = [(start, end, False) for start, end in tables]
+    for section in sections:
+        is_unread = only_loaded or section.name.startswith(DEBUG_SECTIONS)
+        is_used = bool(section.flags & ALLOCATED) or not is_unread
+        keep = is_used and section.name != b".note.gnu.build-id"
+        if keep:
+            fields += [section.name[:256], *section[1:4], *section[5:]]
+        if section.kind != NO_BITS:
+            spans.append((section.start, section.start + section.size, keep))
+    return repr(fields).encode(), kept_ranges(sorted(spans), read, size)
+
+
+def imported_names(read: Reader, size: int) -> bytes:
+    """The names of the symbols and libraries that a program asks for; if it is static, all its own.
+
+    GoogleTest calls `execv` for its death tests, but only to start the same program again.
+    """
+    sections = {section.name: section for section in parse_elf_sections(read, size).sections}
+    tables = [sections[name] for name in (b".dynstr", b".strtab") if name in sections]
+    texts = [read(table.start, table.size) for table in tables] or [b"dlopen\0system\0"]
+    has_death_tests = b"7testing8internal9DeathTest" in texts[-1]
+    return texts[0].replace(b"\0execv\0", b"\0") if has_death_tests else texts[0]
+
+
+def kept_ranges(
+    spans: list[tuple[int, int, bool]], read: Reader, size: int
+) -> list[tuple[int, int]]:
+    """The spans to keep, and each gap between spans that is more than alignment."""
+    ranges = []
+    at = 0
+    for start, end, keep in [*spans, (size, size, False)]:
+        if start > at and (start - at > 64 or start == size or read(at, start - at).strip(b"\0")):
+            ranges.append((at, start))
+        if keep:
+            ranges.append((start, end))
+        at = max(at, end)
+    return ranges
+
 
 # An object that is compiled with a section for each function and variable is a graph: its sections
 # are the nodes, here called atoms, and its relocations the edges. Only 64-bit ELF is read.
@@ -3324,7 +3331,7 @@ class Files:
         self.source_digests: Memo[str, str | None] = Memo(self.source_digest)
         self.artifact_digests: Memo[str, str] = Memo(self.artifact_digest)
         self.product_digests: Memo[str, str] = Memo(self.product_digest)
-        self.before_nul: Memo[str, set[bytes]] = Memo(lambda n: words_before_nul(self.read(n)))
+        self.has_inner_nul = cache(lambda node: bool(words_before_nul(self.read(node))))
         self.moves: Memo[str, int] = Memo(self.last_move)
         self.listings: Memo[str, dict[str, str]] = Memo(lambda node: dict(self.walk(node)))
         self.times: Memo[str, int] = Memo(self.read_time)
@@ -6104,15 +6111,7 @@ def read_project(
     preset = read_preset(disk, options)
     options = options.but(build=preset.build, configuration=preset.configuration)
     files = Files(disk, find_roots(disk, options))
-    paths = list(filter(None, [options.base, *options.more_bases]))
-    parse = partial(parse_snapshot, is_executable=files.is_executable)
-    bases = {}
-    for path in paths:
-        reason = Reason.SNAPSHOT_UNUSABLE
-        if snapshot := findings.attempt(SUITE, reason, disk.parse, path, parse, MAX_TEXT_BYTES):
-            bases[path] = snapshot
-            files.recorded = snapshot.files
-
+    bases = read_bases(files, options, findings)
     if options.trusts_note:
         findings.attempt(SUITE, Reason.BUILD_STALE, check_build_note, files)
     model = findings.attempt(SUITE, Reason.MODEL_UNUSABLE, Model, files, options)
@@ -6137,15 +6136,31 @@ def read_project(
             problem = f"passing over {some(strays)}: no rule writes it"
             findings.warnings.append(f"{options.dep_list}: {problem}")
 
-    ledger: Ledger | None = Ledger()
-    if options.history and disk.status(options.history):
-        recent = partial(read_ledger, most_runs=RECENT_RUNS)
-        ledger = findings.attempt(SUITE, Reason.LEDGER_UNUSABLE, disk.scan, options.history, recent)
-    elif options.history:
-        findings.warnings.append(f"{options.history} does not exist yet, so there is no history")
-    own = [*options.own_files, *paths, options.history, options.ctest_info, options.dep_list]
+    ledger = findings.attempt(SUITE, Reason.LEDGER_UNUSABLE, read_history, disk, options, findings)
+    own = [*options.own_files, options.base, *options.more_bases]
+    own += options.history, options.ctest_info, options.dep_list
     own_files = frozenset(files.roots.node(disk.real(path)) for path in own if path)
     return Project(options, files, rules, model, plan, catalogue, base, ledger, own_files, preset)
+
+
+def read_bases(files: Files, options: Options, findings: Findings) -> dict[str, Snapshot]:
+    """By its path, each snapshot that can be read."""
+    parse = partial(parse_snapshot, is_executable=files.is_executable)
+    reason = Reason.SNAPSHOT_UNUSABLE
+    bases = {}
+    for path in filter(None, [options.base, *options.more_bases]):
+        if base := findings.attempt(SUITE, reason, files.disk.parse, path, parse, MAX_TEXT_BYTES):
+            bases[path] = base
+            files.recorded = base.files
+    return bases
+
+
+def read_history(disk: Disk, options: Options, findings: Findings) -> Ledger:
+    if options.history and disk.status(options.history):
+        return disk.scan(options.history, partial(read_ledger, most_runs=RECENT_RUNS))
+    if options.history:
+        findings.warnings.append(f"{options.history} does not exist yet, so there is no history")
+    return Ledger()
 
 
 BUILD_NOTE = f"{BUILD}/CMakeFiles/diff2test-built.json"  # from `job --build-only`
@@ -7609,7 +7624,7 @@ def registering_conditions(texts: list[bytes], names: list[bytes]) -> list[Atom]
 
 
 def boost_units(paths: list[bytes]) -> list[Atom]:
-    """Nor under Boost.Test if a case has the name of a suite. Any source may reopen a suite."""
+    """Boost.Test runs no case if one has the name of a suite. Any source may reopen a suite."""
     kinds = dict.fromkeys(paths, b"case")
     for suite in directories_above(map(decode, paths)):
         kinds[encode(suite)] = b"suite"
@@ -7666,22 +7681,38 @@ def picked_names(arguments: Sequence[str]) -> dict[bytes, bool]:
 # == 25. Links =====================================================================================
 
 
+def nul_words_of(build: Build, node: str) -> tuple[bytes, ...]:
+    """The `words_before_nul` of all that went into an object, its options included."""
+    files = build.files
+    target = build.units[node].target
+    options = encode(" ".join(target.definitions + shell_words(" ".join(target.flags))))
+    precompiled = build.units.keys() & build.makers[node].inputs
+    sources = list(filter(files.is_file, set().union(*map(build.read_by, [node, *precompiled]))))
+
+    @cache
+    def is_macro(name: bytes) -> bool:
+        """Or a parameter of one. A line that ends in a backslash goes on."""
+        definition = re.compile(rb"define\b(?:\\\r?\n|[^\n)])*%b\b" % name)
+        return name in options or any(map(definition.search, map(files.read, sources)))
+
+    try:
+        texts = [options, *map(files.read, filter(files.has_inner_nul, sources))]
+        return tuple(word for text in texts for word in words_before_nul(text, is_macro))
+    except InputError:  # The machine that tests may lack the system headers of the one that built.
+        return (b"",)
+
+
 def read_code(build: Build, node: str) -> ObjectCode:
     files = build.files
     unit = build.units[node]
     read = build.read_by(node)
     is_optimised = bool(re.search(r"(?<!\S)-O(?!0)", " ".join(unit.target.flags)))
+    compilation = Compilation(
+        portable=lambda text: encode(files.roots.portable(decode(text))),
+        is_optimised=is_optimised,
+        before_nul=() if is_optimised else nul_words_of(build, node),
+    )
     try:
-        flags = shell_words(" ".join(unit.target.flags))
-        options = encode(" ".join(unit.target.definitions + flags))
-        precompiled = build.units.keys() & build.makers[node].inputs
-        sources = filter(files.is_file, read.union(*map(build.read_by, precompiled)))
-        in_sources = () if is_optimised else map(files.before_nul.__getitem__, sources)
-        compilation = Compilation(
-            portable=lambda text: encode(files.roots.portable(decode(text))),
-            is_optimised=is_optimised,
-            before_nul=tuple(words_before_nul(options).union(*in_sources)),
-        )
         code = parse_object(files.read(node), compilation)
     except InputError as error:
         reason = reason_of(error, Reason.CODE_UNREADABLE)
@@ -7838,20 +7869,16 @@ class Links:
         """What the linker made of its inputs, as the artifact's own tables show it."""
         data = self.files.read(artifact)
         read = reader_of(data)
-        elf = parse_elf_sections(reader_of(data), len(data))
+        elf = parse_elf_sections(read, len(data))
         symbols = parse_symbols(read, elf)
         dynamic = loader_symbols(read, elf)
         if not symbols:
             raise Unusable(Reason.LINK_OPAQUE, "it is stripped of its symbols")
-        defined = {self.keys[unversioned(s.name)] for s in symbols if s.section != UNDEFINED}
-        objects = {node: Member(self.files.object_digests[node]) for node in link.members}
-        starting = set()
-        for node in filter(link.archived.__contains__, link.members):
-            is_taken = any(row.kind == GLOBAL and row.key in defined for row in rows(node))
-            absent = {row.key for row in rows(node) if row.kind in (GLOBAL, COPY)} - defined
-            objects[node] = Member(objects[node].digest, len(absent), int(is_taken))
-            if any(row.kind == STARTING for row in rows(node)):
-                starting.add(encode(basename(self.build.units[node].source)))
+        starting = {
+            encode(basename(self.build.units[node].source))
+            for node in link.archived.intersection(link.members)
+            if any(row.kind == STARTING for row in rows(node))
+        }
         exports = [(symbol, version) for symbol, version in dynamic if symbol.section > UNDEFINED]
         loader = b"".join(read(s.start, s.size) for s in elf.sections if s.name == b".dynstr")
         facts = {
@@ -7878,10 +7905,22 @@ class Links:
             artifact=artifact,
             digest=self.files.artifact_digests[artifact],
             target=self.build.owners[artifact].node,
-            members=objects,
+            members=self.members_of(link, symbols, rows),
             facts=digests,
             exports=frozenset(map(self.keys.__getitem__, names)),
         )
+
+    def members_of(
+        self, link: Link, symbols: list[Symbol], rows: Callable[[str], Iterable[Row]]
+    ) -> dict[str, Member]:
+        """The objects, with how much the linker took of each that is in an archive."""
+        defined = {self.keys[unversioned(s.name)] for s in symbols if s.section != UNDEFINED}
+        objects = {node: Member(self.files.object_digests[node]) for node in link.members}
+        for node in link.archived.intersection(link.members):
+            is_taken = any(row.kind == GLOBAL and row.key in defined for row in rows(node))
+            absent = {row.key for row in rows(node) if row.kind in (GLOBAL, COPY)} - defined
+            objects[node] = Member(objects[node].digest, len(absent), int(is_taken))
+        return objects
 
     def unmet(self, wanted: set[bytes], link: Link) -> list[bytes]:
         """The linker may let such a name pass, and the library then fails to load."""
@@ -8827,8 +8866,8 @@ class CodeComparer:
             users = self.users(key)
         elif row.kind == COPY and (LIBRARY_NAME.match(name) or b":" in name):
             users = 0  # Its first copy here equals any other.
-        self.note_function(old, node, key, users, is_new=not before)
-        return Difference(node, detail=self.use_of(node, key, users, is_new=not before)), users
+        detail = self.report_gain(old, node, key, users, is_new=not before)
+        return Difference(node, detail=detail), users
 
     def registration(
         self, old: Linked, node: str, key: str, is_same: bool
@@ -8856,32 +8895,28 @@ class CodeComparer:
             source = min((one for one in headers if words <= self.words_in(one)), default=source)
         return shown, source
 
-    def use_of(self, node: str, key: str, users: int, is_new: bool) -> str:
-        """Words for what a test did with a name. They decide nothing."""
+    def report_gain(self, old: Linked, node: str, key: str, users: int, is_new: bool) -> str:
+        """Note a changed function, and say what a test did with the name. This decides nothing."""
         _, atom, name = self.symbols(node)[key]
         shown, source = self.name_and_file(node, key)
         if atom.role != CODE:
             what = f"the test cases of {shown.partition(':')[2]}" if b":" in name else shown
             return f"used {what} ({source}), which {'is new' if is_new else 'changed'}"
-        if is_new:
-            return f"used {shown}, which {source} now defines"
-        if users == self.users(UNENTERED + key):
-            return f"could reach {shown} ({source}), which changed and which no test entered"
-        return f"entered {shown} ({source}), which changed"
-
-    def note_function(self, old: Linked, node: str, key: str, users: int, is_new: bool) -> None:
-        """Keep a changed function for the reports."""
-        _, atom, name = self.symbols(node)[key]
-        shown, source = self.name_and_file(node, key)
         is_of_case = CASE_FUNCTION.fullmatch(shown) or "_Test::" in shown
         is_boilerplate = is_new and (atom.is_copy or is_of_case or FRAMEWORK_NAME.match(name))
         if atom.is_pooled:
             problem = f"{self.source_of(node)} is compiled without -ffunction-sections"
             self.remark(old, Reason.FLAGS_MISSING, problem)
-        elif atom.role == CODE and not is_boilerplate and old.passes & self.newest:
-            if is_new:  # It may only have become static, or ceased to be.
-                users |= self.users(short_digest(name), private_key(node, short_digest(name)))
-            self.changed[shown, source] |= users & old.passes
+        elif not is_boilerplate and old.passes & self.newest:
+            # A function that seems new may only have become static, or ceased to be.
+            had = self.rows(node, old.members[node].digest) if node in old.members else {}
+            earlier = had.keys() & {short_digest(name), private_key(node, short_digest(name))}
+            self.changed[shown, source] |= (users | self.users(*earlier)) & old.passes
+        if is_new:
+            return f"used {shown}, which {source} now defines"
+        if users == self.users(UNENTERED + key):
+            return f"could reach {shown} ({source}), which changed and which no test entered"
+        return f"entered {shown} ({source}), which changed"
 
     def loss(self, old: Linked, node: str, row: Row, has_others: bool) -> tuple[Difference, int]:
         """Who notices that an object no longer defines a name.
@@ -9260,12 +9295,22 @@ def acting_texts(evidence: Evidence) -> dict[str, str]:
     return texts
 
 
+def spelled_in(text: str, names: Collection[str]) -> set[str]:
+    """The names that a text has as a word, or joined to an option as in `-oout.txt`."""
+    word = re.compile(r"[\w.+-]+")
+    words = set(word.findall(text))
+    words.update([option[2:] for option in words if option[0] == "-"])
+    return {name for name in names if name in words or (not word.fullmatch(name) and name in text)}
+
+
 def named_leavers(evidence: Evidence) -> Iterator[Doubt]:
     """The tests that leave a file which other code may have begun to use.
 
-    That is a guess, from the names in what has changed and in the libraries' sources.
+    That is a guess, from the names in what has changed and in the libraries' sources. A text that
+    cannot be read may have any name.
     """
     sharers = evidence.lists.base.sharers
+    names = evidence.lists.names
     left = {path for path in sharers if is_file_node(path) and path[0] not in ":@"}
     changed = acting_texts(evidence) if left else {}
     if not changed:
@@ -9273,18 +9318,14 @@ def named_leavers(evidence: Evidence) -> Iterator[Doubt]:
     # If all who know a directory use a file in it already, older code needs the directory's name.
     inner = {p for p in left if sharers.get(parent(p)) and sharers[parent(p)] <= sharers[p]}
     by_name = group_by(basename, left)
-    word = re.compile(r"[\w.+-]+")
-    odd_names = [name for name in by_name if not word.fullmatch(name)]
     units = evidence.build.units.values()
     libraries = {unit.source for unit in units if unit.target.kind != "EXECUTABLE"}
     namers: dict[str, str] = {}  # by a path that is named, the first node that does so
     for node in sorted(libraries.union(changed)):
-        text = changed[node] if node in changed else evidence.lists.names.text_of(node)
+        text = changed[node] if node in changed else names.text_of(node)
         if is_file_node(node) and is_code(node):
             text = decode(string_literals(encode(text)))
-        words = set(word.findall(text))
-        words.update([option[2:] for option in words if option[0] == "-"])  # as in `-oout.txt`
-        for name in by_name.keys() & words.union(filter(text.__contains__, odd_names)):
+        for name in by_name if node in names.unreadable else spelled_in(text, by_name):
             for path in by_name[name]:
                 if node in changed or path not in inner:
                     namers.setdefault(path, node if is_file_node(node) else name_of(node))
@@ -12716,9 +12757,12 @@ class SnapshotMaker:
                 new.facts.add(node, UNKNOWN, passes)
             elif is_restated(node) and not is_absolute(node):
                 new.facts.add(node, self.ask_before(node), passes & ~new.facts.passes(node))
+        self.add_placeholders(static)
 
-        # Until a program is built, a placeholder stands for all the tests that were found in it.
-        positions = {new.passes[position].test: position for position in members(everyone)}
+    def add_placeholders(self, static: Container[str]) -> None:
+        """Until a program is built, one pass stands for all the tests that were found in it."""
+        new = self.new
+        positions = {new.passes[at].test: at for at in members(new.at_level(BY_SOURCES))}
         discovered = defaultdict(list)
         for test, program, *_ in self.evidence.suite.launches:
             if test.node not in static:
@@ -13808,9 +13852,6 @@ class Catch2(Framework):
     MARK = b"5Catch7AutoRegC"
     PARTIAL = "-f$|--input-file|--shard-|TEST_TOTAL_SHARDS=|TESTBRIDGE_TEST_ONLY=|.*Unmatched"
     COMPUTING_WORDS = ("REGISTER_TEST_CASE",)
-    # A name that matches nothing must not pass. Each option is left out if the test has its own,
-    # which the pattern matches, since a second one would be an error.
-    IF_NONE: Mapping[str, str] = {"--warn=NoTests": r"--warn|-\w*w"}
 
     def __init__(self, arguments: list[str], variables: list[str], says: Mention) -> None:
         super().__init__(arguments, variables, says)
@@ -13835,16 +13876,20 @@ class Catch2(Framework):
         name = re.sub(r"^(?:-|e(?=xclude:))", "*", re.sub(r'[][\\,"~]', r"\\\g<0>", case))
         has_filter = not all(word.startswith("-") for word in self.arguments)
         hidden = [] if has_filter else ["~[.]"]  # One may differ from this only in letter case.
-        added = (word for word, own in self.IF_NONE.items() if self.without(own) == self.arguments)
-        return [*self.without(r"[^-].*,"), name, *hidden, *added]
+        return [*self.without(r"[^-].*,"), name, *hidden, *self.if_unmatched()]
+
+    def if_unmatched(self) -> list[str]:
+        """The options with which a name that matches nothing fails. To repeat one is an error."""
+        return ["--warn=NoTests"] if self.without(r"--warn|-\w*w") == self.arguments else []
 
 
 class Catch3(Catch2):
     MARK = b"5Catch7AutoRegC1ENS_6Detail"
-    IF_NONE: Mapping[str, str] = {
-        "--warn=UnmatchedTestSpec": ".*Unmatched",
-        "--allow-running-no-tests": "--allow-running-no-tests",  # A case may skip itself.
-    }
+
+    def if_unmatched(self) -> list[str]:
+        """The second option lets a case skip itself."""
+        options = "--warn=UnmatchedTestSpec", "--allow-running-no-tests"
+        return [option for option in options if option not in self.arguments]
 
     def to_list(self, report: str) -> list[str]:
         return [*self.without_reports(), "--list-tests", "--reporter=xml"]
@@ -14462,28 +14507,7 @@ def choose_base(disk: Disk, job: Job) -> tuple[str, bytes]:
     return f"{job.change if is_continued else job.state}/snapshot.json", origin
 
 
-# == 46. Command line ==============================================================================
-
-USAGE_ERROR, INPUT_ERROR, INTERNAL_ERROR = 64, 65, 70
-FORMATS = ("human", "names", "exclude", "exclude-regex", "targets", "json", "markdown")
-EPILOGUE = """\
-exit statuses of analyze and doctor:
-   0  SUBSET_SELECTED      the evidence justifies the selection
-  10  FULL_SUITE_SELECTED  some evidence is unsafe, so every test is selected
-  11  FULL_SUITE_REQUIRED  the list of tests is unsafe; run everything
-of any command:
-   1  audit found an escape, or a selected test that did not run
-  64  bad usage     65  an unusable input or rules file     70  a bug
-
-rules, one a line in ROOT/.diff2test (`doctor` drafts them):
-  ignore *.md docs/             these affect no test, unless evidence says so
-  ignore-env BUILD_TOKEN        no test depends on these variables
-  always Smoke.*                never skipped
-  everything tools/env.sh       a change to these runs every test
-  reads Golden.* tests/golden/  these tests, and no others, read these files
-  runs Cli.* tool               these scripts use only what they name, and these targets
-  split unit_tests              in the job, each case of these is a test of its own
-"""
+# == 46. Console ===================================================================================
 
 
 def write_stream(stream: Any, text: str) -> None:
@@ -14565,49 +14589,6 @@ def read_change_list(disk: Disk, path: str) -> list[str]:
         raise InputError(f"{'standard input' if is_stdin else path}: {error}") from None
 
 
-def options_of(arguments: argparse.Namespace) -> Options:
-    given = vars(arguments)
-    if arguments.root and arguments.project_root and arguments.root != arguments.project_root:
-        raise UsageError("give the checkout once, as ROOT or as --project-root")
-    own = [given.get(key) for key in ("output", "changed_files", "junit")]
-    own += (path for _, path in given.get("write", ()))
-    options = Options(**{key: given[key] for key in given if hasattr(Options, key)})
-    options.root = arguments.root or arguments.project_root or "."
-    options.own_files = [path for path in own if path and path != "-"]
-    return options
-
-
-def command_prepare(console: Console, arguments: argparse.Namespace) -> int:
-    preset = read_preset(console, Options(build=arguments.build, preset=arguments.preset))
-    build = preset.build or "build"
-    prepare_build(console, build, arguments.functions)
-    source = ["--preset", preset.configure_name] if arguments.preset else ["-S", "."]
-    configure = ["cmake", *source, "-B", build]
-    if arguments.functions:
-        configure += "-C", f"{build}/diff2test/init.cmake"
-    if arguments.format == "shell":
-        console.deliver(render_shell(preset._replace(build=console.absolute(build))))
-    else:
-        console.deliver(render_next_steps(build, configure, preset.configuration))
-    return 0
-
-
-def check_usage(arguments: argparse.Namespace) -> None:
-    forms = [arguments.format, *(form for form, _ in arguments.write)]
-    if "names" in forms and (arguments.exit_zero or arguments.before_build):
-        flag = "--exit-zero" if arguments.exit_zero else "--before-build"
-        raise UsageError(f"with {flag}, --format names could leave tests out; use exclude-regex")
-    if (arguments.before_build or arguments.no_diff) and not arguments.base:
-        flag = "--no-diff" if arguments.no_diff else "--before-build"
-        raise UsageError(f"{flag} needs --base, a snapshot of the base commit")
-    if arguments.no_diff and arguments.changed_files != "-":
-        raise UsageError("--no-diff reads no change list; drop it, or --changed-files")
-    reads_input = arguments.changed_files == "-" and not (arguments.all or arguments.no_diff)
-    if reads_input and sys.stdin and sys.stdin.isatty():
-        example = f"`{GIT_DIFF} --merge-base origin/main | diff2test analyze`"
-        raise UsageError(f"pipe in the changed paths, as in {example}, or pass --changed-files")
-
-
 class Style(NamedTuple):
     """What shapes the formats of an answer."""
 
@@ -14640,18 +14621,6 @@ def write_answers(
     return verdict
 
 
-def command_analyze(console: Console, arguments: argparse.Namespace) -> int:
-    check_usage(arguments)
-    read_paths = partial(read_change_list, console, arguments.changed_files)
-    outputs = {path: form for form, path in [*arguments.write, (arguments.format, "")]}
-    style = Style(arguments.explain, arguments.advisory, arguments.also_exclude)
-    verdict = write_answers(console, options_of(arguments), read_paths, outputs, style)
-    if verdict._analysis.project.preset.needs_a_test and verdict.skipped and not verdict.selected:
-        problem = "no test is selected, which the preset counts as an error"
-        warn(f"warning: {problem}; give ctest --no-tests=ignore")
-    return 0 if arguments.exit_zero else verdict.exit_code
-
-
 def render(details: Explanation, form: str, style: Style) -> str:
     """One format. What it cannot say joins the verdict's warnings."""
     verdict = details.verdict
@@ -14680,24 +14649,6 @@ def render(details: Explanation, form: str, style: Style) -> str:
     return renderers[form]()
 
 
-def command_doctor(console: Console, arguments: argparse.Namespace) -> int:
-    report = diagnose(console, options_of(arguments))
-    console.finish(report["warnings"])
-    console.deliver((render_document if arguments.format == "json" else render_doctor)(report))
-    return Status[report["status"]].value
-
-
-def command_snapshot(console: Console, arguments: argparse.Namespace) -> int:
-    junit = arguments.junit
-    results = read_results(console, junit, may_be_empty=bool(arguments.base)) if junit else None
-    first, *others = arguments.base or [""]
-    options = options_of(arguments).but(base=first, more_bases=others)
-    evidence = sound_evidence(console, options)
-    maker = SnapshotMaker(evidence, results, arguments.recording)
-    write_snapshot(console, maker, maker.make(), arguments.label, arguments.output)
-    return 0
-
-
 def write_snapshot(
     console: Console, maker: SnapshotMaker, snapshot: Snapshot, label: str, output: str
 ) -> None:
@@ -14715,17 +14666,6 @@ def write_snapshot(
         write_stream(sys.stderr, lines_of(lines))
 
 
-def command_record(console: Console, arguments: argparse.Namespace) -> int:
-    directory = console.real(arguments.output)
-    claim_directory(console, directory)
-    evidence = sound_evidence(console, options_of(arguments))
-    start_recording(evidence, directory, with_functions=not arguments.no_functions)
-    console.finish()
-    script = shell_quote(f"{arguments.output}/run.sh")
-    warn(f"now run the tests with `sh {script}`, which takes ctest's options")
-    return 0
-
-
 def append_run(disk: Disk, path: str, line: str) -> None:
     """Add a run to a ledger, on a line of its own even if the last one was cut short."""
 
@@ -14738,65 +14678,7 @@ def append_run(disk: Disk, path: str, line: str) -> None:
     disk.append(path, encode(line if end in (b"", b"\n") else "\n" + line))
 
 
-def command_audit(console: Console, arguments: argparse.Namespace) -> int:
-    try:
-        selection = console.parse(arguments.selection, Selection, MAX_TEXT_BYTES)
-    except InputError as error:
-        raise InputError(f"{error}. Save it with `diff2test analyze --format json`.") from None
-    full = read_results(console, arguments.junit)
-    second = arguments.selected_run
-    known = read_results(console, arguments.baseline).failed if arguments.baseline else set()
-    partial = read_results(console, second, may_be_empty=True) if second else None
-    report = audit(selection, full, known, partial, arguments.overhead)
-    if arguments.ledger:
-        append_run(console, arguments.ledger, ledger_line(report, selection, full, partial))
-    renderers = {"human": render_audit, "json": render_document, "markdown": render_audit_markdown}
-    console.deliver(renderers[arguments.format](report))
-    return 1 if report["escapes"] or report["not_run"] else 0
-
-
-def command_history(console: Console, arguments: argparse.Namespace) -> int:
-    try:
-        report = console.scan(arguments.ledger, read_ledger).summary()
-    except InputError as error:
-        raise InputError(f"{error}. `diff2test audit --ledger FILE` writes a ledger.") from None
-    console.deliver((render_document if arguments.format == "json" else render_history)(report))
-    return 0
-
-
-def command_join(console: Console, arguments: argparse.Namespace) -> int:
-    """Each shard began with the same ledger, and added its own run."""
-    states = [f"{directory}/" for directory in arguments.states]
-    snapshots = [console.parse(f"{state}snapshot.json", parse_snapshot) for state in states]
-    if len({snapshot.project for snapshot in snapshots}) > 1:
-        raise InputError(f"{some(arguments.states)} are of other projects; join one leg's shards")
-    ledgers = filter(console.status, (f"{state}ledger.jsonl" for state in states))
-    lines = (line for path in ledgers for line in decode_saved(console.read(path)).splitlines())
-    ledger = "".join(f"{line}\n" for line in dict.fromkeys(lines))
-    results = filter(console.status, (f"{state}junit.xml" for state in states))
-    texts = [decode(console.read(path)) for path in results]
-    check_job_directory(console, arguments.into)
-    console.write(f"{arguments.into}/{RECORDING_NOTE}", b"")
-    console.write(f"{arguments.into}/snapshot.json", encode_snapshot(join_snapshots(snapshots)))
-    console.write(f"{arguments.into}/ledger.jsonl", encode(ledger))
-    if texts:
-        cases = [case[0] for case in JUNIT_CASE.finditer("".join(texts))]
-        console.write(f"{arguments.into}/junit.xml", encode(junit_with(texts[0], cases)))
-    return 0
-
-
-def command_job(console: Console, arguments: argparse.Namespace) -> int:
-    plan = JobPlan(console, arguments.stage, arguments.words)
-    for directory in plan.job.directories:
-        check_job_directory(console, directory)
-    console.deliver(plan.script())
-    return 0
-
-
-def command_step(console: Console, arguments: argparse.Namespace) -> int:
-    job = Job(*(getattr(arguments, field) for field in Job._fields))
-    phase, action = STEPS[arguments.name]
-    return action(phase(console, job, arguments)) or 0
+# == 47. Steps =====================================================================================
 
 
 class Steps:
@@ -15195,6 +15077,175 @@ STEPS: dict[str, tuple[type[Steps], Callable[[Any], int | None]]] = {
     "check-order": (SecondLookSteps, SecondLookSteps.check_order),
     "finish": (FinalSteps, FinalSteps.finish),
 }
+
+
+# == 48. Command line ==============================================================================
+
+USAGE_ERROR, INPUT_ERROR, INTERNAL_ERROR = 64, 65, 70
+FORMATS = ("human", "names", "exclude", "exclude-regex", "targets", "json", "markdown")
+EPILOGUE = """\
+exit statuses of analyze and doctor:
+   0  SUBSET_SELECTED      the evidence justifies the selection
+  10  FULL_SUITE_SELECTED  some evidence is unsafe, so every test is selected
+  11  FULL_SUITE_REQUIRED  the list of tests is unsafe; run everything
+of any command:
+   1  audit found an escape, or a selected test that did not run
+  64  bad usage     65  an unusable input or rules file     70  a bug
+
+rules, one a line in ROOT/.diff2test (`doctor` drafts them):
+  ignore *.md docs/             these affect no test, unless evidence says so
+  ignore-env BUILD_TOKEN        no test depends on these variables
+  always Smoke.*                never skipped
+  everything tools/env.sh       a change to these runs every test
+  reads Golden.* tests/golden/  these tests, and no others, read these files
+  runs Cli.* tool               these scripts use only what they name, and these targets
+  split unit_tests              in the job, each case of these is a test of its own
+"""
+
+
+def options_of(arguments: argparse.Namespace) -> Options:
+    given = vars(arguments)
+    if arguments.root and arguments.project_root and arguments.root != arguments.project_root:
+        raise UsageError("give the checkout once, as ROOT or as --project-root")
+    own = [given.get(key) for key in ("output", "changed_files", "junit")]
+    own += (path for _, path in given.get("write", ()))
+    options = Options(**{key: given[key] for key in given if hasattr(Options, key)})
+    options.root = arguments.root or arguments.project_root or "."
+    options.own_files = [path for path in own if path and path != "-"]
+    return options
+
+
+def command_prepare(console: Console, arguments: argparse.Namespace) -> int:
+    preset = read_preset(console, Options(build=arguments.build, preset=arguments.preset))
+    build = preset.build or "build"
+    prepare_build(console, build, arguments.functions)
+    source = ["--preset", preset.configure_name] if arguments.preset else ["-S", "."]
+    configure = ["cmake", *source, "-B", build]
+    if arguments.functions:
+        configure += "-C", f"{build}/diff2test/init.cmake"
+    if arguments.format == "shell":
+        console.deliver(render_shell(preset._replace(build=console.absolute(build))))
+    else:
+        console.deliver(render_next_steps(build, configure, preset.configuration))
+    return 0
+
+
+def check_usage(arguments: argparse.Namespace) -> None:
+    forms = [arguments.format, *(form for form, _ in arguments.write)]
+    if "names" in forms and (arguments.exit_zero or arguments.before_build):
+        flag = "--exit-zero" if arguments.exit_zero else "--before-build"
+        raise UsageError(f"with {flag}, --format names could leave tests out; use exclude-regex")
+    if (arguments.before_build or arguments.no_diff) and not arguments.base:
+        flag = "--no-diff" if arguments.no_diff else "--before-build"
+        raise UsageError(f"{flag} needs --base, a snapshot of the base commit")
+    if arguments.no_diff and arguments.changed_files != "-":
+        raise UsageError("--no-diff reads no change list; drop it, or --changed-files")
+    reads_input = arguments.changed_files == "-" and not (arguments.all or arguments.no_diff)
+    if reads_input and sys.stdin and sys.stdin.isatty():
+        example = f"`{GIT_DIFF} --merge-base origin/main | diff2test analyze`"
+        raise UsageError(f"pipe in the changed paths, as in {example}, or pass --changed-files")
+
+
+def command_analyze(console: Console, arguments: argparse.Namespace) -> int:
+    check_usage(arguments)
+    read_paths = partial(read_change_list, console, arguments.changed_files)
+    outputs = {path: form for form, path in [*arguments.write, (arguments.format, "")]}
+    style = Style(arguments.explain, arguments.advisory, arguments.also_exclude)
+    verdict = write_answers(console, options_of(arguments), read_paths, outputs, style)
+    if verdict._analysis.project.preset.needs_a_test and verdict.skipped and not verdict.selected:
+        problem = "no test is selected, which the preset counts as an error"
+        warn(f"warning: {problem}; give ctest --no-tests=ignore")
+    return 0 if arguments.exit_zero else verdict.exit_code
+
+
+def command_doctor(console: Console, arguments: argparse.Namespace) -> int:
+    report = diagnose(console, options_of(arguments))
+    console.finish(report["warnings"])
+    console.deliver((render_document if arguments.format == "json" else render_doctor)(report))
+    return Status[report["status"]].value
+
+
+def command_snapshot(console: Console, arguments: argparse.Namespace) -> int:
+    junit = arguments.junit
+    results = read_results(console, junit, may_be_empty=bool(arguments.base)) if junit else None
+    first, *others = arguments.base or [""]
+    options = options_of(arguments).but(base=first, more_bases=others)
+    evidence = sound_evidence(console, options)
+    maker = SnapshotMaker(evidence, results, arguments.recording)
+    write_snapshot(console, maker, maker.make(), arguments.label, arguments.output)
+    return 0
+
+
+def command_record(console: Console, arguments: argparse.Namespace) -> int:
+    directory = console.real(arguments.output)
+    claim_directory(console, directory)
+    evidence = sound_evidence(console, options_of(arguments))
+    start_recording(evidence, directory, with_functions=not arguments.no_functions)
+    console.finish()
+    script = shell_quote(f"{arguments.output}/run.sh")
+    warn(f"now run the tests with `sh {script}`, which takes ctest's options")
+    return 0
+
+
+def command_audit(console: Console, arguments: argparse.Namespace) -> int:
+    try:
+        selection = console.parse(arguments.selection, Selection, MAX_TEXT_BYTES)
+    except InputError as error:
+        raise InputError(f"{error}. Save it with `diff2test analyze --format json`.") from None
+    full = read_results(console, arguments.junit)
+    second = arguments.selected_run
+    known = read_results(console, arguments.baseline).failed if arguments.baseline else set()
+    partial = read_results(console, second, may_be_empty=True) if second else None
+    report = audit(selection, full, known, partial, arguments.overhead)
+    if arguments.ledger:
+        append_run(console, arguments.ledger, ledger_line(report, selection, full, partial))
+    renderers = {"human": render_audit, "json": render_document, "markdown": render_audit_markdown}
+    console.deliver(renderers[arguments.format](report))
+    return 1 if report["escapes"] or report["not_run"] else 0
+
+
+def command_history(console: Console, arguments: argparse.Namespace) -> int:
+    try:
+        report = console.scan(arguments.ledger, read_ledger).summary()
+    except InputError as error:
+        raise InputError(f"{error}. `diff2test audit --ledger FILE` writes a ledger.") from None
+    console.deliver((render_document if arguments.format == "json" else render_history)(report))
+    return 0
+
+
+def command_join(console: Console, arguments: argparse.Namespace) -> int:
+    """Each shard began with the same ledger, and added its own run."""
+    states = [f"{directory}/" for directory in arguments.states]
+    snapshots = [console.parse(f"{state}snapshot.json", parse_snapshot) for state in states]
+    if len({snapshot.project for snapshot in snapshots}) > 1:
+        raise InputError(f"{some(arguments.states)} are of other projects; join one leg's shards")
+    ledgers = filter(console.status, (f"{state}ledger.jsonl" for state in states))
+    lines = (line for path in ledgers for line in decode_saved(console.read(path)).splitlines())
+    ledger = "".join(f"{line}\n" for line in dict.fromkeys(lines))
+    results = filter(console.status, (f"{state}junit.xml" for state in states))
+    texts = [decode(console.read(path)) for path in results]
+    check_job_directory(console, arguments.into)
+    console.write(f"{arguments.into}/{RECORDING_NOTE}", b"")
+    console.write(f"{arguments.into}/snapshot.json", encode_snapshot(join_snapshots(snapshots)))
+    console.write(f"{arguments.into}/ledger.jsonl", encode(ledger))
+    if texts:
+        cases = [case[0] for case in JUNIT_CASE.finditer("".join(texts))]
+        console.write(f"{arguments.into}/junit.xml", encode(junit_with(texts[0], cases)))
+    return 0
+
+
+def command_job(console: Console, arguments: argparse.Namespace) -> int:
+    plan = JobPlan(console, arguments.stage, arguments.words)
+    for directory in plan.job.directories:
+        check_job_directory(console, directory)
+    console.deliver(plan.script())
+    return 0
+
+
+def command_step(console: Console, arguments: argparse.Namespace) -> int:
+    job = Job(*(getattr(arguments, field) for field in Job._fields))
+    phase, action = STEPS[arguments.name]
+    return action(phase(console, job, arguments)) or 0
 
 
 def write_option(text: str) -> tuple[str, str]:

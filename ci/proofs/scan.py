@@ -3,8 +3,8 @@
 - It imports only the listed modules, none of which is a JSON parser.
 - It has no way to start a process, open a socket, or run code that is not in the file.
 - A section uses only the top-level names of itself and of the sections above it.
-- Only the sections "Disk" and "Command line" touch the outside world; so does the check of
-  Python's version.
+- Only the sections "Disk", "Console" and "Command line" touch the outside world; so does the check
+  of Python's version.
 - Only the kernel's `judge` can say that a pass holds, and only `Verdict` lists the skipped tests.
 
 This catches mistakes, not a determined author; ci/proofs/no_spawn.py watches the running program.
@@ -41,7 +41,7 @@ FORBIDDEN_MEMBERS = {
     "sys": re.compile(r"modules|meta_path|path_hooks|breakpointhook|__dict__"),
 }
 
-IO_SECTIONS = ("Disk", "Command line")
+IO_SECTIONS = ("Disk", "Console", "Command line")
 IO_NAMES = {"input", "open", "os", "print", "sys"}
 BANNER = re.compile(r"# == (\d+)\. (.+?) =+")
 

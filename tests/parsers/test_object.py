@@ -157,6 +157,24 @@ class ZerosInSources(unittest.TestCase):
         }
         self.assertEqual({text: words_before_nul(text) for text in texts}, texts)
 
+    def test_only_a_function_cannot_join_text_to_an_argument_of_zeros(self):
+        alone = [rb'put("\0");', rb'if (!put(file, "\0\x00", 2))', rb'JOIN(put("\0"), "b")']
+        joined = [
+            rb'JOIN("\0", "b")',
+            rb'put(JOIN(a, "\0", b))',
+            rb'put("\0" "b")',
+            rb'put(a "\0")',
+            rb'put("\0b")',
+            rb'PICK(put)("\0")',
+            rb'#define CALL(put) put("\0")',
+            b'JOIN(a, // put(\n"\\0", b)',
+            rb'JOIN(a, /* put( */ b, "\0", c)',
+        ]
+        for text in alone + joined:
+            with self.subTest(text):
+                words = words_before_nul(text, is_macro=bytes.isupper)
+                self.assertEqual(words, {b""} if text in joined else set())
+
 
 class Clang(Gcc):
     compiler = ("clang++",)

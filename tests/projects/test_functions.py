@@ -119,6 +119,15 @@ class Prepare(FunctionsCase):
         self.assertEqual(answer["selected"], ["negate"])
         self.assertEqual(answer["blast_radius"]["functions_not_entered"], [])
 
+    def test_a_new_static_function_is_not_given_the_tests_of_a_namesake(self):
+        project = self.kit()
+        project.take()
+        project.edit("src/kit.c", "int unused(void) { return 7; }", "")
+        other = "static int main(void) { return 7; }\nint unused(void) { return main(); }\n"
+        answer = project.after("int negate", other + "int negate")
+        counts = {row["name"]: row["tests"] for row in answer["blast_radius"]["functions"]}
+        self.assertEqual(counts, {"main": 0, "unused": 0})
+
     def test_preparing_again_does_not_make_the_model_stale(self):
         project = self.kit().make()
         self.assertIn("-C ", run("prepare", project.build, "--functions").out)

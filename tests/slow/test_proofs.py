@@ -28,7 +28,8 @@ class Verdict:
 def judge():
     return Outcome(held=early(read, Verdict(10)))
 def Outcome(held): pass
-# == 5. Command line ====
+# == 5. Console ====
+# == 6. Command line ====
 LIMIT: int = 3
 KEY = lambda pair: pair[0]
 def main():

@@ -154,6 +154,17 @@ class Users(JobCase):
             path.chmod(mode)
 
 
+class Leftovers(JobCase):
+    def test_a_changed_text_that_cannot_be_read_may_name_any_leftover(self):
+        project = self.start('add_test(NAME Leaves COMMAND sh -c "echo word >output.txt")')
+        self.assert_runs("main", ["Bystander", "Leaves"])
+        (project.build / "output.txt").unlink()
+        project.write({"new.sh": "true\n" * 1000})
+        self.assert_runs("skip", [])
+        os.truncate(project.root / "new.sh", diff2test.MAX_TEXT_BYTES + 1)
+        self.assert_runs("skip", ["Leaves"])
+
+
 class Losses(JobCase):
     def test_a_file_with_the_name_of_a_report_is_not_written_over(self):
         project = self.start(files={"docs/summary.md": "mine"})

@@ -160,6 +160,24 @@ class TwoMachines(JobCase):
         done = self.assert_runs("skip", [*BOTH, "Two"], "--test-only", status=8)
         self.assertIn("bystander.c is not as it was when the build ended", done.stderr)
 
+    def test_the_machine_that_tests_needs_no_system_header(self):
+        script = CASES + "\ntarget_include_directories(One PRIVATE ${CMAKE_SOURCE_DIR}/../sdk)"
+        project = self.start(script, {"one.c": "#include <sdk.h>\n" + TWO_FUNCTIONS})
+        self.env = {**self.env, "DIFF2TEST_STATE": str(project.top / "state")}
+        header = project.top / "sdk/sdk.h"
+        header.parent.mkdir()
+
+        def build_with_header(stage):
+            header.write_text("int sdk(void);\n")
+            self.hand_over(stage)
+            header.unlink()
+
+        build_with_header("main")
+        self.assert_runs("main", [*BOTH, "Two"], "--test-only")
+        project.edit("one.c", "right(void) { return 0", "right(void) { return 1")
+        build_with_header("skip")
+        self.assert_runs("skip", ["Two"], "--test-only", status=8)
+
     def test_every_test_runs_if_the_note_is_cut_short_or_missing(self):
         project = self.start()
         self.env = {**self.env, "DIFF2TEST_STATE": str(project.top / "state")}
