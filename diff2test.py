@@ -4785,23 +4785,57 @@ def prerequisites(tests: list[Test]) -> Iterator[tuple[str, str, str]]:
                     yield CLEANUP + fixture, test.node, ""
 
 
-def run_order(tests: list[Test]) -> dict[str, int]:
-    """The turn of each test, when CTest runs them one by one."""
-    places = {test.node: place for place, test in enumerate(tests)}
-    earlier = defaultdict(list)
-    for node, other, how in prerequisites(tests):
-        if how:
-            earlier[node].append((places.get(other, -1), other))
-    turns: dict[str, int] = {}
+def waiting_lists(tests: list[Test]) -> list[list[int]]:
+    """For each test, the positions of those that CTest has it wait for, in rising order."""
+    named: dict[str, int] = {}
+    holders = defaultdict(list)  # by a property and a fixture
+    for place, test in enumerate(tests):
+        named.setdefault(test.name, place)
+        for key in Test.FIXTURES:
+            for fixture in test.values(key):
+                holders[key, fixture].append(place)
+    lists = []
+    for test in tests:
+        places = {named[name] for name in test.values("DEPENDS") if name in named}
+        for fixture in test.values("FIXTURES_REQUIRED") + test.values("FIXTURES_CLEANUP"):
+            places.update(holders["FIXTURES_SETUP", fixture])
+        for fixture in test.values("FIXTURES_CLEANUP"):
+            places.update(holders["FIXTURES_REQUIRED", fixture])
+        lists.append(sorted(places))
+    return lists
+
+
+class Turn(NamedTuple):
+    """When CTest starts a test. Either field sorts the tests, in one of its two ways."""
+
+    serial: int  # One by one, a test comes right after those that it waits for.
+    parallel: tuple[int, float, int]  # Under -j, those with the longest queue behind them lead.
+    test: str
+
+
+def run_order(tests: list[Test]) -> dict[str, list[Turn]]:
+    """By a test's node, the turns of all that have its name."""
+    earlier = waiting_lists(tests)
+    by_cost = sorted(range(len(tests)), key=lambda place: tests[place].rank())
+    serial = []
     seen = set()
-    stack = [(test.node, False) for test in sorted(tests, key=Test.rank)[::-1]]
+    stack = [(place, False) for place in reversed(by_cost)]
     while stack:
-        node, is_ready = stack.pop()
+        place, is_ready = stack.pop()
         if is_ready:
-            turns[node] = len(turns)
-        elif node not in seen:
-            seen.add(node)
-            stack += [(node, True), *((other, False) for _, other in sorted(earlier[node])[::-1])]
+            serial.append(place)
+        elif place not in seen:
+            seen.add(place)
+            stack += [(place, True), *((other, False) for other in reversed(earlier[place]))]
+    queues = [0] * len(tests)
+    for place in reversed(serial):
+        for other in earlier[place]:
+            queues[other] = max(queues[other], queues[place] + 1)
+    turns: dict[str, list[Turn]] = {}
+    for turn, place in enumerate(serial):
+        test = tests[place]
+        parallel = -queues[place], test.rank(), place
+        turns.setdefault(test.node, []).append(Turn(turn, parallel, test.node))
     return turns
 
 
@@ -6773,6 +6807,8 @@ class Suite:
                 self.use(test.node, CLEANUP + fixture, "it cleans it up")
             if test.placeholder_for:  # The tests still to be discovered may require any fixture.
                 needs[test.node] += fixtures
+        for node, others in self.pullers(suppliers):
+            needs[node] += others
 
         def between_tests(edges: Mapping[str, list[str]]) -> dict[str, list[str]]:
             tied = {}
@@ -6783,6 +6819,17 @@ class Suite:
             return dict(sorted(tied.items()))
 
         return Ties(followers=inverse(between_tests(self.uses)), needs=between_tests(needs))
+
+    def pullers(self, suppliers: Mapping[str, set[str]]) -> Iterator[tuple[str, set[str]]]:
+        """Each test whose supplier is declared after it, with the tests that wait for that one.
+
+        Without those, CTest would no longer run the supplier first.
+        """
+        places = {test.node: place for place, test in enumerate(self.tests)}
+        waiting = inverse(self.uses)
+        for test in suppliers.keys() & places.keys():
+            if later := {other for other in suppliers[test] if places.get(other, 0) > places[test]}:
+                yield test, closure(later - closure([test], self.uses), waiting)
 
     def matching(self, where: str, glob: str, findings: Findings) -> list[str]:
         """The nodes of the tests that a rule names, exactly or by a glob."""
@@ -6906,6 +6953,11 @@ def script_doubt(launch: Launch) -> Doubt:
 
 USUAL_DIRECTORIES = ("40755", "40775", "40777")  # their modes
 SCRATCH_PLACES = ("/tmp/", "/var/tmp/", "/dev/shm/", "/run/")
+# The options, the members of a preset and the variable that let CTest run tests in any order.
+UNORDERED = (
+    *("-j", "--parallel", "--schedule-random"),
+    *("execution.jobs", "execution.scheduleRandom", "CTEST_PARALLEL_LEVEL"),
+)
 
 
 def is_file_node(node: str) -> bool:
@@ -7108,14 +7160,31 @@ class Answers:
         return order_digest(sorted(set(tests))) if tests else ABSENT
 
     @cached_property
-    def turns(self) -> dict[str, int]:
+    def turns(self) -> dict[str, list[Turn]]:
         return run_order(self.suite.tests)
+
+    @cached_property
+    def is_serial(self) -> bool:
+        """Whether the tests run one by one, in an order that no timing and no chance can alter."""
+        project = self.project
+        settings = [*project.options.ctest_options, *project.preset.execution, *project.variables]
+        return not any(word.startswith(UNORDERED) for word in settings)
+
+    def earliest(self, test: str) -> int:
+        """One test may run before another if its earliest turn is less than the other's latest."""
+        return self.turns[test][0].serial if self.is_serial else 0
+
+    def latest(self, test: str) -> int:
+        return self.turns[test][-1].serial if self.is_serial else NEVER
 
     def order(self, path: str) -> str:
         return self.order_of(self.sharers[path]) if path in self.sharers else ABSENT
 
     def order_of(self, tests: set[str]) -> str:
-        return order_digest(sorted(tests & self.turns.keys(), key=self.turns.__getitem__))
+        serial = sorted(turn for test in tests for turn in self.turns.get(test, ()))
+        parallel = sorted(serial, key=lambda turn: turn.parallel)
+        turns = serial if parallel == serial else serial + parallel
+        return order_digest(turn.test for turn in turns)
 
     def locks(self, path: str) -> str:
         return self.locks_of(self.sharers.get(path, set()))
@@ -9296,11 +9365,11 @@ def acting_texts(evidence: Evidence) -> dict[str, str]:
 
 
 def spelled_in(text: str, names: Collection[str]) -> set[str]:
-    """The names that a text has as a word, or joined to an option as in `-oout.txt`."""
-    word = re.compile(r"[\w.+-]+")
-    words = set(word.findall(text))
-    words.update([option[2:] for option in words if option[0] == "-"])
-    return {name for name in names if name in words or (not word.fullmatch(name) and name in text)}
+    """The names that a text has. One of only letters and digits must stand as a word of its own,
+    or follow an option or a placeholder, as in `-oout` and `%sout`."""
+    loosened = re.sub(r"[-%$]\d*\w", " ", text)
+    words = set(re.findall(r"[\w.]+", f"{text} {loosened}"))
+    return {name for name in names if name in (words if name.isalnum() else text)}
 
 
 def named_leavers(evidence: Evidence) -> Iterator[Doubt]:
@@ -10613,7 +10682,8 @@ include_guard(GLOBAL)
 FLAGS_SCRIPT = """
 # List a target, and keep in it the project's own options for compiling and linking it.
 function(diff2test_read_target target flags)
-  foreach(name COMPILE_FLAGS COMPILE_OPTIONS LINK_FLAGS LINK_FLAGS_${type} LINK_OPTIONS
+  list(TRANSFORM types PREPEND LINK_FLAGS_)
+  foreach(name COMPILE_FLAGS COMPILE_OPTIONS LINK_FLAGS ${types} LINK_OPTIONS
                LINK_LIBRARIES INTERFACE_LINK_OPTIONS INTERFACE_LINK_LIBRARIES)
     get_property(options TARGET ${target} PROPERTY ${name})
     string(APPEND flags " ${options}")
@@ -10623,13 +10693,16 @@ function(diff2test_read_target target flags)
 endfunction()
 
 function(diff2test_read_directory directory)
-  string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
+  set(types NONE ${CMAKE_BUILD_TYPE} ${CMAKE_CONFIGURATION_TYPES})
+  string(TOUPPER "${types}" types)
+  list(JOIN types | type)
+  set(parts "FLAGS|FLAGS_(${type})|LIBRARIES|COMPILER_ARG1|LINK_EXECUTABLE|CREATE_SHARED_[A-Z]+")
+  get_directory_property(names DIRECTORY "${directory}" VARIABLES)
+  list(FILTER names INCLUDE REGEX "^CMAKE_.*(${parts})$")
   set(flags "")
-  foreach(tool C CXX EXE_LINKER SHARED_LINKER MODULE_LINKER)
-    foreach(name CMAKE_${tool}_FLAGS CMAKE_${tool}_FLAGS_${type})
-      get_directory_property(options DIRECTORY "${directory}" DEFINITION ${name})
-      string(APPEND flags " ${options}")
-    endforeach()
+  foreach(name IN LISTS names)
+    get_directory_property(options DIRECTORY "${directory}" DEFINITION ${name})
+    string(APPEND flags " ${options}")
   endforeach()
   get_directory_property(built DIRECTORY "${directory}" BUILDSYSTEM_TARGETS)
   get_directory_property(imported DIRECTORY "${directory}" IMPORTED_TARGETS)
@@ -11173,7 +11246,7 @@ def write_recorder(build: Build, directory: str) -> str:
     disk = build.files.disk
     machine = write_tables(build, f"{directory}/{MARKS}/tables")
     if not machine:
-        return "say 'no program here is for x86-64 or AArch64 Linux, so only files are recorded'\n"
+        return "say 'the build makes no program that we can probe, so only files are recorded'\n"
     home = re.sub(rb"[^\w/. -]", lambda match: b"\\%03o" % match[0][0], encode(directory))
     lines = [
         '#line 1 "recorder.c"',  # gcc cannot assemble every path.
@@ -12587,9 +12660,8 @@ class SnapshotMaker:
         tests -= new.unobserved.keys() | new.suppliers.keys()
         if self.litter and self.failing and old.passes:
             # What one of them left may be why a later one failed, which alone would then pass.
-            turns = self.answers.turns
-            last = max(map(turns.__getitem__, self.failing))
-            tests = {test for test in tests if turns[test] > last}
+            last = max(map(self.answers.latest, self.failing))
+            tests = {test for test in tests if self.answers.earliest(test) > last}
         positions = {test: [len(new.passes) + number] for number, test in enumerate(sorted(tests))}
         new.passes += (Pass(test, BY_ARTIFACTS) for test in positions)
         passes = new.at_level(BY_ARTIFACTS)
@@ -12786,7 +12858,8 @@ class SecondLook:
         self.evidence = evidence
         self.held = held
         self.ran = ran
-        self.turns = evidence.answers.turns
+        self.earliest = evidence.answers.earliest
+        self.latest = evidence.answers.latest
 
     @cached_property
     def table(self) -> Table:
@@ -12794,8 +12867,8 @@ class SecondLook:
         held = self.held
         base = self.evidence.lists.base
         table = stored_table(self.evidence, base)
-        first = min(map(self.turns.__getitem__, self.ran), default=0)
-        later = set_of(held[test] for test in held if self.turns[test] > first)
+        first = min(map(self.earliest, self.ran), default=0)
+        later = set_of(held[test] for test in held if self.latest(test) > first)
         # A pass by artifacts rests on all data, but what the tests are known to leave is no news.
         litter = {node for node, answer, _ in base.trees.each() if answer.startswith(AFTER_TESTS)}
         traced = later & ~base.at_level(BY_ARTIFACTS)
@@ -12830,10 +12903,11 @@ class SecondLook:
         for path, tests in base.sharers.items():
             if is_file_node(path) and self.ask(path) == UNKNOWN:
                 for test in tests & self.held.keys() & base.suppliers.keys():
-                    suppliers = tests & base.suppliers[test] & self.turns.keys()
-                    start = min(map(self.turns.__getitem__, suppliers), default=NEVER)
-                    end = self.turns[test]
-                    between[test].update(one for one in self.ran if start < self.turns[one] < end)
+                    suppliers = tests & base.suppliers[test] & self.evidence.suite.runnable
+                    start = min(map(self.earliest, suppliers), default=NEVER)
+                    end = self.latest(test)
+                    before = (one for one in self.ran if self.earliest(one) < end)
+                    between[test].update(one for one in before if self.latest(one) > start)
         return {test: others for test, others in between.items() if others}
 
     def disturbed(self, tests: Iterable[str]) -> dict[str, str]:
@@ -12858,7 +12932,7 @@ class SecondLook:
 
     def is_overtaken(self, test: str) -> bool:
         """Whether a test that follows it has run, so that it may find what it never would."""
-        return any(self.turns[other] > self.turns[test] for other in self.ran)
+        return any(self.latest(other) > self.earliest(test) for other in self.ran)
 
     def may_have_met(self, has_failed: bool) -> bool:
         """Whether the tests wrote a file that no recording has them write, and that may matter.
@@ -14718,8 +14792,12 @@ class Steps:
         return evidence
 
     def set_aside(self, nodes: list[str]) -> None:
-        """Move what tests have left out of the way. They are about to make it again."""
+        """Move what tests have left out of the way. They are about to make it again.
+
+        CTest's notes go too, or under -j it would start with the tests that have just failed.
+        """
         warn("a later test may have altered a result, so the tests run again in CTest's order")
+        self.console.remove(f"{self.evidence.project.test_directory}/{COST_FILE}")
         for number, node in enumerate(nodes):
             path = self.evidence.project.roots.path(node)
             place = parent(path) if is_absolute(node) else f"{self.job.build}/CMakeFiles"

@@ -86,6 +86,10 @@ class Prepare(FunctionsCase):
         ways = [
             first,
             'set(CMAKE_EXE_LINKER_FLAGS "-Wl,--gc-sections")',
+            'set(CMAKE_C_LINK_FLAGS "-Wl,--gc-sections")',
+            'set(CMAKE_C_STANDARD_LIBRARIES "-Wl,--gc-sections")',
+            'set(CMAKE_C_STANDARD_LIBRARIES "-Wl,--gc-sections" CACHE STRING "" FORCE)',
+            'string(APPEND CMAKE_C_LINK_EXECUTABLE " -Wl,--gc-sections")',
             "link_libraries(-Wl,-gc-sections)",
             "link_libraries(sdk)",
             f"{first}\ntarget_compile_options(kit PRIVATE -ffunction-sections)",

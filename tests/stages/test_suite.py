@@ -6,7 +6,7 @@ import unittest
 from stages.by_hand import BUILD, CHECKOUT, Tree, doubts, edges, snapshot
 
 # isort: split
-from diff2test import SETTINGS, BadRules, never_skipped, run_order
+from diff2test import SETTINGS, BadRules, never_skipped
 
 PROGRAM = f"{BUILD}/A"
 
@@ -76,11 +76,13 @@ class Order(unittest.TestCase):
         ties = resolved(Tree().unit("A").unit("B"), base=base)[0].ties
         self.assertEqual(ties, ({"<test>A": ["<test>B"]}, {"<test>B": ["<test>A"]}))
 
-    def test_ctest_starts_with_the_costly_and_runs_prerequisites_first(self):
-        tree = Tree().test("a", DEPENDS=["c"]).test("b", FIXTURES_REQUIRED=["f"]).test("c")
-        tree.test("setup", FIXTURES_SETUP=["f"]).test("costly", COST=5)
-        order = [node[len("<test>") :] for node in run_order(tree.tests) if "<test>" in node]
-        self.assertEqual(order, ["costly", "c", "a", "setup", "b"])
+    def test_a_supplier_that_is_declared_later_comes_with_what_pulled_it_forward(self):
+        tree = Tree().test("early", DEPENDS=["writer"]).test("reader").test("writer")
+        tree.test("user", DEPENDS=["writer"])
+        suppliers = {"<test>reader": {"<test>writer"}, "<test>early": {"<test>writer"}}
+        needs = resolved(tree, base=snapshot(suppliers=suppliers))[0].ties.needs
+        self.assertIn("<test>early", needs["<test>reader"])
+        self.assertEqual(needs["<test>early"], ["<test>writer"])
 
 
 class Rules(unittest.TestCase):
