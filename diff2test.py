@@ -2315,6 +2315,7 @@ WRITABLE, EXECUTABLE, MERGED, STRINGS, GROUPED, PER_THREAD = 1, 4, 16, 32, 512, 
 # The kinds of symbol, their bindings, and what stands for the section of one that has none.
 FUNCTION, SECTION, SOURCE_FILE, RESOLVER = 2, 3, 4, 10
 LOCAL, STRONG, WEAK, UNIQUE = 0, 1, 2, 10
+PROTECTED = 3  # a visibility. Any one object's declaration gives it to the whole library.
 UNDEFINED = 0
 ABSOLUTE = -0xFFF1
 COMMON = -0xFFF2
@@ -7651,8 +7652,11 @@ def google_cases(atoms: list[Atom], suite_functions: list[bytes], registrar: Ato
     for name, bodies in instances.items():
         references = (other for other in registrar.names if name + b"_Test" in other)
         case_atoms.append(case_atom(b"gtest:" + name, [*bodies, *references]))
+    # Only the registrar tells which of several fixtures has which of the functions for a suite.
+    own_fixtures = set().union(*fixtures.values()) - {b"_ZTIN7testing4TestE"}
     for suite, used in fixtures.items():
-        facts = [*sorted(used), *suite_functions, registrar.digest if len(used) > 1 else b""]
+        is_unclear = len(used) > 1 or (suite_functions and len(own_fixtures) > 1)
+        facts = [*sorted(used), *suite_functions, registrar.digest if is_unclear else b""]
         case_atoms.append(case_atom(b"suite:" + suite, facts, is_copy=True))
     return case_atoms
 
@@ -7959,6 +7963,8 @@ class Links:
             BINDINGS: sorted(symbol.name for symbol, _ in dynamic),
             **self.foreign_facts(link, symbols),
         }
+        if protected := sorted(s.name for s, _ in exports if s.visibility & PROTECTED):
+            facts["the list of exports that no other file can replace"] = protected
         if demands := loader_demands(read, elf):
             facts["what it demands of the loader"] = demands
         if self.build.kind_of(artifact) != "EXECUTABLE":
@@ -12960,7 +12966,8 @@ class SecondLook:
         passes = set_of(map(self.held.__getitem__, tests))
         facts = self.table.facts.each()
         nodes = {subject_of(q) for q, answer, at in facts if answer == ABSENT and at & passes}
-        nodes.update(name_of(q) for q in self.evidence.lists.base.facts if q.startswith(LEFT))
+        scratch = (name_of(q) for q in self.evidence.lists.base.facts if q.startswith(LEFT))
+        nodes.update(node for node in scratch if not node.endswith("/."))
         build = self.evidence.build
         built = set(filter(in_build, self.evidence.answers.tree))
         written = set(filter(self.is_written, nodes | built))
@@ -13943,7 +13950,7 @@ class Catch2(Framework):
 
     def cases(self, listing: str, status: int) -> list[str]:
         """The status is their number."""
-        cases = [re.sub(r'^"(#.*)"$', r"\1", line) for line in listing.splitlines()]
+        cases = [re.sub(r'^"(#.*)"$', r"\1", line) for line in listing.split("\n")[:-1]]
         return cases if status == min(len(cases), 255) else []
 
     def to_run(self, case: str) -> list[str]:
@@ -13987,7 +13994,7 @@ class Doctest(Framework):
 
     def cases(self, listing: str, status: int) -> list[str]:
         match = re.search(r"(?s)={79}\n(.*)={79}\n.*: (\d+)\n", listing)
-        cases = match[1].splitlines() if match else []
+        cases = match[1].split("\n")[:-1] if match else []
         return cases if match and not status and len(cases) == int(match[2]) else []
 
     def to_run(self, case: str) -> list[str]:
@@ -14955,6 +14962,8 @@ class RecordingSteps(Steps):
 class SecondLookSteps(Steps):
     """Whether more tests must run, or the same in another order."""
 
+    DECIDES_TIMING = "tests have met at a file, and in a parallel run it decides when they start"
+
     @cached_property
     def selection(self) -> Document:
         path = f"{self.job.report}/selection.json"
@@ -14991,16 +15000,22 @@ class SecondLookSteps(Steps):
             selection["run_in_order"] = True
             self.set_aside(look.new_files(failed))
             again = ran | late
+            if not self.evidence.answers.is_serial:
+                others = skipped & self.evidence.suite.runnable
+                self.report_late(selection, dict.fromkeys(sorted(others), self.DECIDES_TIMING))
+                again |= others
         else:
             reasons = look.disturbed(sorted(skipped))
+            if names := some(map(name_of, reasons)):
+                warn(f"a test has altered what {names} used, so that runs too")
             self.report_late(selection, reasons)
             meddlers = (other for test in reasons for other in look.meddlers.get(test, ()))
             again = closure([*reasons, *meddlers], self.evidence.suite.ties.needs)
         if not again:
             return CTEST_FAILURE if failed else 0
         console.deliver(render_document(selection), path)
-        others = sorted(map(name_of, self.evidence.suite.nodes.keys() - again))
-        self.write_skip_list(self.evidence.project, self.evidence.suite, SECOND_LOOK, others)
+        left_out = sorted(map(name_of, self.evidence.suite.nodes.keys() - again))
+        self.write_skip_list(self.evidence.project, self.evidence.suite, SECOND_LOOK, left_out)
         return RUN_AGAIN
 
     def take_late_results(self, names: set[str]) -> Results:
@@ -15032,7 +15047,6 @@ class SecondLookSteps(Steps):
             selection["explanations"][name] = [{"role": "second look", "text": reason}]
             lines.append(f"{markdown_code(name)}: {markdown_prose(reason)}")
         selection["skipped"] = list(selection["skip_reasons"])
-        warn(f"a test has altered what {some(map(name_of, reasons))} used, so that runs too")
         evidence = self.evidence
         self.write_skip_list(evidence.project, evidence.suite, "skipped", selection["skipped"])
         text = "\n".join(["", *markdown_briefly("Run after a second look", lines, 4_000)])
