@@ -7841,6 +7841,7 @@ class Link(NamedTuple):
 # Some of the facts about a link, by their names in a message.
 EXPORTS = "the list of exports"
 BINDINGS = "the list of names that the loader binds"
+UNIQUE_NAMES = "the list of unique symbols"  # To bind one to a library keeps that from unloading.
 VERSION_SCRIPT = "the version script"
 # A new copy of one of these is taken to equal the one in the library that it comes with.
 LIBRARY_NAME = re.compile(
@@ -7965,6 +7966,8 @@ class Links:
         }
         if protected := sorted(s.name for s, _ in exports if s.visibility & PROTECTED):
             facts["the list of exports that no other file can replace"] = protected
+        if unique := {symbol.name for symbol, _ in dynamic if symbol.binding == UNIQUE}:
+            facts[UNIQUE_NAMES] = sorted(unique), sorted(unique & bound_at_load(read, elf))
         if demands := loader_demands(read, elf):
             facts["what it demands of the loader"] = demands
         if self.build.kind_of(artifact) != "EXECUTABLE":
@@ -7973,7 +7976,7 @@ class Links:
             facts["the list of imports that no linked library has"] = unmet
             if eager := unmet and sorted(bound_at_load(read, elf).intersection(unmet)):
                 facts["which of those imports are bound as it loads"] = eager
-            facts["whether it can be unloaded"] = any(s.binding == UNIQUE for s, _ in dynamic)
+            facts["whether it can be unloaded"] = bool(unique)
         digests = {key: short_digest(encode(self.roots.portable(str(facts[key])))) for key in facts}
         names = (s.name for s, _ in exports if s.binding != WEAK or not LIBRARY_NAME.match(s.name))
         return Linked(
@@ -8858,7 +8861,7 @@ class CodeComparer:
     def check_link(self, old: Linked, new: Linked) -> None:
         """Raise unless the objects tell all that differs."""
         changed = {key for key, _ in old.facts.items() ^ new.facts.items()}
-        for fact in sorted(changed - {EXPORTS, BINDINGS}):
+        for fact in sorted(changed - {EXPORTS, BINDINGS, UNIQUE_NAMES}):
             if EXPORTS in changed or not fact.startswith(VERSION_SCRIPT):
                 raise Unusable(Reason.LINK_CHANGED, f"{fact} changed")
         kept = old.members.keys() & new.members.keys()
@@ -8910,6 +8913,10 @@ class CodeComparer:
             detail = f"loaded {artifact} with a stand-in for a library, which may lack a new import"
             mocking = self.users(MOCKED + short_digest(encode(artifact)))
             yield Difference(artifact, detail=detail), mocking
+        if old.facts.get(UNIQUE_NAMES) != new.facts.get(UNIQUE_NAMES):
+            detail = f"loaded a plug-in, which the unique symbols of {artifact} may keep in memory"
+            hosting = union(link.unchecked for link in self.base.links)
+            yield Difference(artifact, detail=detail), hosting
         for key, node in contests:
             detail = f"used a name that {self.source_of(node)} and another define"
             yield Difference(node, detail=detail), self.users(key, OUTSIDE + key)
