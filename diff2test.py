@@ -7964,19 +7964,14 @@ class Links:
             BINDINGS: sorted(symbol.name for symbol, _ in dynamic),
             **self.foreign_facts(link, symbols),
         }
-        if protected := sorted(s.name for s, _ in exports if s.visibility & PROTECTED):
-            facts["the list of exports that no other file can replace"] = protected
-        if unique := {symbol.name for symbol, _ in dynamic if symbol.binding == UNIQUE}:
-            facts[UNIQUE_NAMES] = sorted(unique), sorted(unique & bound_at_load(read, elf))
-        if demands := loader_demands(read, elf):
-            facts["what it demands of the loader"] = demands
+        facts.update(self.unusual_facts(link, read, elf, [symbol for symbol, _ in dynamic]))
         if self.build.kind_of(artifact) != "EXECUTABLE":
             wanted = {s.name for s, version in dynamic if is_required(s) and not version}
             unmet = self.unmet(wanted, link)
             facts["the list of imports that no linked library has"] = unmet
             if eager := unmet and sorted(bound_at_load(read, elf).intersection(unmet)):
                 facts["which of those imports are bound as it loads"] = eager
-            facts["whether it can be unloaded"] = bool(unique)
+            facts["whether it can be unloaded"] = UNIQUE_NAMES in facts
         digests = {key: short_digest(encode(self.roots.portable(str(facts[key])))) for key in facts}
         names = (s.name for s, _ in exports if s.binding != WEAK or not LIBRARY_NAME.match(s.name))
         return Linked(
@@ -7987,6 +7982,22 @@ class Links:
             facts=digests,
             exports=frozenset(map(self.keys.__getitem__, names)),
         )
+
+    def unusual_facts(
+        self, link: Link, read: Reader, elf: Elf, dynamic: list[Symbol]
+    ) -> Iterator[tuple[str, object]]:
+        """What few artifacts have. Code that never runs can cause each, and so alter other code."""
+        if demands := loader_demands(read, elf):
+            yield "what it demands of the loader", demands
+        if unique := {symbol.name for symbol in dynamic if symbol.binding == UNIQUE}:
+            yield UNIQUE_NAMES, (sorted(unique), sorted(unique & bound_at_load(read, elf)))
+        if protected := sorted(s.name for s in dynamic if s.visibility & PROTECTED):
+            yield "the list of exports that no other file can replace", protected
+        # A program that is linked without PIE gives an address to each import that it points to.
+        pointed_to = {s.name for s in dynamic if s.section == UNDEFINED and s.value}
+        libraries = self.build.owners.keys() & link.shared if pointed_to else ()
+        if own := pointed_to & {s.name for node in libraries for s in self.loader_tables[node]}:
+            yield "the list of imported functions whose address it takes", sorted(own)
 
     def members_of(
         self, link: Link, symbols: list[Symbol], rows: Callable[[str], Iterable[Row]]
@@ -9341,6 +9352,9 @@ def cmake_changes(evidence: Evidence) -> Iterator[tuple[str, str]]:
     for test in evidence.suite.tests:
         if ask(test.node) not in base.facts.get(test.node, ()):
             yield test.node, test.encode(files.roots)
+            named = (files.roots.node(word, test.directory) for word in test.command)
+            for script in filter(files.is_file, filter(in_checkout, named)):  # even an old one
+                yield script, text_of(script)
     for target in build.model.targets.values():
         compilations = SOURCES + target.name
         if build.definitions.get(compilations) != base.definitions.get(compilations):
