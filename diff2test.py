@@ -4049,7 +4049,7 @@ class MakePlan(Plan):
         self.steps: dict[str, tuple[str, list[str]]] = {}
         listing = self.files.read(f"{BUILD}/CMakeFiles/TargetDirectories.txt")
         nodes = sorted(map(self.roots.node, decode(listing).splitlines()))
-        nodes = list(filter(self.files.is_directory, nodes))  # CMake's own targets have none.
+        nodes = list(filter(self.has_rules, nodes))
         paths = list(map(self.roots.path, nodes))
         infos = self.disk.parse_each((f"{path}/DependInfo.cmake" for path in paths), self.depfiles)
         makefiles = self.disk.parse_each(
@@ -4057,6 +4057,12 @@ class MakePlan(Plan):
         )
         for path, depfiles, rules in zip(paths, infos, makefiles):
             self.read_directory(path.removeprefix(self.roots.build + "/"), depfiles, rules)
+
+    def has_rules(self, directory: str) -> bool:
+        """CMake's own targets, such as `test`, have no directory, or one for their labels."""
+        if self.files.exists(f"{directory}/Labels.txt"):
+            return self.files.exists(f"{directory}/build.make")
+        return self.files.is_directory(directory)
 
     @staticmethod
     def variables(data: bytes) -> dict[str, list[str]]:
@@ -4446,7 +4452,6 @@ def parse_catalogue(data: bytes) -> tuple[list[Test], str]:
 class TestScripts:
     """The generated CTestTestfile.cmake files, read as CTest would, within their small grammar."""
 
-    HARMLESS = ("set_directory_properties", "message")
     BUILD_DEPENDS = "_CMAKE_TEST_BUILD_DEPENDS"  # a property that the export leaves out
     # Half of most scripts is calls that only say where a test was declared.
     BACKTRACE = re.compile(r'\nset_tests_properties\(\S+ PROPERTIES  _BACKTRACE_TRIPLES "[^"]*"\)')
@@ -4463,6 +4468,7 @@ class TestScripts:
         self.settings: list[str] = []  # those scripts, and any that may alter others' tests
         self.variables: list[str] = []  # the names and values of CTest's own that they set
         self.build_depends: Edges = defaultdict(list)  # by test name
+        self.directory_properties: dict[str, list[str]] = {}  # such as labels for all its tests
         for directory in directories:
             self.run(f"{directory}/{TEST_FILE}", directory, 0)
 
@@ -4499,8 +4505,10 @@ class TestScripts:
         for command, arguments in parse_cmake(self.BACKTRACE.sub("", text)):
             if command in ("if", "elseif", "else", "endif"):
                 self.branch(branches, command, arguments, script)
-            elif (branches and branches[-1] != "taken") or command in self.HARMLESS:
+            elif (branches and branches[-1] != "taken") or command == "message":
                 continue
+            elif command == "set_directory_properties":
+                self.directory_properties[directory] = self.evaluate(arguments, script)
             elif command == "set":
                 if "".join(arguments[:1]).strip('"').startswith(("CTEST_", "ENV{")):
                     self.variables += cmake_values(arguments, "${{{}}}".format)
@@ -4572,6 +4580,8 @@ class TestScripts:
             if command == "add_test":
                 test = Test(words[0], words[1:], {"WORKING_DIRECTORY": directory})
                 test.script = script
+                if shared := self.directory_properties.get(directory):
+                    test.properties["DIRECTORY_PROPERTIES"] = shared
                 by_name.setdefault(test.name, []).append(test)
             elif "PROPERTIES" in words:
                 at = words.index("PROPERTIES")
@@ -5047,6 +5057,13 @@ PRESET_OPTIONS = {
     "execution.jobs": "-j",
     "execution.timeout": "--timeout",
     "execution.resourceSpecFile": "--resource-spec-file",
+    "execution.testLoad": "--test-load",
+    "filter.include.index": "-I",
+}
+PRESET_SWITCHES = {
+    "filter.include.useUnion": "--union",
+    "execution.scheduleRandom": "--schedule-random",
+    "execution.stopOnFailure": "--stop-on-failure",
 }
 
 
@@ -5060,12 +5077,32 @@ class Preset(NamedTuple):
     configuration: str = ""
     junit: str = ""  # where it has CTest write the results
     ctest_options: Mapping[str, str] = {}
+    ctest_switches: Sequence[str] = ()  # the rest of what it says, as words for ctest
     build_options: Sequence[str] = ()  # for `cmake --build`
     build_environment: Mapping[str, str] = {}
     test_environment: Mapping[str, str] = {}
     execution: Mapping[str, str] = {}  # all that it says about how they run
     picks_by_number: bool = False
     needs_a_test: bool = False  # whether it fails if no test is left
+
+    @property
+    def ctest_words(self) -> list[str]:
+        """What stands in for the test preset, which CTest reads only for its own directory."""
+        return [*chain(*self.ctest_options.items()), *self.ctest_switches]
+
+
+def ctest_switches(test: Document) -> list[str]:
+    """The words for those members of a test preset that are no plain value of an option."""
+    words = [switch for key, switch in PRESET_SWITCHES.items() if test.get(key)]
+    if mode := test.get("execution.repeat.mode"):
+        words += "--repeat", f"{mode}:{test.get('execution.repeat.count')}"
+    if (action := test.get("execution.noTestsAction")) in ("error", "ignore"):
+        words.append(f"--no-tests={action}")
+    numbers = [test.get(f"filter.include.index.{key}", "") for key in ("start", "end", "stride")]
+    numbers += member(test, "filter.include.index.specificTests", list, [])
+    if any(numbers):
+        words += "-I", ",".join(map(str, numbers))
+    return words
 
 
 def flattened(value: Document, prefix: str = "") -> Document:
@@ -5216,6 +5253,7 @@ class Presets:
             configuration=str(test.get("configuration") or building.get("configuration", "")),
             junit=self.expand(test.get("output.outputJUnitFile", ""), test),
             ctest_options={PRESET_OPTIONS[key]: self.expand(test[key], test) for key in used},
+            ctest_switches=ctest_switches(test),
             build_options=self.build_options(building),
             build_environment=self.environment(building),
             test_environment=self.environment(test) if "test" in steps else {},
@@ -8041,12 +8079,15 @@ def rows_of(node: str, atoms: list[Atom]) -> Iterator[tuple[Atom, bytes, Row]]:
     """A row for each global name, and for each atom without one.
 
     Equal bytes in two objects may mean different things, so only a copy's digest is not salted.
+    Where an object defines several versions of a name, the last row stands for them all.
     """
+    earlier: dict[bytes, bytes] = {}
     for atom in atoms:
         is_portable = atom.is_copy and atom.exports and b":" not in atom.name
         content = atom.digest if is_portable else atom.digest + encode(node)
         for name in atom.exports:
-            text = short_digest(content + atom.aliases.get(name, b""))
+            text = short_digest(content + atom.aliases.get(name, b"") + earlier.get(name, b""))
+            earlier[name] = text.encode()
             yield atom, name, Row(short_digest(name), COPY if atom.is_copy else GLOBAL, text)
         text = short_digest(content)
         if atom.role in (ROOT, REGISTRAR):
@@ -11454,9 +11495,7 @@ def ctest_command(project: Project, ctest: str) -> tuple[list[str], str]:
     if PASSTHROUGH in preset.execution:
         problem = f"the preset {preset.test_name} passes arguments to the tests"
         raise InputError(f"{problem}, which only its own build gets; record without --build")
-    words = [ctest, "--test-dir", project.test_directory, *chosen]
-    for option, value in preset.ctest_options.items():
-        words += option, value
+    words = [ctest, "--test-dir", project.test_directory, *chosen, *preset.ctest_words]
     if not preset.test_environment:
         return words, ""
     given = shell_quote(f"--preset={project.options.preset}")
@@ -14200,16 +14239,15 @@ class Splitter:
         return by_test
 
     def is_filtered_alike(self, name: str, cases: Collection[str]) -> bool:
-        words = [*chain(*self.project.preset.ctest_options.items())]
-        words += self.project.options.ctest_options
+        preset = self.project.preset
+        words = [*preset.ctest_words, *self.project.options.ctest_options]
         patterns = [take_option(words, "-R", "--tests-regex"), take_option(words, "-E")]
-        patterns.append(self.project.preset.ctest_options.get("-E", ""))
+        patterns.append(preset.ctest_options.get("-E", ""))
         for pattern in filter(None, patterns):
             if len(excluded_by([pattern], [name, *cases])) not in (0, 1 + len(cases)):
                 return False
         is_listed = re.search(r"(?:^| )(?:-- |-I|--tests-|--exclude-from|--rerun)", " ".join(words))
-        preset = self.project.preset
-        return not (is_listed or preset.picks_by_number or PASSTHROUGH in preset.execution)
+        return not (is_listed or PASSTHROUGH in preset.execution)
 
     def write_cases(self) -> None:
         split = self.read_cases()
@@ -14557,7 +14595,7 @@ class JobPlan:
             options += "-E", "|".join(patterns)
         start = shell_line("ctest", "--preset", self.preset.test_name)
         if not self.uses_preset:
-            start = self.command("test", "ctest", *chain(*self.preset.ctest_options.items()))
+            start = self.command("test", "ctest", *self.preset.ctest_words)
             start += ' --test-dir "$tests"'
         ctest = f"{start} {shell_line(*self.chosen('-C'), *options)}"
         has_own_list = any(word.startswith("--exclude-from-file") for word in options)

@@ -50,6 +50,22 @@ class Presets(JobCase):
         self.assert_runs("main", [*BOTH, "Phase"], "--preset", "w")
         self.assert_runs("skip", [], "--preset", "w")
 
+    def test_a_test_preset_counts_in_another_build_directory(self):
+        script = "add_test(NAME Once COMMAND mkdir made)\nadd_test(NAME Last COMMAND false)"
+        project = self.start(script)
+        first_two = {"filter": {"include": {"index": {"start": 1, "end": 2}}}}
+        twice = {"execution": {"repeat": {"mode": "until-fail", "count": 2}}}
+        none = {"filter": {"include": {"label": "none"}}, "execution": {"noTestsAction": "error"}}
+        for stage in ("main", "skip"):
+            for number, test in enumerate([first_two, {**first_two, **twice}, none]):
+                with self.subTest(stage=stage, preset=test):
+                    project.write(self.presets(test=test))
+                    build = str(project.top / f"{stage}{number}")
+                    done = self.run_stage(
+                        self.checkout, stage, "--preset=ci", DIFF2TEST_BUILD=build
+                    )
+                    self.assertEqual(done.returncode, 8 if number else 0, done.stdout + done.stderr)
+
     def test_each_form_of_one_file_gives_the_same_script(self):
         clean = """{"version": 3, "configurePresets": [{"name": "ci", "binaryDir": "out"}],
             "testPresets": [{"name": "ci", "inherits": "a", "filter": {"exclude": {"name": ""}}},
