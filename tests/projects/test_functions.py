@@ -256,7 +256,7 @@ class Fallbacks(FunctionsCase):
         project = self.kit().make()
         with mock.patch.dict(diff2test.MACHINE_NAMES, clear=True):
             ran = project.start().run_tests()
-        self.assertIn("for x86-64 or AArch64 Linux, so only files are recorded", ran.stderr)
+        self.assertIn("no program that we can probe, so only files are recorded", ran.stderr)
         self.assertIn("3 observed", project.finish().err)
         self.assertEqual(project.after("a + b", "a - b")["selected"], ["add", "negate"])
 
