@@ -212,7 +212,7 @@ class Reason(Enum):
     NEVER_BUILT = 0, "Build that target before analyzing, if its tests should be skipped too."
     ALWAYS_RULE = 0, "Remove the `always` rule to let it be skipped."
     NOT_OBSERVED = 0, "Mend that, and record it again; `diff2test doctor` lists all such tests."
-    FAILED_AT_BASE = 0, "Mend that; it is skipped again once a pass of it is stored."
+    FAILED_AT_BASE = 0, "It is skipped again once it has run, and its pass is stored."
     RISKY_HISTORY = 0, "Mend the test; it is skipped again once the ledger shows it steady."
     UNLISTABLE_NAME = 0, "Rename the test without control characters."
     OTHER_LEG = 0, "Keep a snapshot for each leg of the matrix, under a cache key of its own."
@@ -5196,7 +5196,7 @@ class Presets:
         """By kind, the presets that a name stands for: a workflow's, or those of that name."""
         usable = {key for key, own in self.defined.items() if not own.get("hidden")}
         if all(name != known for _, known in usable):
-            names = some(sorted({known for _, known in usable}), 10) or "none"
+            names = some(sorted({known for _, known in usable}), 40) or "none"
             raise InputError(f"there is no such preset; {self.source} has {names}")
         if ("workflow", name) in usable:
             rows = member(self.defined["workflow", name], "steps", list)
@@ -5271,7 +5271,7 @@ def read_preset(disk: Disk, options: Options) -> Preset:
         presets.read_all()
         preset = presets.resolve(options.preset, options.build)
     except InputError as error:
-        cure = "Mend that, or name the build directory with --build."
+        cure = "Mend that, or name the directory in its place: --build, or a job's DIFF2TEST_BUILD."
         raise InputError(f"--preset {options.preset}: {error}. {cure}") from None
     return preset._replace(configuration=options.configuration or preset.configuration)
 
@@ -6880,6 +6880,11 @@ class Suite:
         if not nodes:
             findings.warnings.append(f"{where}: no test matches {glob!r}")
         return nodes
+
+    def under_rule(self, lines: Iterable[tuple[str, list[str]]], findings: Findings) -> set[str]:
+        """Those that any word of these lines names."""
+        globs = ((where, glob) for where, words in lines for glob in words)
+        return {node for where, glob in globs for node in self.matching(where, glob, findings)}
 
 
 def list_tests(project: Project) -> Suite:
@@ -9368,8 +9373,7 @@ def never_skipped(project: Project, suite: Suite, findings: Findings) -> Iterato
     for node in suite.nodes.keys() & base.failed.keys() - base.unobserved.keys():
         problem = f"{name_of(node)} has no pass from the last stored run: {base.failed[node]}"
         yield Doubt(node, Reason.FAILED_AT_BASE, problem)
-    globs = [(where, glob) for where, words in project.rules.of("always") for glob in words]
-    always = [node for where, glob in globs for node in suite.matching(where, glob, findings)]
+    always = suite.under_rule(project.rules.of("always"), findings)
     unlistable = [node for node in suite.nodes if UNLISTABLE.search(name_of(node))]
     causes: list[tuple[Reason, str, Iterable[str]]] = [
         (Reason.ALWAYS_RULE, "matches an `always` rule", always),
@@ -10761,8 +10765,11 @@ function(diff2test_read_target target flags)
 endfunction()
 
 function(diff2test_read_directory directory)
-  set(types NONE ${CMAKE_BUILD_TYPE} ${CMAKE_CONFIGURATION_TYPES})
-  string(TOUPPER "${types}" types)
+  set(types NONE)
+  foreach(type IN LISTS CMAKE_BUILD_TYPE CMAKE_CONFIGURATION_TYPES)
+    list(APPEND types ${type})
+  endforeach()
+  list(TRANSFORM types TOUPPER)
   list(JOIN types | type)
   set(parts "FLAGS|FLAGS_(${type})|LIBRARIES|COMPILER_ARG1|LINK_EXECUTABLE|CREATE_SHARED_[A-Z]+")
   get_directory_property(names DIRECTORY "${directory}" VARIABLES)
@@ -13178,6 +13185,21 @@ def unsplit_tests(evidence: Evidence) -> list[str]:
     return sorted(test_names)
 
 
+def split_advice(evidence: Evidence) -> Iterator[str]:
+    """For the tests of many cases: the rule that they lack, or why theirs has had no effect."""
+    project = evidence.project
+    ruled = set(map(name_of, evidence.suite.under_rule(project.rules.of("split"), Findings())))
+    refused = project.catalogue.not_split if project.catalogue else {}
+    unsplit = [name for name in unsplit_tests(evidence) if name not in refused]
+    yield from (f"{name} runs whole: {why}" for name, why in refused.items())
+    if names := some(name for name in unsplit if name in ruled):
+        yield f"the `split` rule for {names} takes effect once the job's stage `main` has run"
+    if free := [name for name in unsplit if name not in ruled]:
+        rule = " ".join(map(literal_glob, free[:20]))
+        cure = f"if they are independent and take seconds, add `split {rule}` to .diff2test"
+        yield f"all the cases of {some(free)} run together; {cure}"
+
+
 def limits(evidence: Evidence) -> list[str]:
     """What keeps selections large, at the level that the build has."""
     base = evidence.project.base or Snapshot()
@@ -13198,10 +13220,7 @@ def limits(evidence: Evidence) -> list[str]:
         count, name = max(counts, default=(0, ""))
         if level != "functions" and not base.remarks and count > max(1, len(launches) / 3):
             lines.append(f"{count} of {total} {words}, {name}: any change to it runs them all")
-    if names := unsplit_tests(evidence):
-        rule = " ".join(map(literal_glob, names[:20]))
-        problem = f"all the cases of {some(names)} run together"
-        lines.append(f"{problem}; if they are independent, add `split {rule}` to .diff2test")
+    lines += split_advice(evidence)
     if (scripts := len(evidence.suite.scripts)) and not has_recording(evidence):
         lines.append(f"{scripts} of {total} are scripts, which always run")
     if "-flto" in flags and not base.remarks:
@@ -13358,7 +13377,8 @@ def irreproducible(evidence: Evidence) -> list[str]:
 def advice(evidence: Evidence) -> list[str]:
     project = evidence.project
     if edited := some(sorted(evidence.change.differing)):
-        effects = "The estimate includes what those run, and reproducibility was not checked."
+        effects = "Until a new one is stored, the estimate includes what those run"
+        effects += ", and reproducibility is not checked."
         return [f"The snapshot has other sources ({edited}). {effects}"]
     if project.base and project.base.place != project.roots.digest:
         return ["The snapshot was built at another path, which artifacts may hold."]
@@ -13643,7 +13663,7 @@ def render_json(details: Explanation, explain: bool) -> str:
 def markdown_text(text: str, most: int = 400) -> str:
     """Text that shows as itself: all that Markdown, HTML or GitHub acts on becomes an entity."""
     text = printable(text if len(text) <= most else text[: most - 3] + "...")
-    special = r"[^\w ,./'=;:()%?-]|:(?! )|(?<![^\W_])_|_(?![^\W_])|(?<=www)\."
+    special = r"[^\w ,./'=;:()%?-]|(?<!:):(?![ :])|(?<![^\W_])_|_(?![^\W_])|(?<=www)\."
     return re.sub(special, lambda match: f"&#{ord(match[0])};", text)
 
 
@@ -13686,8 +13706,9 @@ def markdown_function(row: Document) -> str:
 
 
 def markdown_title(verdict: Verdict, excluded: int = 0) -> str:
-    title = f"diff2test: {headline(verdict, excluded)} (<code>{verdict.status}</code>)"
-    return f"{MARKDOWN_MARKER}<h3>{title}</h3>"
+    """Where the changes reach every test, the status would speak of a subset."""
+    status = f" (<code>{verdict.status}</code>)" if verdict.skipped or verdict.exit_code else ""
+    return f"{MARKDOWN_MARKER}<h3>diff2test: {headline(verdict, excluded)}{status}</h3>"
 
 
 def markdown_summary(details: Explanation, is_advisory: bool) -> str:
@@ -13806,13 +13827,14 @@ def render_doctor(report: Document) -> str:
     total = plural(report["tests"], "test")
     level = report["level"]
     state = f"selects by {level}" if report["can_narrow"] else "cannot skip anything yet"
-    lines = [f"{report['status']}: this build {state} ({total})", *reason_lines(report["reasons"])]
+    lines = [f"{report['status']}: this build {state} ({total})"]
+    lines += [*(f"  {line}" for line in report["advice"]), *reason_lines(report["reasons"])]
     if (typical := report["typical_selection"]) is not None:
         share = f"{typical} of {total} ({typical / report['tests']:.0%})"
         lines.append(f"  That is level {LEVELS.index(level) + 1} of 4: {', '.join(LEVELS)}.")
         if report["typical_seconds"] is not None:
-            seconds = f"{report['typical_seconds']:.1f} s of {report['seconds']:.1f} s"
-            share = f"{seconds} (mean {report['mean_seconds']:.1f} s), in {share}"
+            seconds = f"{report['typical_seconds']:.2f} s of {report['seconds']:.2f} s"
+            share = f"{seconds} (mean {report['mean_seconds']:.2f} s), in {share}"
         lines.append(f"  A typical change to one function of one source runs {share}.")
         if 0 < (report["seconds"] or 0) < 5:
             lines.append("  A suite as short as this gains nothing: the job itself takes seconds.")
@@ -13839,7 +13861,6 @@ def render_doctor(report: Document) -> str:
     if unstable := report["not_reproducible"]:
         lines += section("Built from the snapshot's sources, and yet different", unstable)
         lines.append("  Look for __DATE__, __TIME__, an embedded commit id or another build path.")
-    lines += section("Advice", report["advice"])
     if report["starter_rules"]:
         lines += ["", "A starter .diff2test:", "", *report["starter_rules"].splitlines()]
     return lines_of(lines)
@@ -13848,7 +13869,9 @@ def render_doctor(report: Document) -> str:
 def time_saved(report: Document) -> str:
     if report.get("seconds_saved") is None or report.get("seconds_full") is None:
         return "Time saved: unmeasurable"
-    return f"Time saved: {report['seconds_saved']:.2f} s of {report['seconds_full']:.2f} s"
+    saved = report["seconds_saved"]
+    loss = f", at a cost of {-saved:.2f} s" if saved < 0 else ""
+    return f"Time saved: {max(0, saved):.2f} s of {report['seconds_full']:.2f} s{loss}"
 
 
 def render_audit(report: Document) -> str:
@@ -14168,8 +14191,7 @@ class Splitter:
         self.says = cache(self.find_word)
         self.whole: dict[str, str] = {}
         self.chosen: list[tuple[Test, Framework, list[str]]] = []  # with the start of its command
-        rules = [(where, glob) for where, globs in self.project.rules.of("split") for glob in globs]
-        nodes = {node for rule in rules for node in self.suite.matching(*rule, evidence.findings)}
+        nodes = self.suite.under_rule(self.project.rules.of("split"), evidence.findings)
         for launch in (launch for launch in self.suite.launches if launch.test.node in nodes):
             try:
                 start = launch.test.command[: len(launch.test.command) - len(launch.command) + 1]

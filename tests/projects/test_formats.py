@@ -39,6 +39,10 @@ class Names(ProjectCase):
         self.assertIn("- <code>&#60;b&#62;&#96;&#64;all&#96;&#60;/b&#62;</code>\n", text)
         self.assertNotIn("@all", text)
 
+    def test_markdown_keeps_the_colons_of_a_scope_and_makes_no_link(self):
+        text = diff2test.markdown_text("gsl::span http://x")
+        self.assertEqual(text, "gsl::span http&#58;//x")
+
     def test_a_name_cannot_forge_a_line_and_is_never_skipped(self):
         project = self.project(add_tests("Bystander", FORGING)).make()
         self.assert_selects(project, "", FORGING, "--allow-empty")

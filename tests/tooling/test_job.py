@@ -105,6 +105,19 @@ class Words(JobCase):
         self.assert_runs("skip", [], DIFF2TEST=str(command), PATH=path)
 
 
+class Configuring(JobCase):
+    def test_our_scripts_give_no_warning_that_a_project_could_make_an_error(self):
+        need("ninja")
+        strict = "--warn-uninitialized", "-Werror=dev", "-Werror=deprecated"
+        script = "add_library(face INTERFACE)\nadd_subdirectory(empty)\nunit(One one.c)"
+        for options in [(), ("--config", "Debug"), ("-GNinja Multi-Config", "--config", "Debug")]:
+            with self.subTest(options):
+                self.start(script, {"empty/CMakeLists.txt": ""})
+                done = self.assert_runs("main", ["Bystander", "One"], *strict, *options)
+                self.assertNotIn("CMake Warning", done.stderr)
+                self.assertIn("2 by function", done.stderr)
+
+
 class Users(JobCase):
     SWITCH = """
         #include <stdlib.h>

@@ -277,7 +277,7 @@ class WhatItSays(JobCase):
 
     def test_doctor_offers_no_steps_that_would_not_help(self):
         project = self.start("unit(One one.c)\nset(CMAKE_C_FLAGS -flto)", self.presets())
-        self.assertIn("the same --preset", project.ask("doctor").out)
+        self.assertIn("the same --preset", project.ask("doctor").out.splitlines()[1])
         self.assert_runs("main", BOTH)
         report = project.ask("doctor", "--format", "json").json
         self.assertEqual((report["level"], report["next_steps"]), ("files", []))
@@ -416,6 +416,36 @@ class WhatItSays(JobCase):
         project = self.start(script, files)
         self.assert_runs("main", BOTH)
         self.assertEqual(project.ask("doctor", "--format", "json").json["typical_selection"], 0)
+
+    def test_doctor_proposes_split_until_the_rule_is_there_and_then_says_what_is_left(self):
+        need("/usr/include/gtest/gtest.h")
+        script = """
+            enable_language(CXX)
+            unit(Unit unit.cpp)
+            target_link_libraries(Unit gtest_main gtest pthread)
+        """
+        cases = "".join(f"TEST(A, {name}) {{}}\n" for name in "abcde")
+        project = self.start(script, {"unit.cpp": "#include <gtest/gtest.h>\n" + cases})
+
+        def limits():
+            return " ".join(project.ask("doctor", "--format", "json").json["limits"])
+
+        self.assert_runs("main", ["Bystander", "Unit"])
+        self.assertIn("add `split Unit`", limits())
+        project.write({".diff2test": "split U* Bystander"})
+        self.assertRegex(limits(), r"\Athe `split` rule for Unit takes effect once .* has run\Z")
+        self.assert_runs("main", ["Bystander", *(f"Unit/A.{name}" for name in "abcde")])
+        self.assertRegex(limits(), r"\ABystander runs whole: it has no symbol of [^`]*\Z")
+
+    def test_a_run_that_skips_nothing_shows_no_subset_and_no_negative_saving(self):
+        project = self.start()
+        self.assert_runs("main", BOTH)
+        project.edit("one.c", "0", "0 * getpid()").edit("bystander.c", "0", "0 * getpid()")
+        for name in ("one.c", "bystander.c"):
+            project.edit(name, "int main", "#include <unistd.h>\nint main")
+        done = self.assert_runs("advise", BOTH)
+        self.assertRegex(done.stdout, r"Time saved: 0.00 s of [\d.]+ s, at a cost of [\d.]+ s")
+        self.assertIn("run 2 of 2 tests</h3>", (self.report / "summary.md").read_text())
 
     def test_doctor_finds_the_snapshot_and_its_estimate_is_what_a_skip_runs(self):
         project = self.start(CASES, {"one.c": TWO_FUNCTIONS})
