@@ -117,6 +117,21 @@ class Configuring(JobCase):
                 self.assertNotIn("CMake Warning", done.stderr)
                 self.assertIn("2 by function", done.stderr)
 
+    def test_a_generator_expression_sees_only_the_options_of_the_project(self):
+        script = """
+            enable_language(ASM)
+            unit(One one.c)
+            target_compile_options(One PRIVATE -Wall)
+            add_subdirectory(deep/below)
+            add_test(NAME Options COMMAND grep -qx -e -Wall deep/below/options)
+        """
+        line = 'file(GENERATE OUTPUT options CONTENT "$<TARGET_PROPERTY:One,COMPILE_OPTIONS>")'
+        files = {"CMakeLists.txt": "include(cmake/show.cmake)", "cmake/show.cmake": line}
+        project = self.start(script, {f"deep/below/{name}": files[name] for name in files})
+        self.assert_runs("main", ["Bystander", "One", "Options"])
+        project.edit("one.c", "0", "1")
+        self.assert_runs("skip", ["One"], status=8)
+
 
 class Users(JobCase):
     SWITCH = """
