@@ -212,7 +212,7 @@ class Reason(Enum):
     NEVER_BUILT = 0, "Build that target before analyzing, if its tests should be skipped too."
     ALWAYS_RULE = 0, "Remove the `always` rule to let it be skipped."
     NOT_OBSERVED = 0, "Mend that, and record it again; `diff2test doctor` lists all such tests."
-    FAILED_AT_BASE = 0, "It is skipped again once it has run, and its pass is stored."
+    FAILED_AT_BASE = 0, "Have it run and pass; it is skipped again once that is stored."
     RISKY_HISTORY = 0, "Mend the test; it is skipped again once the ledger shows it steady."
     UNLISTABLE_NAME = 0, "Rename the test without control characters."
     OTHER_LEG = 0, "Keep a snapshot for each leg of the matrix, under a cache key of its own."
@@ -13123,8 +13123,8 @@ def diagnose(disk: Disk, options: Options) -> Document:
         "not_observed": not_observed(evidence) if evidence else [],
         "rule_findings": rule_findings(evidence) if evidence else [],
         "full_suite_files": forcing,
-        "not_reproducible": irreproducible(evidence) if evidence else [],
-        "advice": advice(evidence) if evidence else preset_advice(project),
+        "not_reproducible": irreproducible(evidence) if evidence and not problems else [],
+        "advice": advice(evidence) if evidence and not problems else advice_on_damage(project),
         "warnings": verdict.warnings,
         "starter_rules": starter_rules(evidence, forcing) if evidence else "",
     }
@@ -13403,7 +13403,9 @@ def advice(evidence: Evidence) -> list[str]:
     return []
 
 
-def preset_advice(project: Project) -> list[str]:
+def advice_on_damage(project: Project) -> list[str]:
+    if project.options.cases:  # The snapshot is a job's.
+        return ["If you have edited or built since the last job, run the job again first."]
     if project.options.preset or not preset_files(project.files.disk, project.roots.checkout):
         return []
     return ["If you build with one of the project's presets, give `doctor` the same --preset."]
@@ -13431,6 +13433,7 @@ REGEX_BUDGET = 60_000  # of the 65,535 bytes that CTest's compiled pattern may t
 REGEX_SPECIAL = re.compile(r"[][^$.()?+*\\|]")
 COSTS_MORE = "Over the ledger's runs, diff2test has cost more time than it has saved."
 NO_SNAPSHOT_YET = "There was no snapshot yet, so every test ran. The stage `main` stores one."
+SLOWED = "Times from under the recorder can be several times those of a plain ctest."
 MARKDOWN_MARKER = "<!-- diff2test -->"
 MARKDOWN_ROWS = 4  # of any one list or table, before it is folded or summed up
 
@@ -13854,6 +13857,8 @@ def render_doctor(report: Document) -> str:
             seconds = f"{report['typical_seconds']:.2f} s of {report['seconds']:.2f} s"
             share = f"{seconds} (mean {report['mean_seconds']:.2f} s), in {share}"
         lines.append(f"  A typical change to one function of one source runs {share}.")
+        if report["seconds"] and level in ("files", "functions"):
+            lines.append(f"  {SLOWED}")
         if 0 < (report["seconds"] or 0) < 5:
             lines.append("  A suite as short as this gains nothing: the job itself takes seconds.")
     if report["base"]:
@@ -13861,9 +13866,10 @@ def render_doctor(report: Document) -> str:
     lines += section("What limits that", report["limits"])
     if report["next_steps"]:
         lines += section(f"To select by {LEVELS[LEVELS.index(level) + 1]}", report["next_steps"])
-    always = report["always_run"]
+    unobserved = {row["test"] for row in report["not_observed"]}
+    always = [row for row in report["always_run"] if row["test"] not in unobserved]
     forcing = report["full_suite_files"]
-    for code in sorted({row["code"] for row in always} - {Reason.NOT_OBSERVED.name}):
+    for code in sorted({row["code"] for row in always}):
         rows = [f"{row['test']}: {row['message']}" for row in always if row["code"] == code]
         lines += section(f"Tests that always run, for {code}", rows, 10)
         lines.append(f"  Remedy: {Reason[code].remedy}")
@@ -13905,10 +13911,12 @@ def render_audit(report: Document) -> str:
     return lines_of(lines + section("Failing in the baseline too", report["already_failed"]))
 
 
-def render_audit_markdown(report: Document) -> str:
+def render_audit_markdown(report: Document, is_recorded: bool = False) -> str:
     """A paragraph to put under the selection's."""
     verdict, _, saved = render_audit(report).splitlines()[:3]
     lines = [f"**Audit** against the full run: {verdict}. {saved}.", ""]
+    if is_recorded and (report["seconds_saved"] or 0) > 0:
+        lines.insert(1, SLOWED)
     for title, key in ("Skipped, and failing", "escapes"), ("Selected, and not run", "not_run"):
         lines += markdown_briefly(title, list(map(markdown_code, report[key])), 1_000)
     return "\n".join(lines) + "\n"
@@ -15226,7 +15234,7 @@ class FinalSteps(SecondLookSteps):
         if console.status(baseline):
             known = read_results(console, baseline, may_be_empty=True).failed
         report = audit(selection, results, known, None, self.seconds_until("selection.json"))
-        paragraph = render_audit_markdown(report)
+        paragraph = render_audit_markdown(report, is_recorded=bool(self.recording))
         console.deliver(paragraph.replace("**", ""))
         console.deliver(paragraph, f"{job.report}/audit.md")
         *head, rest = decode(console.read(f"{job.report}/summary.md")).split("\n", 3)
@@ -15458,7 +15466,7 @@ BUILD_OPTIONS = """
     root ROOT                   the checkout (default: .)
     --project-root DIR          the same as ROOT
     --build,--build-root DIR    the build tree (default: ROOT/build)
-    --preset NAME               a test or configure preset, for its build tree
+    --preset NAME               a preset of any kind, for its build tree
     --configuration NAME        which one, if the build has several
     --ctest-info FILE           the saved tests (default: BUILD/ctest-info.json)
     --cmake-reply DIR           the File API replies (default: under BUILD)
@@ -15517,7 +15525,7 @@ JOIN_OPTIONS = """
 """
 PREPARE_OPTIONS = """
     build BUILD                 default: the preset's, or build
-    --preset NAME               a test or configure preset
+    --preset NAME               a preset of any kind
     --functions                 add the flags for selecting by function
 """
 OPTION_TYPES = {"--shard": shard_option, "--write": write_option, "--overhead": seconds_option}

@@ -437,6 +437,27 @@ class WhatItSays(JobCase):
         self.assert_runs("main", ["Bystander", *(f"Unit/A.{name}" for name in "abcde")])
         self.assertRegex(limits(), r"\ABystander runs whole: it has no symbol of [^`]*\Z")
 
+    def test_doctor_blames_a_stale_build_on_nothing_else_and_names_a_failure_once(self):
+        project = self.start("unit(One one.c)\nadd_test(NAME Bad COMMAND false)")
+        self.assert_runs("main", [*BOTH, "Bad"], status=8)
+        self.assertEqual(project.ask("doctor").out.count("Bad"), 1)
+        project.edit("one.c", "0", "1")
+        self.assert_runs("skip", ["Bad", "One"], status=8)
+        project.edit("one.c", "1", "0")
+        text = project.ask("doctor").out
+        self.assertRegex(text, r"run the job again first.\n  BUILD_STALE")
+        self.assertNotIn("__DATE__", text)
+
+    def test_times_from_under_the_recorder_are_called_so(self):
+        project = self.start("add_test(NAME Slow COMMAND sleep 0.1)")
+        self.assert_runs("main", ["Bystander", "Slow"])
+        self.assertIn(diff2test.SLOWED, project.ask("doctor").out)
+        selection = {"status": "CLEAN", "recall": 1, "seconds_saved": 1, "seconds_full": 2}
+        lists = "newly_failed escapes suggestions not_run unchecked already_failed".split()
+        report = {**selection, **dict.fromkeys(lists, ())}
+        self.assertIn(diff2test.SLOWED, diff2test.render_audit_markdown(report, is_recorded=True))
+        self.assertNotIn(diff2test.SLOWED, diff2test.render_audit_markdown(report))
+
     def test_a_run_that_skips_nothing_shows_no_subset_and_no_negative_saving(self):
         project = self.start()
         self.assert_runs("main", BOTH)
