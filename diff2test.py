@@ -36,7 +36,8 @@ It reads files that CMake, CTest and the compiler wrote, and never runs those to
 #
 # At every level 29 Tables hands the passes to the kernel, and 30 Objections adds what is damaged,
 # stale or ruled out. From level 2 on, 40 Taking a snapshot makes passes, and 16 and 17 keep them.
-# In a job, 41 Second look asks the kernel again, once the selected tests have run.
+# In a job, 44 Cases says which tests stand for a split one, and 41 Second look asks the kernel
+# again, once the selected tests have run.
 #
 # The rest reads input or writes output, and cannot make a skip by itself. A skip list also has the
 # tests that the user excludes, and those that another shard runs. Each section uses only those
@@ -47,8 +48,8 @@ It reads files that CMake, CTest and the compiler wrote, and never runs those to
 #   Readers      11 Model (CMake's File API), 12 Plan (the generator's rules), 13 Catalogue (the
 #                tests), 14 Rules, 15 Presets, 18 Audit (results, ledger and shards), 19 Project
 #   Reports      31 Verdict, 32 Explanation, 42 Doctor, 43 Render
-#   Running      35 Recording, 37 Second run, 44 Cases, 45 Job, 46 Console, 47 Steps (which a job
-#                calls back), 48 Command line
+#   Running      35 Recording, 37 Second run, 45 Job, 46 Console, 47 Steps (which a job calls back),
+#                48 Command line
 
 # == 1. Preface ====================================================================================
 
@@ -95,7 +96,7 @@ if TYPE_CHECKING:
     Pieces = tuple[str, ...]  # of a glob, between its slashes
     Edges = defaultdict[str, list[str]]  # by a node, those that it leads to
     Document = dict[str, Any]  # a JSON object
-    Mention = Callable[[str], bool]  # whether one of the project's sources has a word
+    Mention = Callable[[str], bool]  # whether the project's code has a word
     ReadPaths = Callable[[], list[str]]  # gets the change list, once it is known to be needed
 
 __version__ = "0.1.0"
@@ -4371,6 +4372,7 @@ class NinjaPlan(Plan):
 TEST_FILE = "CTestTestfile.cmake"
 CASES_DIRECTORY = "CMakeFiles/diff2test-cases"  # for what the job adds to CTest's scripts
 CASES_VARIABLE = "DIFF2TEST_CASES"  # The job sets it to that directory.
+NOT_LISTED = "its program gave no list of cases that we can read"
 PLACEHOLDER = re.compile(r"(.+)_NOT_BUILT(?:-\w+)?")  # stands for tests that a build will discover
 UNLISTABLE = re.compile(r"[\x00-\x08\n-\x1f\x7f-\x9f\u2028\u2029\ufeff\ud800-\udfff]|\A\Z")
 
@@ -9599,6 +9601,18 @@ def read_changes(options: Options, read_paths: ReadPaths, findings: Findings) ->
     return paths or []
 
 
+def unlisted_tests(analysis: Analysis, catalogue: Catalogue) -> Iterator[str]:
+    """The tests of the `split` rules whose cases could not be listed on this machine.
+
+    Each runs here whole: the other shards may have its cases, and run only their own share.
+    """
+    ruled = analysis.suite.under_rule(analysis.project.rules.of("split"), Findings())
+    for test in analysis.suite.tests:
+        why = catalogue.not_split.get(test.name, NOT_LISTED)
+        if test.node in ruled and not test.whole and why == NOT_LISTED:
+            yield test.node
+
+
 def share_of(analysis: Analysis, nodes: Collection[str]) -> Collection[str]:
     """Of the tests that must run, those that this machine runs. Other shards run the rest."""
     project = analysis.project
@@ -9608,6 +9622,8 @@ def share_of(analysis: Analysis, nodes: Collection[str]) -> Collection[str]:
     # In a job each shard fetches its own state. With ledgers that differ, a test would be lost.
     ledger = Ledger() if project.options.is_job else project.ledger
     mine = shard_members(analysis.suite.tests, static_tests, ledger, *project.options.shard)
+    if project.options.is_job:
+        mine.update(unlisted_tests(analysis, project.catalogue))
     here = (node for node in nodes if node in mine or UNLISTABLE.search(name_of(node)))
     return closure(here, analysis.suite.ties.needs)
 
@@ -13975,6 +13991,7 @@ endfunction()
 LISTING_COMMAND = ("sh", "-c", '"$@" >"$0" 2>&1; echo "$?" >>"$0"')
 LISTING_PROPERTIES = ("WORKING_DIRECTORY", "ENVIRONMENT", "ENVIRONMENT_MODIFICATION")
 WHOLE_PROPERTIES = ("WILL_FAIL", "PASS_REGULAR_EXPRESSION")  # They judge the run as a whole.
+FRAMEWORK_CODE = r"UnitTestImpl::|class (?:GTEST_API_ )?UnitTestImpl|#\s*define REGISTER_TEST_CASE"
 
 
 class Framework:
@@ -14212,7 +14229,7 @@ class Splitter:
         self.project = evidence.project
         self.disk = self.project.files.disk
         self.suite = evidence.suite
-        self.units = evidence.build.units.values()
+        self.build = evidence.build
         self.directory = f"{self.project.roots.build}/{CASES_DIRECTORY}"
         self.says = cache(self.find_word)
         self.whole: dict[str, str] = {}
@@ -14246,9 +14263,11 @@ class Splitter:
         return framework
 
     def find_word(self, word: str) -> bool:
-        """Whether a source has it, other than one of GoogleTest itself."""
-        texts = map(self.project.files.try_text, {unit.source for unit in self.units})
-        return any(word in text and "UnitTestImpl::" not in text for text in texts)
+        """Whether a source or a header of the project has it, other than the framework's own."""
+        sources = {unit.source for unit in self.build.units.values()}
+        headers = self.build.records.nodes - self.build.records.outside
+        texts = map(self.project.files.try_text, sources | headers)
+        return any(word in text and not re.search(FRAMEWORK_CODE, text) for text in texts)
 
     def write_listing(self) -> None:
         """A directory of tests, each of which has one program list its cases in a file."""
@@ -14279,7 +14298,7 @@ class Splitter:
                 cases = []
             commands = {f"{test.name}/{case}": start + framework.to_run(case) for case in cases}
             if not commands or any(UNLISTABLE.search(name) for name in commands):
-                self.whole[test.name] = "its program gave no list of cases that we can read"
+                self.whole[test.name] = NOT_LISTED
             elif not self.is_filtered_alike(test.name, commands):
                 self.whole[test.name] = "CTest's options would choose its cases otherwise than it"
             else:

@@ -228,6 +228,32 @@ class Shards(JobCase):
         self.assertEqual(in_shards("skip", "../all"), ["(Bystander)", "One", "Two"])
         self.assertEqual(in_shards("advise", "../all"), [*BOTH, "Two"])
 
+    def test_a_shard_that_cannot_list_the_cases_runs_their_test_whole(self):
+        """The other shards may have listed them, and then run only their own share."""
+        need("/usr/include/gtest/gtest.h")
+        script = """
+            enable_language(CXX)
+            find_package(GTest REQUIRED)
+            add_executable(cases cases.cpp)
+            target_link_libraries(cases GTest::gtest)
+            add_test(NAME Cases COMMAND cases)
+            add_test(NAME Plain COMMAND true)
+        """
+        source = """
+            #include <gtest/gtest.h>
+            TEST(A, One) {}
+            int main(int count, char **words) {
+              testing::InitGoogleTest(&count, words);
+              return testing::GTEST_FLAG(list_tests) ? 1 : RUN_ALL_TESTS();
+            }
+        """
+        self.start(script, {"cases.cpp": source, ".diff2test": "split Cases Plain"})
+        ran = []
+        for shard in "12":
+            self.run_stage(self.checkout, "main", f"--shard={shard}/2")
+            ran += tests_in(self.report / "junit.xml")
+        self.assertEqual(sorted(ran), ["Bystander", "Cases", "Cases", "Plain"])
+
 
 class WhatItSays(JobCase):
     SCRIPT = f"""
