@@ -5092,6 +5092,10 @@ class Preset(NamedTuple):
         """What stands in for the test preset, which CTest reads only for its own directory."""
         return [*chain(*self.ctest_options.items()), *self.ctest_switches]
 
+    def exclusions(self, *others: str) -> list[str]:
+        """Its pattern for `ctest -E`, if it has one, and then the others that are not empty."""
+        return list(filter(None, [self.ctest_options.get("-E"), *others]))
+
 
 def ctest_switches(test: Document) -> list[str]:
     """The words for those members of a test preset that are no plain value of an option."""
@@ -13606,7 +13610,7 @@ def render_exclude_regex(
     It begins with the `others`. CTest allows few groups, so if those have any, ours has none. A job
     has just listed every test, so there one start may stand for all the names that have it.
     """
-    others = list(filter(None, [project.preset.ctest_options.get("-E"), *others]))
+    others = project.preset.exclusions(*others)
     most_bytes = 7_000 if project.files.disk.system_name() == "Windows" else 100_000
     is_grouped = "(" not in "".join(others)
     anchors = 0 if is_grouped else 6
@@ -14308,8 +14312,8 @@ class Splitter:
     def is_filtered_alike(self, name: str, cases: Collection[str]) -> bool:
         preset = self.project.preset
         words = [*preset.ctest_words, *self.project.options.ctest_options]
-        patterns = [take_option(words, "-R", "--tests-regex"), take_option(words, "-E")]
-        patterns.append(preset.ctest_options.get("-E", ""))
+        patterns = [take_option(words, "-R", "--tests-regex")]
+        patterns += preset.exclusions(take_option(words, "-E"))
         for pattern in filter(None, patterns):
             if len(excluded_by([pattern], [name, *cases])) not in (0, 1 + len(cases)):
                 return False
@@ -14658,8 +14662,7 @@ class JobPlan:
         job = self.job
         options = ["--output-on-failure", *self.ctest_options]
         if job.exclusion:  # It would replace the preset's.
-            patterns = filter(None, [self.preset.ctest_options.get("-E"), job.exclusion])
-            options += "-E", "|".join(patterns)
+            options += "-E", "|".join(self.preset.exclusions(job.exclusion))
         start = shell_line("ctest", "--preset", self.preset.test_name)
         if not self.uses_preset:
             start = self.command("test", "ctest", *self.preset.ctest_words)
@@ -14831,8 +14834,7 @@ def write_answers(
 def render(details: Explanation, form: str, style: Style) -> str:
     """One format. What it cannot say joins the verdict's warnings."""
     verdict = details.verdict
-    given = [details.project.preset.ctest_options.get("-E"), *style.also_exclude]
-    exclusions = list(filter(None, given))
+    exclusions = details.project.preset.exclusions(*style.also_exclude)
     if form == "exclude-regex":
         suite = details.analysis.suite
         project = details.project
