@@ -7777,19 +7777,30 @@ def reads_registry(atom: Atom) -> bool:
     return asks and not re.search("testing::|boost::", readable_name(atom.name))
 
 
+def googletest_names(case: bytes) -> list[tuple[bytes, bool]]:
+    if match := re.fullmatch(rb"(?:\w+/(?=.*/))?(\w+)\.(\w+)(/\w+)?", case):
+        is_parameterised = bool(match[3])
+    elif match := re.fullmatch(rb"(\w+)/\w+\.(\w+)", case):  # one of a typed case
+        is_parameterised = False
+    else:
+        return []
+    suite, name = match.group(1, 2)
+    return [(b"gtest:%b_%b" % (suite, name), False), (b"suite:" + suite, is_parameterised)]
+
+
 def picked_names(arguments: Sequence[str]) -> dict[bytes, bool]:
     """The atoms that stand for the case that a command line picks, if it picks one by its name.
 
     Each comes with whether it matters to all tests, as a clash in a parameterised suite does.
+    GoogleTest's disabled cases may follow that one, as `split` writes them.
     """
     passive = r"--gtest_(?:also_run_disabled_tests|(?:output|color|brief|repeat)=.*)"
     passive += r"|--warn=\w+|--allow-running-no-tests|~\[\.\]|--(?:log|report)_level=\w+"
     words = [encode(word) for word in arguments if not re.fullmatch(passive, word)]
     line = b"\0".join(words)
-    if match := re.fullmatch(rb"--gtest_filter=(?:\w+/(?=.*/))?(\w+)\.(\w+)(/\w+)?", line):
-        return {b"gtest:%b_%b" % (match[1], match[2]): False, b"suite:" + match[1]: bool(match[3])}
-    if match := re.fullmatch(rb"--gtest_filter=(\w+)/\w+\.(\w+)", line):  # one of a typed case
-        return {b"gtest:%b_%b" % (match[1], match[2]): False, b"suite:" + match[1]: False}
+    if match := re.fullmatch(rb"--gtest_filter=([^:]+(?::(?=[^:]*DISABLED_)[^:]+)*)", line):
+        picks = list(map(googletest_names, match[1].split(b":")))
+        return dict(sorted(chain.from_iterable(picks))) if all(picks) else {}
     if match := re.fullmatch(rb"--run_test=([\w/]+)", line):
         return {b"boost:" + match[1].lower(): False}
     if match := re.fullmatch(rb"-(?:-test-case|tc)=((?:[^*?,\\\0]|\\,)+)", line):
@@ -8422,7 +8433,7 @@ ANY_GENERATOR = "<any>command that makes code"
 STRINGS_IN = "<strings in>"  # all that the string literals of a source name
 
 STARTS = re.compile(
-    rb"(?:system|popen|exec[lv]p?e?|execveat|posix_spawnp?|wordexp)\0|QProcess|_spawn"
+    rb"(?:system|popen|exec[lv]p?e?|execveat|posix_spawnp?|wordexp)\0|QProcess|_spawn(?!ed)"
 )
 LOADS = re.compile(rb"dlm?open\0")
 RUNTIME = re.compile(rb"ld-.*|lib(?:c|m|dl|rt|pthread|atomic|gcc_s|stdc\+\+|c\+\+\w*|unwind)\.so.*")
@@ -13813,7 +13824,7 @@ def markdown_briefly(title: str, items: Sequence[str], room: int) -> list[str]:
 
 
 def excluded_by(patterns: Sequence[str], names: Iterable[str]) -> set[str]:
-    """The names that `ctest -E` would drop. Python's patterns differ, so this is for reports."""
+    """The names that `ctest -E` would drop, as far as Python's patterns agree with CTest's."""
     try:
         return {name for name in names if any(re.search(pattern, name) for pattern in patterns)}
     except re.error:
@@ -13995,6 +14006,10 @@ endfunction()
 LISTING_COMMAND = ("sh", "-c", '"$@" >"$0" 2>&1; echo "$?" >>"$0"')
 LISTING_PROPERTIES = ("WORKING_DIRECTORY", "ENVIRONMENT", "ENVIRONMENT_MODIFICATION")
 WHOLE_PROPERTIES = ("WILL_FAIL", "PASS_REGULAR_EXPRESSION")  # They judge the run as a whole.
+DISABLED_CASE = re.compile(r"(?:^|[./])DISABLED_")
+LONGEST_ARGUMENT = 100_000
+# What CTest's patterns and Python's read alike: no `{`, no `\d`, and no `\` within brackets.
+COMMON_PATTERN = re.compile(r"(?:[^\\{[]|\\\W|\[[^]\\[]+\])*")
 FRAMEWORK_CODE = r"UnitTestImpl::|class (?:GTEST_API_ )?UnitTestImpl|#\s*define REGISTER_TEST_CASE"
 
 
@@ -14037,6 +14052,7 @@ class GoogleTest(Framework):
     MARK = b"7testing8internal23MakeAndRegisterTestInfo"
     PARTIAL = "GTEST_TOTAL_SHARDS=|--gtest_flagfile"
     COMPUTING = b"_EvalGenerator_|7testing12RegisterTestI(?!(?:JE)?ZNS_8internal)"
+    riders: Mapping[str, list[str]] = {}  # by a case, the disabled ones that its filter names too
 
     def to_list(self, report: str) -> list[str]:
         """On standard output, whatever `main` prints would run into the first name."""
@@ -14044,17 +14060,22 @@ class GoogleTest(Framework):
         return [*arguments, "--gtest_list_tests", f"--gtest_output=json:{report}"]
 
     def cases(self, listing: str, status: int) -> list[str]:
+        """Only the program knows whether it runs disabled cases, so each is in some filter."""
         cases: list[str] = []
         for suite in member(parse_json(encode(listing)), "testsuites", list):
             names = column(member(suite, "testsuite", list), "name", str)
             cases += (f"{member(suite, 'name', str)}.{name}" for name in names)
         flag = "also_run_disabled"  # If `main` names it and does not set it, such a case passes.
-        if flag not in " ".join(self.settings).lower() and not self.says(flag):
-            cases = [case for case in cases if not re.search(r"(?:^|[./])DISABLED_", case)]
+        is_named = flag in " ".join(self.settings).lower() or self.says(flag)
+        disabled = list(filter(DISABLED_CASE.search, cases))
+        if not is_named and len(":".join(disabled)) < LONGEST_ARGUMENT:
+            cases = [case for case in cases if not DISABLED_CASE.search(case)]
+            self.riders = dict.fromkeys(cases[:1], disabled)
         return [] if status else cases
 
     def to_run(self, case: str) -> list[str]:
-        return [*self.without("--gtest_filter"), "--gtest_filter=" + re.sub("[-:]", "?", case)]
+        names = (re.sub("[-:]", "?", name) for name in [case, *self.riders.get(case, ())])
+        return [*self.without("--gtest_filter"), "--gtest_filter=" + ":".join(names)]
 
 
 class Catch2(Framework):
@@ -14076,12 +14097,14 @@ class Catch2(Framework):
         return words
 
     def to_list(self, report: str) -> list[str]:
-        return [*self.without_reports(), "--list-test-names-only"]
+        return [*self.without_reports(), "--list-test-names-only", "--list-reporters"]
 
     def cases(self, listing: str, status: int) -> list[str]:
-        """The status is their number."""
-        cases = [re.sub(r'^"(#.*)"$', r"\1", line) for line in listing.split("\n")[:-1]]
-        return cases if status == min(len(cases), 255) else []
+        """The reporters show that it came to its end. The status is the number of all it lists."""
+        names, _, rest = listing.partition("Available reporters:\n")
+        reporters = re.findall(r"(?m)^  \S", rest)
+        cases = [re.sub(r'^"(#.*)"$', r"\1", line) for line in names.split("\n")[:-1]]
+        return cases if reporters and status == min(len(cases) + len(reporters), 255) else []
 
     def to_run(self, case: str) -> list[str]:
         name = re.sub(r"^(?:-|e(?=xclude:))", "*", re.sub(r'[][\\,"~]', r"\\\g<0>", case))
@@ -14137,15 +14160,19 @@ class BoostTest(Framework):
     """Its list takes no notice of a filter, so that is applied here."""
 
     MARK = b"9ut_detail24auto_test_unit_registrar"
-    PARTIAL = r"BOOST_TEST_RUN_FILTERS=|(?:--run_test=|-t)?(?:.*:)?!?[@+]|--$"
+    PARTIAL = "BOOST_TEST_RUN_FILTERS=|--ru(?!n_test=)|-t.|--$"
+    PLAIN_NAME = re.compile(r"\*|\*?\w+\*?")  # A filter is applied only if it has none but these.
     COMPUTING = b"10test_suite3add|4data9ds_detail"
 
     def __init__(self, arguments: list[str], variables: list[str], says: Mention) -> None:
         super().__init__(arguments, variables, says)
-        pairs = zip(["", *arguments], arguments)
+        pairs = zip(["", *arguments], [*arguments, ""])
         given = [w for last, w in pairs if last == "-t" or w.startswith("--run_test=")]
         self.filters = ":".join(given).replace("--run_test=", "").split(":") if given else []
         self.arguments = [word for word in arguments if word not in ["-t", *given]]
+        names = (name for text in self.filters for name in re.split("[/,]", text.removeprefix("!")))
+        if not all(map(self.PLAIN_NAME.fullmatch, names)):
+            raise InputError("its --run_test has more than plain names")
 
     def to_list(self, report: str) -> list[str]:
         return [*self.without("--report_sink"), "--list_content"]
@@ -14315,7 +14342,8 @@ class Splitter:
         patterns = [take_option(words, "-R", "--tests-regex")]
         patterns += preset.exclusions(take_option(words, "-E"))
         for pattern in filter(None, patterns):
-            if len(excluded_by([pattern], [name, *cases])) not in (0, 1 + len(cases)):
+            matches = excluded_by([pattern], [name, *cases])
+            if not COMMON_PATTERN.fullmatch(pattern) or len(matches) not in (0, 1 + len(cases)):
                 return False
         is_listed = re.search(r"(?:^| )(?:-- |-I|--tests-|--exclude-from|--rerun)", " ".join(words))
         return not (is_listed or PASSTHROUGH in preset.execution)
