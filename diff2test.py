@@ -14082,7 +14082,8 @@ class Catch2(Framework):
     """Its filters all have to match, unless one has a comma."""
 
     MARK = b"5Catch7AutoRegC"
-    PARTIAL = "-f$|--input-file|--shard-|TEST_TOTAL_SHARDS=|TESTBRIDGE_TEST_ONLY=|.*Unmatched"
+    PARTIAL = r"-f$|--input-file|--warn|-\w*w"  # Version 2 takes one `--warn`, and we need it.
+    IF_UNMATCHED: Sequence[str] = ("--warn=NoTests",)  # makes a name that matches nothing fail
     COMPUTING_WORDS = ("REGISTER_TEST_CASE",)
 
     def __init__(self, arguments: list[str], variables: list[str], says: Mention) -> None:
@@ -14097,33 +14098,30 @@ class Catch2(Framework):
         return words
 
     def to_list(self, report: str) -> list[str]:
-        return [*self.without_reports(), "--list-test-names-only", "--list-reporters"]
+        lists = "--list-tests", "--list-test-names-only", "--list-reporters"
+        return [*self.without_reports(), *lists]
 
     def cases(self, listing: str, status: int) -> list[str]:
-        """The reporters show that it came to its end. The status is the number of all it lists."""
-        names, _, rest = listing.partition("Available reporters:\n")
-        reporters = re.findall(r"(?m)^  \S", rest)
-        cases = [re.sub(r'^"(#.*)"$', r"\1", line) for line in names.split("\n")[:-1]]
-        return cases if reporters and status == min(len(cases) + len(reporters), 255) else []
+        """The other two lists fence the names off from whatever else the program prints."""
+        pattern = r"(?s)\n(\d+) (?:matching )?test cases?\n\n(.*)\nAvailable reporters:\n"
+        match = re.search(pattern, listing)
+        lines = match[2].split("\n") if match else []
+        cases = [re.sub(r'^"(#.*)"$', r"\1", line) for line in lines]
+        return cases if match and len(cases) == int(match[1]) else []
 
     def to_run(self, case: str) -> list[str]:
         name = re.sub(r"^(?:-|e(?=xclude:))", "*", re.sub(r'[][\\,"~]', r"\\\g<0>", case))
         has_filter = not all(word.startswith("-") for word in self.arguments)
         hidden = [] if has_filter else ["~[.]"]  # One may differ from this only in letter case.
-        return [*self.without(r"[^-].*,"), name, *hidden, *self.if_unmatched()]
-
-    def if_unmatched(self) -> list[str]:
-        """The options with which a name that matches nothing fails. To repeat one is an error."""
-        return ["--warn=NoTests"] if self.without(r"--warn|-\w*w") == self.arguments else []
+        options = [option for option in self.IF_UNMATCHED if option not in self.arguments]
+        return [*self.without(r"[^-].*,"), name, *hidden, *options]
 
 
 class Catch3(Catch2):
     MARK = b"5Catch7AutoRegC1ENS_6Detail"
-
-    def if_unmatched(self) -> list[str]:
-        """The second option lets a case skip itself."""
-        options = "--warn=UnmatchedTestSpec", "--allow-running-no-tests"
-        return [option for option in options if option not in self.arguments]
+    PARTIAL = "-f$|--input-file|--shard-|TEST_TOTAL_SHARDS=|TESTBRIDGE_TEST_ONLY=|.*Unmatched"
+    # The second option lets a case skip itself.
+    IF_UNMATCHED = ("--warn=UnmatchedTestSpec", "--allow-running-no-tests")
 
     def to_list(self, report: str) -> list[str]:
         return [*self.without_reports(), "--list-tests", "--reporter=xml"]
@@ -14163,6 +14161,9 @@ class BoostTest(Framework):
     PARTIAL = "BOOST_TEST_RUN_FILTERS=|--ru(?!n_test=)|-t.|--$"
     PLAIN_NAME = re.compile(r"\*|\*?\w+\*?")  # A filter is applied only if it has none but these.
     COMPUTING = b"10test_suite3add|4data9ds_detail"
+    # In its graph, a suite or a case, and then the edge from its parent.
+    UNIT = re.compile(r'(?m)^tu(\d+)\[.*?color=(\w+),label="(.*?)\|[^|\n]*\(\d+\).*\ntu(\d+) -> ')
+    FIRST_CASE = 0x10000  # Suites have lower numbers.
 
     def __init__(self, arguments: list[str], variables: list[str], says: Mention) -> None:
         super().__init__(arguments, variables, says)
@@ -14175,20 +14176,19 @@ class BoostTest(Framework):
             raise InputError("its --run_test has more than plain names")
 
     def to_list(self, report: str) -> list[str]:
-        return [*self.without("--report_sink"), "--list_content"]
+        return [*self.without("--report_sink"), "--list_content=DOT"]
 
     def cases(self, listing: str, status: int) -> list[str]:
-        rows = re.findall(r"(?m)^((?:    )*)([^\s:*][^\n:*]*)([* ])(?:: .*)?$", listing)
-        path: list[str] = []
-        cases = []
-        for (indent, name, mark), following in zip(rows, [*rows[1:], [""]]):
-            path[len(indent) // 4 :] = [name]
-            if len(following[0]) <= len(indent) and self.is_chosen(path, mark == "*"):
-                cases.append("/".join(path))
-        has_prose = any(" " in name.partition("<")[0] for _, name, _ in rows)  # from a description
-        # A case that is picked by its name runs what it depends on, even if that is disabled.
-        is_revived = any(mark == " " for *_, mark in rows) and self.says("depends_on")
-        return [] if status or has_prose or is_revived else cases
+        paths: defaultdict[str, list[str]] = defaultdict(list)
+        is_chosen = {}
+        for number, colour, name, parent in self.UNIT.findall(listing):
+            path = [*paths[parent], name]
+            paths[number] = path
+            if int(number) >= self.FIRST_CASE:
+                is_chosen["/".join(path)] = self.is_chosen(path, colour == "green")
+        # A case that is picked by its name runs what it depends on, even if that is left out.
+        is_revived = "style=dotted" in listing and not all(is_chosen.values())
+        return [] if status or is_revived else list(filter(is_chosen.get, is_chosen))
 
     def is_chosen(self, path: list[str], is_enabled: bool) -> bool:
         """A filter has a list of names for each level, and enables all below what it matches."""
