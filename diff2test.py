@@ -14006,6 +14006,7 @@ endfunction()
 LISTING_COMMAND = ("sh", "-c", '"$@" >"$0" 2>&1; echo "$?" >>"$0"')
 LISTING_PROPERTIES = ("WORKING_DIRECTORY", "ENVIRONMENT", "ENVIRONMENT_MODIFICATION")
 WHOLE_PROPERTIES = ("WILL_FAIL", "PASS_REGULAR_EXPRESSION")  # They judge the run as a whole.
+OUTPUT_PROPERTIES = ("FAIL_REGULAR_EXPRESSION", "SKIP_REGULAR_EXPRESSION")
 DISABLED_CASE = re.compile(r"(?:^|[./])DISABLED_")
 LONGEST_ARGUMENT = 100_000
 # What CTest's patterns and Python's read alike: no `{`, no `\d`, and no `\` within brackets.
@@ -14082,7 +14083,7 @@ class Catch2(Framework):
     """Its filters all have to match, unless one has a comma."""
 
     MARK = b"5Catch7AutoRegC"
-    PARTIAL = r"-f$|--input-file|--warn|-\w*w"  # Version 2 takes one `--warn`, and we need it.
+    PARTIAL = r"-\w*[fw]|--input-file|--warn"  # Version 2 takes one `--warn`, and we need it.
     IF_UNMATCHED: Sequence[str] = ("--warn=NoTests",)  # makes a name that matches nothing fail
     COMPUTING_WORDS = ("REGISTER_TEST_CASE",)
 
@@ -14091,6 +14092,9 @@ class Catch2(Framework):
         for last, word in zip(arguments, arguments[1:]):
             if re.fullmatch("-[^=]*", last) and re.match("[^-].*,", word):
                 raise InputError("a word with a comma may be a filter, or an option's value")
+        filters = self.without("-")
+        if len(filters) > 1 and "," in "".join(filters):
+            raise InputError("a filter with a comma may stand beside another")
 
     def without_reports(self) -> list[str]:
         words = list(self.arguments)
@@ -14119,7 +14123,7 @@ class Catch2(Framework):
 
 class Catch3(Catch2):
     MARK = b"5Catch7AutoRegC1ENS_6Detail"
-    PARTIAL = "-f$|--input-file|--shard-|TEST_TOTAL_SHARDS=|TESTBRIDGE_TEST_ONLY=|.*Unmatched"
+    PARTIAL = r"-\w*f|--input-file|--shard-|TEST_TOTAL_SHARDS=|TESTBRIDGE_TEST_ONLY=|.*Unmatched"
     # The second option lets a case skip itself.
     IF_UNMATCHED = ("--warn=UnmatchedTestSpec", "--allow-running-no-tests")
 
@@ -14174,6 +14178,8 @@ class BoostTest(Framework):
         names = (name for text in self.filters for name in re.split("[/,]", text.removeprefix("!")))
         if not all(map(self.PLAIN_NAME.fullmatch, names)):
             raise InputError("its --run_test has more than plain names")
+        if says("BOOST_TEST_RUN_FILTERS") or says("--run_test"):
+            raise InputError("its code may set a filter, which its list would not show")
 
     def to_list(self, report: str) -> list[str]:
         return [*self.without("--report_sink"), "--list_content=DOT"]
@@ -14181,14 +14187,16 @@ class BoostTest(Framework):
     def cases(self, listing: str, status: int) -> list[str]:
         paths: defaultdict[str, list[str]] = defaultdict(list)
         is_chosen = {}
-        for number, colour, name, parent in self.UNIT.findall(listing):
+        units = self.UNIT.findall(listing)
+        for number, colour, name, parent in units:
             path = [*paths[parent], name]
             paths[number] = path
             if int(number) >= self.FIRST_CASE:
                 is_chosen["/".join(path)] = self.is_chosen(path, colour == "green")
         # A case that is picked by its name runs what it depends on, even if that is left out.
         is_revived = "style=dotted" in listing and not all(is_chosen.values())
-        return [] if status or is_revived else list(filter(is_chosen.get, is_chosen))
+        is_whole = not status and len(units) == listing.count("[shape=Mrecord")
+        return list(filter(is_chosen.get, is_chosen)) if is_whole and not is_revived else []
 
     def is_chosen(self, path: list[str], is_enabled: bool) -> bool:
         """A filter has a list of names for each level, and enables all below what it matches."""
@@ -14332,6 +14340,8 @@ class Splitter:
                 self.whole[test.name] = NOT_LISTED
             elif not self.is_filtered_alike(test.name, commands):
                 self.whole[test.name] = "CTest's options would choose its cases otherwise than it"
+            elif any(excluded_by(test.values(key), cases) for key in OUTPUT_PROPERTIES):
+                self.whole[test.name] = "a pattern for its output matches the name of a case"
             else:
                 by_test[test.name] = commands
         return by_test
