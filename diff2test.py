@@ -4993,7 +4993,7 @@ FLEETING_VARIABLES = """
     CI_BUILDS_DIR CI_BUILD_NETWORK_NAME CI_CONFIG_REF_URI CI_DEBUG_SERVICES CI_DEBUG_TRACE
     CI_DEPENDENCY_PROXY_* CI_DEPLOY_* CI_ENVIRONMENT_* CI_HAS_OPEN_REQUIREMENTS CI_PAGES_*
     CI_RELEASE_DESCRIPTION CI_REPOSITORY_URL CI_TRACEPARENT CI_TRACESTATE CI_TRIGGER_SHORT_TOKEN
-    CI_UPSTREAM_* FF_* CHAT_CHANNEL CHAT_INPUT CHAT_USER_ID TRIGGER_PAYLOAD KUBECONFIG
+    CI_UPSTREAM_* CHAT_CHANNEL CHAT_INPUT CHAT_USER_ID TRIGGER_PAYLOAD KUBECONFIG
 
     JENKINS_* HUDSON_* BRANCH_NAME BRANCH_IS_PRIMARY BUILD_DISPLAY_NAME BUILD_ID BUILD_NUMBER
     BUILD_TAG BUILD_URL CHANGE_AUTHOR* CHANGE_BRANCH CHANGE_FORK CHANGE_ID CHANGE_TARGET
@@ -5002,7 +5002,8 @@ FLEETING_VARIABLES = """
     POD_CONTAINER POD_LABEL STAGE_NAME TAG_DATE TAG_NAME TAG_TIMESTAMP TAG_UNIXTIME WORKSPACE
     WORKSPACE_TMP
 
-    AGENT_* agent.* VSTS_* BUILD_*DIRECTORY BUILD_BUILD* BUILD_CONTAINERID BUILD_CRONSCHEDULE_*
+    AGENT_*DIRECTORY AGENT_*FOLDER AGENT_*ID AGENT_*VERSION AGENT_CONTAINER* AGENT_JOB* AGENT_*NAME
+    agent.* VSTS_* BUILD_*DIRECTORY BUILD_BUILD* BUILD_CONTAINERID BUILD_CRONSCHEDULE_*
     BUILD_DEFINITION* BUILD_QUEUEDBY* BUILD_REASON BUILD_REPOSITORY_* BUILD_REQUESTEDFOR*
     BUILD_SOURCE[BTV]* BUILD_STAGEREQUESTED* BUILD_TRIGGEREDBY_* SYSTEM_*DIRECTORY SYSTEM_*URI
     SYSTEM_ACCESSTOKEN SYSTEM_DEBUG SYSTEM_DEFINITION* SYSTEM_IS* SYSTEM_JOB* SYSTEM_PHASE*
@@ -10854,6 +10855,15 @@ function(diff2test_add_flags)
       set(drops ON)
     endif()
   endforeach()
+  # A target that a subdirectory imported cannot be read from here, but CMake's last reply has it.
+  file(GLOB replies "${CMAKE_BINARY_DIR}/.cmake/api/v1/reply/target-*")
+  foreach(reply IN LISTS replies)
+    file(STRINGS "${reply}" lines REGEX "-gc-sections")
+    if(lines)
+      set(drops ON)
+    endif()
+  endforeach()
+  set(DIFF2TEST_DROPS ${drops} CACHE INTERNAL "Whether a link drops unused sections")
   foreach(target IN LISTS targets)
     get_property(own TARGET ${target} PROPERTY DIFF2TEST_OWN)
     set(flags "")
@@ -14440,6 +14450,11 @@ BUILD_LINES = """
 set --
 if run step prepare; then set -- -C {cache}; fi
 run {configure} "$@" || exit
+# Our flags must hide no error of such a link. If only the reply shows one, take them back.
+if grep -qs DIFF2TEST_DROPS:INTERNAL=OFF {directory}/CMakeCache.txt &&
+    grep -qs -e -gc-sections {directory}/.cmake/api/v1/reply/target-*; then
+    run {configure} "$@" || exit
+fi
 run {build} || exit
 """
 TEST_LINES = """
@@ -14677,6 +14692,7 @@ class JobPlan:
             build += f" --parallel {self.disk.usable_cores()}"
         return BUILD_LINES.format(
             cache=shell_quote(f"{job.build}/diff2test/init.cmake"),
+            directory=shell_quote(job.build),
             configure=shell_line(*configure, *self.cmake_options),
             build=f"{build} {shell_line(*self.preset.build_options)}".rstrip(),
         )

@@ -40,6 +40,22 @@ class JobCase(RecipeCase):
         return {"CMakePresets.json": json.dumps(document)}
 
 
+class Flags(JobCase):
+    def test_they_hide_no_error_of_a_link_whose_options_a_subdirectory_imports(self):
+        script = """
+            add_library(sdk INTERFACE IMPORTED)
+            target_link_options(sdk INTERFACE LINKER:--gc-sections)
+            add_executable(dead dead.c)
+            target_link_libraries(dead sdk)
+        """
+        source = "int gone(void);\nint dead(void) { return gone(); }\nint main(void) { return 0; }"
+        files = {"below/CMakeLists.txt": script, "below/dead.c": source}
+        self.start("add_subdirectory(below)", files)
+        done = self.run_stage(self.checkout, "main")
+        self.assertNotEqual(done.returncode, 0)
+        self.assertRegex(done.stdout + done.stderr, "undefined reference to .gone")
+
+
 class Words(JobCase):
     def test_odd_words_in_paths_and_options_stay_text(self):
         script = 'file(WRITE ${CMAKE_BINARY_DIR}/word "${WORD}")\nunit(One one.c)'
