@@ -524,8 +524,14 @@ def some(names: Iterable[str], most: int = 3) -> str:
 # used as it was repeats its run, and so its result. `judge` therefore skips a test only if it has a
 # pass each of whose questions has the same answer now.
 #
-# One kind of fact may be met in another way. Where a program differs, a pass that knows which of
-# its functions it used rests on the facts about those instead: see `FinerFacts`.
+# One kind of fact may be met in another way. Where a program or a library differs, a pass that
+# knows which of its functions it used rests on `FinerFacts` instead: that the link is the same, and
+# that each *name* which the test can have come upon stands for the same code or data. Those names
+# are the functions that it entered, all data and unrecorded code to which one of them refers, and
+# whatever runs before `main`. That is enough: compare the old and the new run at their first
+# difference. Up to there the test entered only recorded functions, so it met a change by one of
+# those names. Say that only `parse` has new code. Then the library's finer facts have all the
+# passes that know their functions, and one difference, with those that can come upon `parse`.
 #
 # With no snapshot there is nothing stored, so each test is given one presumed pass, from before the
 # change. Its facts are that each file which the test may use is not in the change list. A test that
@@ -2148,11 +2154,16 @@ def parse_path_call(kind: Kind, name: str, arguments: str, outcome: str) -> Call
 
 
 def parse_draw(arguments: str) -> Call:
-    """Allocators and interpreters seed their tables with a few bytes, and never wait for them."""
+    """Allocators and interpreters seed their tables with a few bytes, and never wait for them.
+
+    glibc's allocator takes 8 bytes, and mimalloc 32. Any other such seed gets the size 0.
+    """
     head, _, flags = arguments.rpartition(", ")
     size = head.rpartition(", ")[2]
-    is_small = size.isdigit() and int(size) <= 32
-    return NO_CALL if is_small and "GRND_" in flags else Call(Kind.DRAW, detail=(size,))
+    is_seed = size.isdigit() and int(size) <= 32 and "GRND_" in flags
+    if is_seed and size in ("8", "32"):
+        return NO_CALL
+    return Call(Kind.DRAW, detail=("0" if is_seed else size,))
 
 
 def parse_fork(arguments: str, result: str) -> Call:
@@ -8825,13 +8836,10 @@ def command_words(roots: Roots, lines: Iterable[str], start: str = "") -> Iterat
 
 # == 28. Functions =================================================================================
 
-# Compare the old and the new run of a test at their first difference. Up to there, it entered only
-# functions that were recorded. So it ran changed code in one of them; or it used changed data or
-# unrecorded code, to which one of them leads by relocations; or the loader used something changed.
-#
-# The snapshot holds, for each name, the passes that can have come upon it in any of these ways. So
-# where an artifact differs, a pass still holds if the link is the same and each of its names stands
-# for what it did.
+# This works out the kernel's `FinerFacts`. The snapshot holds, for each name, the passes that can
+# have come upon it: by entering it, by the relocations of what they entered, or through the loader.
+# Where an artifact differs and its link is the same, each name that now stands for something else
+# is one difference, with those passes. If the link differs, or cannot be read, the whole counts.
 
 Definers = list[tuple[Row, Member]]  # of one name in one link, in order
 
@@ -9393,9 +9401,10 @@ def never_skipped(project: Project, suite: Suite, findings: Findings) -> Iterato
         yield Doubt(node, Reason.FAILED_AT_BASE, problem)
     always = suite.under_rule(project.rules.of("always"), findings)
     unlistable = [node for node in suite.nodes if UNLISTABLE.search(name_of(node))]
+    failing = {TEST + name for name in ledger.streaks} - base.failed.keys()
     causes: list[tuple[Reason, str, Iterable[str]]] = [
         (Reason.ALWAYS_RULE, "matches an `always` rule", always),
-        (Reason.RISKY_HISTORY, "last failed", (TEST + name for name in ledger.streaks)),
+        (Reason.RISKY_HISTORY, "last failed", failing),
         (Reason.RISKY_HISTORY, "is flaky", (TEST + name for name in ledger.flaky)),
         (Reason.UNLISTABLE_NAME, "is a name that no skip list can hold", unlistable),
     ]
@@ -10233,7 +10242,7 @@ class Image:
         self.is_emulator_starting = False  # from then until the recorder first speaks
         self.marks: list[str] = []  # the recorder's files; one that is missing means "not all"
         self.names: set[str] = set()  # that were given to dlsym
-        self.most_drawn = 0  # bytes of chance, at once
+        self.draws: set[int] = set()  # how many bytes of chance it took at once
         self.opens_device = False  # one of chance
 
 
@@ -10359,7 +10368,7 @@ class Tracer:
             self.use_socket(process, call)
         elif kind is Kind.DRAW:
             size = int(call.detail[0]) if call.detail[0].isdigit() else NEVER
-            process.image.most_drawn = max(process.image.most_drawn, size)
+            process.image.draws.add(size)
         elif kind is Kind.BECOME:
             process.activity.changes_user = True
         elif kind is Kind.DEBUG:
@@ -10424,7 +10433,7 @@ class Tracer:
         name = call.paths[0].partition(IN_MARKS)[2]
         if image.is_emulator_starting:  # What qemu drew so far was for itself.
             image.is_emulator_starting = False
-            image.most_drawn = 0
+            image.draws.clear()
             image.opens_device = False
         if name.startswith("?"):
             image.names.add(name[1:])
@@ -10838,6 +10847,25 @@ function(diff2test_read_directory directory)
   endforeach()
 endfunction()
 
+# Note whether some options may have the linker drop unused sections. A file of options, as in
+# `@link.rsp`, may too, unless it can be read and has neither that option nor another file.
+function(diff2test_read_options options)
+  string(REGEX MATCHALL "[ ,;:\\"]@[^ ,;>\\"]*" words "${options}")
+  foreach(word IN LISTS words)
+    string(SUBSTRING "${word}" 2 -1 path)
+    set(lines unread)
+    if(IS_ABSOLUTE "${path}" AND EXISTS "${path}" AND NOT IS_DIRECTORY "${path}")
+      file(STRINGS "${path}" lines REGEX "-gc-sections|@")
+    endif()
+    if(lines)
+      set(options -gc-sections)
+    endif()
+  endforeach()
+  if(options MATCHES "-gc-sections")
+    set(drops ON PARENT_SCOPE)
+  endif()
+endfunction()
+
 # Give each function and variable a section of its own, and each function room for a probe. No flag
 # may override the project's alignment. Nor may one let `--gc-sections` drop more than it would,
 # since a function that nobody calls can still fail the link.
@@ -10851,17 +10879,13 @@ function(diff2test_add_flags)
   set(drops OFF)
   foreach(target IN LISTS targets)
     get_property(own TARGET ${target} PROPERTY DIFF2TEST_OWN)
-    if(own MATCHES "-gc-sections")
-      set(drops ON)
-    endif()
+    diff2test_read_options("${own}")
   endforeach()
   # A target that a subdirectory imported cannot be read from here, but CMake's last reply has it.
   file(GLOB replies "${CMAKE_BINARY_DIR}/.cmake/api/v1/reply/target-*")
   foreach(reply IN LISTS replies)
-    file(STRINGS "${reply}" lines REGEX "-gc-sections")
-    if(lines)
-      set(drops ON)
-    endif()
+    file(STRINGS "${reply}" lines REGEX "\\"fragment\\".*(-gc-sections|@)")
+    diff2test_read_options("${lines}")
   endforeach()
   set(DIFF2TEST_DROPS ${drops} CACHE INTERNAL "Whether a link drops unused sections")
   foreach(target IN LISTS targets)
@@ -12129,6 +12153,7 @@ class Entries:
         self.asked: defaultdict[bytes, int] = defaultdict(int)  # by a name given to dlsym
         self.functions: defaultdict[bytes, int] = defaultdict(int)  # by `function_key`
         self.openers = 0  # of a device of chance
+        self.drawers = 0  # for whom a program of the project's took a few bytes of it
         self.random = 0  # who drew on chance, and so may take another path each time
         # By artifact and then by the number of a probe, the tests that hit it.
         self.hits: defaultdict[str, defaultdict[int, int]] = defaultdict(lambda: defaultdict(int))
@@ -12148,12 +12173,7 @@ class Entries:
             artifacts = [node for node in loads if self.build.kind_of(node) in LINKED]
             for node in artifacts:
                 self.hosts[node][loads] |= test
-            # `drawing_functions` tells what the project's own code does with a single number.
-            if image.most_drawn > (8 if loads[0] in artifacts else 0):
-                self.random |= test
-            if image.opens_device:
-                self.openers |= test
-                self.random |= 0 if any(map(self.has_random_device, artifacts)) else test
+            self.add_chance(test, image, artifacts, is_ours=loads[0] in artifacts)
             for node, hits in self.read_marks(image):
                 marks[node] |= hits
                 if node in artifacts:
@@ -12167,6 +12187,19 @@ class Entries:
                     self.asked[encode(name)] |= test
         for node, hits in marks.items():
             self.add_marks(node, test, hits)
+
+    def add_chance(self, test: int, image: Image, artifacts: list[str], is_ours: bool) -> None:
+        """A framework uses `std::random_device` too, and `drawing_functions` tells whose use it is.
+
+        A program of the project's may also want a single number for a hash table.
+        """
+        if max(image.draws, default=0) > (8 if is_ours else 0):
+            self.random |= test
+        if image.opens_device:
+            self.openers |= test
+        if not any(map(self.has_random_device, artifacts)):
+            self.random |= test if image.opens_device else 0
+            self.drawers |= test if image.draws and is_ours else 0
 
     def find_random_device(self, artifact: str) -> bool:
         """Whether it uses `std::random_device`, which may be what opened a device of chance."""
@@ -12376,12 +12409,17 @@ class Indexer:
     def settle_tests(self) -> None:
         entries = self.entries
         holders = inverse({artifact: link.members for artifact, link in self.links.items()})
+        unexplained = entries.drawers  # Such a draw came by a pointer, say, or by `syscall`.
         for node, code in self.codes.items():
             for atom, tests in drawing_functions(code, entries.openers):
                 if node in holders:  # Another program may have a function of the same name.
                     tests &= union(entries.loaded[artifact] for artifact in holders[node])
-                if not self.only_seeds_hashes(atom):
-                    entries.random |= tests & (self.entered(atom) | self.unseen.get(atom, 0))
+                tests &= self.entered(atom) | self.unseen.get(atom, 0)
+                if self.only_seeds_hashes(atom):
+                    unexplained &= ~tests
+                else:
+                    entries.random |= tests
+        entries.random |= unexplained
         for artifact, link in self.links.items():
             unknown = entries.unrecorded[artifact] | entries.random
             tests = entries.loaded[artifact] & ~unknown
@@ -12391,14 +12429,17 @@ class Indexer:
                 self.loaders[node] |= entries.loaded[artifact]
 
     def only_seeds_hashes(self, atom: Atom) -> bool:
-        """A table that keeps its keys by a random hash is like the allocator: nothing shows it."""
-        callers = [
-            other.name
-            for code in self.codes.values()
+        """A table that keeps its keys by a random hash is like the allocator: nothing shows it.
+
+        That is believed only of a library. A test of a hash may well draw its own input.
+        """
+        is_hash = [
+            b"hash" in other.name.lower() and self.build.units[node].target.kind != "EXECUTABLE"
+            for node, code in self.codes.items()
             for other in code.atoms
             if atom in other.parts or any(name in other.names for name in atom.exports)
         ]
-        return bool(callers) and all(b"hash" in name.lower() for name in callers)
+        return bool(is_hash) and all(is_hash)
 
     def entered(self, atom: Atom) -> int:
         return union(self.entries.functions.get(function, 0) for function in atom.functions)
@@ -13537,7 +13578,7 @@ def render_snapshot(snapshot: Snapshot, project: Project, runnable: set[str]) ->
     by_function = snapshot.tests_of(union(link.passes for link in snapshot.links))
     counts = f"{len(recorded)} observed, {len(by_function)} by function"
     lines = [f"diff2test: {len(stored)} of {plural(len(runnable), 'test')} have a pass: {counts}"]
-    lines += reason_lines([reason_json(doubt, project) for doubt in snapshot.doubts()])
+    lines += reason_lines([reason_json(doubt, project) for doubt in snapshot.doubts()], most=3)
     reasons = {**snapshot.failed, **snapshot.unobserved}
     for why, nodes in largest_first(group_by(reasons.__getitem__, reasons))[:10]:
         lines.append(f"diff2test: {some(sorted(map(name_of, nodes)))} will always run: {why}")
@@ -14346,12 +14387,13 @@ class Splitter:
             except InputError:
                 cases = []
             commands = {f"{test.name}/{case}": start + framework.to_run(case) for case in cases}
+            patterns = [pattern for key in OUTPUT_PROPERTIES for pattern in test.values(key)]
             if not commands or any(UNLISTABLE.search(name) for name in commands):
                 self.whole[test.name] = NOT_LISTED
             elif not self.is_filtered_alike(test.name, commands):
                 self.whole[test.name] = "CTest's options would choose its cases otherwise than it"
-            elif any(excluded_by(test.values(key), cases) for key in OUTPUT_PROPERTIES):
-                self.whole[test.name] = "a pattern for its output matches the name of a case"
+            elif not all(map(COMMON_PATTERN.fullmatch, patterns)) or excluded_by(patterns, cases):
+                self.whole[test.name] = "a pattern for its output may match the name of a case"
             else:
                 by_test[test.name] = commands
         return by_test
@@ -14452,7 +14494,7 @@ if run step prepare; then set -- -C {cache}; fi
 run {configure} "$@" || exit
 # Our flags must hide no error of such a link. If only the reply shows one, take them back.
 if grep -qs DIFF2TEST_DROPS:INTERNAL=OFF {directory}/CMakeCache.txt &&
-    grep -qs -e -gc-sections {directory}/.cmake/api/v1/reply/target-*; then
+    grep -qsE -e '-gc-sections|"fragment".*[ ,"]@' {directory}/.cmake/api/v1/reply/target-*; then
     run {configure} "$@" || exit
 fi
 run {build} || exit
@@ -14645,6 +14687,15 @@ class JobPlan:
             half="".join(halves),
             shard=shard,
         )
+        self.check_exclusions()
+
+    def check_exclusions(self) -> None:
+        """With more than nine groups in a pattern, CTest would run the excluded tests too."""
+        patterns = self.preset.exclusions(self.job.exclusion)
+        groups = re.findall(r"\\.|\[\^?.[^]]*\]|\(", "|".join(patterns)).count("(")
+        if len(patterns) > 1 and groups > 9:
+            problem = f"-E and the preset's exclusion have {groups} groups, and CTest takes nine"
+            raise UsageError(f"{problem}; write `^a$|^b$` in place of `^(a|b)$`")
 
     def chosen(self, option: str) -> list[str]:
         return [option, self.job.configuration] if self.job.configuration else []

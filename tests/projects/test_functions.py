@@ -92,6 +92,8 @@ class Prepare(FunctionsCase):
             'string(APPEND CMAKE_C_LINK_EXECUTABLE " -Wl,--gc-sections")',
             "link_libraries(-Wl,-gc-sections)",
             "link_libraries(sdk)",
+            "add_link_options(-Wl,@${CMAKE_SOURCE_DIR}/drop.rsp)",
+            "add_link_options(LINKER:@${CMAKE_SOURCE_DIR}/outer.rsp)",
             f"{first}\ntarget_compile_options(kit PRIVATE -ffunction-sections)",
             f"{first}\nadd_compile_options($<$<CONFIG:Other>:-ffunction-sections>)",
             f"{first}\nset(CMAKE_CXX_FLAGS -ffunction-sections)",
@@ -103,10 +105,19 @@ class Prepare(FunctionsCase):
             with self.subTest(way):
                 files = {"below/dead.c": f"int gone(void), rand(void);\n{source}\n"}
                 files["below/CMakeLists.txt"] = f"{way}\nadd_executable(dead dead.c)\n"
+                files["drop.rsp"] = "--gc-sections"
+                files["outer.rsp"] = "@../src/drop.rsp"
                 script = SDK * ("sdk" in way) + "add_subdirectory(below)"
                 project = self.kit(script, files).configure()
                 with self.assertRaisesRegex(AssertionError, "undefined reference to .gone"):
                     project.compile()
+
+    def test_a_file_of_other_options_for_the_link_leaves_the_flags_on(self):
+        script = "target_link_options(kit PRIVATE -Wl,@${CMAKE_SOURCE_DIR}/link.rsp)"
+        project = self.kit(script, {"link.rsp": "--as-needed"})
+        for _ in ("first", "with a reply"):
+            project.configure("-DCMAKE_EXPORT_COMPILE_COMMANDS=ON")
+            self.assertIn("-ffunction-sections", self.flags(project))
 
     def test_a_project_that_has_sections_for_its_link_selects_by_function(self):
         script = "target_compile_options(kit PRIVATE -ffunction-sections)\n"

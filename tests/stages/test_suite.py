@@ -99,7 +99,8 @@ class Rules(unittest.TestCase):
 
     def test_tests_that_are_never_skipped(self):
         tree = Tree().unit("A").unit("B").unit("C").unit("Steady").test("a\nb", PROGRAM)
-        run = {"ledger_version": 1, "status": "", "stamp": "", "milliseconds": {}, "failed": ["C"]}
+        run = {"ledger_version": 1, "status": "", "stamp": "", "milliseconds": {}}
+        run["failed"] = ["B", "C"]  # B gets one reason, and not two.
         run.update({key: [] for key in ("reasons", "escapes", "not_run", "flaky", "passed")})
         base = snapshot(failed={"<test>B": "", "<test>Gone": ""})
         run = tree.run(always=["A"], base=base, ledger=json.dumps(run).encode())

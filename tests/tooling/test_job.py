@@ -55,8 +55,33 @@ class Flags(JobCase):
         self.assertNotEqual(done.returncode, 0)
         self.assertRegex(done.stdout + done.stderr, "undefined reference to .gone")
 
+    def test_nor_of_one_whose_options_the_build_itself_writes_to_a_file(self):
+        script = """
+            add_library(sdk INTERFACE IMPORTED)
+            target_link_options(sdk INTERFACE LINKER:@${CMAKE_BINARY_DIR}/link.rsp)
+            add_executable(dead dead.c)
+            target_link_libraries(dead sdk)
+            add_custom_command(TARGET dead PRE_LINK COMMAND
+              cp ${CMAKE_SOURCE_DIR}/link.in ${CMAKE_BINARY_DIR}/link.rsp)
+        """
+        source = "int gone(void);\nint dead(void) { return gone(); }\nint main(void) { return 0; }"
+        files = {"below/CMakeLists.txt": script, "below/dead.c": source, "link.in": "--gc-sections"}
+        self.start("add_subdirectory(below)", files)
+        done = self.run_stage(self.checkout, "main")
+        self.assertNotEqual(done.returncode, 0)
+        self.assertRegex(done.stdout + done.stderr, "undefined reference to .gone")
+
 
 class Words(JobCase):
+    def test_exclusions_with_more_groups_than_ctest_takes_are_refused(self):
+        five = "|".join(f"^(Slow|Late){number}$" for number in range(5))
+        self.start(files=self.presets(test={"filter": {"exclude": {"name": five}}}))
+        done = self.run_stage(self.checkout, "main", "--preset", "ci", "--", "-E", five)
+        self.assertNotEqual(done.returncode, 0)
+        self.assertIn("have 10 groups, and CTest takes nine", done.stderr)
+        four = r"^(One|Two)$|(x)(y)(z)|\(|[(]"
+        self.assert_runs("main", ["Bystander"], "--preset", "ci", "--", "-E", four)
+
     def test_odd_words_in_paths_and_options_stay_text(self):
         script = 'file(WRITE ${CMAKE_BINARY_DIR}/word "${WORD}")\nunit(One one.c)'
         project = self.start(script, root="it's the (source)")
