@@ -37,7 +37,7 @@ It reads files that CMake, CTest and the compiler wrote, and never runs those to
 # At every level 29 Tables hands the passes to the kernel, and 30 Objections adds what is damaged,
 # stale or ruled out. From level 2 on, 40 Taking a snapshot makes passes, and 16 and 17 keep them.
 # In a job, 44 Cases says which tests stand for a split one, and 41 Second look asks the kernel
-# again, once the selected tests have run.
+# again, once the selected tests have run. 31 Verdict may still run everything, but never less.
 #
 # The rest reads input or writes output, and cannot make a skip by itself. A skip list also has the
 # tests that the user excludes, and those that another shard runs. Each section uses only those
@@ -137,7 +137,7 @@ ROOM = "<room>"  # Is anything in the way of writing this file?
 BYTES = "<bytes>"  # What is in this program or library, debug information included?
 MODE = "<mode>"  # What are this file's permissions?
 SIZE = "<size>"  # How large is this program or library?
-LEFT = "<left>"  # Has anything been left where a test makes a scratch file?
+LEFT = "<left>"  # Has anything been left where a test makes a scratch file, or binds a port?
 TEST = "<test>"  # How is this test defined?
 PROGRAM = "<program>"  # Where does CTest find this test's program?
 SETUP = "<setup>"  # Which tests set up this fixture?
@@ -524,18 +524,29 @@ def some(names: Iterable[str], most: int = 3) -> str:
 # used as it was repeats its run, and so its result. `judge` therefore skips a test only if it has a
 # pass each of whose questions has the same answer now.
 #
-# One kind of fact may be met in another way. Where a program or a library differs, a pass that
-# knows which of its functions it used rests on `FinerFacts` instead: that the link is the same, and
-# that each *name* which the test can have come upon stands for the same code or data. Those names
-# are the functions that it entered, all data and unrecorded code to which one of them refers, and
-# whatever runs before `main`. That is enough: compare the old and the new run at their first
-# difference. Up to there the test entered only recorded functions, so it met a change by one of
-# those names. Say that only `parse` has new code. Then the library's finer facts have all the
-# passes that know their functions, and one difference, with those that can come upon `parse`.
+# Each stored pass asks how its test is defined, what CTest's settings and options are, and what the
+# job's variables are. One from a recording also asks about each file that the test ran, read, wrote
+# or looked for, the system's libraries too. One without asks about the files on its *list*, which
+# the build's records and some guesses give. Section 2 has every kind of question.
+#
+# One kind of fact may be met in another way. Where a program or a library differs, and only then, a
+# pass that recorded its functions on this kind of machine rests on `FinerFacts` instead:
+#
+#   - The link is the same: its command, scripts and libraries, and the order of its objects.
+#   - Each *name* that the test used stands for the same code or data. Those are the functions that
+#     it entered; all data to which they refer, and any function there that has no probe or that no
+#     test entered; and whatever runs before `main`. A call that it did not take, to a function that
+#     other tests entered, does not count.
+#
+# That is enough. Compare the old and the new run at their first difference: up to there the test
+# entered only recorded functions, so it met the change by one of those names. Say that only `parse`
+# has new code. Then the library's finer facts have every pass that recorded its functions, and one
+# difference, on which rest just those that entered `parse`.
 #
 # With no snapshot there is nothing stored, so each test is given one presumed pass, from before the
 # change. Its facts are that each file which the test may use is not in the change list. A test that
-# CTest never runs, as a disabled one, is given a pass with no facts, which always holds.
+# CTest never runs, as a disabled one, is given a pass with no facts, which always holds. Before a
+# build, one placeholder stands for the tests that a program will list, and rests on all of theirs.
 #
 # The mistakes that this leaves room for are few. A pass may lack a question, which is up to whoever
 # lists them. Or two different things may get one answer, which is up to whoever answers. All else
@@ -598,7 +609,7 @@ class Difference(NamedTuple):
     question: str
     before: str = UNKNOWN
     now: str = UNKNOWN
-    detail: str = ""  # for a fact about a function, what the test did with that
+    detail: str = ""  # A finer fact has just an object file and this: what the test used in it.
 
 
 class FinerFacts(NamedTuple):
@@ -655,7 +666,7 @@ class Ties(NamedTuple):
 class Outcome(NamedTuple):
     """What is decided about one test, and why. The reports print this."""
 
-    held: int | None = None  # the position of a pass that holds
+    held: int | None = None  # the position of a pass that holds; `passes` in the JSON report
     difference: Difference | None = None  # or else, why its finest pass does not, if it has one
     objection: Doubt | None = None
     follows: str = ""  # a test that runs, and may leave it something else than before
@@ -2006,6 +2017,7 @@ MAX_TRACE_LINE = 1 << 26
 # No line shows where a datagram goes. So to make a socket for them is to connect to this address,
 # at which each server with such a socket listens.
 DATAGRAMS = "@datagrams"
+NO_SERVER = ("ECONNREFUSED", "ENOENT")  # as the outcome of a `connect`
 
 
 class Call(NamedTuple):
@@ -2176,7 +2188,7 @@ def parse_fork(arguments: str, result: str) -> Call:
 
 def parse_socket_call(kind: Kind, arguments: str, outcome: str) -> Call:
     """The address is a path, `@name`, `:port` on this machine, or "elsewhere"."""
-    has_failed = outcome not in ("", "?", "EINPROGRESS", "EINTR", "EADDRINUSE")
+    has_failed = outcome not in ("", "?", "EINPROGRESS", "EINTR", "EADDRINUSE", *NO_SERVER)
     if has_failed or re.search(r"=AF_(NETLINK|UNSPEC)", arguments):
         return NO_CALL
     call = Call(kind, outcome=outcome)
@@ -3181,10 +3193,24 @@ class Disk:
 
     def kernel_text(self, path: str) -> str:
         """A file such as /proc/cpuinfo, which has no size; "" on a system without it."""
+
+        def read_all(read: Reader, _: int) -> str:
+            data = b""
+            while piece := read(len(data), CHUNK_BYTES):
+                data += piece
+            return decode(data)
+
         try:
-            return self.scan(path, lambda read, _: decode(read(0, CHUNK_BYTES)))
+            return self.scan(path, read_all)
         except InputError:
             return ""
+
+    def bound_addresses(self) -> set[str]:
+        """Each `:port` and `@name` at which some process of this machine waits for others."""
+        tables = (self.kernel_text(f"/proc/net/{name}") for name in ("tcp", "tcp6", "udp", "udp6"))
+        ports = re.findall(r":([0-9A-F]{4}) 0+:0000 ", "".join(tables))
+        names = re.findall(r"(?m) (@.*)$", self.kernel_text("/proc/net/unix"))
+        return {*names, *(f":{int(port, 16)}" for port in ports)}
 
     def environment(self) -> dict[str, str]:
         """What a child inherits: the variables, and as if they were some, the limits."""
@@ -4996,7 +5022,9 @@ SETUP_FILES = """
 FLEETING_VARIABLES = """
     DIFF2TEST* CMAKE_BUILD_PARALLEL_LEVEL CTEST_NO_TESTS_ACTION CTEST_*OUTPUT*
 
-    GITHUB_* RUNNER_* ACTIONS_* ImageOS ImageVersion ANDROID_NDK* GOROOT_*_X64 GRADLE_HOME LEIN_JAR
+    GITHUB_* ACTIONS_* ImageOS ImageVersion ANDROID_NDK* GOROOT_*_X64 GRADLE_HOME LEIN_JAR
+    RUNNER_DEBUG RUNNER_ENVIRONMENT RUNNER_GROUP RUNNER_LABELS RUNNER_NAME RUNNER_PERFLOG
+    RUNNER_TEMP* RUNNER_TOKEN RUNNER_TOOL_CACHE RUNNER_TRACKING_ID RUNNER_USER RUNNER_WORKSPACE
     POWERSHELL_DISTRIBUTION_CHANNEL USE_BAZEL_FALLBACK_VERSION
 
     GITLAB_* CI_COMMIT_* CI_JOB_* CI_PIPELINE_* CI_PROJECT_* CI_RUNNER_* CI_SERVER* CI_REGISTRY*
@@ -5029,11 +5057,14 @@ FLEETING_VARIABLES = """
     *_PORT_[0-9]*_TCP* *_PORT_[0-9]*_UDP* INVOCATION_ID JOURNAL_STREAM MAINPID
     MANAGERPID* MEMORY_PRESSURE_* NOTIFY_SOCKET SYSTEMD_EXEC_PID WATCHDOG_PID
 
-    _ OLDPWD PWD SHLVL PS1 COLUMNS LINES LS_COLORS COLORFGBG COLORTERM TERM TERMCAP TERMINFO TERM_*
+    _ OLDPWD PWD SHLVL PS1 COLUMNS LINES LS_COLORS COLORFGBG COLORTERM TERM TERMCAP TERMINFO
+    TERM_FEATURES TERM_PROGRAM* TERM_SESSION_ID WT_PROFILE_ID WT_SESSION
+    SSH_AGENT_* SSH_ASKPASS* SSH_AUTH_SOCK SSH_CLIENT SSH_CONNECTION SSH_ORIGINAL_COMMAND SSH_TTY
+    SSH_TUNNEL SSH_USER_AUTH GNOME_*SESSION* GNOME_KEYRING_* GNOME_SETUP_DISPLAY GNOME_TERMINAL_*
     LC_TERMINAL* MAKEFLAGS MAKELEVEL MAKEOVERRIDES MAKE_TERM* MFLAGS PYENV_DIR FNM_MULTISHELL_PATH
-    SSH_* SUDO_* GPG_AGENT_INFO GPG_TTY GIT_ASKPASS MOTD_SHOWN STY TMUX* WINDOW WINDOWID WINDOWPATH
-    ALACRITTY_* GNOME_* ITERM_* KITTY_* KONSOLE_* VSCODE_* VTE_VERSION WEZTERM_* WSLENV WSL_INTEROP
-    WT_* XPC_* DISPLAY WAYLAND_DISPLAY XAUTHORITY ICEAUTHORITY SECURITYSESSIONID SHELL_SESSION_ID
+    SUDO_* GPG_AGENT_INFO GPG_TTY GIT_ASKPASS MOTD_SHOWN STY TMUX* WINDOW WINDOWID WINDOWPATH
+    ALACRITTY_* ITERM_* KITTY_* KONSOLE_* VSCODE_* VTE_VERSION WEZTERM_* WSLENV WSL_INTEROP
+    XPC_* DISPLAY WAYLAND_DISPLAY XAUTHORITY ICEAUTHORITY SECURITYSESSIONID SHELL_SESSION_ID
     BROWSER CHROME_DESKTOP DBUS_SESSION_* PYTHONHASHSEED
     DESKTOP_STARTUP_ID GIO_LAUNCHED_* HYPRLAND_* I3SOCK SWAYSOCK LaunchInstanceID PROFILEHOME
     ORIGINAL_XDG_* SESSION_MANAGER XDG_ACTIVATION_TOKEN XDG_SEAT* XDG_SESSION_* XDG_VTNR
@@ -7139,6 +7170,8 @@ class Answers:
         `DIRECTORY/*` asks for any new entry, and `DIRECTORY/.` for anything but a usual directory.
         """
         files = self.files
+        if node.startswith((":", "@")) and node in self.bound_addresses:
+            return "taken"
         if node.endswith("/*"):
             nodes = list(files.children(parent(node)))
         elif node.endswith("/."):
@@ -7149,6 +7182,10 @@ class Answers:
             return "taken" if files.status(node, follow=False) else FREE
         infos = (files.status(other, follow=False) for other in nodes)
         return "taken" if any(i and i.st_ctime_ns >= self.tests_began for i in infos) else FREE
+
+    @cached_property
+    def bound_addresses(self) -> set[str]:
+        return self.files.disk.bound_addresses()
 
     @cached_property
     def tree(self) -> dict[str, str]:
@@ -9471,6 +9508,13 @@ def spelled_in(text: str, names: Collection[str]) -> set[str]:
     return {name for name in names if name in (words if name.isalnum() else text)}
 
 
+def matched_in(text: str, names: Collection[str]) -> set[str]:
+    """The names that a wildcard of a text matches, such as `*.log` or `out*`, but not `%*s`."""
+    globs = re.findall(r"[\w.*-]+", text) if "*" in text else []
+    wildcards = Wildcards({glob for glob in globs if re.search(r"\*\.\w|\w[\w.-]\*", glob)})
+    return {name for name in names if any(wildcards.matching(name))}
+
+
 def named_leavers(evidence: Evidence) -> Iterator[Doubt]:
     """The tests that leave a file which other code may have begun to use.
 
@@ -9493,7 +9537,10 @@ def named_leavers(evidence: Evidence) -> Iterator[Doubt]:
         text = changed[node] if node in changed else names.text_of(node)
         if is_file_node(node) and is_code(node):
             text = decode(string_literals(encode(text)))
-        for name in by_name if node in names.unreadable else spelled_in(text, by_name):
+        named = set(by_name) if node in names.unreadable else spelled_in(text, by_name)
+        if node in changed:
+            named |= matched_in(text, by_name)
+        for name in named:
             for path in by_name[name]:
                 if node in changed or path not in inner:
                     namers.setdefault(path, node if is_file_node(node) else name_of(node))
@@ -10024,7 +10071,10 @@ class Explanation:
         if role == "always runs":
             return text.replace(name, "it", 1) if text.startswith(name) else text
         observed = dict(chain).get("observed", "")
-        if role == "changed path" and not (observed and TEST + name in self.recorded):
+        # A chain starts at the nearest changed file, which of several may not be the one to blame.
+        is_alone = len(self.change.listed) == len(self.unread) + 1
+        is_only_cause = is_alone and TEST + name not in self.recorded
+        if role == "changed path" and (is_only_cause or not observed):
             return f"{text} changed"
         return observed or f"{role} {text}"
 
@@ -10264,6 +10314,7 @@ class Activity:
         self.clients: set[Activity] = set()  # which may have left something with it
         self.rivals: set[Activity] = set()  # which were running, and may have held a port or a lock
         self.shared: set[str] = set()  # what it wrote, or used after some test had
+        self.vacant: set[str] = set()  # the addresses that it bound, or at which it found no server
         self.images: list[Image] = []
         self.problem = ""  # why this may not be all
         self.runs = 0
@@ -10451,6 +10502,15 @@ class Tracer:
     def use_socket(self, process: Process, call: Call) -> None:
         activity = process.activity
         address = self.route(process, call.paths[0], True)[-1] if call.paths else call.detail[0]
+        is_vacant = call.outcome == "ECONNREFUSED" or (call.kind is Kind.BIND and not call.outcome)
+        if not is_vacant:  # It may only have waited for a server to start.
+            activity.vacant.discard(address)
+        elif not call.paths and address not in (":0", "elsewhere"):
+            activity.vacant.add(address)
+        if call.outcome in NO_SERVER:
+            for path in call.paths:
+                self.look(process, path, call.outcome)
+            return
         if call.outcome == "EADDRINUSE":
             activity.rivals |= self.listeners[address]
             activity.suppliers |= self.listeners[address]
@@ -10834,6 +10894,8 @@ function(diff2test_read_directory directory)
     get_directory_property(options DIRECTORY "${directory}" DEFINITION ${name})
     string(APPEND flags " ${options}")
   endforeach()
+  get_directory_property(binary DIRECTORY "${directory}" BINARY_DIR)
+  set_property(GLOBAL APPEND PROPERTY DIFF2TEST_TEST_FILES "${binary}/CTestTestfile.cmake")
   get_directory_property(built DIRECTORY "${directory}" BUILDSYSTEM_TARGETS)
   get_directory_property(imported DIRECTORY "${directory}" IMPORTED_TARGETS)
   foreach(target IN LISTS built imported)
@@ -10881,11 +10943,15 @@ function(diff2test_add_flags)
     get_property(own TARGET ${target} PROPERTY DIFF2TEST_OWN)
     diff2test_read_options("${own}")
   endforeach()
-  # A target that a subdirectory imported cannot be read from here, but CMake's last reply has it.
-  file(GLOB replies "${CMAKE_BINARY_DIR}/.cmake/api/v1/reply/target-*")
-  foreach(reply IN LISTS replies)
-    file(STRINGS "${reply}" lines REGEX "\\"fragment\\".*(-gc-sections|@)")
-    diff2test_read_options("${lines}")
+  # Neither a target that a subdirectory imported nor a test that links can be read from here, but
+  # what CMake last wrote has them.
+  file(GLOB written "${CMAKE_BINARY_DIR}/.cmake/api/v1/reply/target-*")
+  get_property(test_files GLOBAL PROPERTY DIFF2TEST_TEST_FILES)
+  foreach(path IN LISTS written test_files)
+    if(EXISTS "${path}")
+      file(STRINGS "${path}" lines REGEX "-gc-sections|fragment. : .*@")
+      diff2test_read_options("${lines}")
+    endif()
   endforeach()
   set(DIFF2TEST_DROPS ${drops} CACHE INTERNAL "Whether a link drops unused sections")
   foreach(target IN LISTS targets)
@@ -11890,6 +11956,7 @@ class Observations:
                 self.problems[node] = str(error)
                 continue
             self.questions[node].update([node, PROGRAM + name_of(node), SETTINGS])
+            self.questions[node].update(LEFT + address for one in own for address in one.vacant)
             if tracer.has_marks:
                 self.images[node] = [image for part in parts for image in part.images]
 
@@ -14492,9 +14559,10 @@ BUILD_LINES = """
 set --
 if run step prepare; then set -- -C {cache}; fi
 run {configure} "$@" || exit
-# Our flags must hide no error of such a link. If only the reply shows one, take them back.
+# Our flags must hide no error of such a link. If only CMake's output shows one, take them back.
 if grep -qs DIFF2TEST_DROPS:INTERNAL=OFF {directory}/CMakeCache.txt &&
-    grep -qsE -e '-gc-sections|"fragment".*[ ,"]@' {directory}/.cmake/api/v1/reply/target-*; then
+    find {directory}/. '(' -name 'target-*.json' -o -name CTestTestfile.cmake ')' \\
+        -exec grep -lsE -e '-gc-sections|"fragment".*[ ,"]@' {{}} + 2>/dev/null | grep -q .; then
     run {configure} "$@" || exit
 fi
 run {build} || exit
@@ -14551,11 +14619,12 @@ elif [ "$outcome" != 0 ] && [ "$#" != 0 ]; then
     say 'the skipped tests could not be checked again, so every test runs'
     run {ctest} "$results"{passed_on} || status=$?
 fi"""
-HAS_TESTS_LINE = " &&\n    {0} -N | grep '^  Test' | grep -qv ' (Disabled)$'"
-BY_PATTERN_LINE = '    set -- -E "$(cat {0}.regex)" --no-tests=ignore\n'
+HAS_TESTS_LINE = """{0} -N "$@" | grep '^  Test' | grep -qv ' (Disabled)$'"""
+NO_TEST_LINE = 'set -- "$@" --no-tests=ignore'
+BY_PATTERN_LINE = '    set -- -E "$(cat {0}.regex)"\n'
 BY_FILE_LINES = """\
     if ctest --help | grep -q -e --exclude-from-file; then
-        set -- --exclude-from-file {0} --no-tests=ignore
+        set -- --exclude-from-file {0}
     fi
 """
 
@@ -14775,17 +14844,19 @@ class JobPlan:
         ctest = f"{start} {shell_line(*self.chosen('-C'), *options)}"
         has_own_list = any(word.startswith("--exclude-from-file") for word in options)
         leave_out = BY_PATTERN_LINE if has_own_list else BY_PATTERN_LINE + BY_FILE_LINES
-        # To find no test may be an error, which our own `--no-tests` would hide.
+        # To run no test may be an error. Our own `--no-tests` must hide only one that we cause.
         is_strict = self.preset.needs_a_test or any(w.startswith("--no-tests") for w in options)
         is_strict = is_strict or bool(self.disk.variable("CTEST_NO_TESTS_ACTION"))
+        has_tests = HAS_TESTS_LINE.format(ctest)
+        excuse = f"{has_tests} ||\n        {NO_TEST_LINE}" if is_strict else NO_TEST_LINE
         return lines.format(
-            has_tests=HAS_TESTS_LINE.format(ctest) if is_strict else "",
+            has_tests=f" &&\n    {has_tests}" if is_strict else "",
             ctest=f"{ctest} --output-junit",
             passed_on="".join(f" {shell_quote(word)}" for word in self.passed_on),
             recording=shell_quote(job.recording),
             recorded=shell_line("sh", f"{job.recording}/run.sh", *options),
             list=shell_quote(skip_list),
-            leave_out=leave_out.format(shell_quote(skip_list)),
+            leave_out=f"{leave_out.format(shell_quote(skip_list))}    {excuse}\n",
             again=RUN_AGAIN,
             failure=CTEST_FAILURE,
         )
@@ -15244,8 +15315,9 @@ class SecondLookSteps(Steps):
             self.report_late(selection, reasons)
             meddlers = (other for test in reasons for other in look.meddlers.get(test, ()))
             again = closure([*reasons, *meddlers], self.evidence.suite.ties.needs)
-        if not again:
-            return CTEST_FAILURE if failed else 0
+        if not again:  # Another test's failure may have stopped CTest before a late one.
+            is_unproved = results.failed and not results.states.keys() >= set(map(name_of, late))
+            return CTEST_FAILURE if failed or is_unproved else 0
         console.deliver(render_document(selection), path)
         left_out = sorted(map(name_of, self.evidence.suite.nodes.keys() - again))
         self.write_skip_list(self.evidence.project, self.evidence.suite, SECOND_LOOK, left_out)
@@ -15258,9 +15330,11 @@ class SecondLookSteps(Steps):
         path = f"{self.job.report}/{SECOND_LOOK}"
         if not console.status(path):
             return first
-        failed = read_results(console, f"{path}.xml", may_be_empty=True).failed
-        if (failed - names) & first.having(PASSED):
+        second = read_results(console, f"{path}.xml", may_be_empty=True)
+        if (second.failed - names) & first.having(PASSED):
             names -= first.failed  # That run did not repeat the first, so it clears nobody.
+        if names.difference(first.states, second.states):
+            names |= second.failed  # One of those may be why a late test has no result.
         older, newer = (decode(console.read(file)) for file in (self.job.results, f"{path}.xml"))
         data = encode(join_results(older, newer, names))
         console.write(self.job.results, data)
@@ -15282,8 +15356,11 @@ class SecondLookSteps(Steps):
         selection["skipped"] = list(selection["skip_reasons"])
         evidence = self.evidence
         self.write_skip_list(evidence.project, evidence.suite, "skipped", selection["skipped"])
-        text = "\n".join(["", *markdown_briefly("Run after a second look", lines, 4_000)])
-        self.console.append(f"{self.job.report}/summary.md", encode(text))
+        path = f"{self.job.report}/summary.md"
+        title, _, rest = decode(self.console.read(path)).partition("\n\n")
+        title = re.sub(r"run (\d+)", lambda count: f"run {int(count[1]) + len(reasons)}", title)
+        late = markdown_briefly("Run after a second look, though skipped below", lines, 4_000)
+        self.console.deliver("\n".join([title, "", *late, rest]), path)
 
 
 class FinalSteps(SecondLookSteps):

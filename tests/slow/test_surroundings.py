@@ -48,7 +48,7 @@ class Variables(SurroundingsCase):
 
     def test_a_projects_own_variable_counts_whatever_its_prefix(self):
         names = "CI_SHARD_COUNT BUILD_TYPE JOB_BACKEND SYSTEM_ZLIB GIT_DIR NODE_ENV TZ".split()
-        names += "FF_USE_CACHE", "AGENT_MODE"
+        names += "FF_USE_CACHE", "AGENT_MODE", "RUNNER_MODE", "WT_HOME", "SSH_CIPHER", "TERM_LIMIT"
         rules = diff2test.UserRules(diff2test.Disk(), diff2test.Options(root=FIXTURES))
         self.assertEqual(list(rules.counted(dict.fromkeys(names, ""))), names)
 

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 from unittest import mock
@@ -54,6 +55,18 @@ class Flags(JobCase):
         done = self.run_stage(self.checkout, "main")
         self.assertNotEqual(done.returncode, 0)
         self.assertRegex(done.stdout + done.stderr, "undefined reference to .gone")
+
+    def test_nor_of_one_that_a_test_makes(self):
+        script = """
+            add_library(kit kit.c)
+            add_test(NAME Links COMMAND
+              cc ${CMAKE_SOURCE_DIR}/user.c $<TARGET_FILE:kit> -Wl,--gc-sections)
+        """
+        files = {"below/CMakeLists.txt": script, "user.c": "int live();\nint main() { live(); }"}
+        files["below/kit.c"] = "int gone();\nint dead() { return gone(); }\nvoid live() {}"
+        self.start("add_subdirectory(below)", files)
+        done = self.assert_runs("main", ["Bystander", "Links"], status=8)
+        self.assertRegex(done.stdout, "undefined reference to .gone")
 
     def test_nor_of_one_whose_options_the_build_itself_writes_to_a_file(self):
         script = """
@@ -221,6 +234,111 @@ class Users(JobCase):
             path.chmod(mode & 0o700)
             self.assert_runs("skip", ["Read"], status=8)
             path.chmod(mode)
+
+
+SERVER = """\
+import os, socket, sys, time
+end = socket.socket(socket.%s)
+if sys.argv[1] == "connect":
+    sys.exit(end.connect_ex(%r) == 0)
+end.bind(%r)
+end.listen()
+if sys.argv[1] == "stay" and (child := os.fork()):
+    print(child, file=open("../../server.pid", "w"))
+elif sys.argv[1] == "stay":
+    os.close(1), os.close(2), time.sleep(60)
+"""
+
+
+class Servers(JobCase):
+    def left_running(self, family, address):
+        script = f"""
+            set(serve {sys.executable} -I ${{CMAKE_SOURCE_DIR}}/serve.py)
+            add_test(NAME Earlier COMMAND ${{serve}} bind)
+            add_test(NAME Leaves COMMAND ${{serve}} bind)
+            add_test(NAME Binds COMMAND ${{serve}} bind)
+            add_test(NAME Refused COMMAND ${{serve}} connect)
+        """
+        project = self.start(script, {"serve.py": SERVER % (family, address, address)})
+        self.assert_runs("main", ["Bystander", "Earlier", "Leaves", "Binds", "Refused"])
+        self.assert_runs("skip", [])
+        project.edit(
+            "CMakeLists.txt", "Leaves COMMAND ${serve} bind", "Leaves COMMAND ${serve} stay"
+        )
+        try:
+            self.assert_runs("skip", ["Leaves", "Binds", "Refused"], status=8)
+        finally:
+            os.kill(int((project.top / "server.pid").read_text()), signal.SIGKILL)
+
+    def test_one_left_at_a_port_runs_the_later_tests_that_need_that_free(self):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            address = free.getsockname()
+        self.left_running("AF_INET", address)
+
+    def test_and_so_does_one_left_at_an_abstract_name(self):
+        self.left_running("AF_UNIX", f"\0diff2test-{os.getpid()}")
+
+    def test_one_left_at_a_path_runs_a_later_test_that_found_nobody_there(self):
+        script = f"""
+            set(serve {sys.executable} -I ${{CMAKE_SOURCE_DIR}}/serve.py)
+            add_test(NAME Leaves COMMAND true)
+            add_test(NAME Refused COMMAND ${{serve}} connect)
+        """
+        project = self.start(script, {"serve.py": SERVER % ("AF_UNIX", "door", "door")})
+        self.assert_runs("main", ["Bystander", "Leaves", "Refused"])
+        project.edit("CMakeLists.txt", "Leaves COMMAND true", "Leaves COMMAND ${serve} bind")
+        self.assert_runs("skip", ["Leaves", "Refused"])
+
+
+class Verdicts(JobCase):
+    def test_a_cycle_that_lets_no_test_run_is_an_error_if_the_user_says_so(self):
+        script = """
+            unit(One one.c)
+            add_test(NAME Two COMMAND true)
+            set_tests_properties(One PROPERTIES DEPENDS Two)
+        """
+        project = self.start(script)
+        self.assert_runs("main", ["Bystander", "One", "Two"], "--", "--no-tests=error")
+        cycle = "DEPENDS Two)\nset_tests_properties(Two PROPERTIES DEPENDS One)"
+        project.edit("CMakeLists.txt", "DEPENDS Two)", cycle)
+        done = self.run_stage(self.checkout, "skip", "--", "--no-tests=error")
+        self.assertIn("a cycle exists", done.stderr)
+        self.assertEqual(done.returncode, 8)
+
+    def disturb(self, set_up, *options):
+        script = f"""
+            add_test(NAME Open COMMAND {set_up} room)
+            add_test(NAME Writer COMMAND true)
+            add_test(NAME Reader COMMAND test ! -e mark)
+            set_tests_properties(Open PROPERTIES FIXTURES_SETUP ready)
+            set_tests_properties(Writer Reader PROPERTIES FIXTURES_REQUIRED ready)
+        """
+        project = self.start(script)
+        self.assert_runs("main", ["Bystander", "Open", "Writer", "Reader"], *options)
+        (project.build / "room").rmdir()
+        project.edit("CMakeLists.txt", "Writer COMMAND true", "Writer COMMAND touch mark")
+        return self.run_stage(self.checkout, "skip", *options)
+
+    def test_a_failure_that_stops_ctest_before_a_disturbed_test_fails_the_job(self):
+        done = self.disturb("mkdir", "--", "--stop-on-failure")
+        self.assertIn("altered what Reader used", done.stderr)
+        self.assertEqual(done.returncode, 8)
+        self.assertFalse((self.project.build / "diff2test-change/snapshot.json").exists())
+
+    def test_the_summary_counts_a_disturbed_test_as_run(self):
+        self.assertEqual(self.disturb("mkdir -p").returncode, 8)
+        title, late, *_ = (self.report / "summary.md").read_text().split("\n\n")
+        self.assertIn("run 3 of 4 tests", title)
+        self.assertIn("after a second look", late)
+
+    def test_by_artifacts_the_summary_blames_no_file_whose_edit_did_nothing(self):
+        script = "unit(One one.c two.c)"
+        project = self.start(script, {"two.c": "int two(void) { return 2; }\n"})
+        self.assert_runs("main", ["Bystander", "One"], DIFF2TEST_LEVEL="artifacts")
+        project.edit("one.c", "}", "} /* a comment */")
+        project.edit("two.c", "return 2", "return 3")
+        self.assert_runs("skip", ["One"], DIFF2TEST_LEVEL="artifacts")
+        self.assertRegex((self.report / "summary.md").read_text(), "ran .*One, which differs")
 
 
 class Leftovers(JobCase):
