@@ -9483,8 +9483,8 @@ def cmake_changes(evidence: Evidence) -> Iterator[tuple[str, str]]:
 def acting_texts(evidence: Evidence) -> dict[str, str]:
     """By each node that has changed and can make a test use another file, its text.
 
-    An older file that is no code and that nothing reads, such as `.gitignore`, cannot. A script
-    that only CMake reads names what every test writes, but it acts only by what it defines.
+    An older file that is no code and that nothing reads, such as `.gitignore`, cannot by itself. A
+    script that only CMake reads names what every test writes, but it acts only by what it defines.
     """
     base = evidence.lists.base
     earned = ~base.at_level(BY_SOURCES)  # The others rest on all that some command might read.
@@ -9500,19 +9500,75 @@ def acting_texts(evidence: Evidence) -> dict[str, str]:
     return texts
 
 
+def awakened_texts(evidence: Evidence, acting: Mapping[str, str]) -> dict[str, str]:
+    """The texts of the files that nothing read, and that a changed test may have begun to.
+
+    Those are any that have changed too, and any that one of these texts names.
+    """
+    base = evidence.lists.base
+    earned = ~base.at_level(BY_SOURCES)
+    data = (node for node in base.files if in_checkout(node) and node not in evidence.lists.known)
+    idle = {node for node in data if not base.facts.passes(node) & earned}
+    by_name = group_by(basename, idle)
+    texts = {node: evidence.lists.names.text_of(node) for node in idle & evidence.change.differing}
+    pending = [*acting.items(), *texts.items()]
+    for namer, source in pending:
+        for name in by_name.keys() & re.findall(r"[\w.+-]+", naming_part(namer, source)):
+            for node in by_name.pop(name):
+                texts[node] = evidence.lists.names.text_of(node)
+                pending.append((node, texts[node]))
+    return texts
+
+
+def naming_part(node: str, text: str) -> str:
+    """Code names a file only in its string literals."""
+    return decode(string_literals(encode(text))) if is_file_node(node) and is_code(node) else text
+
+
 def spelled_in(text: str, names: Collection[str]) -> set[str]:
     """The names that a text has. One of only letters and digits must stand as a word of its own,
-    or follow an option or a placeholder, as in `-oout` and `%sout`."""
-    loosened = re.sub(r"[-%$]\d*\w", " ", text)
+    or follow an option, a placeholder or an escape, as in `-oout` and `%sout`."""
+    loosened = re.sub(r"[-%$\\]\d*\w", " ", text)
     words = set(re.findall(r"[\w.]+", f"{text} {loosened}"))
     return {name for name in names if name in (words if name.isalnum() else text)}
 
 
-def matched_in(text: str, names: Collection[str]) -> set[str]:
-    """The names that a wildcard of a text matches, such as `*.log` or `out*`, but not `%*s`."""
-    globs = re.findall(r"[\w.*-]+", text) if "*" in text else []
-    wildcards = Wildcards({glob for glob in globs if re.search(r"\*\.\w|\w[\w.-]\*", glob)})
-    return {name for name in names if any(wildcards.matching(name))}
+class Leftovers:
+    """The files that tests leave, and the ways in which a text may name them."""
+
+    def __init__(self, build: Build, sharers: Mapping[str, set[str]]) -> None:
+        left = {path for path in sharers if is_file_node(path) and path[0] not in ":@"}
+        self.by_name = group_by(basename, left)
+        self.by_directory: Edges = defaultdict(list)  # by its name, unless all tests may use it
+        self.inner = set()  # All who know their directory use these already.
+        for path in left:
+            place = parent(path)
+            if not (
+                place == "." or f"{place}/" in SCRATCH_PLACES or build.is_cmake_directory(place)
+            ):
+                self.by_directory[basename(place)].append(path)
+            if sharers.get(place) and sharers[place] <= sharers[path]:
+                self.inner.add(path)
+
+    def in_older(self, text: str) -> list[str]:
+        """To come upon an inner file, older code would need its directory's name too."""
+        named = (path for name in spelled_in(text, self.by_name) for path in self.by_name[name])
+        return [path for path in named if path not in self.inner]
+
+    def in_changed(self, text: str, source: str) -> list[str]:
+        """Also by their directory, or by a wildcard such as `*.log` or `out*`, but not `%*s`.
+
+        A name with a suffix counts anywhere in the `source`, since a macro can make it a literal.
+        """
+        globs = re.findall(r"[\w.*-]+", text) if "*" in text else []
+        wildcards = Wildcards({glob for glob in globs if re.search(r"\*\.\w|\w[\w.-]\*", glob)})
+        names = spelled_in(text, self.by_name)
+        names.update(name for name in self.by_name if any(wildcards.matching(name)))
+        names.update(name for name in self.by_name if "." in name and name in source)
+        paths = [path for name in names for path in self.by_name[name]]
+        for name in spelled_in(text, self.by_directory):
+            paths += self.by_directory[name]
+        return paths
 
 
 def named_leavers(evidence: Evidence) -> Iterator[Doubt]:
@@ -9523,27 +9579,22 @@ def named_leavers(evidence: Evidence) -> Iterator[Doubt]:
     """
     sharers = evidence.lists.base.sharers
     names = evidence.lists.names
-    left = {path for path in sharers if is_file_node(path) and path[0] not in ":@"}
-    changed = acting_texts(evidence) if left else {}
+    leftovers = Leftovers(evidence.build, sharers)
+    changed = acting_texts(evidence) if leftovers.by_name else {}
     if not changed:
         return
-    # If all who know a directory use a file in it already, older code needs the directory's name.
-    inner = {p for p in left if sharers.get(parent(p)) and sharers[parent(p)] <= sharers[p]}
-    by_name = group_by(basename, left)
+    changed.update(awakened_texts(evidence, changed))
     units = evidence.build.units.values()
     libraries = {unit.source for unit in units if unit.target.kind != "EXECUTABLE"}
     namers: dict[str, str] = {}  # by a path that is named, the first node that does so
     for node in sorted(libraries.union(changed)):
-        text = changed[node] if node in changed else names.text_of(node)
-        if is_file_node(node) and is_code(node):
-            text = decode(string_literals(encode(text)))
-        named = set(by_name) if node in names.unreadable else spelled_in(text, by_name)
-        if node in changed:
-            named |= matched_in(text, by_name)
-        for name in named:
-            for path in by_name[name]:
-                if node in changed or path not in inner:
-                    namers.setdefault(path, node if is_file_node(node) else name_of(node))
+        source = changed[node] if node in changed else names.text_of(node)
+        text = (
+            " ".join(leftovers.by_name) if node in names.unreadable else naming_part(node, source)
+        )
+        paths = leftovers.in_changed(text, source) if node in changed else leftovers.in_older(text)
+        for path in paths:
+            namers.setdefault(path, node if is_file_node(node) else name_of(node))
     for path in sorted(namers):
         for test in sharers[path]:
             problem = f"{name_of(test)} leaves or uses {path}, which {namers[path]} names"
@@ -10909,28 +10960,28 @@ function(diff2test_read_directory directory)
   endforeach()
 endfunction()
 
-# Note whether some options may have the linker drop unused sections. A file of options, as in
-# `@link.rsp`, may too, unless it can be read and has neither that option nor another file.
+# Note whether some options may have the linker drop sections that are unused or alike. A file of
+# options, as in `@link.rsp`, may too, unless it can be read and has neither those nor another file.
 function(diff2test_read_options options)
   string(REGEX MATCHALL "[ ,;:\\"]@[^ ,;>\\"]*" words "${options}")
   foreach(word IN LISTS words)
     string(SUBSTRING "${word}" 2 -1 path)
     set(lines unread)
     if(IS_ABSOLUTE "${path}" AND EXISTS "${path}" AND NOT IS_DIRECTORY "${path}")
-      file(STRINGS "${path}" lines REGEX "-gc-sections|@")
+      file(STRINGS "${path}" lines REGEX "${dropping}|@")
     endif()
     if(lines)
       set(options -gc-sections)
     endif()
   endforeach()
-  if(options MATCHES "-gc-sections")
+  if(options MATCHES "${dropping}")
     set(drops ON PARENT_SCOPE)
   endif()
 endfunction()
 
 # Give each function and variable a section of its own, and each function room for a probe. No flag
-# may override the project's alignment. Nor may one let `--gc-sections` drop more than it would,
-# since a function that nobody calls can still fail the link.
+# may override the project's alignment. Nor may one let the linker drop more than it would: a
+# function that nobody calls can still fail the link, and two that are alike have two addresses.
 function(diff2test_add_flags)
   diff2test_read_directory("${CMAKE_SOURCE_DIR}")
   get_property(shows_options GLOBAL PROPERTY DIFF2TEST_SHOWS_OPTIONS)
@@ -10938,6 +10989,7 @@ function(diff2test_add_flags)
     return()
   endif()
   get_property(targets GLOBAL PROPERTY DIFF2TEST_TARGETS)
+  set(dropping "-gc-sections|-icf.all")
   set(drops OFF)
   foreach(target IN LISTS targets)
     get_property(own TARGET ${target} PROPERTY DIFF2TEST_OWN)
@@ -10949,7 +11001,7 @@ function(diff2test_add_flags)
   get_property(test_files GLOBAL PROPERTY DIFF2TEST_TEST_FILES)
   foreach(path IN LISTS written test_files)
     if(EXISTS "${path}")
-      file(STRINGS "${path}" lines REGEX "-gc-sections|fragment. : .*@")
+      file(STRINGS "${path}" lines REGEX "${dropping}|fragment. : .*@")
       diff2test_read_options("${lines}")
     endif()
   endforeach()
@@ -14562,7 +14614,8 @@ run {configure} "$@" || exit
 # Our flags must hide no error of such a link. If only CMake's output shows one, take them back.
 if grep -qs DIFF2TEST_DROPS:INTERNAL=OFF {directory}/CMakeCache.txt &&
     find {directory}/. '(' -name 'target-*.json' -o -name CTestTestfile.cmake ')' \\
-        -exec grep -lsE -e '-gc-sections|"fragment".*[ ,"]@' {{}} + 2>/dev/null | grep -q .; then
+        -exec grep -lsE -e '-gc-sections|-icf.all|"fragment".*[ ,"]@' {{}} + 2>/dev/null |
+    grep -q .; then
     run {configure} "$@" || exit
 fi
 run {build} || exit

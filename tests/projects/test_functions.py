@@ -112,6 +112,12 @@ class Prepare(FunctionsCase):
                 with self.assertRaisesRegex(AssertionError, "undefined reference to .gone"):
                     project.compile()
 
+    def test_a_link_that_folds_equal_sections_gets_no_more_of_them(self):
+        project = self.kit("target_link_options(kit PRIVATE LINKER:--icf=all)")
+        project.configure("-DCMAKE_EXPORT_COMPILE_COMMANDS=ON")
+        self.assertIn("-falign-functions=16", self.flags(project))
+        self.assertNotIn("-ffunction-sections", self.flags(project))
+
     def test_a_file_of_other_options_for_the_link_leaves_the_flags_on(self):
         script = "target_link_options(kit PRIVATE -Wl,@${CMAKE_SOURCE_DIR}/link.rsp)"
         project = self.kit(script, {"link.rsp": "--as-needed"})
