@@ -5069,6 +5069,11 @@ FLEETING_VARIABLES = """
     DESKTOP_STARTUP_ID GIO_LAUNCHED_* HYPRLAND_* I3SOCK SWAYSOCK LaunchInstanceID PROFILEHOME
     ORIGINAL_XDG_* SESSION_MANAGER XDG_ACTIVATION_TOKEN XDG_SEAT* XDG_SESSION_* XDG_VTNR
 """.split()
+PROSE = (
+    *("*.md", "*.rst", "*.adoc", "/doc/", "/docs/"),
+    *(".gitignore", ".clang-format", ".clang-tidy", ".editorconfig", "/.mailmap"),
+    *("/README*", "/LICENSE*", "/COPYING*", "/AUTHORS*", "/CHANGE*", "/ChangeLog*", "/NEWS*"),
+)
 
 
 def is_setup_file(path: str) -> bool:
@@ -9503,12 +9508,13 @@ def acting_texts(evidence: Evidence) -> dict[str, str]:
 def awakened_texts(evidence: Evidence, acting: Mapping[str, str]) -> dict[str, str]:
     """The texts of the files that nothing read, and that a changed test may have begun to.
 
-    Those are any that have changed too, and any that one of these texts names.
+    Those are any that have changed too, and any that one of these texts names, but no prose.
     """
     base = evidence.lists.base
     earned = ~base.at_level(BY_SOURCES)
     data = (node for node in base.files if in_checkout(node) and node not in evidence.lists.known)
-    idle = {node for node in data if not base.facts.passes(node) & earned}
+    prose = Globs(PROSE)
+    idle = {node for node in data if not (base.facts.passes(node) & earned or prose.cover(node))}
     by_name = group_by(basename, idle)
     texts = {node: evidence.lists.names.text_of(node) for node in idle & evidence.change.differing}
     pending = [*acting.items(), *texts.items()]
@@ -13269,11 +13275,6 @@ class SecondLook:
 
 LEVELS = ("targets", "artifacts", "files", "functions")
 SAMPLE = 41  # sources, from which a typical change is told
-PROSE = (
-    *("*.md", "*.rst", "*.adoc", "/doc/", "/docs/"),
-    *(".gitignore", ".clang-format", ".clang-tidy", ".editorconfig", "/.mailmap"),
-    *("/README*", "/LICENSE*", "/COPYING*", "/AUTHORS*", "/CHANGE*", "/ChangeLog*", "/NEWS*"),
-)
 
 
 def as_in_the_job(disk: Disk, options: Options) -> Options:
