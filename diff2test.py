@@ -6879,6 +6879,10 @@ class Suite:
     def runnable(self) -> set[str]:
         return {launch.test.node for launch in self.launches}
 
+    @cached_property
+    def turns(self) -> dict[str, list[Turn]]:
+        return run_order(self.tests)
+
     def use(self, user: str, node: str, label: str) -> None:
         self.uses[user].append(node)
         self.labels[user, node] = label
@@ -6913,6 +6917,15 @@ class Suite:
 
         return Ties(followers=inverse(between_tests(self.uses)), needs=between_tests(needs))
 
+    def need_first(self, sharers: set[str]) -> None:
+        """A test that wrote over another's file may come to append to it, or to refuse it.
+
+        So it runs with the first to leave that file. To run all of them would cost too much.
+        """
+        order = sorted(sharers & self.nodes.keys(), key=self.turns.__getitem__)
+        for test in order[1:]:
+            self.ties.needs.setdefault(test, []).append(order[0])
+
     def pullers(self, suppliers: Mapping[str, set[str]]) -> Iterator[tuple[str, set[str]]]:
         """Each test whose supplier is declared after it, with the tests that wait for that one.
 
@@ -6943,7 +6956,12 @@ class Suite:
 
 def list_tests(project: Project) -> Suite:
     tests = project.catalogue.tests if project.catalogue else []
-    return Suite(tests, project.base.suppliers if project.base else {})
+    base = project.base or Snapshot()
+    suite = Suite(tests, base.suppliers)
+    for path, sharers in base.sharers.items():
+        if ROOM + path in base.facts:
+            suite.need_first(sharers)
+    return suite
 
 
 def resolve_tests(project: Project, build: Build, findings: Findings) -> Suite:
@@ -7264,10 +7282,6 @@ class Answers:
         return order_digest(sorted(set(tests))) if tests else ABSENT
 
     @cached_property
-    def turns(self) -> dict[str, list[Turn]]:
-        return run_order(self.suite.tests)
-
-    @cached_property
     def is_serial(self) -> bool:
         """Whether the tests run one by one, in an order that no timing and no chance can alter."""
         project = self.project
@@ -7276,16 +7290,16 @@ class Answers:
 
     def earliest(self, test: str) -> int:
         """One test may run before another if its earliest turn is less than the other's latest."""
-        return self.turns[test][0].serial if self.is_serial else 0
+        return self.suite.turns[test][0].serial if self.is_serial else 0
 
     def latest(self, test: str) -> int:
-        return self.turns[test][-1].serial if self.is_serial else NEVER
+        return self.suite.turns[test][-1].serial if self.is_serial else NEVER
 
     def order(self, path: str) -> str:
         return self.order_of(self.sharers[path]) if path in self.sharers else ABSENT
 
     def order_of(self, tests: set[str]) -> str:
-        serial = sorted(turn for test in tests for turn in self.turns.get(test, ()))
+        serial = sorted(turn for test in tests for turn in self.suite.turns.get(test, ()))
         parallel = sorted(serial, key=lambda turn: turn.parallel)
         turns = serial if parallel == serial else serial + parallel
         return order_digest(turn.test for turn in turns)
