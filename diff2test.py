@@ -11481,10 +11481,14 @@ fi
 """
 NATIVE_SETTING = 'LD_AUDIT="${LD_AUDIT:+$LD_AUDIT:}$recorder"'
 EMULATED_SETTING = 'QEMU_SET_ENV="${QEMU_SET_ENV:+$QEMU_SET_ENV,}LD_AUDIT=$recorder"'
-# Under LD_AUDIT, the loader sets thread-local space aside before it has seen how much gcc's
-# thread and leak sanitizers need. Other builds get no more, since that would hide their own lack.
-STATIC_TLS_SETTING = (
+# Under LD_AUDIT, the loader sets thread-local space aside before it has seen how much gcc's thread
+# and leak sanitizers need. Other builds get less than the usual 512 bytes: the loader adds some
+# 150 for the recorder, which uses none, and those would hide a plug-in's own lack.
+SANITIZER_TLS_SETTING = (
     ' GLIBC_TUNABLES="${GLIBC_TUNABLES:+$GLIBC_TUNABLES:}glibc.rtld.optional_static_tls=1000000"'
+)
+USUAL_TLS_SETTING = (
+    ' GLIBC_TUNABLES="glibc.rtld.optional_static_tls=320${GLIBC_TUNABLES:+:$GLIBC_TUNABLES}"'
 )
 
 
@@ -11553,8 +11557,8 @@ def write_recorder(build: Build, directory: str) -> str:
     settings = compiler_settings(build.files)
     compiler = [settings.get("COMPILER", "cc"), *shell_words(settings.get("COMPILER_ARG1", ""))]
     setting = NATIVE_SETTING if MACHINE_NAMES[machine] == disk.machine_name() else EMULATED_SETTING
-    if has_sanitizer(build, "thread|tsan|leak|lsan"):
-        setting += STATIC_TLS_SETTING
+    needs_space = has_sanitizer(build, "thread|tsan|leak|lsan")
+    setting += SANITIZER_TLS_SETTING if needs_space else USUAL_TLS_SETTING
     return RECORDER_LINES.format(
         marks=MARKS, compiler=shell_line(*compiler), flags=RECORDER_FLAGS, setting=setting
     )

@@ -305,6 +305,29 @@ class Verdicts(JobCase):
         self.assertIn("a cycle exists", done.stderr)
         self.assertEqual(done.returncode, 8)
 
+    def test_the_recorder_gives_a_plug_in_no_more_thread_local_space(self):
+        script = """
+            add_executable(host host.c)
+            target_link_libraries(host ${CMAKE_DL_LIBS})
+            foreach(size RANGE 1600 2000 32)
+              add_library(p${size} MODULE plug.c)
+              target_compile_definitions(p${size} PRIVATE SIZE=${size})
+              add_test(NAME Size${size} COMMAND host $<TARGET_FILE:p${size}>)
+            endforeach()
+        """
+        host = "#include <dlfcn.h>\nint main(int n, char **w) { return !dlopen(w[1], RTLD_NOW); }"
+        plug = '__thread __attribute__((tls_model("initial-exec"))) char space[SIZE];\n'
+        plug += "char *get(void) { return space; }"
+        project = self.start(script, {"host.c": host, "plug.c": plug})
+        self.run_stage(self.checkout, "main")
+        argv = "ctest", "--test-dir", project.build, "--output-junit", "plain.xml"
+        subprocess.run(argv, capture_output=True)
+        plain = diff2test.Results((project.build / "plain.xml").read_bytes())
+        if not plain.failed:
+            self.skipTest("this loader has more space")
+        job = diff2test.Results((self.report / "junit.xml").read_bytes())
+        self.assertEqual(job.failed, plain.failed)
+
     def disturb(self, set_up, *options):
         script = f"""
             add_test(NAME Open COMMAND {set_up} room)
