@@ -10800,7 +10800,8 @@ class Tracer:
             if "O_CREAT" in flags:
                 self.fail_to_make(process, path, outcome)
             return
-        if outcome or not (is_new or "O_WRONLY" in flags):
+        is_blind = is_new or ("O_WRONLY" in flags and "O_CREAT" in flags)  # to what was there
+        if outcome or not is_blind:
             self.look(process, path, "?", follow)
         elif "O_EXCL" in flags:
             self.expect_free(process, path)
@@ -10837,7 +10838,8 @@ class Tracer:
         if call.outcome == "EEXIST" and kind is Kind.MAKE:  # It would have made that by itself.
             real = self.route(process, first, False)[-1]
             if real in self.writers:
-                process.activity.ensured.add(real)
+                if self.writers[real] != {process.activity}:
+                    process.activity.ensured.add(real)
                 process.activity.received.add(real)
                 self.writers[real] = {process.activity}
             self.look(process, first, "?", follow=False)
@@ -10850,6 +10852,7 @@ class Tracer:
             if call.outcome == "ENOTEMPTY":
                 self.list_directory(process, last)
         elif kind is Kind.MODIFY:
+            self.look(process, first, "?", follow="NOFOLLOW" not in call.flags)
             self.write(process, first, keeps_content=True, follow="NOFOLLOW" not in call.flags)
         elif kind is Kind.SYMLINK:
             self.expect_free(process, last)
@@ -13226,16 +13229,30 @@ class SecondLook:
                     between[test].update(one for one in before if self.latest(one) > start)
         return {test: others for test, others in between.items() if others}
 
+    def deprived(self) -> Iterator[Doubt]:
+        """The skipped tests that found a directory which a test that ran has not made this time.
+
+        They would have made it themselves, but may have relied on the refusal.
+        """
+        base = self.evidence.lists.base
+        for path, tests in base.sharers.items():
+            passes = base.facts.passes(f"{LEFT}{path}/.")
+            makers = tests - base.tests_of(base.newest(passes))
+            if passes and makers & self.ran and not self.evidence.project.files.exists(path):
+                for test in tests - makers:
+                    yield Doubt(test, Reason.LEAVES_FILE, f"it found {path}, which is not there")
+
     def disturbed(self, tests: Iterable[str]) -> dict[str, str]:
         """Those of some skipped tests that must run after all, each with the reason."""
         reasons = {}
         problem = "a test that ran before it may have written over what another leaves for it"
         objections = [Doubt(test, Reason.LEAVES_FILE, problem) for test in self.meddlers]
+        objections += self.deprived()
         for test, outcome in judge(tests, self.table, objections, self.evidence.suite.ties).items():
             if outcome.difference:
                 reasons[test] = Explanation.difference_text(outcome.difference, name_of(test))
             elif outcome.objection:
-                reasons[test] = problem
+                reasons[test] = outcome.objection.message
             elif not outcome.is_skipped:
                 reasons[test] = f"it is tied to {name_of(outcome.follows or outcome.needed_by)}"
         return reasons
