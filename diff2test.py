@@ -9063,6 +9063,21 @@ class CodeComparer:
     def source_of(self, node: str) -> str:
         return self.build.units[node].source if node in self.build.units else node
 
+    @cached_property
+    def shared_copies(self) -> dict[str, set[str]]:
+        """By the key of a name, the digests of its definitions in the libraries and plug-ins."""
+        digests = defaultdict(set)
+        for link in self.base.links:
+            is_shared = self.build.kind_of(link.artifact) != "EXECUTABLE"
+            for node, member in link.members.items() if is_shared else ():
+                for row in self.rows(node, member.digest).values():
+                    digests[row.key].add(row.digest)
+        return digests
+
+    def is_contested(self, row: Row) -> bool:
+        """Whether a library has other code for a copy, as flags can cause. The loader takes one."""
+        return row.kind == COPY and bool(self.shared_copies.get(row.key, set()) - {row.digest})
+
     def start_up(self, link: Linked, node: str) -> tuple[Difference, int]:
         source = self.source_of(node)
         problem = f"{source} changes what runs before `main`, beyond registering cases"
@@ -9083,7 +9098,7 @@ class CodeComparer:
         if row.kind == REGISTERING:
             return self.registration(old, node, key, is_same=row in dict(before))
         users = self.users(key, OUTSIDE + key)
-        if row.kind == COPY and before:
+        if row.kind == COPY and (before or self.is_contested(row)):
             users = self.users(key)
         elif row.kind == COPY and (LIBRARY_NAME.match(name) or b":" in name):
             users = 0  # Its first copy here equals any other.
@@ -9148,7 +9163,7 @@ class CodeComparer:
         if row.kind == STARTING or row.key == private_key(node, short_digest(STREAM_GUARD)):
             return self.start_up(old, node)
         users = self.users(row.key)
-        if row.kind in (PRIVATE, COPY) and not has_others:
+        if row.kind in (PRIVATE, COPY) and not (has_others or self.is_contested(row)):
             users = self.users(IMPORTED + row.key)
         elif row.kind == REGISTERING:
             users |= ~old.spared
@@ -12661,15 +12676,14 @@ class Indexer:
 
     def pick_cases(self, names: list[str], images: dict[str, list[Image]]) -> defaultdict[str, int]:
         """By program, the tests that start it once, for one case that it is known to have."""
-        once = 0  # the tests that created a case of GoogleTest
-        twice = 0  # and those that created more than one
-        for name, tests in self.entries.functions.items():
-            if name.startswith(b"_ZN7testing8internal") and name.endswith(b"10CreateTestEv"):
-                twice |= once & tests
-                once |= tests
+        functions = self.entries.functions
+        factories = (name for name in functions if name.startswith(b"_ZN7testing8internal"))
+        created = [functions[name] for name in factories if name.endswith(b"10CreateTestEv")]
         places = {test: place for place, test in enumerate(names) if test in images}
         spared: defaultdict[str, int] = defaultdict(int)
-        unspared = twice
+        unspared = in_several(created) | in_several(
+            map(functions.__getitem__, self.entered_cases())
+        )
         nodes = self.recording.roots.nodes
         names_in: Memo[str, set[bytes]] = Memo(self.exports_of)
         for test, program, *_ in self.suite.launches:
@@ -12688,6 +12702,13 @@ class Indexer:
             else:
                 unspared |= bit
         return defaultdict(int, {artifact: tests & ~unspared for artifact, tests in spared.items()})
+
+    def entered_cases(self) -> set[bytes]:
+        """Those of any framework. A `main` may run more cases than its arguments pick."""
+        atoms = (atom for code in self.codes.values() for atom in code.atoms if self.entered(atom))
+        wholes = (atom for atom in atoms if not FUNCTION_PART.search(atom.name))
+        cases = (atom for atom in wholes if CASE_FUNCTION.fullmatch(readable_name(atom.name)))
+        return {atom.functions[0] for atom in cases}
 
     def exports_of(self, artifact: str) -> set[bytes]:
         codes = (self.codes[node] for node in self.links[artifact].members)
@@ -12749,6 +12770,16 @@ class Indexer:
             if not (atom.is_copy and atom.functions) or atom in self.unprobed:
                 tests |= outsiders
         return tests & mask, room & mask
+
+
+def in_several(sets: Iterable[int]) -> int:
+    """The tests that are in more than one of some sets."""
+    once = 0
+    twice = 0
+    for tests in sets:
+        twice |= once & tests
+        once |= tests
+    return twice
 
 
 def users_of(names: frozenset[bytes], reach: dict[Atom, int]) -> int:
