@@ -3205,12 +3205,17 @@ class Disk:
         except InputError:
             return ""
 
-    def bound_addresses(self) -> set[str]:
-        """Each `:port` and `@name` at which some process of this machine waits for others."""
-        tables = (self.kernel_text(f"/proc/net/{name}") for name in ("tcp", "tcp6", "udp", "udp6"))
-        ports = re.findall(r":([0-9A-F]{4}) 0+:0000 ", "".join(tables))
-        names = re.findall(r"(?m) (@.*)$", self.kernel_text("/proc/net/unix"))
-        return {*names, *(f":{int(port, 16)}" for port in ports)}
+    def bound_addresses(self) -> set[str] | None:
+        """Each `:port` and `@name` at which some process of this machine waits for others.
+
+        None if the kernel does not tell. One without IPv6 lacks only the tables for that.
+        """
+        tables = [self.kernel_text(f"/proc/net/{name}") for name in ("tcp", "udp", "unix")]
+        text = "".join(tables) + self.kernel_text("/proc/net/tcp6")
+        text += self.kernel_text("/proc/net/udp6")
+        ports = re.findall(r":([0-9A-F]{4}) 0+:0000 ", text)
+        names = re.findall(r"(?m) (@.*)$", text)
+        return {*names, *(f":{int(port, 16)}" for port in ports)} if all(tables) else None
 
     def environment(self) -> dict[str, str]:
         """What a child inherits: the variables, and as if they were some, the limits."""
@@ -7193,8 +7198,11 @@ class Answers:
         `DIRECTORY/*` asks for any new entry, and `DIRECTORY/.` for anything but a usual directory.
         """
         files = self.files
-        if node.startswith((":", "@")) and node in self.bound_addresses:
-            return "taken"
+        if node.startswith((":", "@")):
+            if self.bound_addresses is None:
+                return UNKNOWN
+            if node in self.bound_addresses:
+                return "taken"
         if node.endswith("/*"):
             nodes = list(files.children(parent(node)))
         elif node.endswith("/."):
@@ -7207,7 +7215,7 @@ class Answers:
         return "taken" if any(i and i.st_ctime_ns >= self.tests_began for i in infos) else FREE
 
     @cached_property
-    def bound_addresses(self) -> set[str]:
+    def bound_addresses(self) -> set[str] | None:
         return self.files.disk.bound_addresses()
 
     @cached_property
@@ -7634,6 +7642,11 @@ REGISTRY_CALLS = frozenset(
     + (b"22total_test_suite_countEv", b"21total_test_case_countEv")
 )
 BOOST_DEPENDENCY = b"9unit_test9decorator10depends_on"  # It runs a case or a suite by its name.
+# By these a `main` can add to the cases that its command picks.
+FILTER_NAME = re.compile(
+    rb"7testing18FLAGS_gtest_filter|7doctest7Context9(?:addFilter|setOptionEPKcS)"
+    rb"|5Catch7Session(?:10configData|13useConfigData)"
+)
 ONLY_TAGS = re.compile(rb"(?:\[[^\]]*\]\s*)*")
 RESERVED_TAG = re.compile(
     rb"\[(?![a-zA-Z\d.]|!(?:hide|throws|shouldfail|mayfail|nonportable|benchmark)])"
@@ -7842,7 +7855,9 @@ def as_driver(build: Build, unit: Unit, atoms: list[Atom], read: set[str]) -> li
 def reads_registry(atom: Atom) -> bool:
     """Whether the project's code asks a framework for other cases, and so sees a new one."""
     asks = any(name in REGISTRY_CALLS or BOOST_DEPENDENCY in name for name in atom.names)
-    return asks and not re.search("testing::|boost::", readable_name(atom.name))
+    if not INITIALISER.match(atom.name):  # The command overrides what start-up code sets.
+        asks = asks or any(map(FILTER_NAME.search, atom.names))
+    return asks and not re.search("(?:testing|boost|doctest|Catch)::", readable_name(atom.name))
 
 
 def googletest_names(case: bytes) -> list[tuple[bytes, bool]]:
@@ -10366,6 +10381,9 @@ CHANCE = ("/dev/urandom", "/dev/random", "/proc/sys/kernel/random/uuid")
 SHELLS = ("sh", "dash", "bash", "ksh")  # Their `test` never tells a file's size.
 IS_THERE = {"": True, "ENOENT": False}  # by the outcome of a call
 EPHEMERAL_PORTS = 32768  # from here on, a port may be the kernel's choice, which no line shows
+# No line shows these calls either. They tell an open file's permissions, or its size.
+MODE_CALL = re.compile(rb"fx?stat(?:at)?(?:64)?\0|statx\0|syscall\0")
+SIZE_CALL = re.compile(MODE_CALL.pattern + rb"|(?:ftello?|fgetpos|lseek)(?:64)?\0|5tellp|seekoff")
 
 
 class Image:
@@ -10461,6 +10479,7 @@ class Tracer:
         self.listeners: defaultdict[str, set[Activity]] = defaultdict(set)
         self.routes: Memo[tuple[str, bool], list[str]] = Memo(self.find_route)
         self.interpreters: Memo[str, str | None] = Memo(self.read_interpreter)
+        self.has_call = cache(self.find_call)
 
     def follow(self, calls: Iterator[tuple[str, Call]]) -> None:
         """Raise unless the log is whole."""
@@ -10584,6 +10603,18 @@ class Tracer:
             return None
         script = re.match(rb"#![ \t]*([^\s\0]+)", head)
         return decode(script[1]) if script else ""
+
+    def may_call(self, image: Image, pattern: re.Pattern[bytes]) -> bool:
+        return any(self.has_call(path, pattern) for path in image.loads)
+
+    def find_call(self, path: str, pattern: re.Pattern[bytes]) -> bool:
+        """The runtime and the shells ask about every file, but only to set up a buffer."""
+        if RUNTIME.fullmatch(encode(basename(path))) or basename(path) in SHELLS:
+            return False
+        try:
+            return bool(pattern.search(self.disk.scan(path, imported_names)))
+        except InputError:  # It is no code.
+            return False
 
     def use_socket(self, process: Process, call: Call) -> None:
         activity = process.activity
@@ -10815,7 +10846,9 @@ class Tracer:
             if "O_CREAT" in flags:
                 self.fail_to_make(process, path, outcome)
             return
-        is_blind = is_new or ("O_WRONLY" in flags and "O_CREAT" in flags)  # to what was there
+        is_blind = is_new  # to what was there
+        if not is_new and "O_WRONLY" in flags and "O_CREAT" in flags:
+            is_blind = not self.may_call(process.image, SIZE_CALL)
         if outcome or not is_blind:
             self.look(process, path, "?", follow)
         elif "O_EXCL" in flags:
@@ -11999,7 +12032,6 @@ class Observations:
         self.suppliers: dict[str, set[str]] = {}
         self.sharers: defaultdict[str, set[str]] = defaultdict(set)
         self.images: dict[str, list[Image]] = {}
-        self.reads_modes: Memo[str, bool] = Memo(partial(calls_fstat, past.files.disk))
         self.can_load = cache(self.find_can_load)
         recording = past.recording
         tests = defaultdict(list)
@@ -12045,7 +12077,7 @@ class Observations:
                 continue
             required = [preparation(tracer, test) for test in tests[node]]
             try:
-                self.questions[node] = self.found_by([*parts, *settings, *required])
+                self.questions[node] = self.found_by(tracer, [*parts, *settings, *required])
             except InputError as error:
                 self.problems[node] = str(error)
                 continue
@@ -12078,12 +12110,12 @@ class Observations:
             return [activity, *(hook for hook in tracer.commands.values() if hook not in tests)]
         return [activity]
 
-    def found_by(self, activities: list[Activity]) -> set[str]:
+    def found_by(self, tracer: Tracer, activities: list[Activity]) -> set[str]:
         """The questions whose answers some processes depended on. Raise if those may not be all."""
         questions = set()
         problems = {activity.problem for activity in activities if activity.problem}
         for activity in activities:
-            for question, was_there in self.asked_by(activity).items():
+            for question, was_there in self.asked_by(tracer, activity).items():
                 answer = self.past.answer(question)
                 if answer is None:
                     continue
@@ -12102,7 +12134,7 @@ class Observations:
             return f"it used {node}, which the tests write outside the checkout and the build"
         return f"it is not known what it found at {node}"
 
-    def asked_by(self, activity: Activity) -> dict[str, bool | None]:
+    def asked_by(self, tracer: Tracer, activity: Activity) -> dict[str, bool | None]:
         """Each question, with whether the trace shows that a file was there."""
         nodes = self.past.roots.nodes
         questions = {nodes[path]: was_there for path, was_there in activity.found.items()}
@@ -12119,7 +12151,7 @@ class Observations:
             if is_scratch:
                 questions[f"{LEFT}{nodes[path]}/*"] = None
         with_modes = set(activity.permitted)
-        if any(self.reads_modes[path] for image in activity.images for path in image.loads):
+        if any(tracer.may_call(image, MODE_CALL) for image in activity.images):
             with_modes.update(activity.opened)
         if activity.changes_user:
             paths = [*activity.found, *activity.overwritten]
@@ -12161,20 +12193,6 @@ class Observations:
             return True
         linked = (node for node in linked_artifacts(build) if build.links(program, node))
         return any(LOADS.search(build.files.imports(node)) for node in linked)
-
-
-def calls_fstat(disk: Disk, path: str) -> bool:
-    """Whether a program or a library may look at the permissions of a file that it has opened.
-
-    The runtime asks that of every file, but only to size a buffer.
-    """
-    try:
-        imports = disk.scan(path, imported_names)
-    except InputError:  # It is no code.
-        return False
-    is_runtime = RUNTIME.fullmatch(encode(basename(path))) or basename(path) in SHELLS
-    has_call = re.search(rb"fx?stat(?:at)?(?:64)?\0|statx\0|syscall\0", imports)
-    return bool(has_call) and not is_runtime
 
 
 def suppressions(answers: Answers) -> Activity:
@@ -13268,9 +13286,11 @@ class SecondLook:
         base = self.evidence.lists.base
         for path, tests in base.sharers.items():
             passes = base.facts.passes(f"{LEFT}{path}/.")
-            makers = tests - base.tests_of(base.newest(passes))
-            if passes and makers & self.ran and not self.evidence.project.files.exists(path):
-                for test in tests - makers:
+            if not passes or self.evidence.project.files.exists(path):
+                continue
+            finders = tests & base.tests_of(base.newest(passes))
+            if (tests - finders) & self.ran:
+                for test in finders:
                     yield Doubt(test, Reason.LEAVES_FILE, f"it found {path}, which is not there")
 
     def disturbed(self, tests: Iterable[str]) -> dict[str, str]:

@@ -177,6 +177,16 @@ class ByArtifacts(Case):
         base.facts.add("<weather>today", "fine", 1)
         self.assert_outcome("A", base=base)
 
+    def test_a_port_is_free_only_if_the_kernel_says_so(self):
+        base = self.tree.snapshot()
+        base.facts.add(diff2test.LEFT + ":8080", diff2test.FREE, 1)
+        self.assert_outcome("A", base=base)
+        for name in ("tcp", "udp", "unix"):
+            self.tree.write(f"/proc/net/{name}", "the heading\n")
+        self.assert_outcome("", base=base)
+        self.tree.write("/proc/net/tcp6", f"the heading\n 0: {'0' * 32}:1F90 {'0' * 32}:0000 0A\n")
+        self.assert_outcome("A", base=base)
+
     def test_a_selected_test_must_be_built(self):
         base = self.tree.snapshot()
         self.tree.remove("<build>/C", "<build>/C.o")
