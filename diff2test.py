@@ -39,9 +39,10 @@ It reads files that CMake, CTest and the compiler wrote, and never runs those to
 # In a job, 44 Cases says which tests stand for a split one, and 41 Second look asks the kernel
 # again, once the selected tests have run. 31 Verdict may still run everything, but never less.
 #
-# The rest reads input or writes output, and cannot make a skip by itself. A skip list also has the
-# tests that the user excludes, and those that another shard runs. Each section uses only those
-# above it, and only Disk, Console and Command line touch the outside world.
+# The rest reads input or writes output, and decides no skip. CTest gets the skipped tests by their
+# names, so nothing is skipped if an option picks tests by number. That list also has the tests that
+# the user excludes, and those that another shard runs. Each section uses only those above it, and
+# only Disk, Console and Command line touch the outside world.
 #
 #   Groundwork   1 Preface, 2 Vocabulary, 4 Paths, 10 Disk
 #   Parsers      5 JSON, 6 Build syntax, 7 Change lists, 8 Trace syntax, 9 Object syntax
@@ -527,12 +528,14 @@ def some(names: Iterable[str], most: int = 3) -> str:
 # Each stored pass asks how its test is defined, what CTest's settings and options are, and what the
 # job's variables are. One from a recording also asks about each file that the test ran, read, wrote
 # or looked for, the system's libraries too. One without asks about the files on its *list*, which
-# the build's records and some guesses give. Section 2 has every kind of question.
+# the build's records and some guesses give. A job that skips stores those too, for the next push of
+# its change. Section 2 has every kind of question.
 #
 # One kind of fact may be met in another way. Where a program or a library differs, and only then, a
 # pass that recorded its functions on this kind of machine rests on `FinerFacts` instead:
 #
-#   - The link is the same: its command, scripts and libraries, and the order of its objects.
+#   - The link is the same: its command, scripts and libraries, and the order of its objects and
+#     of their initialisers.
 #   - Each *name* that the test used stands for the same code or data. Those are the functions that
 #     it entered; all data to which they refer, and any function there that has no probe or that no
 #     test entered; and whatever runs before `main`. A call that it did not take, to a function that
@@ -544,8 +547,9 @@ def some(names: Iterable[str], most: int = 3) -> str:
 # difference, on which rest just those that entered `parse`.
 #
 # With no snapshot there is nothing stored, so each test is given one presumed pass, from before the
-# change. Its facts are that each file which the test may use is not in the change list. A test that
-# CTest never runs, as a disabled one, is given a pass with no facts, which always holds. Before a
+# change. Its facts are that each file which the test may use is not in the change list.
+#
+# With or without one, a disabled test gets a pass with no facts, which always holds. Before a
 # build, one placeholder stands for the tests that a program will list, and rests on all of theirs.
 #
 # The mistakes that this leaves room for are few. A pass may lack a question, which is up to whoever
@@ -13876,7 +13880,8 @@ def render_exclude_regex(
     """The pattern for `ctest -E`, and how many names did not fit. Those tests simply run.
 
     It begins with the `others`. CTest allows few groups, so if those have any, ours has none. A job
-    has just listed every test, so there one start may stand for all the names that have it.
+    has just listed every test, so there one start may stand for all the names that have it, unless
+    a script that we cannot follow may give other names next time.
     """
     others = project.preset.exclusions(*others)
     most_bytes = 7_000 if project.files.disk.system_name() == "Windows" else 100_000
@@ -13888,7 +13893,8 @@ def render_exclude_regex(
         return sum(anchors + choice.cost for choice in choices) <= budget
 
     choices = [Alternative(name, [name]) for name in skipped]
-    if project.options.is_job and not fit(choices):
+    is_settled = project.catalogue and not project.catalogue.scripts.problems
+    if project.options.is_job and is_settled and not fit(choices):
         running = sorted(set(map(name_of, suite.nodes)).difference(skipped))
         groups = group_by(partial(shortest_start, running), skipped)
         choices = [Alternative(start, names) for start, names in groups.items()]
@@ -14646,6 +14652,7 @@ class Splitter:
 CTEST_FAILURE = 8
 RUN_AGAIN = 75  # the status with which a step asks for that
 NOT_SET = ("", "0", "false", "no", "off")  # as the value of a variable
+BY_NUMBER = re.compile("-I|--tests-information|--rerun-failed|-F$")  # CTest's options that go so
 JOB_STAGES = ("main", "advise", "skip", "local")
 JOB_HELP = """\
 Print the shell script for one job. Run it in the top CMake source directory:
@@ -14873,7 +14880,7 @@ class JobPlan:
         if PASSTHROUGH in self.preset.execution and not self.uses_preset:
             raise UsageError("a preset that passes arguments to the tests needs its own binaryDir")
         junit = take_option(self.ctest_options, "--output-junit") or self.preset.junit
-        numbered = (w for w in self.ctest_options if w.startswith(("-I", "--tests-information")))
+        numbered = filter(BY_NUMBER.match, self.ctest_options)
 
         def directory(role: str) -> str:
             given = disk.variable(f"DIFF2TEST_{role.upper()}")
@@ -14899,7 +14906,10 @@ class JobPlan:
         self.check_exclusions()
 
     def check_exclusions(self) -> None:
-        """With more than nine groups in a pattern, CTest would run the excluded tests too."""
+        """Raise if CTest would leave out other tests than those that are meant."""
+        if self.job.shard and (self.job.picks_by_number or self.preset.picks_by_number):
+            problem = f"{self.job.picks_by_number or 'the preset'} picks tests by number"
+            raise UsageError(f"{problem}, and --shard shifts those; filter by name or by label")
         patterns = self.preset.exclusions(self.job.exclusion)
         groups = re.findall(r"\\.|\[\^?.[^]]*\]|\(", "|".join(patterns)).count("(")
         if len(patterns) > 1 and groups > 9:

@@ -95,6 +95,16 @@ class Words(JobCase):
         four = r"^(One|Two)$|(x)(y)(z)|\(|[(]"
         self.assert_runs("main", ["Bystander"], "--preset", "ci", "--", "-E", four)
 
+    def test_no_skip_and_no_shard_shifts_the_numbers_that_an_option_goes_by(self):
+        project = self.start("add_test(NAME First COMMAND true)\nunit(One one.c)")
+        self.assert_runs("main", ["Bystander", "First", "One"])
+        project.edit("one.c", "0", "1")
+        self.assert_runs("advise", ["Bystander", "First", "One"], status=8)
+        self.assert_runs("skip", ["One"], "--", "--rerun-failed", status=8)
+        for option in ("-I", "--rerun-failed", "-F"):
+            answer = run("job", "main", "--shard", "1/2", "--", option)
+            self.assertIn(f"{option} picks tests by number, and --shard", answer.err)
+
     def test_odd_words_in_paths_and_options_stay_text(self):
         script = 'file(WRITE ${CMAKE_BINARY_DIR}/word "${WORD}")\nunit(One one.c)'
         project = self.start(script, root="it's the (source)")

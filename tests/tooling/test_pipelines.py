@@ -328,6 +328,15 @@ class WhatItSays(JobCase):
         project.edit("one.c", "0", "1")
         self.assert_runs("skip", ["One", "long.nightly"], *options, status=8)
 
+    def test_no_start_stands_for_names_that_a_script_works_out(self):
+        script = (
+            "set_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES ${CMAKE_SOURCE_DIR}/more.cmake)"
+        )
+        self.start(LONG_NAMES + script, {"more.cmake": "string(RANDOM name)"})
+        self.assertEqual(self.run_stage(self.checkout, "main").returncode, 0)
+        self.assertIn("do not fit", self.run_stage(self.checkout, "skip").stderr)
+        self.assertNotIn(".*", (self.report / "skipped.regex").read_text())
+
     def test_a_push_that_has_a_recording_stores_no_passes_by_sources(self):
         project = self.start()
         self.assert_runs("main", BOTH)
