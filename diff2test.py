@@ -2513,7 +2513,7 @@ class Atom:
     """A function, a variable or a constant. Without section flags it may be many of them."""
 
     __slots__ = (
-        *("name", "role", "is_copy", "is_pooled", "digest", "exports", "functions"),
+        *("name", "role", "is_copy", "is_pooled", "sets_mode", "digest", "exports", "functions"),
         *("parts", "names", "texts", "touched", "aliases"),
     )
 
@@ -2523,6 +2523,7 @@ class Atom:
         self.digest = digest
         self.is_copy = False  # whether the linker may keep another object's in its place
         self.is_pooled = False  # whether it is all the functions of its object
+        self.sets_mode = False  # whether it may alter how all later floating-point code rounds
         self.exports: Sequence[bytes] = ()  # the global names that it defines
         self.aliases: dict[bytes, bytes] = {}  # by all but the first, its kind, binding and place
         self.functions: Sequence[bytes] = ()  # the `function_key` of each way into its code
@@ -2668,6 +2669,10 @@ class ObjectReader:
     NUMBERED = re.compile(
         rb"\.\d+$|(?<=^GCC_except_table)\d+|(?<=^_GLOBAL__sub_I)_.*|(?<=^__unnamed)_\d+|(?<=^\.str)$"
     )
+    # These instructions set the floating-point mode: ldmxcsr, vldmxcsr, fldcw and msr fpcr.
+    SETS_MODE = re.compile(
+        rb"\x0f\xae[\x10-\x17\x50-\x57\x90-\x97]|\xc5\xf8\xae|\xd9[\x2c\x6c\x6d\xac\xad]|\x44\x1b\xd5"
+    )
 
     def __init__(self, file: ObjectFile, compilation: Compilation) -> None:
         self.file = file
@@ -2786,6 +2791,7 @@ class ObjectReader:
                 atom.functions = [function_key(symbol, self.source) for symbol in symbols]
             starts = {symbol.value for symbol in symbols if symbol.kind == FUNCTION}
             atom.is_pooled = section.name == b".text" and len(starts) > 1
+            atom.sets_mode = bool(self.SETS_MODE.search(self.file.content(section)))
 
     def cut_strings(self) -> None:
         for index in self.literals - self.file.tables.keys():
@@ -7563,6 +7569,7 @@ REGISTERING_CALLS = {
 }
 # Each source that includes <iostream> has one. A new one is harmless, but others may rely on it.
 STREAM_GUARD = b"_ZStL8__ioinit"
+STREAM_CODE = b"unique:streams"  # sets that up. If it changes, other code was inlined there.
 STREAM_SET_UP = frozenset(
     "std::ios_base::Init::Init std::ios_base::Init::~Init __cxa_atexit __dso_handle".split()
 )
@@ -7717,6 +7724,7 @@ def with_registrar(atoms: list[Atom], read: Collection[str]) -> list[Atom]:
     patterns = CASE_FUNCTION, SUITE_FUNCTION, GENERATOR
     is_plain = all(any(pattern.fullmatch(name) for pattern in patterns) for name in strange)
     is_plain &= all(atom.name.startswith(b".init_array") for atom in atoms if atom.role == ROOT)
+    is_plain &= not any(atom.sets_mode for atom in startup.code)
     registrar = Atom(b"<registrar>", REGISTRAR)
     registrar.digest = digest(atom.digest for atom in startup.code + startup.data).encode()
     registrar.names = [*startup.others, *(n for atom in startup.helpers for n in atom.exports)]
@@ -7746,7 +7754,7 @@ def with_registrar(atoms: list[Atom], read: Collection[str]) -> list[Atom]:
     calls = (name for name in names.values() if not name.startswith(SANITIZER_NAMES))
     only_streams = is_plain and STREAM_SET_UP.issuperset(calls)
     if only_streams and [atom.name for atom in startup.data] == [STREAM_GUARD]:
-        return rest
+        return [*rest, Atom(STREAM_CODE, CONSTANT, registrar.digest)]
     return [*atoms, *listed]
 
 
@@ -9112,7 +9120,7 @@ class CodeComparer:
             is_start_up = self.rows(node, file_digest)[key].kind in (STARTING, REGISTERING)
             return Difference(node), old.passes if is_start_up else self.users(key, OUTSIDE + key)
         row, _, name = self.symbols(node)[key]
-        if row.kind == STARTING:
+        if row.kind == STARTING or (before and name == STREAM_CODE):
             return self.start_up(old, node)
         if row.kind == REGISTERING:
             return self.registration(old, node, key, is_same=row in dict(before))
@@ -10388,6 +10396,8 @@ EPHEMERAL_PORTS = 32768  # from here on, a port may be the kernel's choice, whic
 # No line shows these calls either. They tell an open file's permissions, or its size.
 MODE_CALL = re.compile(rb"fx?stat(?:at)?(?:64)?\0|statx\0|syscall\0")
 SIZE_CALL = re.compile(MODE_CALL.pattern + rb"|(?:ftello?|fgetpos|lseek)(?:64)?\0|5tellp|seekoff")
+SEND_CALL = re.compile(rb"send(?:to|m?msg)\0")  # Nor does one show where these send a datagram.
+CHECK_CALL = re.compile(rb"__ubsan_handle")
 
 
 class Image:
@@ -10657,6 +10667,14 @@ class Tracer:
             server.clients = {activity}  # It stands for those before it.
         if not running and address not in SERVICE_SOCKETS:
             activity.problem = "it connected to a server that no test started"
+
+    def problem_of(self, activity: Activity) -> str:
+        """Why its trace may not be all."""
+        has_peer = not self.listeners[DATAGRAMS].isdisjoint([activity, *activity.servers])
+        images = activity.images if DATAGRAMS in activity.shared and not has_peer else ()
+        if any(self.may_call(image, SEND_CALL) for image in images):
+            return "it may have sent a datagram to a server that no test started"
+        return activity.problem
 
     # Files.
 
@@ -11523,7 +11541,7 @@ RECORDER_LINES = """
 # Build the recorder of functions. The loader takes neither a long path nor one with a separator.
 recorder=$here/{marks}/recorder.so
 rm -rf "$here/{marks}/marks" "$recorder" && mkdir -p -m 1777 "$here/{marks}/marks"
-if run {compiler} {flags} -o "$recorder" "$here/recorder.c"; then
+if run {compiler} {flags} -o "$recorder" "$here/recorder.txt"; then
     if [ "${{#recorder}}" -gt 100 ] || [ "${{recorder#*[:,\\$]}}" != "$recorder" ]; then
         exec 9<"$recorder" && recorder=/proc/$$/fd/9
     fi
@@ -11608,7 +11626,8 @@ def write_recorder(build: Build, directory: str) -> str:
         f'#define HOME "{decode(home)}/{MARKS}/"',
         f"#define MACHINE {machine}",
     ]
-    disk.write(f"{directory}/recorder.c", encode("\n".join(lines) + RECORDER))
+    # With the suffix of a source, a project's own glob could take it for one.
+    disk.write(f"{directory}/recorder.txt", encode("\n".join(lines) + RECORDER))
     settings = compiler_settings(build.files)
     compiler = [settings.get("COMPILER", "cc"), *shell_words(settings.get("COMPILER_ARG1", ""))]
     setting = NATIVE_SETTING if MACHINE_NAMES[machine] == disk.machine_name() else EMULATED_SETTING
@@ -11627,7 +11646,7 @@ TRACED_CALLS = (
     + ",".join(f"?{name}" for name in Kind.BECOME.value.split())
 )
 RECORDING_FILES = (
-    *(RECORDING_NOTE, "run.sh", "recorder.c", "trace", "untraced", "log"),
+    *(RECORDING_NOTE, "run.sh", "recorder.txt", "trace", "untraced", "log"),
     *("planned.json", "again.json", "again.regex"),  # of a second run
     "junit.xml",  # the results under the recorder
     "plain.xml",  # those of any run without it
@@ -11889,7 +11908,7 @@ def follow_trace(disk: Disk, recording: Recording) -> Tracer:
     def follow(read: Reader, size: int) -> None:
         tracer.follow(parse_trace(chunks(read, 0, size)))
 
-    has_marks = bool(disk.status(f"{recording.directory}/recorder.c"))
+    has_marks = bool(disk.status(f"{recording.directory}/recorder.txt"))
     tracer = Tracer(disk, link_at, lambda path: roots.node(path) in recording.note.files, has_marks)
     disk.scan(f"{recording.directory}/trace", follow)
     return tracer
@@ -12087,6 +12106,8 @@ class Observations:
                 continue
             self.questions[node].update([node, PROGRAM + name_of(node), SETTINGS])
             self.questions[node].update(LEFT + address for one in own for address in one.vacant)
+            if any("PASS_REGULAR_EXPRESSION" in test.properties for test in tests[node]):
+                self.questions[node].update(self.with_line_numbers(tracer, own))
             if tracer.has_marks:
                 self.images[node] = [image for part in parts for image in part.images]
 
@@ -12117,7 +12138,7 @@ class Observations:
     def found_by(self, tracer: Tracer, activities: list[Activity]) -> set[str]:
         """The questions whose answers some processes depended on. Raise if those may not be all."""
         questions = set()
-        problems = {activity.problem for activity in activities if activity.problem}
+        problems = set(filter(None, map(tracer.problem_of, activities)))
         for activity in activities:
             for question, was_there in self.asked_by(tracer, activity).items():
                 answer = self.past.answer(question)
@@ -12131,6 +12152,13 @@ class Observations:
         if problems:
             raise InputError(min(problems))
         return questions
+
+    def with_line_numbers(self, tracer: Tracer, activities: list[Activity]) -> Iterator[str]:
+        """UBSan's reports have those, but the facts about a function leave them out."""
+        for path in {path for one in activities for image in one.images for path in image.loads}:
+            node = self.past.roots.nodes[path]
+            if self.past.now.build.kind_of(node) and tracer.has_call(path, CHECK_CALL):
+                yield BYTES + node
 
     def mystery(self, node: str) -> str:
         """Words for a file whose state before the tests is not known."""
@@ -13222,6 +13250,15 @@ class SnapshotMaker:
 # A test that runs may leave a file for which a later one looked in vain, or alter one that it read.
 # So after the selected tests, the kernel is asked once more about the passes that held.
 
+BEFORE_TESTS = f"{CASES_DIRECTORY}/before"  # in the build: the nodes that were there then
+
+
+def watched_nodes(evidence: Evidence) -> set[str]:
+    """Those of both trees, and any other that a pass asks about."""
+    base = evidence.lists.base
+    asked = filter(is_file_node, map(subject_of, [*base.facts, *base.trees]))
+    return {*asked, *evidence.answers.tree}
+
 
 class SecondLook:
     """`held` has the position of each skipped test's pass, and `ran` the tests that ran."""
@@ -13322,43 +13359,45 @@ class SecondLook:
         """Whether a test that follows it has run, so that it may find what it never would."""
         return any(self.latest(other) > self.earliest(test) for other in self.ran)
 
+    @cached_property
+    def before(self) -> set[str]:
+        return set(decode(self.evidence.project.files.read(f"{BUILD}/{BEFORE_TESTS}")).split("\0"))
+
+    @cached_property
+    def altered(self) -> set[str]:
+        """The files that the tests wrote or removed."""
+        files = self.evidence.project.files
+        nodes = set(filter(self.is_written, watched_nodes(self.evidence)))
+        nodes.update(node for node in self.before if not files.exists(node))
+        nodes.discard(f"{BUILD}/ctest-info.json")
+        plain = (node for node in nodes if not files.is_directory(node))
+        return {node for node in plain if not is_incidental(files.roots.path(node))}
+
     def may_have_met(self, has_failed: bool) -> bool:
-        """Whether the tests wrote a file that no recording has them write, and that may matter.
+        """Whether the tests altered a file that no recording has them write, and that may matter.
 
         It may if any pass asks about it, if the change names it, or if a test has failed.
         """
         evidence = self.evidence
         base = evidence.lists.base
-        asked = set(filter(is_file_node, map(subject_of, [*base.facts, *base.trees])))
-        nodes = asked.union(evidence.answers.tree) - {*base.sharers, f"{BUILD}/ctest-info.json"}
-        files = evidence.project.files
-        written = {node for node in nodes if self.is_written(node) and not files.is_directory(node)}
+        asked = set(map(subject_of, [*base.facts, *base.trees]))
         changed = " ".join(map(evidence.lists.names.text_of, evidence.change.differing))
         return any(
             has_failed
             or node in asked
             or LISTING + parent(node) in base.facts
             or basename(node) in changed
-            for node in written
-            if not is_incidental(files.roots.path(node))
+            for node in self.altered - base.sharers.keys()
         )
 
-    def new_files(self, tests: Iterable[str]) -> list[str]:
-        """What this run has made: in the build, and wherever those or any tests found nothing."""
-        passes = set_of(map(self.held.__getitem__, tests))
-        facts = self.table.facts.each()
-        nodes = {subject_of(q) for q, answer, at in facts if answer == ABSENT and at & passes}
-        scratch = (name_of(q) for q in self.evidence.lists.base.facts if q.startswith(LEFT))
-        nodes.update(node for node in scratch if not node.endswith("/."))
-        build = self.evidence.build
-        built = set(filter(in_build, self.evidence.answers.tree))
-        written = set(filter(self.is_written, nodes | built))
-        stored = self.evidence.lists.base.files
-        older = {n for n in built if n not in written or n in stored or not build.is_undeclared(n)}
-        older -= {node for node in written if stored.get(node, "").startswith(AFTER_TESTS)}
-        older.update(directories_above(older))
-        written = {node for node in written - older if not build.is_cmake_directory(node)}
-        return sorted(node for node in written if written.isdisjoint(ancestors(node)))
+    def new_files(self) -> set[str]:
+        """What this run has made: in the build, and wherever a pass has looked."""
+        base = self.evidence.lists.base
+        nodes = set(filter(in_build, self.evidence.answers.tree))
+        nodes.update(filter(is_file_node, map(subject_of, base.facts)))
+        nodes -= self.before | directories_above(self.before)
+        made = {node for node in nodes if self.is_written(node) and not node.endswith("/.")}
+        return {node for node in made if made.isdisjoint(ancestors(node))}
 
 
 # == 42. Doctor ====================================================================================
@@ -14512,16 +14551,18 @@ def likeliest_first(details: Explanation) -> str:
     tied = {*suite.ties.needs, *suite.ties.followers}.union(*suite.ties.needs.values())
     tied.update(*(tests for tests in base.sharers.values() if len(tests) > 1))
     lines = []
-    for test in suite.tests:
+    costs = []  # of the tests that run
+    for test in (test for test in suite.tests if not details.outcomes[test.node].is_skipped):
         outcome = details.outcomes[test.node]
         has_failed = base.failed.get(test.node) == DID_NOT_PASS or test.name in streaks
         has_entered = outcome.difference and outcome.difference.detail.startswith("entered")
-        if (has_failed or has_entered) and not (test.node in tied or test.rank()):
-            cost = "2000000" if has_failed else "1000000"
-            code = cmake_call("_set_tests_properties", test.name, "PROPERTIES", "COST", cost)
+        cost = 2_000_000 if has_failed else 1_000_000 if has_entered else 0
+        costs.append(0 if test.node in tied or test.rank() else cost)
+        if costs[-1]:
+            code = cmake_call("_set_tests_properties", test.name, "PROPERTIES", "COST", str(cost))
             key = encode(test.whole or test.name).hex()
             lines.append(f"string(APPEND diff2test_code_{key}{cmake_quote(code)})\n")
-    return "".join(lines)
+    return "" if costs == sorted(costs, reverse=True) else "".join(lines)
 
 
 class Splitter:
@@ -15252,14 +15293,14 @@ class Steps:
         evidence.answers.tests_began = self.console.mtime(f"{self.job.build}/ctest-info.json")
         return evidence
 
-    def set_aside(self, nodes: list[str]) -> None:
+    def set_aside(self, nodes: set[str]) -> None:
         """Move what tests have left out of the way. They are about to make it again.
 
         CTest's notes go too, or under -j it would start with the tests that have just failed.
         """
         warn("a later test may have altered a result, so the tests run again in CTest's order")
         self.console.remove(f"{self.evidence.project.test_directory}/{COST_FILE}")
-        for number, node in enumerate(nodes):
+        for number, node in enumerate(sorted(nodes)):
             path = self.evidence.project.roots.path(node)
             place = parent(path) if is_absolute(node) else f"{self.job.build}/CMakeFiles"
             aside = f"{place}/diff2test-aside-{time.time_ns()}-{number}"
@@ -15333,9 +15374,11 @@ class EarlySteps(Steps):
         if job.shard and not job.skips:
             suite = details.analysis.suite
             self.write_skip_list(details.project, suite, OTHER_SHARDS, details.other_shards)
-        # A recording and an audit keep CTest's order.
-        if job.stage == "skip" and len(details.verdict.selected) > 1:
-            self.attempt("the order stays", self.reorder, likeliest_first(details))
+        if job.skips and details.evidence and details.verdict.selected:
+            nodes = filter(details.project.files.exists, watched_nodes(details.evidence))
+            self.console.write(f"{job.build}/{BEFORE_TESTS}", encode("\0".join(nodes)))
+            if job.stage == "skip":  # A recording keeps CTest's order.
+                self.attempt("the order stays", self.reorder, likeliest_first(details))
 
     def write_reports(self) -> Explanation:
         job = self.job
@@ -15430,7 +15473,11 @@ class SecondLookSteps(Steps):
         look = SecondLook(self.evidence, {}, ran)
         if not look.may_have_met(has_failed=bool(results.failed)):
             return 0
-        self.set_aside(look.new_files(()))
+        made = look.new_files()
+        lasting = (node for node in look.altered if made.isdisjoint([node, *ancestors(node)]))
+        if results.failed and any(lasting):
+            return 0  # A second run would not start as the first did, so it could clear nobody.
+        self.set_aside(made)
         return RUN_AGAIN
 
     def look_again(self) -> int:
@@ -15452,7 +15499,7 @@ class SecondLookSteps(Steps):
         doubtful = (test for test in late if test in failed or look.lost_content(test))
         if "run_in_order" not in selection and any(map(look.is_overtaken, doubtful)):
             selection["run_in_order"] = True
-            self.set_aside(look.new_files(failed))
+            self.set_aside(look.new_files())
             again = ran | late
             if not self.evidence.answers.is_serial:
                 others = skipped & self.evidence.suite.runnable

@@ -284,7 +284,7 @@ class Fallbacks(FunctionsCase):
 
     def test_a_recorder_that_does_not_compile_leaves_the_files_recorded(self):
         project = self.kit().make().start()
-        (project.recording / "recorder.c").write_text("#error no\n")
+        (project.recording / "recorder.txt").write_text("#error no\n")
         ran = project.run_tests()
         self.assertEqual(ran.returncode, 0)
         self.assertIn("only files are recorded", ran.stderr)

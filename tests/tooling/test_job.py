@@ -181,6 +181,19 @@ class Configuring(JobCase):
                 self.assertNotIn("CMake Warning", done.stderr)
                 self.assertIn("2 by function", done.stderr)
 
+    def test_a_glob_for_sources_finds_none_of_ours(self):
+        script = """
+            file(GLOB_RECURSE sources *.c *.h)
+            list(FILTER sources EXCLUDE REGEX CMakeFiles)
+            if(sources MATCHES /build/)
+              message(FATAL_ERROR "${sources}")
+            endif()
+            unit(One one.c)
+        """
+        self.start(script)
+        self.assert_runs("main", ["Bystander", "One"])
+        self.assert_runs("skip", [])
+
     def test_a_generator_expression_sees_only_the_options_of_the_project(self):
         script = """
             enable_language(ASM)
@@ -299,6 +312,22 @@ class Servers(JobCase):
         project.edit("CMakeLists.txt", "Leaves COMMAND true", "Leaves COMMAND ${serve} bind")
         self.assert_runs("skip", ["Leaves", "Refused"])
 
+    def test_a_test_that_sends_datagrams_to_an_outside_server_always_runs(self):
+        with socket.socket(type=socket.SOCK_DGRAM) as server:
+            server.bind(("127.0.0.1", 0))
+            source = f"""
+                #include <arpa/inet.h>
+                int main(int count, char **words) {{
+                  struct sockaddr_in to = {{AF_INET, htons({server.getsockname()[1]})}};
+                  to.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+                  if (count > 1) return 0;
+                  return sendto(socket(AF_INET, SOCK_DGRAM, 0), "", 1, 0, (void *)&to, 16) != 1;
+                }}
+            """
+            self.start("unit(One one.c)\nadd_test(NAME Idle COMMAND One idle)", {"one.c": source})
+            self.assert_runs("main", ["Bystander", "Idle", "One"])
+            self.assert_runs("skip", ["One"])
+
 
 class Verdicts(JobCase):
     def test_a_cycle_that_lets_no_test_run_is_an_error_if_the_user_says_so(self):
@@ -393,6 +422,20 @@ class Losses(JobCase):
             (done.returncode, (project.root / "docs/summary.md").read_text()), (65, "mine")
         )
         self.assertIn("docs/summary.md is not the job's own", done.stderr)
+
+    def test_a_second_run_neither_moves_a_baseline_nor_clears_the_test_that_renewed_it(self):
+        script = "add_test(NAME Golden COMMAND sh ../golden.sh)\nunit(One one.c)"
+        golden = """
+            [ -f ../baseline ] || cat ../value >../baseline
+            cmp ../value ../baseline || { cat ../value >../baseline; exit 1; }
+        """
+        project = self.start(script, {"golden.sh": golden, "value": "1\n"})
+        self.assert_runs("main", ["Bystander", "Golden", "One"])
+        project.write({"baseline": "mine\n"})
+        project.edit("one.c", "return 0", 'return creat("run.log", 0666) < 0')
+        project.edit("one.c", "int main", "#include <fcntl.h>\nint main")
+        done = self.assert_runs("skip", ["Golden", "One"], status=8)
+        self.assertNotIn("moving", done.stderr)
 
     def test_the_directories_of_the_job_hide_no_other_file(self):
         script = "add_test(NAME Reads COMMAND grep -q good ${CMAKE_SOURCE_DIR}/ci/golden)"
