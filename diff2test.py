@@ -1985,8 +1985,8 @@ class Kind(Enum):
     LOOK_AT_LINK = "lstat lstat64 readlink readlinkat lgetxattr llistxattr"
     OPEN = "open openat openat2 creat"
     MODIFY = (
-        "chmod fchmodat fchmodat2 chown chown32 lchown lchown32 fchownat utime utimes utimensat"
-        " futimesat truncate truncate64 setxattr lsetxattr removexattr lremovexattr"
+        "chmod fchmod fchmodat fchmodat2 chown chown32 lchown lchown32 fchownat utime utimes"
+        " utimensat futimesat truncate truncate64 setxattr lsetxattr removexattr lremovexattr"
     )
     MAKE = "mkdir mkdirat mknod mknodat"
     REMOVE = "unlink unlinkat rmdir"
@@ -2119,7 +2119,7 @@ def parse_call(text: str) -> Call:
         return Call(kind, detail=(DATAGRAMS,)) if is_datagram else NO_CALL
     if kind in (Kind.BIND, Kind.CONNECT):
         return parse_socket_call(kind, arguments, outcome)
-    if kind is Kind.LIST or name == "fchdir":
+    if kind is Kind.LIST or name in ("fchdir", "fchmod"):
         place = re.match(r"\d+<(/[^<>]*)>", arguments)
         if outcome not in ("", "?"):
             return NO_CALL
@@ -7245,7 +7245,7 @@ class Answers:
     def is_report(self, node: str) -> bool:
         """A report that lay in a subdirectory before the build ended is the project's sample.
 
-        So is any in the checkout of a job, which knows where its own are.
+        So is any in a job, which knows where its own are.
         """
         files = self.files
         if node in self.project.own_files or (in_build(node) and node.endswith("/Testing")):
@@ -7253,8 +7253,7 @@ class Answers:
         has_suffix = node.endswith((".xml", ".json", ".jsonl", ".snapshot", ".md"))
         if not (has_suffix and files.is_file(node)):
             return False
-        is_projects = self.project.options.is_job and in_checkout(node)
-        if is_projects or self.project.rules.is_in_ignored_tree(node):
+        if self.project.options.is_job or self.project.rules.is_in_ignored_tree(node):
             return False
         is_old = files.was_written(node, 0, self.build.plan.last_build())
         is_sample = is_old and parent(node) not in (".", BUILD)
@@ -10996,6 +10995,10 @@ if(diff2test_is_trial)
 endif()
 include_guard(GLOBAL)
 """
+# The options with which a linker drops sections, even if their names are cut short; and the lines
+# of CMake's output that have one, or name a file of further options. CMake and grep read both.
+DROPPING_OPTION = "-gc-sec|-icf.all"
+DROPPING_LINE = DROPPING_OPTION + "|fragment. : .*([^A-Za-z0-9]@|-specs|--config)"
 FLAGS_SCRIPT = """
 # List a target, and keep in it the project's own options for compiling and linking it.
 function(diff2test_read_target target flags)
@@ -11056,12 +11059,13 @@ endfunction()
 # Note whether some options may have the linker drop sections that are unused or alike. A file of
 # options, as in `@link.rsp`, may too, unless it can be read and has neither those nor another file.
 function(diff2test_read_options options)
+  string(REGEX REPLACE "-(specs|-config)[=; ]" " @" options "${options}")
   string(REGEX MATCHALL "[ ,;:\\"]@[^ ,;>\\"]*" words "${options}")
   foreach(word IN LISTS words)
     string(SUBSTRING "${word}" 2 -1 path)
     set(lines unread)
     if(IS_ABSOLUTE "${path}" AND EXISTS "${path}" AND NOT IS_DIRECTORY "${path}")
-      file(STRINGS "${path}" lines REGEX "${dropping}|@")
+      file(STRINGS "${path}" lines REGEX "${dropping}|@|%include")
     endif()
     if(lines)
       set(options -gc-sections)
@@ -11082,7 +11086,7 @@ function(diff2test_add_flags)
     return()
   endif()
   get_property(targets GLOBAL PROPERTY DIFF2TEST_TARGETS)
-  set(dropping "-gc-sections|-icf.all")
+  set(dropping "DROPPING_OPTION")
   set(drops OFF)
   foreach(target IN LISTS targets)
     get_property(own TARGET ${target} PROPERTY DIFF2TEST_OWN)
@@ -11094,7 +11098,7 @@ function(diff2test_add_flags)
   get_property(test_files GLOBAL PROPERTY DIFF2TEST_TEST_FILES)
   foreach(path IN LISTS written test_files)
     if(EXISTS "${path}")
-      file(STRINGS "${path}" lines REGEX "${dropping}|fragment. : .*@")
+      file(STRINGS "${path}" lines REGEX "DROPPING_LINE")
       diff2test_read_options("${lines}")
     endif()
   endforeach()
@@ -11122,7 +11126,7 @@ endfunction()
 # It comes after the project's own deferred calls, so none of its scripts can read the flags.
 cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}"
                CALL cmake_language DEFER CALL diff2test_add_flags)
-"""
+""".replace("DROPPING_OPTION", DROPPING_OPTION).replace("DROPPING_LINE", DROPPING_LINE)
 HOOK_SCRIPT = """
 # Have CTest read cases-hook.cmake before the tests of any directory.
 function(diff2test_add_hook directory)
@@ -11641,8 +11645,8 @@ def write_recorder(build: Build, directory: str) -> str:
 # == 35. Recording =================================================================================
 
 TRACED_CALLS = (
-    "%file,%process,fchdir,?getdents,getdents64,socket,connect,bind,getrandom,?io_uring_setup"
-    ",?shmget,?semget,?msgget,mq_open,ptrace,unshare,setns,"
+    "%file,%process,fchdir,fchmod,?getdents,getdents64,socket,connect,bind,getrandom"
+    ",?io_uring_setup,?shmget,?semget,?msgget,mq_open,ptrace,unshare,setns,"
     + ",".join(f"?{name}" for name in Kind.BECOME.value.split())
 )
 RECORDING_FILES = (
@@ -12009,8 +12013,8 @@ class Past:
             return None if self.answer(subject) is None else room_for(mode)
         if question.startswith(LEFT):
             return FREE
-        if question.startswith(MODE):  # Outside the two trees, a change cannot alter those.
-            return self.recording.note.definitions.get(question)
+        if question.startswith(MODE):
+            return self.recording.note.definitions.get(question) or self.find_mode(subject)
         if question.startswith((BYTES, SIZE)):
             return None if self.is_touched(subject) else self.now.ask(question)
         return self.find_file(question)
@@ -12027,7 +12031,10 @@ class Past:
         if is_scratch and (self.is_touched(node) or not self.files.is_file(node)):
             return None  # Only a file that was put there beforehand counts.
         if self.is_touched(node):
-            return UNKNOWN if noted == UNREAD else self.noted.get(node, ABSENT)
+            # The note lacks all that is in a nested build, in CMakeFiles or outside both trees.
+            place = parent(node)
+            is_described = place in (".", BUILD) or place in self.noted or self.is_touched(place)
+            return UNKNOWN if noted == UNREAD or not is_described else noted or ABSENT
         now = self.now.ask(node)
         if noted and noted != UNREAD:
             return now if now == noted else UNKNOWN
@@ -12036,6 +12043,12 @@ class Past:
         if is_newer and not in_build(node):
             return None if is_scratch else UNKNOWN
         return now
+
+    def find_mode(self, node: str) -> str | None:
+        """For a file that the note lacks. Outside the two trees, a change cannot alter it."""
+        if is_absolute(node) or self.is_touched(node) or self.answer(node) in (None, ABSENT):
+            return None
+        return self.now.ask(MODE + node)
 
     def find_listing(self, directory: str) -> str | None:
         if noted := self.recording.note.definitions.get(LISTING + directory):
@@ -12599,6 +12612,7 @@ class Indexer:
         printing = snapshot.passes_of(by_output)
         users[ERROR_STREAM] = users_of(CERR_NAMES, reach) | printing
         for artifact in self.links:
+            users[ANY_EXPORT] |= self.asking_unseen(artifact)
             users[MOCKED + short_digest(encode(artifact))] = self.mocking(artifact)
         imported = self.needed.union(*(self.codes[node].imports for node in self.masks))
         by_alias = alias_users(reach)
@@ -12699,6 +12713,21 @@ class Indexer:
         """The tests that load a library into a program that was not linked against it."""
         hosts = self.entries.hosts[artifact]
         return union(hosts[loads] for loads in hosts if not self.build.links(loads[0], artifact))
+
+    def asking_unseen(self, artifact: str) -> int:
+        """The tests that load it as a plug-in, and give dlsym none of its names.
+
+        Something else may look those up, as the C library does in its own modules.
+        """
+        tests = 0
+        for loads, loaders in self.entries.hosts[artifact].items():
+            others = (node for node in loads if node != artifact)
+            if loads[0] != artifact and not any(self.build.links(n, artifact) for n in others):
+                tests |= loaders
+        asked = self.entries.asked
+        return tests and tests & ~union(
+            map(asked.__getitem__, asked.keys() & self.exports_of(artifact))
+        )
 
     def mocking(self, artifact: str) -> int:
         """The tests that gave it another file for some library, as LD_LIBRARY_PATH can.
@@ -14749,8 +14778,7 @@ run {configure} "$@" || exit
 # Our flags must hide no error of such a link. If only CMake's output shows one, take them back.
 if grep -qs DIFF2TEST_DROPS:INTERNAL=OFF {directory}/CMakeCache.txt &&
     find {directory}/. '(' -name 'target-*.json' -o -name CTestTestfile.cmake ')' \\
-        -exec grep -lsE -e '-gc-sections|-icf.all|"fragment".*[ ,"]@' {{}} + 2>/dev/null |
-    grep -q .; then
+        -exec grep -lsE -e '{dropping}' {{}} + 2>/dev/null | grep -q .; then
     run {configure} "$@" || exit
 fi
 run {build} || exit
@@ -15004,6 +15032,7 @@ class JobPlan:
         return BUILD_LINES.format(
             cache=shell_quote(f"{job.build}/diff2test/init.cmake"),
             directory=shell_quote(job.build),
+            dropping=DROPPING_LINE,
             configure=shell_line(*configure, *self.cmake_options),
             build=f"{build} {shell_line(*self.preset.build_options)}".rstrip(),
         )

@@ -56,6 +56,15 @@ class Flags(JobCase):
         self.assertNotEqual(done.returncode, 0)
         self.assertRegex(done.stdout + done.stderr, "undefined reference to .gone")
 
+    def test_nor_of_one_whose_option_is_cut_short_or_in_a_specs_file(self):
+        source = "int gone(void);\nint dead(void) { return gone(); }\nint main(void) { return 0; }"
+        files = {"one.c": source, "link.specs": "*link:\n+ --gc-sections\n\n"}
+        for option in ("LINKER:--gc-section", "-specs=${CMAKE_SOURCE_DIR}/link.specs"):
+            with self.subTest(option):
+                self.start(f"unit(One one.c)\ntarget_link_options(One PRIVATE {option})", files)
+                done = self.run_stage(self.checkout, "main", CC="gcc")
+                self.assertRegex(done.stdout + done.stderr, "undefined reference to .gone")
+
     def test_nor_of_one_that_a_test_makes(self):
         script = """
             add_library(kit kit.c)
