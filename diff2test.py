@@ -7275,6 +7275,8 @@ class Answers:
     def is_listed(self, node: str) -> bool:
         if node in self.tree or basename(node) in Files.NOT_SOURCE - {".git"}:
             return True
+        if in_build(node) and not self.build.is_cmake_directory(parent(node)):
+            return True  # What is passed over has a name like CMake's own, but is the project's.
         is_our_build = self.files.roots.path(node) == self.files.roots.build
         return not is_our_build and self.files.exists(f"{node}/CMakeCache.txt")
 
@@ -7375,7 +7377,9 @@ class Answers:
         scripts = self.project.catalogue.scripts
         nodes = map(files.roots.node, [*scripts.settings, *self.project.catalogue.custom_files])
         texts = [files.content_digest(node, portable=True) for node in nodes]
-        texts += re.findall(r"\nTimeOut:.*", files.try_text(f"{BUILD}/DartConfiguration.tcl"))
+        for name in ("CTestConfiguration.ini", "DartConfiguration.tcl"):
+            text = files.try_text(files.roots.node(name, self.project.test_directory))
+            texts += re.findall(r"\n[ \t]*TimeOut[ \t]*:.*", "\n" + text)
         texts += map(files.roots.portable, scripts.variables)
         return digest(map(encode, texts))
 
@@ -8535,7 +8539,7 @@ SCRATCH_NAME = re.compile(r"[\w.-]+\.[A-Za-z]\w*")
 # Files that CMake and compilers write for each other and for packagers, and that no test opens
 # unless it names them.
 NOT_DATA = re.compile(
-    r"(?:\.(?:pc|cmake|d|dwo|gcno|gcda|rsp)|Doxyfile|/compile_commands\.json)$"
+    r"(?:\.(?:pc|cmake|d|dwo|gcno|gcda)|Doxyfile|/compile_commands\.json)$"
     r"|_autogen(?:/|$)|-subbuild/|/cmake_test_discovery"
 )
 
@@ -10969,8 +10973,9 @@ def is_incidental(path: str) -> bool:
 INITIAL_CACHE = """\
 # Written by `diff2test prepare`, for `cmake -C`. It takes no hook that the project's scripts name.
 set(top "${CMAKE_SOURCE_DIR}")
-file(GLOB scripts "${top}/CMakeLists.txt" "${top}/*.cmake" "${top}/*/*.cmake" "${top}/*/*/*.cmake")
-foreach(script IN LISTS scripts)
+file(GLOB_RECURSE scripts "${top}/*.cmake")
+list(FILTER scripts EXCLUDE REGEX "/diff2test/(init|flags)[.]cmake$")
+foreach(script "${top}/CMakeLists.txt" ${scripts})
   if(EXISTS "${script}" AND NOT IS_DIRECTORY "${script}")
     file(STRINGS "${script}" lines REGEX "CMAKE_(PROJECT_INCLUDE|USER_MAKE)")
     string(APPEND taken "${lines} ")
@@ -10994,6 +10999,14 @@ if(diff2test_is_trial)
   return()
 endif()
 include_guard(GLOBAL)
+# If the first hook has led here, leave the others to a toolchain file, which is read after it.
+if(CMAKE_PROJECT_INCLUDE_BEFORE MATCHES "/diff2test/flags.cmake$")
+  foreach(diff2test_hook CMAKE_USER_MAKE_RULES_OVERRIDE_C CMAKE_USER_MAKE_RULES_OVERRIDE_CXX)
+    if("$CACHE{${diff2test_hook}}" MATCHES "/diff2test/flags.cmake$")
+      unset(${diff2test_hook} CACHE)
+    endif()
+  endforeach()
+endif()
 """
 # The options with which a linker drops sections, even if their names are cut short; and the lines
 # of CMake's output that have one, or name a file of further options. CMake and grep read both.
@@ -11543,21 +11556,22 @@ RECORDER_FLAGS = (
 MACHINE_NAMES = {X86_64: "x86_64", AARCH64: "aarch64"}
 RECORDER_LINES = """
 # Build the recorder of functions. The loader takes neither a long path nor one with a separator.
-recorder=$here/{marks}/recorder.so
-rm -rf "$here/{marks}/marks" "$recorder" && mkdir -p -m 1777 "$here/{marks}/marks"
-if run {compiler} {flags} -o "$recorder" "$here/recorder.txt"; then
-    if [ "${{#recorder}}" -gt 100 ] || [ "${{recorder#*[:,\\$]}}" != "$recorder" ]; then
-        exec 9<"$recorder" && recorder=/proc/$$/fd/9
+d2t_recorder=$d2t_here/{marks}/recorder.so
+rm -rf "$d2t_here/{marks}/marks" "$d2t_recorder" && mkdir -p -m 1777 "$d2t_here/{marks}/marks"
+if run {compiler} {flags} -o "$d2t_recorder" "$d2t_here/recorder.txt"; then
+    if [ "${{#d2t_recorder}}" -gt 100 ] ||
+        [ "${{d2t_recorder#*[:,\\$]}}" != "$d2t_recorder" ]; then
+        exec 9<"$d2t_recorder" && d2t_recorder=/proc/$$/fd/9
     fi
 fi
-if [ -f "$recorder" ] && [ -z "$({setting} sh -c : 2>&1)" ]; then
-    settings='export {setting}'
+if [ -f "$d2t_recorder" ] && [ -z "$({setting} sh -c : 2>&1)" ]; then
+    d2t_settings='export {setting}'
 else
     say 'the recorder cannot be built or loaded here, so only files are recorded'
 fi
 """
-NATIVE_SETTING = 'LD_AUDIT="${LD_AUDIT:+$LD_AUDIT:}$recorder"'
-EMULATED_SETTING = 'QEMU_SET_ENV="${QEMU_SET_ENV:+$QEMU_SET_ENV,}LD_AUDIT=$recorder"'
+NATIVE_SETTING = 'LD_AUDIT="${LD_AUDIT:+$LD_AUDIT:}$d2t_recorder"'
+EMULATED_SETTING = 'QEMU_SET_ENV="${QEMU_SET_ENV:+$QEMU_SET_ENV,}LD_AUDIT=$d2t_recorder"'
 # Under LD_AUDIT, the loader sets thread-local space aside before it has seen how much gcc's thread
 # and leak sanitizers need. Other builds get less than the usual 512 bytes: the loader adds some
 # 150 for the recorder, which uses none, and those would hide a plug-in's own lack.
@@ -11661,6 +11675,7 @@ MACHINE_FILES = re.compile(
     r"/etc/(?:hosts|hostname|host\.conf|resolv\.conf|machine-id|mtab|ld\.so\.cache"
     r"|passwd|group|g?shadow|sub[ug]id)"
 )
+# A script's own variables start with `d2t_`, since a test would get any that the user has exported.
 # A shell that waits for a command in the foreground puts its traps off until that command ends.
 SHELL_FUNCTIONS = """\
 say() { printf 'diff2test: %s\\n' "$*" >&2; }
@@ -11669,8 +11684,8 @@ say() { printf 'diff2test: %s\\n' "$*" >&2; }
 run() { "$@" 9<&- & wait "$!"; }
 end_tree() {
     kill -STOP "$1"
-    for child in $(grep -l "^PPid:.$1\\$" /proc/[0-9]*/status | cut -d/ -f3); do
-        end_tree "$child"
+    for d2t_child in $(grep -l "^PPid:.$1\\$" /proc/[0-9]*/status | cut -d/ -f3); do
+        end_tree "$d2t_child"
     done
     kill -TERM "$1"
     kill -CONT "$1"
@@ -11684,41 +11699,41 @@ RUN_SCRIPT = """\
 # Written by `diff2test record`. Runs the tests under strace, and exits as a plain ctest would.
 # Usage: sh run.sh [CTEST OPTION...]
 {functions}
-here={here}
-step() {{ {tool} step "$@" --build {build} --recording "$here"; }}
+d2t_here={here}
+step() {{ {tool} step "$@" --build {build} --recording "$d2t_here"; }}
 cd {directory} || exit
 set -- {ctest} "$@"
-rm -f "$here/trace" "$here/untraced" "$here/again.json" "$here"/*.xml
+rm -f "$d2t_here/trace" "$d2t_here/untraced" "$d2t_here/again.json" "$d2t_here"/*.xml
 
 # launch OPTIONS COMMAND...: the OPTIONS, which are shell text, go in before any `--`.
 launch() {{
-    own=$1
+    d2t_own=$1
     shift
-    for word; do
+    for d2t_word; do
         shift
-        if [ "$word" = -- ]; then eval 'set -- "$@"' "$own" && own=; fi
-        set -- "$@" "$word"
+        if [ "$d2t_word" = -- ]; then eval 'set -- "$@"' "$d2t_own" && d2t_own=; fi
+        set -- "$@" "$d2t_word"
     done
-    eval 'set -- "$@"' "$own"
+    eval 'set -- "$@"' "$d2t_own"
 {environment}    exec "$@"
 }}
 
 # strace waits for any process that a test leaves behind. End those soon after ctest has ended.
 end_leftovers() {{
-    until read -r ctest _ <"$here/trace"; do sleep 1 && kill -0 "$1" || exit; done
-    while kill -0 "$ctest"; do sleep 1; done
+    until read -r d2t_ctest _ <"$d2t_here/trace"; do sleep 1 && kill -0 "$1" || exit; done
+    while kill -0 "$d2t_ctest"; do sleep 1; done
     sleep 2
     kill -KILL $(grep -l "^TracerPid:.$1\\$" /proc/[0-9]*/status | cut -d/ -f3)
 }}
 
-strace='strace -f --seccomp-bpf --pidns-translation -q -y -s {string_bytes} -e trace={calls}'
-settings=
+d2t_strace='strace -f --seccomp-bpf --pidns-translation -q -y -s {string_bytes} -e trace={calls}'
+d2t_settings=
 trace() {{
-    read -r tracer _ </proc/self/stat
-    (exec >/dev/null 2>&1 3>&- 4>&-; end_leftovers "$tracer" &)
-    eval "$settings"
+    read -r d2t_tracer _ </proc/self/stat
+    (exec >/dev/null 2>&1 3>&- 4>&-; end_leftovers "$d2t_tracer" &)
+    eval "$d2t_settings"
     set -f
-    launch '--output-junit "$here/junit.xml"' $strace -o "$here/trace" \\
+    launch '--output-junit "$d2t_here/junit.xml"' $d2t_strace -o "$d2t_here/trace" \\
         sh -c 'exec "$@" 2>&3 3>&- 4>&-' sh "$@"
 }}
 
@@ -11726,50 +11741,50 @@ trace() {{
 # shell would keep a copy of the pipe, and so wait for `end_leftovers`.
 record() {{
     exec 3>&2 4>&1
-    complaints=$(exec 2>&1 >&4; trace "$@")
-    status=$?
-    [ -z "$complaints" ] || printf '%s\\n' "$complaints" | sort -u >&2
-    case $complaints in *"$here/trace"*) : >"$here/trace" ;; esac
-    return "$status"
+    d2t_complaints=$(exec 2>&1 >&4; trace "$@")
+    d2t_status=$?
+    [ -z "$d2t_complaints" ] || printf '%s\\n' "$d2t_complaints" | sort -u >&2
+    case $d2t_complaints in *"$d2t_here/trace"*) : >"$d2t_here/trace" ;; esac
+    return "$d2t_status"
 }}
 
-if ! (set -f && $strace -o "$here/untraced" true); then
+if ! (set -f && $d2t_strace -o "$d2t_here/untraced" true); then
     say 'strace is missing or cannot trace here, so nothing is recorded'
-    : >"$here/untraced"
-    run launch '--output-junit "$here/verdict.xml"' "$@"
-    status=$?
-    cp "$here/verdict.xml" "$here/junit.xml"
-    exit "$status"
+    : >"$d2t_here/untraced"
+    run launch '--output-junit "$d2t_here/verdict.xml"' "$@"
+    d2t_status=$?
+    cp "$d2t_here/verdict.xml" "$d2t_here/junit.xml"
+    exit "$d2t_status"
 fi
-rm -f "$here/untraced"
+rm -f "$d2t_here/untraced"
 {recorder}{tests}"""
 TESTS_LINES = """
 run record "$@"
-status=$?
-cp "$here/junit.xml" "$here/verdict.xml"
+d2t_status=$?
+cp "$d2t_here/junit.xml" "$d2t_here/verdict.xml"
 
 # A test that failed, or that met strace, may have done so because of the recorder.
-if [ "$status" != 0 ] || grep -q -e ' ptrace(' -e '"/proc/.*/status"' "$here/trace"; then
-    run launch --show-only=json-v1 "$@" >"$here/planned.json"
-    if run step choose-again >"$here/again.regex" && [ -f "$here/again.json" ]; then
-        names=$(cat "$here/again.regex")
-        run launch '${names:+-R "$names"} --output-junit "$here/plain.xml"' "$@"
+if [ "$d2t_status" != 0 ] || grep -q -e ' ptrace(' -e '"/proc/.*/status"' "$d2t_here/trace"; then
+    run launch --show-only=json-v1 "$@" >"$d2t_here/planned.json"
+    if run step choose-again >"$d2t_here/again.regex" && [ -f "$d2t_here/again.json" ]; then
+        d2t_names=$(cat "$d2t_here/again.regex")
+        run launch '${d2t_names:+-R "$d2t_names"} --output-junit "$d2t_here/plain.xml"' "$@"
         run step join-results --status "$?"
-        status=$?
+        d2t_status=$?
     fi
 fi
-exit "$status"
+exit "$d2t_status"
 """
 LEAK_CHECKERS = "address|leak|asan|lsan"
 LEAK_SANITIZER_LINES = """
 say 'LeakSanitizer cannot work under strace, so a plain run decides; then the tests are recorded'
-run launch '--output-junit "$here/plain.xml"' "$@"
-status=$?
-cp "$here/plain.xml" "$here/verdict.xml"
+run launch '--output-junit "$d2t_here/plain.xml"' "$@"
+d2t_status=$?
+cp "$d2t_here/plain.xml" "$d2t_here/verdict.xml"
 export ASAN_OPTIONS="${ASAN_OPTIONS:-}:detect_leaks=0"
 export LSAN_OPTIONS="${LSAN_OPTIONS:-}:detect_leaks=0"
-run record "$@" >"$here/log" 2>&1
-exit "$status"
+run record "$@" >"$d2t_here/log" 2>&1
+exit "$d2t_status"
 """
 
 
@@ -12022,7 +12037,7 @@ class Past:
     def find_file(self, node: str) -> str | None:
         path = self.roots.path(node)
         noted = self.noted.get(node)
-        is_sample = noted and in_checkout(node) and "__pycache__" not in node
+        is_sample = noted and (in_checkout(node) or noted == self.now.ask(node))
         if is_incidental(path) and not is_sample:
             return None
         if node in self.surroundings or MACHINE_FILES.fullmatch(node):
@@ -14757,15 +14772,15 @@ JOB_SCRIPT = """\
 {{
 set +e
 {functions}
-tool={tool}
-step() {{ {python} "$tool" step "$@" {settings}; }}
+d2t_tool={tool}
+step() {{ {python} "$d2t_tool" step "$@" {settings}; }}
 {environments}
-results={results}
+d2t_results={results}
 export DIFF2TEST_CASES={cases}
-rm -rf "$results" "$DIFF2TEST_CASES"
+rm -rf "$d2t_results" "$DIFF2TEST_CASES"
 {build}
-tests={test_directory}
-[ -f "$tests/CTestTestfile.cmake" ] || tests=$(step find-tests || printf %s "$tests")
+d2t_tests={test_directory}
+[ -f "$d2t_tests/CTestTestfile.cmake" ] || d2t_tests=$(step find-tests || printf %s "$d2t_tests")
 run {export} >{catalogue} || rm -f {catalogue}
 {tests}}}
 """
@@ -14785,14 +14800,14 @@ run {build} || exit
 """
 TEST_LINES = """
 # Python compiles a script at each start, but the __main__ of a directory only once.
-mkdir -p "$DIFF2TEST_CASES/tool" && ln -s "$tool" "$DIFF2TEST_CASES/tool/{main}" &&
-    tool=$DIFF2TEST_CASES/tool
+mkdir -p "$DIFF2TEST_CASES/tool" && ln -s "$d2t_tool" "$DIFF2TEST_CASES/tool/{main}" &&
+    d2t_tool=$DIFF2TEST_CASES/tool
 {split}
 set --
 {run}
-finish() {{ run step finish --label="$(git rev-parse HEAD 2>/dev/null)" "$recorded"; }}
+finish() {{ run step finish --label="$(git rev-parse HEAD 2>/dev/null)" "$d2t_recorded"; }}
 {finish}
-exit "$status"
+exit "$d2t_status"
 """
 SPLIT_LINES = """
 # Ask the programs of the `split` rules for their cases.
@@ -14802,38 +14817,38 @@ SELECTING_LINES = """\
 if run step select && [ -s {list} ]{has_tests}; then
 {leave_out}fi"""
 PLAIN_LINES = """
-recorded=--recording=
-run {ctest} "$results" "$@"{passed_on}
-status=$?"""
+d2t_recorded=--recording=
+run {ctest} "$d2t_results" "$@"{passed_on}
+d2t_status=$?"""
 RECORDED_LINES = """
 if run step record; then
-    recorded=--recording={recording}
+    d2t_recorded=--recording={recording}
     run {recorded} "$@"{passed_on}
 else
-    recorded=--recording=
-    run {ctest} "$results" "$@"{passed_on}
+    d2t_recorded=--recording=
+    run {ctest} "$d2t_results" "$@"{passed_on}
 fi
-status=$?"""
+d2t_status=$?"""
 ORDER_LINES = """
 # If our order may have mattered, a run in CTest's decides. If that is not known, both must pass.
 if rm "$DIFF2TEST_CASES/order.cmake" 2>/dev/null; then
     run step check-order
-    outcome=$?
-    [ "$outcome" != {again} ] || status=0
-    if [ "$outcome" != 0 ]; then
-        run {ctest} "$results" "$@"{passed_on} || status=$?
+    d2t_outcome=$?
+    [ "$d2t_outcome" != {again} ] || d2t_status=0
+    if [ "$d2t_outcome" != 0 ]; then
+        run {ctest} "$d2t_results" "$@"{passed_on} || d2t_status=$?
     fi
 fi"""
 SECOND_LOOK_LINES = """\
 # If a test has altered what a skipped one uses, that step asks for another run.
-while finish; outcome=$?; [ "$outcome" = {again} ]; do
+while finish; d2t_outcome=$?; [ "$d2t_outcome" = {again} ]; do
 {leave_out}    run {ctest} {list}.xml "$@"{passed_on}
 done
-if [ "$outcome" = {failure} ]; then
-    status={failure}
-elif [ "$outcome" != 0 ] && [ "$#" != 0 ]; then
+if [ "$d2t_outcome" = {failure} ]; then
+    d2t_status={failure}
+elif [ "$d2t_outcome" != 0 ] && [ "$#" != 0 ]; then
     say 'the skipped tests could not be checked again, so every test runs'
-    run {ctest} "$results"{passed_on} || status=$?
+    run {ctest} "$d2t_results"{passed_on} || d2t_status=$?
 fi"""
 HAS_TESTS_LINE = """{0} -N "$@" | grep '^  Test' | grep -qv ' (Disabled)$'"""
 NO_TEST_LINE = 'set -- "$@" --no-tests=ignore'
@@ -15012,7 +15027,7 @@ class JobPlan:
             cases=shell_quote(f"{job.build}/{CASES_DIRECTORY}"),
             build="\nrun step prepare" if job.half == "--test-only" else self.build_lines(),
             test_directory=shell_quote(job.test_directory or job.build),
-            export=f'{export} --test-dir "$tests"',
+            export=f'{export} --test-dir "$d2t_tests"',
             catalogue=shell_quote(f"{job.build}/ctest-info.json"),
             tests="run step seal\nexit 0\n" if job.half == "--build-only" else self.test_lines(),
         )
@@ -15060,7 +15075,7 @@ class JobPlan:
         start = shell_line("ctest", "--preset", self.preset.test_name)
         if not self.uses_preset:
             start = self.command("test", "ctest", *self.preset.ctest_words)
-            start += ' --test-dir "$tests"'
+            start += ' --test-dir "$d2t_tests"'
         ctest = f"{start} {shell_line(*self.chosen('-C'), *options)}"
         has_own_list = any(word.startswith("--exclude-from-file") for word in options)
         leave_out = BY_PATTERN_LINE if has_own_list else BY_PATTERN_LINE + BY_FILE_LINES

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -114,6 +115,18 @@ class Words(JobCase):
             answer = run("job", "main", "--shard", "1/2", "--", option)
             self.assertIn(f"{option} picks tests by number, and --shard", answer.err)
 
+    def test_no_script_sets_a_variable_that_the_user_may_have_exported(self):
+        project = self.start("add_test(NAME Env COMMAND sh -c [[env >seen]])")
+        self.assert_runs("main", ["Bystander", "Env"])
+        scripts = [run("job", stage).out for stage in diff2test.JOB_STAGES]
+        scripts.append((project.build / "diff2test-trace/run.sh").read_text())
+        scripts.append((RECIPES / "diff2test-ci.sh").read_text())
+        pattern = r"(?m)(?:(?:^|\s)(?=\w+=)|^ *for |read -r )([a-z]\w*)"
+        names = set(re.findall(pattern, "\n".join(scripts))) - {"trace"}  # an option of strace
+        self.assertEqual({name[:4] for name in names}, {"d2t_"}, names)
+        self.assert_runs("main", ["Bystander", "Env"], results="mine", here="mine")
+        self.assertEqual((project.build / "seen").read_text().count("=mine\n"), 2)
+
     def test_odd_words_in_paths_and_options_stay_text(self):
         script = 'file(WRITE ${CMAKE_BINARY_DIR}/word "${WORD}")\nunit(One one.c)'
         project = self.start(script, root="it's the (source)")
@@ -189,6 +202,15 @@ class Configuring(JobCase):
                 done = self.assert_runs("main", ["Bystander", "One"], *strict, *options)
                 self.assertNotIn("CMake Warning", done.stderr)
                 self.assertIn("2 by function", done.stderr)
+
+    def test_a_toolchain_file_from_outside_keeps_its_own_hook(self):
+        project = self.start(files={"one.c": "int main(void) { return VALUE; }"})
+        rules = project.top / "rules.cmake"
+        rules.write_text("set(CMAKE_C_FLAGS_INIT -DVALUE=0)")
+        toolchain = project.top / "toolchain.cmake"
+        toolchain.write_text(f'set(CMAKE_USER_MAKE_RULES_OVERRIDE_C {rules} CACHE FILEPATH "")')
+        done = self.assert_runs("main", ["Bystander", "One"], f"--toolchain={toolchain}")
+        self.assertIn("2 by function", done.stderr)
 
     def test_a_glob_for_sources_finds_none_of_ours(self):
         script = """
