@@ -1040,6 +1040,10 @@ def shell_quote(word: str) -> str:
     return word if re.fullmatch(r"[\w@%+=:,./-]+", word) else f"'{''.join(map(spell, word))}'"
 
 
+def is_shell_name(name: str) -> bool:
+    return name.isascii() and name.isidentifier()
+
+
 def shell_line(*words: str) -> str:
     return " ".join(map(shell_quote, words))
 
@@ -3234,7 +3238,13 @@ class Disk:
         status = self.kernel_text("/proc/self/status")
         inherited["umask"] = "".join(re.findall(r"\nUmask:\s*(\d+)", status))
         inherited["user:is-root"] = str("\nUid:\t0\t" in status)
-        return {**inherited, **os.environ}
+        variables = {**inherited, **os.environ}
+        # In the C locale Python sets this for itself, and the job's tests do not get that.
+        given = self.kernel_text("/proc/self/environ")
+        if given and variables.get("LC_CTYPE") in ("C.UTF-8", "C.utf8", "UTF-8"):
+            del variables["LC_CTYPE"]
+            variables.update(re.findall("\0(LC_CTYPE)=([^\0]*)", "\0" + given))
+        return variables
 
     def usable_cores(self) -> int:
         if hasattr(os, "sched_getaffinity"):
@@ -5154,6 +5164,14 @@ class Preset(NamedTuple):
     def ctest_words(self) -> list[str]:
         """What stands in for the test preset, which CTest reads only for its own directory."""
         return [*chain(*self.ctest_options.items()), *self.ctest_switches]
+
+    @property
+    def needs_own_build(self) -> str:
+        """What it gives the tests that neither those words nor a shell can, if anything."""
+        if PASSTHROUGH in self.execution:
+            return "arguments"
+        odd = some(name for name in self.test_environment if not is_shell_name(name))
+        return odd and f"the variable {odd}"
 
     def exclusions(self, *others: str) -> list[str]:
         """Its pattern for `ctest -E`, if it has one, and then the others that are not empty."""
@@ -11800,7 +11818,7 @@ def claim_directory(disk: Disk, directory: str) -> None:
 
 
 def shell_exports(variables: Mapping[str, str]) -> str:
-    names = (name for name in variables if name.isascii() and name.isidentifier())
+    names = filter(is_shell_name, variables)
     return "".join(f"export {name}={shell_quote(variables[name])}\n" for name in names)
 
 
@@ -11817,8 +11835,8 @@ def ctest_command(project: Project, ctest: str) -> tuple[list[str], str]:
     is_own = preset.own_build and disk.real(preset.own_build) == disk.real(project.test_directory)
     if preset.test_name and is_own:
         return [ctest, "--preset", preset.test_name, *chosen], ""
-    if PASSTHROUGH in preset.execution:
-        problem = f"the preset {preset.test_name} passes arguments to the tests"
+    if preset.needs_own_build:
+        problem = f"the preset {preset.test_name} passes {preset.needs_own_build} to the tests"
         raise InputError(f"{problem}, which only its own build gets; record without --build")
     words = [ctest, "--test-dir", project.test_directory, *chosen, *preset.ctest_words]
     if not preset.test_environment:
@@ -14961,8 +14979,8 @@ class JobPlan:
         # CTest reads a test preset only for that preset's own directory.
         is_own_directory = (test_directory or build) == self.preset.own_build
         self.uses_preset = self.preset.test_name and is_own_directory
-        if PASSTHROUGH in self.preset.execution and not self.uses_preset:
-            raise UsageError("a preset that passes arguments to the tests needs its own binaryDir")
+        if (given := self.preset.needs_own_build) and not self.uses_preset:
+            raise UsageError(f"a preset that passes {given} to the tests needs its own binaryDir")
         junit = take_option(self.ctest_options, "--output-junit") or self.preset.junit
         numbered = filter(BY_NUMBER.match, self.ctest_options)
 

@@ -94,6 +94,7 @@ def calls(tool: Path) -> Iterator[Call]:
         yield call(f"step {name} {job}")
     yield call(f"step record {job}")._replace(recording="build/diff2test-trace")
     yield call(f"step finish {job} --recording build/diff2test-trace")
+    yield call(f"step select {job} --stage=skip --change=change --picks-by-number=-I")
     for name in ("plan-cases", "split", "find-tests", "seal", "check-order"):
         yield call(f"step {name} {job}")
     yield call("join --into joined state state")

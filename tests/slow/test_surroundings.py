@@ -80,6 +80,22 @@ class Variables(SurroundingsCase):
         self.assert_runs("main", BOTH, "--preset", "ci")
         self.assert_runs("skip", BOTH, "--preset", "strict")
 
+    def test_a_locale_counts_as_the_tests_get_it_and_not_as_python_mends_it(self):
+        self.start()
+        self.run_after("unset LANG; LC_CTYPE=C.UTF-8", "main")
+        self.assertEqual(self.run_after("unset LANG; LC_CTYPE=C.UTF-8", "skip"), [])
+        for prefix in ("unset LANG; LC_CTYPE=C", "unset LANG LC_CTYPE;"):
+            with self.subTest(prefix):
+                self.assertEqual(self.run_after(prefix, "skip"), BOTH)
+
+    def test_a_variable_that_no_shell_can_name_reaches_the_tests_or_is_refused(self):
+        presets = self.presets(test={"environment": {"app.mode": "strict"}})
+        self.start("add_test(NAME One COMMAND printenv app.mode)", presets)
+        self.assert_runs("main", BOTH, "--preset=ci")
+        done = self.run_stage(self.checkout, "main", "--preset=ci", DIFF2TEST_BUILD="out")
+        self.assertEqual(done.returncode, 64)
+        self.assertIn("passes the variable app.mode to the tests", done.stderr)
+
     def test_the_limits_that_tests_inherit_count(self):
         self.start()
         self.run_after("umask 022;", "main")
