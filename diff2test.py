@@ -2317,6 +2317,15 @@ def imported_names(read: Reader, size: int) -> bytes:
     return texts[0].replace(b"\0execv\0", b"\0") if has_death_tests else texts[0]
 
 
+def loader_path(read: Reader, size: int) -> str:
+    """The file that the kernel runs to load a program, or "" for a static one."""
+    sections = parse_elf_sections(read, size).sections
+    texts = (
+        read(section.start, section.size) for section in sections if section.name == b".interp"
+    )
+    return decode(b"".join(texts).partition(b"\0")[0])
+
+
 def kept_ranges(
     spans: list[tuple[int, int, bool]], read: Reader, size: int
 ) -> list[tuple[int, int]]:
@@ -10514,6 +10523,7 @@ class Tracer:
         self.listeners: defaultdict[str, set[Activity]] = defaultdict(set)
         self.routes: Memo[tuple[str, bool], list[str]] = Memo(self.find_route)
         self.interpreters: Memo[str, str | None] = Memo(self.read_interpreter)
+        self.loader_of = cache(self.read_loader)
         self.has_call = cache(self.find_call)
 
     def follow(self, calls: Iterator[tuple[str, Call]]) -> None:
@@ -10612,6 +10622,8 @@ class Tracer:
             if not interpreter:
                 break
             path = interpreter
+        if loader := self.loader_of(real):  # Nor does a line show this.
+            self.look(process, loader, "?")
         if outcome in ("", "?"):
             process.image = Image(real, call.detail)
             process.activity.images.append(process.image)
@@ -10638,6 +10650,12 @@ class Tracer:
             return None
         script = re.match(rb"#![ \t]*([^\s\0]+)", head)
         return decode(script[1]) if script else ""
+
+    def read_loader(self, path: str) -> str:
+        try:
+            return self.disk.scan(path, loader_path)
+        except InputError:  # It is no program, or `read_interpreter` has found it gone.
+            return ""
 
     def may_call(self, image: Image, pattern: re.Pattern[bytes]) -> bool:
         return any(self.has_call(path, pattern) for path in image.loads)
@@ -11027,9 +11045,9 @@ if(CMAKE_PROJECT_INCLUDE_BEFORE MATCHES "/diff2test/flags.cmake$")
 endif()
 """
 # The options with which a linker drops sections, even if their names are cut short; and the lines
-# of CMake's output that have one, or name a file of further options. CMake and grep read both.
+# of CMake's output that have one, or name a script or a file of options. CMake and grep read both.
 DROPPING_OPTION = "-gc-sec|-icf.all"
-DROPPING_LINE = DROPPING_OPTION + "|fragment. : .*([^A-Za-z0-9]@|-specs|--config)"
+DROPPING_LINE = DROPPING_OPTION + "|fragment. : .*([^A-Za-z0-9](@|-T|--script)|-specs|--config)"
 FLAGS_SCRIPT = """
 # List a target, and keep in it the project's own options for compiling and linking it.
 function(diff2test_read_target target flags)
@@ -11089,7 +11107,11 @@ endfunction()
 
 # Note whether some options may have the linker drop sections that are unused or alike. A file of
 # options, as in `@link.rsp`, may too, unless it can be read and has neither those nor another file.
+# A linker's script may go by the names and the sizes of sections, so with one no flag is safe.
 function(diff2test_read_options options)
+  if(options MATCHES "[ ,;:\\"](-T|--script)")
+    set(is_laid_out ON PARENT_SCOPE)
+  endif()
   string(REGEX REPLACE "-(specs|-config)[=; ]" " @" options "${options}")
   string(REGEX MATCHALL "[ ,;:\\"]@[^ ,;>\\"]*" words "${options}")
   foreach(word IN LISTS words)
@@ -11119,6 +11141,7 @@ function(diff2test_add_flags)
   get_property(targets GLOBAL PROPERTY DIFF2TEST_TARGETS)
   set(dropping "DROPPING_OPTION")
   set(drops OFF)
+  set(is_laid_out OFF)
   foreach(target IN LISTS targets)
     get_property(own TARGET ${target} PROPERTY DIFF2TEST_OWN)
     diff2test_read_options("${own}")
@@ -11133,6 +11156,10 @@ function(diff2test_add_flags)
       diff2test_read_options("${lines}")
     endif()
   endforeach()
+  if(is_laid_out)
+    unset(DIFF2TEST_DROPS CACHE)
+    return()
+  endif()
   set(DIFF2TEST_DROPS ${drops} CACHE INTERNAL "Whether a link drops unused sections")
   foreach(target IN LISTS targets)
     get_property(own TARGET ${target} PROPERTY DIFF2TEST_OWN)

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -65,6 +66,17 @@ class Flags(JobCase):
                 self.start(f"unit(One one.c)\ntarget_link_options(One PRIVATE {option})", files)
                 done = self.run_stage(self.checkout, "main", CC="gcc")
                 self.assertRegex(done.stdout + done.stderr, "undefined reference to .gone")
+
+    def test_nor_of_one_whose_script_goes_by_the_names_of_sections(self):
+        layout = """
+            SECTIONS { .own : { *one.c.o(.data) } } INSERT BEFORE .data;
+            ASSERT(SIZEOF(.own) < 100, "too much data")
+        """
+        source = "char table[200] = {1};\nint main(void) { return table[1]; }"
+        script = "unit(One one.c)\ntarget_link_options(One PRIVATE -T${CMAKE_SOURCE_DIR}/own.ld)"
+        self.start(script, {"one.c": source, "own.ld": layout})
+        done = self.run_stage(self.checkout, "main")
+        self.assertIn("too much data", done.stdout + done.stderr)
 
     def test_nor_of_one_that_a_test_makes(self):
         script = """
@@ -432,6 +444,18 @@ class Verdicts(JobCase):
         project.edit("two.c", "return 2", "return 3")
         self.assert_runs("skip", ["One"], DIFF2TEST_LEVEL="artifacts")
         self.assertRegex((self.report / "summary.md").read_text(), "ran .*One, which differs")
+
+
+class Loaders(JobCase):
+    def test_the_one_that_a_program_names_counts(self):
+        option = "LINKER:--dynamic-linker=${CMAKE_SOURCE_DIR}/loader"
+        project = self.start(f"unit(One one.c)\ntarget_link_options(One PRIVATE {option})")
+        loader = project.root / "loader"
+        shutil.copy(diff2test.Disk().scan(sys.executable, diff2test.loader_path), loader)
+        self.assert_runs("main", ["Bystander", "One"], DIFF2TEST_LEVEL="files")
+        self.assert_runs("skip", [], DIFF2TEST_LEVEL="files")
+        loader.write_text("broken")
+        self.assert_runs("skip", ["One"], status=8, DIFF2TEST_LEVEL="files")
 
 
 class Leftovers(JobCase):
