@@ -2305,6 +2305,9 @@ def parse_elf(
     return repr(fields).encode(), kept_ranges(sorted(spans), read, size)
 
 
+ANY_CALL = b"dlopen\0system\0syscall\0sendto\0"  # A program without symbols may make these.
+
+
 def imported_names(read: Reader, size: int) -> bytes:
     """The names of the symbols and libraries that a program asks for; if it is static, all its own.
 
@@ -2312,7 +2315,7 @@ def imported_names(read: Reader, size: int) -> bytes:
     """
     sections = {section.name: section for section in parse_elf_sections(read, size).sections}
     tables = [sections[name] for name in (b".dynstr", b".strtab") if name in sections]
-    texts = [read(table.start, table.size) for table in tables] or [b"dlopen\0system\0"]
+    texts = [read(table.start, table.size) for table in tables] or [ANY_CALL]
     has_death_tests = b"7testing8internal9DeathTest" in texts[-1]
     return texts[0].replace(b"\0execv\0", b"\0") if has_death_tests else texts[0]
 
@@ -2682,9 +2685,11 @@ class ObjectReader:
     NUMBERED = re.compile(
         rb"\.\d+$|(?<=^GCC_except_table)\d+|(?<=^_GLOBAL__sub_I)_.*|(?<=^__unnamed)_\d+|(?<=^\.str)$"
     )
-    # These instructions set the floating-point mode: ldmxcsr, vldmxcsr, fldcw and msr fpcr.
+    # These instructions set the floating-point mode: ldmxcsr, vldmxcsr, fldcw and msr fpcr. Each
+    # pattern has three bytes, so that the distance of a jump is not mistaken for it.
     SETS_MODE = re.compile(
-        rb"\x0f\xae[\x10-\x17\x50-\x57\x90-\x97]|\xc5\xf8\xae|\xd9[\x2c\x6c\x6d\xac\xad]|\x44\x1b\xd5"
+        rb"\x0f\xae[\x10-\x17\x50-\x57\x90-\x97]|\xc5\xf8\xae"
+        rb"|\xd9(?:[\x2c\x6c\xac]\x24|\x6d[\x80-\xfe])|\x44\x1b\xd5"
     )
 
     def __init__(self, file: ObjectFile, compilation: Compilation) -> None:
@@ -10427,7 +10432,7 @@ EPHEMERAL_PORTS = 32768  # from here on, a port may be the kernel's choice, whic
 MODE_CALL = re.compile(rb"fx?stat(?:at)?(?:64)?\0|statx\0|syscall\0")
 SIZE_CALL = re.compile(MODE_CALL.pattern + rb"|(?:ftello?|fgetpos|lseek)(?:64)?\0|5tellp|seekoff")
 SEND_CALL = re.compile(rb"send(?:to|m?msg)\0")  # Nor does one show where these send a datagram.
-CHECK_CALL = re.compile(rb"__ubsan_handle")
+CHECK_CALL = re.compile(rb"__ubsan_handle")  # reports a failed check, with its line
 
 
 class Image:

@@ -72,6 +72,16 @@ class Gcc(unittest.TestCase):
                     names = {name for name, _ in after - before if not name.startswith("DW.ref")}
                     self.assertEqual(names, {name})
 
+    def test_code_that_sets_the_floating_point_mode_is_known_by_its_bytes(self):
+        text = """
+            #include <fpu_control.h>
+            void sets() { fpu_control_t mode = 0; _FPU_SETCW(mode); }
+            double adds(double value) { return value + 1; }
+        """
+        for level in ("-O0", "-O2"):
+            atoms = parse_object(self.compile(text, level), Compilation()).atoms
+            self.assertEqual([readable_name(one.name) for one in atoms if one.sets_mode], ["sets"])
+
     def test_a_literal_reaches_past_its_inner_zeros(self):
         literals = {
             r'"first\0second"': 6,
