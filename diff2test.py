@@ -10457,6 +10457,7 @@ class Activity:
         self.found: dict[str, bool | None] = {}
         self.listed: set[str] = set()
         self.overwritten: set[str] = set()  # with no regard for what was there
+        self.extended: set[str] = set()  # which it opened only to add to
         self.opened: dict[str, bool] = {}  # each with whether it was always as the loader opens
         self.directories: set[str] = set()  # those that it made, and so found nothing in
         self.ensured: set[str] = set()  # those that it would have made, but another test had
@@ -10562,7 +10563,7 @@ class Tracer:
         elif kind is Kind.FORK:
             self.fork(process, call)
         elif kind is Kind.EXIT:
-            self.processes.pop(pid).activity.processes -= 1
+            self.end(self.processes.pop(pid).activity)
         elif kind is Kind.EXECUTE:
             self.execute(process, call)
         elif kind is Kind.LIST:
@@ -10636,6 +10637,14 @@ class Tracer:
                 process.image.arguments, _ = unwrap([real, *call.detail[1:]], "")
                 process.image.guest = self.route(process, process.image.arguments[0], True)[-1]
 
+    def end(self, activity: Activity) -> None:
+        """Any of its programs may have inherited a file that it extended, and asked its size."""
+        activity.processes -= 1
+        if activity.extended and not activity.processes and self.may_call(activity, SIZE_CALL):
+            for path in activity.extended & self.writers.keys():
+                self.depend(activity, path, None)
+                self.join(self.writers[path], activity)
+
     def hear_recorder(self, image: Image, call: Call) -> None:
         """It opens a file of marks, `?` and a name for dlsym, or `!` when it has lost track."""
         name = call.paths[0].partition(IN_MARKS)[2]
@@ -10662,8 +10671,9 @@ class Tracer:
         except InputError:  # It is no program, or `read_interpreter` has found it gone.
             return ""
 
-    def may_call(self, image: Image, pattern: re.Pattern[bytes]) -> bool:
-        return any(self.has_call(path, pattern) for path in image.loads)
+    def may_call(self, activity: Activity, pattern: re.Pattern[bytes]) -> bool:
+        paths = (path for image in activity.images for path in image.loads)
+        return any(self.has_call(path, pattern) for path in paths)
 
     def find_call(self, path: str, pattern: re.Pattern[bytes]) -> bool:
         """The runtime and the shells ask about every file, but only to set up a buffer."""
@@ -10715,8 +10725,7 @@ class Tracer:
     def problem_of(self, activity: Activity) -> str:
         """Why its trace may not be all."""
         has_peer = not self.listeners[DATAGRAMS].isdisjoint([activity, *activity.servers])
-        images = activity.images if DATAGRAMS in activity.shared and not has_peer else ()
-        if any(self.may_call(image, SEND_CALL) for image in images):
+        if DATAGRAMS in activity.shared and not has_peer and self.may_call(activity, SEND_CALL):
             return "it may have sent a datagram to a server that no test started"
         return activity.problem
 
@@ -10912,9 +10921,7 @@ class Tracer:
             if "O_CREAT" in flags:
                 self.fail_to_make(process, path, outcome)
             return
-        is_blind = is_new  # to what was there
-        if not is_new and "O_WRONLY" in flags and "O_CREAT" in flags:
-            is_blind = not self.may_call(process.image, SIZE_CALL)
+        is_blind = is_new or ("O_WRONLY" in flags and "O_CREAT" in flags)  # to what was there
         if outcome or not is_blind:
             self.look(process, path, "?", follow)
         elif "O_EXCL" in flags:
@@ -10922,6 +10929,8 @@ class Tracer:
         else:
             self.expect_room(process, path)
         real = self.write(process, path, bool(outcome) or not is_new, follow)
+        if is_blind and not is_new:
+            process.activity.extended.add(real)
         if "O_RDWR" in flags:
             process.activity.opened[real] = False
 
@@ -12261,7 +12270,7 @@ class Observations:
             if is_scratch:
                 questions[f"{LEFT}{nodes[path]}/*"] = None
         with_modes = set(activity.permitted)
-        if any(tracer.may_call(image, MODE_CALL) for image in activity.images):
+        if tracer.may_call(activity, MODE_CALL):
             with_modes.update(activity.opened)
         if activity.changes_user:
             paths = [*activity.found, *activity.overwritten]
