@@ -2001,6 +2001,7 @@ class Kind(Enum):
     ENTER = "chdir fchdir"
     EXECUTE = "execve execveat"
     FORK = "fork vfork clone clone3"
+    REDIRECT = "dup2 dup3"
     BIND = "bind"
     CONNECT = "connect socket"
     DEBUG = "ptrace"
@@ -2116,6 +2117,8 @@ def parse_call(text: str) -> Call:
         return parse_draw(arguments)
     if name == "openat2" and "RESOLVE_IN_ROOT" in arguments:
         return unknown_call("it opened a file below a root of its own")
+    if kind is Kind.REDIRECT:
+        return Call(kind, flags=result, detail=(unescape_trace(opened.rpartition(">")[0]),))
     if kind is Kind.FORK:
         return parse_fork(arguments, result)
     if name == "socket":
@@ -9618,8 +9621,11 @@ def awakened_texts(evidence: Evidence, acting: Mapping[str, str]) -> dict[str, s
 
 
 def naming_part(node: str, text: str) -> str:
-    """Code names a file only in its string literals."""
-    return decode(string_literals(encode(text))) if is_file_node(node) and is_code(node) else text
+    """Code names a file only in its string literals, which it may write in pieces."""
+    if not (is_file_node(node) and is_code(node)):
+        return text
+    forms = {text, re.sub(r'"\s*"', "", text)}
+    return "".join(decode(string_literals(encode(form))) for form in forms)
 
 
 def spelled_in(text: str, names: Collection[str]) -> set[str]:
@@ -10482,13 +10488,14 @@ class Activity:
 class Process:
     """A process or a thread of the trace, while it lives."""
 
-    __slots__ = ("activity", "directory", "image", "is_new")
+    __slots__ = ("activity", "directory", "image", "is_new", "redirections")
 
     def __init__(self, activity: Activity, directory: list[str], is_new: bool = False) -> None:
         self.activity = activity
         self.is_new = is_new  # whether it is CTest's child, before its `execve`
         self.directory = directory  # of one item, as threads share it
         self.image = Image()
+        self.redirections: Mapping[str, str] = {}  # by a descriptor, the file that it was given
 
 
 class Tracer:
@@ -10520,6 +10527,7 @@ class Tracer:
         self.entries: defaultdict[str, dict[Activity, set[str]]] = defaultdict(dict)
         self.makers: dict[str, tuple[Activity, set[Activity] | None]] = {}  # and earlier writers
         self.borrowers: defaultdict[str, set[Activity]] = defaultdict(set)  # made it, removed it
+        self.providers: defaultdict[str, set[Activity]] = defaultdict(set)  # of what CTest found
         self.removed: set[str] = set()  # the paths whose last writer removed them
         self.hard_links: dict[str, set[str]] = {}  # by each name of such a file, all of them
         self.clock = 0  # how many commands CTest has started
@@ -10563,7 +10571,9 @@ class Tracer:
         elif kind is Kind.FORK:
             self.fork(process, call)
         elif kind is Kind.EXIT:
-            self.end(self.processes.pop(pid).activity)
+            self.processes.pop(pid).activity.processes -= 1
+        elif kind is Kind.REDIRECT:
+            process.redirections = {**process.redirections, call.flags: call.detail[0]}
         elif kind is Kind.EXECUTE:
             self.execute(process, call)
         elif kind is Kind.LIST:
@@ -10602,6 +10612,7 @@ class Tracer:
         child = call.detail[0]
         self.processes[child] = Process(activity, directory, is_test)
         self.processes[child].image = parent.image
+        self.processes[child].redirections = parent.redirections
         activity.processes += 1
         for early in self.early.pop(child, ()):
             self.apply(child, early)
@@ -10631,17 +10642,18 @@ class Tracer:
         if loader := self.loader_of(real):  # Nor does a line show this.
             self.look(process, loader, "?")
         if outcome in ("", "?"):
+            self.hand_over(process, real)
             process.image = Image(real, call.detail)
             process.activity.images.append(process.image)
             if basename(real).startswith("qemu-") and call.detail:
                 process.image.arguments, _ = unwrap([real, *call.detail[1:]], "")
                 process.image.guest = self.route(process, process.image.arguments[0], True)[-1]
 
-    def end(self, activity: Activity) -> None:
-        """Any of its programs may have inherited a file that it extended, and asked its size."""
-        activity.processes -= 1
-        if activity.extended and not activity.processes and self.may_call(activity, SIZE_CALL):
-            for path in activity.extended & self.writers.keys():
+    def hand_over(self, process: Process, program: str) -> None:
+        """A program of the project's may ask the size of a file that a shell opened to append."""
+        activity = process.activity
+        for path in activity.extended.intersection(process.redirections.values(), self.writers):
+            if self.was_there(program) and self.has_call(program, SIZE_CALL):
                 self.depend(activity, path, None)
                 self.join(self.writers[path], activity)
 
@@ -10671,9 +10683,8 @@ class Tracer:
         except InputError:  # It is no program, or `read_interpreter` has found it gone.
             return ""
 
-    def may_call(self, activity: Activity, pattern: re.Pattern[bytes]) -> bool:
-        paths = (path for image in activity.images for path in image.loads)
-        return any(self.has_call(path, pattern) for path in paths)
+    def may_call(self, images: list[Image], pattern: re.Pattern[bytes]) -> bool:
+        return any(self.has_call(path, pattern) for image in images for path in image.loads)
 
     def find_call(self, path: str, pattern: re.Pattern[bytes]) -> bool:
         """The runtime and the shells ask about every file, but only to set up a buffer."""
@@ -10725,7 +10736,8 @@ class Tracer:
     def problem_of(self, activity: Activity) -> str:
         """Why its trace may not be all."""
         has_peer = not self.listeners[DATAGRAMS].isdisjoint([activity, *activity.servers])
-        if DATAGRAMS in activity.shared and not has_peer and self.may_call(activity, SEND_CALL):
+        is_sender = DATAGRAMS in activity.shared and self.may_call(activity.images, SEND_CALL)
+        if is_sender and not has_peer:
             return "it may have sent a datagram to a server that no test started"
         return activity.problem
 
@@ -10807,6 +10819,8 @@ class Tracer:
             if activity.found.get(path) is None and parent(path) not in activity.directories:
                 activity.found[path] = is_there
         else:
+            if activity is self.ctest:
+                self.providers[path].update(writers)
             activity.suppliers.update(writers, *(writer.clients for writer in writers))
             activity.rivals.update(writer for writer in writers if writer.processes)
             activity.shared.add(path)
@@ -10921,7 +10935,9 @@ class Tracer:
             if "O_CREAT" in flags:
                 self.fail_to_make(process, path, outcome)
             return
-        is_blind = is_new or ("O_WRONLY" in flags and "O_CREAT" in flags)  # to what was there
+        is_blind = is_new  # to what was there
+        if not is_new and "O_WRONLY" in flags and "O_CREAT" in flags:
+            is_blind = not self.may_call([process.image], SIZE_CALL)
         if outcome or not is_blind:
             self.look(process, path, "?", follow)
         elif "O_EXCL" in flags:
@@ -11719,7 +11735,7 @@ def write_recorder(build: Build, directory: str) -> str:
 
 TRACED_CALLS = (
     "%file,%process,fchdir,fchmod,?getdents,getdents64,socket,connect,bind,getrandom"
-    ",?io_uring_setup,?shmget,?semget,?msgget,mq_open,ptrace,unshare,setns,"
+    ",?dup2,dup3,?io_uring_setup,?shmget,?semget,?msgget,mq_open,ptrace,unshare,setns,"
     + ",".join(f"?{name}" for name in Kind.BECOME.value.split())
 )
 RECORDING_FILES = (
@@ -12171,7 +12187,8 @@ class Observations:
             no_tests = (other for other in activity.suppliers if other not in owners)
             helpers[activity] = activity.servers.union(no_tests)
         settings = [*self.settings_activities(tracer, owners), suppressions(past.now)]
-        for node, own in activities.items():
+        for node, started in activities.items():
+            own = [*started, *(preparation(tracer, test) for test in tests[node])]
             parts = closure(own, helpers)
             others = set().union(*(part.suppliers | part.servers for part in parts))
             others.update(*map(tracer.tidied_for, parts))
@@ -12185,9 +12202,8 @@ class Observations:
             if past.recording.results[name_of(node)] == SKIPPED and any(map(tracer.leaves, own)):
                 self.problems[node] = "it skipped itself, but left a file that it had looked for"
                 continue
-            required = [preparation(tracer, test) for test in tests[node]]
             try:
-                self.questions[node] = self.found_by(tracer, [*parts, *settings, *required])
+                self.questions[node] = self.found_by(tracer, [*parts, *settings])
             except InputError as error:
                 self.problems[node] = str(error)
                 continue
@@ -12270,7 +12286,7 @@ class Observations:
             if is_scratch:
                 questions[f"{LEFT}{nodes[path]}/*"] = None
         with_modes = set(activity.permitted)
-        if tracer.may_call(activity, MODE_CALL):
+        if tracer.may_call(activity.images, MODE_CALL):
             with_modes.update(activity.opened)
         if activity.changes_user:
             paths = [*activity.found, *activity.overwritten]
@@ -12345,8 +12361,12 @@ def preparation(tracer: Tracer, test: Test) -> Activity:
     """CTest enters a test's directory, and looks for its required files, on its behalf."""
     activity = Activity()
     process = Process(activity, [test.directory])
-    for path in [".", *test.values("REQUIRED_FILES")]:
-        activity.found.update(dict.fromkeys(tracer.route(process, path, follow=True)))
+    for required in test.values("REQUIRED_FILES"):
+        activity.found.update(dict.fromkeys(tracer.route(process, required, follow=True)))
+    for path in activity.found.keys() & tracer.providers.keys():
+        activity.suppliers |= tracer.providers[path]
+        activity.shared.add(path)
+    activity.found.update(dict.fromkeys(tracer.route(process, ".", follow=True)))
     return activity
 
 
