@@ -2677,6 +2677,11 @@ def load_size(code: bytes, at: int) -> int:
     return {b"\xf2\x0f\x10": 8, b"\xf3\x0f\x10": 4}.get(start, 0)
 
 
+def without_lines(frame: bytes) -> bytes:
+    """The address sanitizer's text for a frame has the length, name and line of each variable."""
+    return re.sub(rb"\d+ (\S+):\d+", rb"\1", frame)
+
+
 class ObjectReader:
     """The work in progress of `parse_object`.
 
@@ -2767,7 +2772,7 @@ class ObjectReader:
     def guarded_literal(self, index: int, offset: int) -> bytes | None:
         """Under the address sanitizer, gcc keeps all literals in one section even if it optimises.
 
-        Its table has their sizes. The text for a frame says no more than the code, but for lines.
+        Its table has their sizes, except those of the texts for frames.
         """
         section = self.file.sections[index]
         if not self.has_red_zones or section.name != b".rodata" or index in self.file.tables:
@@ -2775,7 +2780,8 @@ class ObjectReader:
         start = section.start + offset
         if size := self.guarded_sizes.get(index, {}).get(offset):
             return self.portable(self.file.data[start : start + size])
-        return b"" if SANITIZER_FRAME.match(self.file.data, start) else None
+        text = self.file.data[start : self.file.data.index(b"\0", start)]
+        return without_lines(text) if SANITIZER_FRAME.match(text) else None
 
     def is_check(self, section: Section) -> bool:
         return self.has_checks and bool(SANITIZER_RECORD.match(section.name))
@@ -2882,7 +2888,7 @@ class ObjectReader:
             first, piece = self.piece(index, start)
             atom.texts.append(piece)
             is_frame = self.has_red_zones and SANITIZER_FRAME.fullmatch(piece)
-            return b'"' if is_frame else b'"' + piece, offset - first
+            return b'"' + (without_lines(piece) if is_frame else piece), offset - first
         if index in self.literals and self.lag(X86_RELATIVE):  # Other machines use anchors.
             text = self.guarded_literal(index, offset + self.lag(kind))
             if text is not None:
@@ -7767,16 +7773,15 @@ def with_registrar(atoms: list[Atom], read: Collection[str]) -> list[Atom]:
     registrar.digest = digest(atom.digest for atom in startup.code + startup.data).encode()
     registrar.names = [*startup.others, *(n for atom in startup.helpers for n in atom.exports)]
     registrar.parts = [*filter(None, startup.others.values()), *startup.helpers]
-    listed = google_cases(atoms, suites, registrar) if "gtest" in frameworks else []
-    variables = [atom for atom in startup.data if atom.role == VARIABLE]
-    registrar.touched = [*variables, *filter(None, cases)]
     constants = (text for atom in startup.code + startup.data for text in atom.texts)
     texts = [string for text in constants for string in strings_in(text)] if frameworks else []
+    listed = google_cases(atoms, suites, registrar, set(texts)) if "gtest" in frameworks else []
+    variables = [atom for atom in startup.data if atom.role == VARIABLE]
+    registrar.touched = [*variables, *filter(None, cases)]
     for framework in sorted(frameworks - {"gtest"}):
         titles = case_names(texts, read)
-        if framework == "boost":  # A suite is a namespace, and a case a function in it.
-            invokers = (name for name in names.values() if name.endswith("_invoker"))
-            titles = [encode(name.removesuffix("_invoker").replace("::", "/")) for name in invokers]
+        if framework == "boost":
+            titles = list(boost_paths(names.values(), set(texts)))
             listed += boost_units(titles)
         named = counted_atoms(encode(framework), (title.lower().strip() for title in titles))
         registrar.touched += named  # A test may pick one and not enter it, as when it is skipped.
@@ -7804,7 +7809,9 @@ def case_atom(name: bytes, facts: Iterable[bytes], is_copy: bool = False) -> Ato
     return atom
 
 
-def google_cases(atoms: list[Atom], suite_functions: list[bytes], registrar: Atom) -> list[Atom]:
+def google_cases(
+    atoms: list[Atom], suite_functions: list[bytes], registrar: Atom, texts: Container[bytes]
+) -> list[Atom]:
     """GoogleTest fails a case whose fixture is not that of the first case in its suite.
 
     A case is a class `Suite_Name_Test`, so the suite may end at any underscore. A typed case is a
@@ -7837,6 +7844,7 @@ def google_cases(atoms: list[Atom], suite_functions: list[bytes], registrar: Ato
     for suite, used in fixtures.items():
         is_unclear = len(used) > 1 or (suite_functions and len(own_fixtures) > 1)
         facts = [*sorted(used), *suite_functions, registrar.digest if is_unclear else b""]
+        facts += [] if suite in texts else [b"not registered"]  # `A_B, C` may become `A, B_C`.
         case_atoms.append(case_atom(b"suite:" + suite, facts, is_copy=True))
     return case_atoms
 
@@ -7874,6 +7882,14 @@ def registering_conditions(texts: list[bytes], names: list[bytes]) -> list[Atom]
     """No case runs at all if two have one name, or under Catch2 if a tag is reserved."""
     reserved = [Atom(text, ROOT, text) for text in texts if RESERVED_TAG.search(text)]
     return reserved + counted_atoms(b"unique", names, is_copy=True)
+
+
+def boost_paths(functions: Iterable[str], texts: Container[bytes]) -> Iterator[bytes]:
+    """A case is a function, and a suite a namespace around it whose name the registrar has."""
+    for function in functions:
+        if function.endswith("_invoker"):
+            *scopes, case = encode(function.removesuffix("_invoker")).split(b"::")
+            yield b"/".join([*filter(texts.__contains__, scopes), case])
 
 
 def boost_units(paths: list[bytes]) -> list[Atom]:

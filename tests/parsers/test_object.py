@@ -82,6 +82,14 @@ class Gcc(unittest.TestCase):
             atoms = parse_object(self.compile(text, level), Compilation()).atoms
             self.assertEqual([readable_name(one.name) for one in atoms if one.sets_mode], ["sets"])
 
+    def test_a_literal_that_looks_like_the_sanitizers_text_for_a_frame_counts(self):
+        text = 'const char *row() { return "1 2 3 4 abc"; }'
+        flags = "-fsanitize=address", "--param=asan-globals=0"
+        for level in ("-O0", "-O2"):
+            before = self.digests(text, level, *flags)
+            after = self.digests(text.replace("abc", "abd"), level, *flags)
+            self.assertNotEqual(before, after)
+
     def test_a_literal_reaches_past_its_inner_zeros(self):
         literals = {
             r'"first\0second"': 6,
