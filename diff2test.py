@@ -2253,9 +2253,15 @@ class Elf(NamedTuple):
 
 
 NO_BITS = 8  # the kind of a section that takes no room in the file
+LOADER_SEGMENT = 3  # the kind of the segment that names the loader
 ALLOCATED = 2  # the flag of a section that is loaded into memory
 RESERVED_INDEXES = 0xFF00  # from here on, a section's number has a special meaning
 WIDE_INDEX = 0xFFFF  # the number is too large, and stands elsewhere
+
+
+def is_elf(head: bytes) -> bool:
+    """Whether a file that starts with these 64 bytes is one."""
+    return len(head) == 64 and bool(re.match(rb"\x7fELF[\1\2][\1\2]", head))
 
 
 def parse_elf_sections(read: Reader, size: int) -> Elf:
@@ -2263,7 +2269,7 @@ def parse_elf_sections(read: Reader, size: int) -> Elf:
     import struct
 
     head = read(0, 64)
-    if len(head) < 64 or head[:4] != b"\x7fELF" or head[4] not in (1, 2) or head[5] not in (1, 2):
+    if not is_elf(head):
         raise InputError("it is not an ELF file")
     order = " <>"[head[5]]
     word = " IQ"[head[4]]
@@ -2323,13 +2329,32 @@ def imported_names(read: Reader, size: int) -> bytes:
     return texts[0].replace(b"\0execv\0", b"\0") if has_death_tests else texts[0]
 
 
-def loader_path(read: Reader, size: int) -> str:
-    """The file that the kernel runs to load a program, or "" for a static one."""
-    sections = parse_elf_sections(read, size).sections
-    texts = (
-        read(section.start, section.size) for section in sections if section.name == b".interp"
-    )
-    return decode(b"".join(texts).partition(b"\0")[0])
+class Starter(NamedTuple):
+    """What the kernel opens by itself to start a file. A static program has neither."""
+
+    interpreter: str = ""  # of a script
+    loader: str = ""  # of a program
+
+
+def parse_starter(read: Reader, size: int) -> Starter:
+    """Like the kernel, this goes by a program's segments, since it need have no sections."""
+    import struct
+
+    head = read(0, 256)
+    if script := re.match(rb"#![ \t]*([^\s\0]+)", head):
+        return Starter(interpreter=decode(script[1]))
+    if not is_elf(head[:64]):
+        return Starter()
+    order = " <>"[head[5]]
+    header, entry = ("32xQ16xH", "I4xQ40x") if head[4] == 2 else ("28xI12xH", "II24x")
+    table, count = struct.unpack_from(order + header, head)
+    length = count * struct.calcsize(order + entry)
+    if table + length > size:
+        raise InputError("its ELF segment table is truncated")
+    for kind, start in struct.iter_unpack(order + entry, read(table, length)):
+        if kind == LOADER_SEGMENT and start < size:
+            return Starter(loader=decode(read(start, MAX_PATH).partition(b"\0")[0]))
+    return Starter()
 
 
 def kept_ranges(
@@ -3247,12 +3272,14 @@ class Disk:
 
         None if the kernel does not tell. One without IPv6 lacks only the tables for that.
         """
-        tables = [self.kernel_text(f"/proc/net/{name}") for name in ("tcp", "udp", "unix")]
-        text = "".join(tables) + self.kernel_text("/proc/net/tcp6")
-        text += self.kernel_text("/proc/net/udp6")
+        kinds = "tcp", "udp", "unix", "tcp6", "udp6"
+        tables = [self.kernel_text(f"/proc/net/{kind}") for kind in kinds]
+        if not all(tables[:3]):
+            return None
+        text = "".join(tables)
         ports = re.findall(r":([0-9A-F]{4}) 0+:0000 ", text)
         names = re.findall(r"(?m) (@.*)$", text)
-        return {*names, *(f":{int(port, 16)}" for port in ports)} if all(tables) else None
+        return {*names, *(f":{int(port, 16)}" for port in ports)}
 
     def environment(self) -> dict[str, str]:
         """What a child inherits: the variables, and as if they were some, the limits."""
@@ -3263,8 +3290,8 @@ class Disk:
         inherited["user:is-root"] = str("\nUid:\t0\t" in status)
         variables = {**inherited, **os.environ}
         # In the C locale Python sets this for itself, and the job's tests do not get that.
-        given = self.kernel_text("/proc/self/environ")
-        if given and variables.get("LC_CTYPE") in ("C.UTF-8", "C.utf8", "UTF-8"):
+        may_be_pythons = variables.get("LC_CTYPE") in ("C.UTF-8", "C.utf8", "UTF-8")
+        if may_be_pythons and (given := self.kernel_text("/proc/self/environ")):
             del variables["LC_CTYPE"]
             variables.update(re.findall("\0(LC_CTYPE)=([^\0]*)", "\0" + given))
         return variables
@@ -10552,8 +10579,7 @@ class Tracer:
         self.moved: dict[str, str] = {}  # a new name, and the old one that it leads below
         self.listeners: defaultdict[str, set[Activity]] = defaultdict(set)
         self.routes: Memo[tuple[str, bool], list[str]] = Memo(self.find_route)
-        self.interpreters: Memo[str, str | None] = Memo(self.read_interpreter)
-        self.loader_of = cache(self.read_loader)
+        self.starter_of = cache(self.read_starter)
         self.has_call = cache(self.find_call)
 
     def follow(self, calls: Iterator[tuple[str, Call]]) -> None:
@@ -10646,17 +10672,17 @@ class Tracer:
             self.look(process, ".", "")
         path = call.paths[0]
         outcome = call.outcome
-        for _ in range(6):  # The kernel opens the interpreter of a script with no line in the log.
+        for _ in range(6):  # The kernel opens an interpreter or a loader with no line in the log.
             real = self.look(process, path, outcome)
             process.activity.permitted.add(real)
-            interpreter = "" if KERNEL_PLACE.match(real) else self.interpreters[real]
-            if interpreter is None and not call.outcome:
+            starter = self.starter_of(real)
+            if starter is None and not call.outcome:
                 process.activity.problem = "it ran a file that has gone, perhaps a script"
-            if not interpreter:
+            if starter and starter.loader:
+                self.look(process, starter.loader, "?")
+            if not (starter and starter.interpreter):
                 break
-            path = interpreter
-        if loader := self.loader_of(real):  # Nor does a line show this.
-            self.look(process, loader, "?")
+            path = starter.interpreter
         if outcome in ("", "?"):
             self.hand_over(process, real)
             process.image = Image(real, call.detail)
@@ -10685,31 +10711,27 @@ class Tracer:
         elif name.startswith(("marks/", "!")) and call.kind is Kind.OPEN:
             image.marks += [name] if call.outcome != "EEXIST" else []
 
-    def read_interpreter(self, path: str) -> str | None:
+    def read_starter(self, path: str) -> Starter | None:
         try:
-            head = self.disk.scan(path, lambda read, _: read(0, 256))
+            return Starter() if KERNEL_PLACE.match(path) else self.disk.scan(path, parse_starter)
         except InputError:
             return None
-        script = re.match(rb"#![ \t]*([^\s\0]+)", head)
-        return decode(script[1]) if script else ""
-
-    def read_loader(self, path: str) -> str:
-        try:
-            return self.disk.scan(path, loader_path)
-        except InputError:  # It is no program, or `read_interpreter` has found it gone.
-            return ""
 
     def may_call(self, images: list[Image], pattern: re.Pattern[bytes]) -> bool:
         return any(self.has_call(path, pattern) for image in images for path in image.loads)
 
     def find_call(self, path: str, pattern: re.Pattern[bytes]) -> bool:
         """The runtime and the shells ask about every file, but only to set up a buffer."""
+
+        def scanner(read: Reader, size: int) -> bool:
+            return is_elf(read(0, 64)) and bool(pattern.search(imported_names(read, size)))
+
         if RUNTIME.fullmatch(encode(basename(path))) or basename(path) in SHELLS:
             return False
         try:
-            return bool(pattern.search(self.disk.scan(path, imported_names)))
-        except InputError:  # It is no code.
-            return False
+            return self.disk.scan(path, scanner)
+        except InputError:  # One that has gone, or that has no sections, may have any call.
+            return not (KERNEL_PLACE.match(path) or self.disk.is_directory(path))
 
     def use_socket(self, process: Process, call: Call) -> None:
         activity = process.activity
@@ -13392,11 +13414,14 @@ class SnapshotMaker:
 BEFORE_TESTS = f"{CASES_DIRECTORY}/before"  # in the build: the nodes that were there then
 
 
+def files_asked_about(questions: Iterable[str]) -> set[str]:
+    return set(filter(is_file_node, map(subject_of, questions)))
+
+
 def watched_nodes(evidence: Evidence) -> set[str]:
     """Those of both trees, and any other that a pass asks about."""
     base = evidence.lists.base
-    asked = filter(is_file_node, map(subject_of, [*base.facts, *base.trees]))
-    return {*asked, *evidence.answers.tree}
+    return files_asked_about([*base.facts, *base.trees]).union(evidence.answers.tree)
 
 
 class SecondLook:
@@ -13519,7 +13544,7 @@ class SecondLook:
         """
         evidence = self.evidence
         base = evidence.lists.base
-        asked = set(map(subject_of, [*base.facts, *base.trees]))
+        asked = files_asked_about([*base.facts, *base.trees])
         changed = " ".join(map(evidence.lists.names.text_of, evidence.change.differing))
         return any(
             has_failed
@@ -13531,9 +13556,8 @@ class SecondLook:
 
     def new_files(self) -> set[str]:
         """What this run has made: in the build, and wherever a pass has looked."""
-        base = self.evidence.lists.base
-        nodes = set(filter(in_build, self.evidence.answers.tree))
-        nodes.update(filter(is_file_node, map(subject_of, base.facts)))
+        nodes = files_asked_about(self.evidence.lists.base.facts)
+        nodes.update(filter(in_build, self.evidence.answers.tree))
         nodes -= self.before | directories_above(self.before)
         made = {node for node in nodes if self.is_written(node) and not node.endswith("/.")}
         return {node for node in made if made.isdisjoint(ancestors(node))}
@@ -14695,9 +14719,10 @@ def likeliest_first(details: Explanation) -> str:
         outcome = details.outcomes[test.node]
         has_failed = base.failed.get(test.node) == DID_NOT_PASS or test.name in streaks
         has_entered = outcome.difference and outcome.difference.detail.startswith("entered")
-        cost = 2_000_000 if has_failed else 1_000_000 if has_entered else 0
-        costs.append(0 if test.node in tied or test.rank() else cost)
-        if costs[-1]:
+        is_movable = not (test.node in tied or test.rank())
+        cost = is_movable * (2_000_000 if has_failed else 1_000_000 if has_entered else 0)
+        costs.append(cost)
+        if cost:
             code = cmake_call("_set_tests_properties", test.name, "PROPERTIES", "COST", str(cost))
             key = encode(test.whole or test.name).hex()
             lines.append(f"string(APPEND diff2test_code_{key}{cmake_quote(code)})\n")
@@ -14850,8 +14875,8 @@ Print the shell script for one job. Run it in the top CMake source directory:
   --test-only     test such a build, unpacked at the same path on any machine
   --shard I/N     run only this machine's share of the tests; `join` unites the states
 
-Give every stage the same options. The script exits as the build or a plain ctest would.
-Export these before you ask for the script:
+Give every stage the same options. The script exits as the build or a plain ctest would, within
+the README's assumptions. Export these before you ask for the script:
 
   DIFF2TEST_BUILD   the build directory                  default: the preset's, or build
   DIFF2TEST_STATE   what main hands to the other stages  default: BUILD/diff2test-state

@@ -7,7 +7,16 @@ import unittest
 from support import call, need, scratch
 
 # isort: split
-from diff2test import Disk, Files, InputError, Roots, is_as_linked, parse_elf
+from diff2test import (
+    Disk,
+    Files,
+    InputError,
+    Roots,
+    is_as_linked,
+    parse_elf,
+    parse_starter,
+    reader_of,
+)
 
 LAYOUTS = list(itertools.product((32, 64), "<>"))
 PROGBITS, STRTAB, NOTE, NOBITS = 1, 3, 7, 8
@@ -108,6 +117,26 @@ class Constructed(unittest.TestCase):
         for data in (elf(*layout) for layout in LAYOUTS):
             for end in range(len(data)):
                 self.assertRaises(InputError, meaning, data[:end])
+
+
+class Loaders(unittest.TestCase):
+    @staticmethod
+    def program(bits, order, kind):
+        """It has one segment of that kind, which holds a path, and no sections."""
+        word = "I" if bits == 32 else "Q"
+        header = struct.Struct(f"{order}16sHHI3{word}I6H")
+        segment = struct.Struct(order + ("II24x" if bits == 32 else "I4xQ40x"))
+        magic = b"\x7fELF" + bytes([bits // 32, 1 + (order == ">"), 1])
+        head = header.pack(magic, 2, 62, 1, 0, header.size, 0, 0, 0, segment.size, 1, 0, 0, 0)
+        return head + segment.pack(kind, header.size + segment.size) + b"/own/loader\0more"
+
+    def test_it_is_named_by_a_segment(self):
+        for layout, (kind, loader) in itertools.product(LAYOUTS, [(3, "/own/loader"), (1, "")]):
+            data = self.program(*layout, kind)
+            self.assertEqual(parse_starter(reader_of(data), len(data)), ("", loader), layout)
+
+    def test_a_table_of_segments_that_is_cut_is_refused(self):
+        self.assertRaises(InputError, parse_starter, reader_of(self.program(64, "<", 3)), 100)
 
 
 class OnDisk(unittest.TestCase):

@@ -118,6 +118,22 @@ class Prepare(FunctionsCase):
         self.assertIn("-falign-functions=16", self.flags(project))
         self.assertNotIn("-ffunction-sections", self.flags(project))
 
+    def test_nor_does_one_with_a_file_of_options_that_may(self):
+        files = {"clang.cfg": "-Wl,--gc-sections", "outer.specs": "%include <inner.specs>"}
+        for option in ("--config=${top}/clang.cfg", "-specs=${top}/outer.specs"):
+            with self.subTest(option):
+                script = (
+                    f"set(top ${{CMAKE_SOURCE_DIR}})\ntarget_link_options(kit PRIVATE {option})"
+                )
+                project = self.kit(script, files).configure("-DCMAKE_EXPORT_COMPILE_COMMANDS=ON")
+                self.assertIn("-falign-functions=16", self.flags(project))
+                self.assertNotIn("-ffunction-sections", self.flags(project))
+
+    def test_a_link_with_a_script_gets_no_flag(self):
+        project = self.kit("target_link_options(kit PRIVATE LINKER:--script=own.ld)")
+        project.configure("-DCMAKE_EXPORT_COMPILE_COMMANDS=ON")
+        self.assertNotIn("-falign-functions=16", self.flags(project))
+
     def test_a_file_of_other_options_for_the_link_leaves_the_flags_on(self):
         script = "target_link_options(kit PRIVATE -Wl,@${CMAKE_SOURCE_DIR}/link.rsp)"
         project = self.kit(script, {"link.rsp": "--as-needed"})

@@ -2,10 +2,10 @@
 
 import unittest
 
-from stages.by_hand import BUILD, CHECKOUT, Tree
+from stages.by_hand import BUILD, CHECKOUT, Tree, elf
 
 # isort: split
-from diff2test import InputError
+from diff2test import MODE_CALL, SEND_CALL, SIZE_CALL, InputError
 
 ENOENT = "-1 ENOENT (No such file or directory)"
 CLONE = "clone(child_stack=NULL, flags=CLONE_CHILD_CLEARTID|SIGCHLD, child_tidptr=0x7f8d0e663710)"
@@ -176,6 +176,31 @@ class Processes(TracingCase):
         self.tree.write("t.sh", "#!t.sh\n")
         loops = execve("./t.sh", result="-1 ELOOP (Too many levels of symbolic links)")
         self.assert_finds({"t.sh": None}, loops)
+
+
+class UnseenCalls(TracingCase):
+    def may_call(self, path):
+        tracer = self.tree.trace(log_of(run_of("A", openat(path, "O_RDONLY|O_CLOEXEC"))))
+        (activity,) = tracer.commands.values()
+        return [
+            tracer.may_call(activity.images, call) for call in (MODE_CALL, SIZE_CALL, SEND_CALL)
+        ]
+
+    def test_a_library_may_make_those_that_it_imports(self):
+        self.tree.write("seeks.so", elf("lseek")).write("sends.so", elf("sendto"))
+        self.assertEqual(self.may_call("seeks.so"), [False, True, False])
+        self.assertEqual(self.may_call("sends.so"), [False, False, True])
+
+    def test_one_whose_imports_are_unknown_may_make_any(self):
+        self.tree.write("unnamed.so", elf().replace(b".dynstr", b".rodata"))
+        self.tree.write("no-sections.so", elf()[:64])
+        for path in ("gone.so", "unnamed.so", "no-sections.so"):
+            self.assertEqual(self.may_call(path), [True, True, True], path)
+
+    def test_data_and_directories_make_none(self):
+        self.tree.write("d/words", "lseek\0sendto\0fstat\0")
+        for path in ("d/words", "d"):
+            self.assertEqual(self.may_call(path), [False, False, False], path)
 
 
 class WorkingDirectory(TracingCase):

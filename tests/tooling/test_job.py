@@ -451,7 +451,7 @@ class Loaders(JobCase):
         option = "LINKER:--dynamic-linker=${CMAKE_SOURCE_DIR}/loader"
         project = self.start(f"unit(One one.c)\ntarget_link_options(One PRIVATE {option})")
         loader = project.root / "loader"
-        shutil.copy(diff2test.Disk().scan(sys.executable, diff2test.loader_path), loader)
+        shutil.copy(diff2test.Disk().scan(sys.executable, diff2test.parse_starter).loader, loader)
         self.assert_runs("main", ["Bystander", "One"], DIFF2TEST_LEVEL="files")
         self.assert_runs("skip", [], DIFF2TEST_LEVEL="files")
         loader.write_text("broken")
@@ -491,6 +491,20 @@ class Losses(JobCase):
         project.edit("one.c", "int main", "#include <fcntl.h>\nint main")
         done = self.assert_runs("skip", ["Golden", "One"], status=8)
         self.assertNotIn("moving", done.stderr)
+
+    def test_without_the_list_of_older_files_nothing_moves_and_every_test_runs(self):
+        script = """
+            add_test(NAME Writer COMMAND sh ../writer.sh)
+            add_test(NAME Reader COMMAND test ! -e mark)
+            add_test(NAME Last COMMAND sh ../last.sh)
+        """
+        project = self.start(script, {"writer.sh": "", "last.sh": ""})
+        self.assert_runs("main", ["Bystander", "Writer", "Reader", "Last"])
+        project.write({"writer.sh": "touch mark", "last.sh": f"rm -f {diff2test.BEFORE_TESTS}"})
+        done = self.run_stage(self.checkout, "skip")
+        self.assertIn("could not be checked again, so every test runs", done.stderr)
+        self.assertNotIn("moving", done.stderr)
+        self.assertEqual(done.returncode, 8)
 
     def test_the_directories_of_the_job_hide_no_other_file(self):
         script = "add_test(NAME Reads COMMAND grep -q good ${CMAKE_SOURCE_DIR}/ci/golden)"
