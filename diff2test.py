@@ -1990,7 +1990,7 @@ class Kind(Enum):
     OPEN = "open openat openat2 creat"
     MODIFY = (
         "chmod fchmod fchmodat fchmodat2 chown chown32 lchown lchown32 fchownat utime utimes"
-        " utimensat futimesat truncate truncate64 setxattr lsetxattr removexattr lremovexattr"
+        " utimensat futimesat truncate truncate64 setxattr lsetxattr removexattr lremovexattr flock"
     )
     MAKE = "mkdir mkdirat mknod mknodat"
     REMOVE = "unlink unlinkat rmdir"
@@ -2126,11 +2126,10 @@ def parse_call(text: str) -> Call:
         return Call(kind, detail=(DATAGRAMS,)) if is_datagram else NO_CALL
     if kind in (Kind.BIND, Kind.CONNECT):
         return parse_socket_call(kind, arguments, outcome)
+    if name == "flock":  # To ask for a file all to oneself counts as a write, even if in vain.
+        return parse_descriptor_call(kind, arguments) if "LOCK_EX" in arguments else NO_CALL
     if kind is Kind.LIST or name in ("fchdir", "fchmod"):
-        place = re.match(r"\d+<(/[^<>]*)>", arguments)
-        if outcome not in ("", "?"):
-            return NO_CALL
-        return Call(kind, (unescape_trace(place[1]),)) if place else unknown_call(LOST_PATH)
+        return parse_descriptor_call(kind, arguments) if outcome in ("", "?") else NO_CALL
     if kind is Kind.NOTHING:
         return NO_CALL
     path_call = parse_path_call(kind, name, arguments, outcome)
@@ -2140,6 +2139,11 @@ def parse_call(text: str) -> Call:
 
 
 LOST_PATH = "the trace lacks the path of a file that it used"
+
+
+def parse_descriptor_call(kind: Kind, arguments: str) -> Call:
+    place = re.match(r"\d+<(/[^<>]*)>", arguments)
+    return Call(kind, (unescape_trace(place[1]),)) if place else unknown_call(LOST_PATH)
 
 
 def parse_path_call(kind: Kind, name: str, arguments: str, outcome: str) -> Call:
@@ -11772,7 +11776,7 @@ def write_recorder(build: Build, directory: str) -> str:
 # == 35. Recording =================================================================================
 
 TRACED_CALLS = (
-    "%file,%process,fchdir,fchmod,?getdents,getdents64,socket,connect,bind,getrandom"
+    "%file,%process,fchdir,fchmod,flock,?getdents,getdents64,socket,connect,bind,getrandom"
     ",?dup2,dup3,?io_uring_setup,?shmget,?semget,?msgget,mq_open,ptrace,unshare,setns,"
     + ",".join(f"?{name}" for name in Kind.BECOME.value.split())
 )
@@ -11959,6 +11963,7 @@ def start_recording(evidence: Evidence, directory: str, with_functions: bool) ->
             note.definitions[node] = disk.link_text(project.roots.path(node))
     for node in [".", BUILD, *(node for node in note.files if note.files[node] == DIRECTORY)]:
         note.definitions[LISTING + node] = answers.ask(LISTING + node)
+        note.definitions[MODE + node] = answers.ask(MODE + node)
     for name in set(RECORDING_FILES) - {RECORDING_NOTE}:  # An older recording goes only now.
         disk.remove(f"{directory}/{name}")
     disk.write(f"{directory}/{RECORDING_NOTE}", encode_snapshot(note))
@@ -12225,6 +12230,9 @@ class Observations:
             no_tests = (other for other in activity.suppliers if other not in owners)
             helpers[activity] = activity.servers.union(no_tests)
         settings = [*self.settings_activities(tracer, owners), suppressions(past.now)]
+        for supplier in closure(settings, helpers):
+            for test in chain.from_iterable(owners.get(one, ()) for one in supplier.suppliers):
+                self.problems[test] = "one of CTest's hooks uses what it leaves"
         for node, started in activities.items():
             own = [*started, *(preparation(tracer, test) for test in tests[node])]
             parts = closure(own, helpers)
@@ -12235,7 +12243,7 @@ class Observations:
             for path in set().union(*(activity.shared for activity in own)):
                 is_scratch = path in tracer.write_times and path not in tracer.writers
                 self.sharers[LEFT * is_scratch + past.roots.nodes[path]].add(node)
-            if node not in wanted:
+            if node not in wanted or node in self.problems:
                 continue
             if past.recording.results[name_of(node)] == SKIPPED and any(map(tracer.leaves, own)):
                 self.problems[node] = "it skipped itself, but left a file that it had looked for"
@@ -13412,16 +13420,14 @@ class SnapshotMaker:
 # So after the selected tests, the kernel is asked once more about the passes that held.
 
 BEFORE_TESTS = f"{CASES_DIRECTORY}/before"  # in the build: the nodes that were there then
-
-
-def files_asked_about(questions: Iterable[str]) -> set[str]:
-    return set(filter(is_file_node, map(subject_of, questions)))
+SET_ASIDE = f"{CASES_DIRECTORY}/aside"  # and what has been moved out of the checkout, with where to
 
 
 def watched_nodes(evidence: Evidence) -> set[str]:
     """Those of both trees, and any other that a pass asks about."""
     base = evidence.lists.base
-    return files_asked_about([*base.facts, *base.trees]).union(evidence.answers.tree)
+    asked = filter(is_file_node, map(subject_of, [*base.facts, *base.trees]))
+    return {*asked, *evidence.answers.tree}
 
 
 class SecondLook:
@@ -13529,36 +13535,22 @@ class SecondLook:
 
     @cached_property
     def altered(self) -> set[str]:
-        """The files that the tests wrote or removed."""
+        """The files and directories that the tests made or removed, and the files that they wrote.
+
+        One that has CTest's own output is the log of this job.
+        """
         files = self.evidence.project.files
         nodes = set(filter(self.is_written, watched_nodes(self.evidence)))
+        older = self.before | directories_above(self.before)
+        nodes -= {node for node in older if files.is_directory(node)}
         nodes.update(node for node in self.before if not files.exists(node))
         nodes.discard(f"{BUILD}/ctest-info.json")
-        plain = (node for node in nodes if not files.is_directory(node))
-        return {node for node in plain if not is_incidental(files.roots.path(node))}
-
-    def may_have_met(self, has_failed: bool) -> bool:
-        """Whether the tests altered a file that no recording has them write, and that may matter.
-
-        It may if any pass asks about it, if the change names it, or if a test has failed.
-        """
-        evidence = self.evidence
-        base = evidence.lists.base
-        asked = files_asked_about([*base.facts, *base.trees])
-        changed = " ".join(map(evidence.lists.names.text_of, evidence.change.differing))
-        return any(
-            has_failed
-            or node in asked
-            or LISTING + parent(node) in base.facts
-            or basename(node) in changed
-            for node in self.altered - base.sharers.keys()
-        )
+        logs = {node for node in nodes & self.before if "\nTest project " in files.try_text(node)}
+        return {node for node in nodes - logs if not is_incidental(files.roots.path(node))}
 
     def new_files(self) -> set[str]:
-        """What this run has made: in the build, and wherever a pass has looked."""
-        nodes = files_asked_about(self.evidence.lists.base.facts)
-        nodes.update(filter(in_build, self.evidence.answers.tree))
-        nodes -= self.before | directories_above(self.before)
+        """What this run has made: in both trees, and wherever a pass has looked."""
+        nodes = watched_nodes(self.evidence) - self.before - directories_above(self.before)
         made = {node for node in nodes if self.is_written(node) and not node.endswith("/.")}
         return {node for node in made if made.isdisjoint(ancestors(node))}
 
@@ -14701,7 +14693,8 @@ def likeliest_first(details: Explanation) -> str:
     a changed function. A test that meets any other at a file or a fixture keeps its place.
 
     All do if some test may have begun to: one that writes files is in doubt, or the last run left
-    a file that no recording accounts for.
+    a file that no recording accounts for. And all do if a test that runs leaves a file that no
+    other knows: it may have a new name each time, and any new file costs a second run.
     """
     suite = details.analysis.suite
     base = details.project.base or Snapshot()
@@ -14710,12 +14703,15 @@ def likeliest_first(details: Explanation) -> str:
     doubted = {doubt.node for doubt in details.analysis.objections if doubt.reason in reasons}
     if left - base.sharers.keys() or any(map(doubted.intersection, base.sharers.values())):
         return ""
+    running = {TEST + name for name in details.verdict.selected}
+    if any(len(tests) == 1 and tests <= running for tests in map(base.sharers.__getitem__, left)):
+        return ""
     streaks = details.project.ledger.streaks if details.project.ledger else {}
     tied = {*suite.ties.needs, *suite.ties.followers}.union(*suite.ties.needs.values())
     tied.update(*(tests for tests in base.sharers.values() if len(tests) > 1))
     lines = []
     costs = []  # of the tests that run
-    for test in (test for test in suite.tests if not details.outcomes[test.node].is_skipped):
+    for test in (test for test in suite.tests if test.node in running):
         outcome = details.outcomes[test.node]
         has_failed = base.failed.get(test.node) == DID_NOT_PASS or test.name in streaks
         has_entered = outcome.difference and outcome.difference.detail.startswith("entered")
@@ -15469,7 +15465,20 @@ class Steps:
             place = parent(path) if is_absolute(node) else f"{self.job.build}/CMakeFiles"
             aside = f"{place}/diff2test-aside-{time.time_ns()}-{number}"
             warn(f"moving {path} to {aside}")
+            if in_checkout(node):
+                self.console.append(f"{self.job.build}/{SET_ASIDE}", encode(f"{path}\0{aside}\0"))
             self.attempt("it stays", self.console.move, path, aside)
+
+    def put_back(self) -> None:
+        """What no test has made again in the checkout may be the work of a person."""
+        listing = f"{self.job.build}/{SET_ASIDE}"
+        words = (
+            decode(self.console.read(listing)).split("\0") if self.console.status(listing) else []
+        )
+        for path, aside in zip(words[::2], words[1::2]):
+            if not self.console.status(path, follow=False):
+                self.attempt(f"{path} stays aside", self.console.move, aside, path)
+        self.console.remove(listing)
 
     def write_skip_list(self, project: Project, suite: Suite, name: str, tests: list[str]) -> None:
         pattern, _ = render_exclude_regex(tests, project, suite, [self.job.exclusion])
@@ -15631,11 +15640,11 @@ class SecondLookSteps(Steps):
         return self.console.parse(path, parse_json) if self.console.status(path) else {}
 
     def check_order(self) -> int:
-        """Ask for a run in CTest's order, if tests may have met at a file in ours."""
+        """Ask for a run in CTest's order, if the tests have altered what no recording shows."""
         results = read_results(self.console, self.job.results, may_be_empty=True)
         ran = {TEST + name for name in results.states} & self.evidence.suite.runnable
         look = SecondLook(self.evidence, {}, ran)
-        if not look.may_have_met(has_failed=bool(results.failed)):
+        if look.altered <= self.evidence.lists.base.sharers.keys():
             return 0
         made = look.new_files()
         lasting = (node for node in look.altered if made.isdisjoint([node, *ancestors(node)]))
@@ -15731,6 +15740,7 @@ class FinalSteps(SecondLookSteps):
         """Only the second look can decide the job: an escape has failed it already."""
         job = self.job
         began = time.monotonic()
+        self.put_back()
         if not self.console.status(job.results):
             raise InputError(f"CTest did not write {job.results}; mend what it reports above")
         status = self.look_again() if job.skips else 0

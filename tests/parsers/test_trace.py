@@ -51,6 +51,11 @@ class Text(unittest.TestCase):
     def test_an_octal_escape_before_a_digit(self):
         self.assertEqual(one(r"fchdir(3</s/\0761>)      = 0").paths, ("/s/>1",))
 
+    def test_only_an_exclusive_lock_is_a_write_and_even_one_that_is_refused(self):
+        refused = "flock(3</s/a>, LOCK_EX|LOCK_NB) = -1 EAGAIN (Resource temporarily unavailable)"
+        self.assertEqual(one(refused), Call(Kind.MODIFY, ("/s/a",)))
+        self.assertEqual(parse("21802 flock(3</s/a>, LOCK_SH) = 0\n"), [])
+
     def test_bytes_that_are_not_utf_8_are_kept(self):
         (path,) = one(r'access("\377\376", F_OK) = 0').paths
         self.assertEqual(d.encode(path), b"\xff\xfe")

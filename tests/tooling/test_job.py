@@ -446,6 +446,63 @@ class Verdicts(JobCase):
         self.assertRegex((self.report / "summary.md").read_text(), "ran .*One, which differs")
 
 
+class Permissions(JobCase):
+    def test_those_of_the_two_roots_count_for_a_test_that_asks(self):
+        script = """
+            add_test(NAME Top COMMAND stat -c %a ${CMAKE_SOURCE_DIR})
+            add_test(NAME Build COMMAND stat -c %a ${CMAKE_BINARY_DIR})
+        """
+        project = self.start(script)
+        self.assert_runs("local", ["Bystander", "Top", "Build"])
+        project.root.chmod(0o757)
+        self.assert_runs("local", ["Top"])
+        project.build.chmod(0o757)
+        self.assert_runs("local", ["Build"])
+
+
+class Locks(JobCase):
+    def test_two_tests_that_lock_a_file_which_they_only_read_are_rivals(self):
+        script = """
+            add_test(NAME Holds COMMAND sh ../lock.sh)
+            add_test(NAME Waits COMMAND sh ../lock.sh too)
+            set_tests_properties(Holds PROPERTIES RESOURCE_LOCK data)
+            set_tests_properties(Waits PROPERTIES RESOURCE_LOCK data)
+        """
+        project = self.start(script, {"lock.sh": "exec 5<../data; flock -n 5", "data": ""})
+        self.assert_runs("main", ["Bystander", "Holds", "Waits"], "--", "-j2")
+        self.assert_runs("skip", [], "--", "-j2")
+        project.edit(
+            "CMakeLists.txt",
+            "Holds PROPERTIES RESOURCE_LOCK data",
+            "Holds PROPERTIES RESOURCE_LOCK other",
+        )
+        self.run_stage(self.checkout, "skip", "--", "-j2")
+        self.assertEqual(tests_in(self.report / "junit.xml"), {"Holds", "Waits"})
+
+
+class Order(JobCase):
+    def moved_up(self, work, before=":"):
+        """Runs `skip` after a change to both tests, with its log in the checkout."""
+        script = "add_test(NAME Work COMMAND sh ../work.sh)\nunit(One one.c)"
+        project = self.start(script, {"work.sh": before})
+        self.assert_runs("main", ["Bystander", "Work", "One"])
+        project.write({"work.sh": work}).edit("one.c", "return 0", 'return !"one"[0]')
+        job = ["sh", "-c", 'sh "$0" skip >job.log 2>&1', RECIPES / "diff2test-ci.sh"]
+        subprocess.run(job, cwd=self.checkout, env=self.env, check=True)
+        return re.findall(r"Start +\d+: (\w+)", (project.root / "job.log").read_text())
+
+    def test_the_log_of_the_job_causes_no_second_run(self):
+        self.assertEqual(self.moved_up("true"), ["One", "Work"])
+
+    def test_a_test_that_leaves_a_new_name_each_time_keeps_all_in_their_places(self):
+        self.assertEqual(self.moved_up("mktemp ./XXXX; true", "mktemp ./XXXX"), ["Work", "One"])
+
+    def test_a_new_file_in_the_checkout_that_the_second_run_does_not_make_comes_back(self):
+        once = "[ -e CMakeFiles/done ] || echo mine >../notes; touch CMakeFiles/done"
+        self.assertEqual(self.moved_up(once), ["One", "Work", "Work", "One"])
+        self.assertEqual((self.checkout / "notes").read_text(), "mine\n")
+
+
 class Loaders(JobCase):
     def test_the_one_that_a_program_names_counts(self):
         option = "LINKER:--dynamic-linker=${CMAKE_SOURCE_DIR}/loader"
