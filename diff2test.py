@@ -9596,8 +9596,12 @@ def never_skipped(project: Project, suite: Suite, findings: Findings) -> Iterato
             yield Doubt(node, reason, f"{name_of(node)} {problem}")
 
 
-def cmake_changes(evidence: Evidence) -> Iterator[tuple[str, str]]:
-    """What CMake's scripts may now say otherwise, each as a node and its text."""
+def cmake_changes(evidence: Evidence, is_edited: bool) -> Iterator[tuple[str, str]]:
+    """What CMake may now say otherwise, each as a node and its text.
+
+    An option or a glob can do that too. But nothing stored tells of a command or a failed test, so
+    those count only if one of CMake's scripts `is_edited`.
+    """
     build = evidence.build
     base = evidence.lists.base
     files = build.files
@@ -9605,7 +9609,8 @@ def cmake_changes(evidence: Evidence) -> Iterator[tuple[str, str]]:
     text_of = cache(evidence.lists.names.text_of)
     recompiled = set()
     for test in evidence.suite.tests:
-        if ask(test.node) not in base.facts.get(test.node, ()):
+        can_tell = test.node in evidence.suite.runnable and test.node not in base.failed
+        if (is_edited or can_tell) and ask(test.node) not in base.facts.get(test.node, ()):
             yield test.node, test.encode(files.roots)
             named = (files.roots.node(word, test.directory) for word in test.command)
             for script in filter(files.is_file, filter(in_checkout, named)):  # even an old one
@@ -9619,7 +9624,7 @@ def cmake_changes(evidence: Evidence) -> Iterator[tuple[str, str]]:
         if unit.target in recompiled and files.object_digests[node] + node not in base.rows:
             for source in filter(in_checkout, build.read_by(node)):
                 yield source, text_of(source)
-    for step in evidence.lists.steps:
+    for step in evidence.lists.steps if is_edited else ():
         yield step.node, " ".join(step.commands)
     for node in evidence.answers.written_by_cmake():
         if ask(node) != base.files.get(node):
@@ -9641,8 +9646,7 @@ def acting_texts(evidence: Evidence) -> dict[str, str]:
         is_known = node in evidence.lists.known or node.endswith(SCRIPT_SUFFIXES)
         if is_read or (node not in scripts and (is_known or node not in base.files)):
             texts[node] = evidence.lists.names.text_of(node)
-    if scripts & evidence.change.differing:
-        texts.update(cmake_changes(evidence))
+    texts.update(cmake_changes(evidence, is_edited=bool(scripts & evidence.change.differing)))
     return texts
 
 
@@ -12178,8 +12182,8 @@ class Past:
         return now
 
     def find_mode(self, node: str) -> str | None:
-        """For a file that the note lacks. Outside the two trees, a change cannot alter it."""
-        if is_absolute(node) or self.is_touched(node) or self.answer(node) in (None, ABSENT):
+        """For a file that the note lacks."""
+        if self.is_touched(node) or self.answer(node) in (None, ABSENT):
             return None
         return self.now.ask(MODE + node)
 

@@ -415,6 +415,14 @@ class Selection(RecordingCase):
             said = project.finish().err
         self.assertIn(f"it used {project.top}/count, which the tests write outside", said)
 
+    def test_the_permissions_of_a_file_outside_both_trees_count_for_a_test_that_asks(self):
+        project = self.recorded('script(Private "stat -c %a ../key")')
+        (project.top / "key").touch(0o600)
+        project.make().observe()
+        self.assert_runs(project, "", "", "--allow-empty")
+        (project.top / "key").chmod(0o644)
+        self.assert_runs(project, "", "Private", "--allow-empty")
+
     def test_a_required_file_that_the_test_never_opens(self):
         script = "set_tests_properties(One PROPERTIES REQUIRED_FILES ${CMAKE_SOURCE_DIR}/README)"
         project = self.recorded(READERS + script).make().observe()
