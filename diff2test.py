@@ -3213,12 +3213,15 @@ class Disk:
         except (OSError, ValueError):
             return None
 
-    def is_blocked(self, path: str) -> bool:
+    def why_absent(self, path: str) -> str:
+        """A look-up can fail in other ways than for a name that is not there."""
         try:
             os.lstat(path)
+        except NotADirectoryError:
+            return "below a file"
         except (OSError, ValueError) as error:
-            return isinstance(error, NotADirectoryError)
-        return False
+            return UNKNOWN if isinstance(error, PermissionError) else ABSENT
+        return ABSENT
 
     def mtime(self, path: str) -> int:
         info = self.status(path)
@@ -7246,13 +7249,15 @@ class Answers:
         """A program or a library counts without its debug information and its build id."""
         files = self.files
         info = files.status(node, follow=False)
-        if not info:  # A look-up fails in another way if a file stands in place of a directory.
-            is_blocked = not is_absolute(node) and files.disk.is_blocked(files.roots.path(node))
-            return "below a file" if is_blocked else ABSENT
+        if not info:
+            return ABSENT if is_absolute(node) else files.disk.why_absent(files.roots.path(node))
         if stat.S_ISLNK(info.st_mode):
             return files.source_digests[node] or UNKNOWN
+        if stat.S_ISDIR(info.st_mode):
+            may_enter = info.st_mode & stat.S_IRUSR and info.st_mode & stat.S_IXUSR
+            return DIRECTORY if may_enter else UNKNOWN
         if not stat.S_ISREG(info.st_mode):
-            return DIRECTORY if stat.S_ISDIR(info.st_mode) else SPECIAL
+            return SPECIAL
         if in_build(node):
             digests = files.artifact_digests if node in self.build.owners else files.product_digests
             return digests[node]
@@ -10999,6 +11004,8 @@ class Tracer:
     def open_to_read(self, process: Process, call: Call, follow: bool) -> None:
         opened = process.activity.opened
         real = self.look(process, call.paths[0], call.outcome, follow)
+        if "O_TMPFILE" in call.flags:
+            process.activity.permitted.add(real)
         if real.endswith(COUNTERS):  # It reports on coverage, where others only add to it.
             process.activity.suppliers |= self.fillers[real]
         if real.startswith("/proc/") and real.endswith("/status"):  # It has the tracer's id.
@@ -11999,6 +12006,7 @@ class Recording(NamedTuple):
     started: int = NEVER  # when the note was written
     results: Mapping[str, str] = {}  # by each test that ran, its state under the recorder
     seconds: Mapping[str, float] = {}
+    is_second_run: bool = False  # whether a plain one came between the note and the trace
     tracer: Tracer | None = None
     problem: str = ""  # why there is no tracer; "" where tracing was not possible
 
@@ -12017,6 +12025,7 @@ def read_recording(disk: Disk, roots: Roots, directory: str) -> Recording:
         raise InputError(f"{directory} holds no run of the tests. Run `sh {script}`.")
     started = disk.mtime(f"{directory}/{RECORDING_NOTE}")
     recording = Recording(directory, note, roots, passed=set(), started=started)
+    recording = recording._replace(is_second_run="log" in has)
     if "junit.xml" in has:
         results = read_results(disk, f"{directory}/junit.xml", may_be_empty=True)
         passed = results.having(PASSED, SKIPPED)
@@ -12116,6 +12125,11 @@ class Past:
 
     def is_touched(self, node: str) -> bool:
         return node in self.written or not self.written.isdisjoint(ancestors(node))
+
+    def is_spoilt(self, node: str) -> bool:
+        """Whether the traced run may have found a file as an earlier run had left it."""
+        is_rewritten = self.recording.is_second_run and node in self.written
+        return is_rewritten and self.answer(node) != self.now.ask(node)
 
     def check_sources(self) -> None:
         """Refuse a recording of other sources.
@@ -12298,7 +12312,8 @@ class Observations:
                 if answer is None:
                     continue
                 questions.add(question)
-                if answer == UNKNOWN or was_there == (answer == ABSENT):
+                is_unsure = answer == UNKNOWN or self.past.is_spoilt(question)
+                if is_unsure or was_there == (answer == ABSENT):
                     problems.add(self.mystery(subject_of(question)))
                 elif "/.git/" in f"/{question}" and answer not in (ABSENT, FREE):
                     problems.add("it read below .git, which differs for each commit")

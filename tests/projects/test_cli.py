@@ -150,8 +150,10 @@ class CommandLine(ProjectCase):
         with subprocess.Popen([*self.analyze, "--verbose"], preexec_fn=restore, **pipes) as process:
             process.stderr.readline()
             process.send_signal(signal.SIGINT)
-            self.assertNotIn(b"Traceback", process.stderr.read())
-            self.assertEqual((process.wait(), process.stdout.read()), (130, b""))
+            # Python sees a signal that comes just before a read only when that read has ended.
+            out, err = process.communicate()
+        self.assertNotIn(b"Traceback", err)
+        self.assertEqual((process.returncode, out), (130, b""))
 
     def test_a_change_list_may_be_a_pipe(self):
         reader, writer = os.pipe()

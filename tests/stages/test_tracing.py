@@ -293,6 +293,10 @@ class Writes(TracingCase):
         for flags in (APPEND, "O_RDWR", "O_WRONLY"):
             self.assert_finds({"a": None}, openat("a", flags))
 
+    def test_a_file_without_a_name_needs_the_permissions_of_its_directory(self):
+        activity = self.activity(openat("d", "O_RDWR|O_TMPFILE, 0600", real="d/#12"))
+        self.assertIn(f"{CHECKOUT}/d", activity.permitted)
+
     def test_a_read_before_the_write_stays(self):
         self.assert_finds({"a": True}, openat("a"), openat("a", TRUNCATE))
 

@@ -459,6 +459,20 @@ class Permissions(JobCase):
         project.build.chmod(0o757)
         self.assert_runs("local", ["Build"])
 
+    def test_a_directory_that_its_owner_may_not_enter_is_not_the_same(self):
+        script = "add_test(NAME Inside COMMAND true WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}/room)"
+        room = self.start(script).root / "room"
+        room.mkdir()
+        self.assert_runs("main", ["Bystander", "Inside"])
+        room.chmod(0o311)
+        self.addCleanup(room.chmod, 0o755)
+        self.assert_runs("skip", ["Inside"])
+
+    def test_nor_is_a_look_up_that_is_refused(self):
+        with mock.patch("os.lstat", side_effect=PermissionError):
+            self.assertEqual(diff2test.Disk().why_absent("room/file"), diff2test.UNKNOWN)
+        self.assertEqual(diff2test.Disk().why_absent("room/file"), diff2test.ABSENT)
+
 
 class Locks(JobCase):
     def test_two_tests_that_lock_a_file_which_they_only_read_are_rivals(self):
