@@ -3126,6 +3126,7 @@ def scopes_of(text: str, at: int, is_nested: bool) -> list[str]:
 # == 10. Disk ======================================================================================
 
 NEVER = 1 << 80  # the time of a file that is missing: newer than any record of it
+ABSENT = "absent"  # the answer to a question about such a file
 BYTE_ORDER = sys.byteorder
 NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 OPEN_FLAGS = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
@@ -5436,7 +5437,6 @@ SNAPSHOT_VERSION = 2
 SNAPSHOT_START = b'{"diff2test_snapshot": '
 
 # The answers about a file, besides a digest of its content.
-ABSENT = "absent"
 DIRECTORY = "directory"
 SPECIAL = "special"  # a device, a socket or a pipe
 FREE = "free"  # nothing or a plain file, either of which a test can write over
@@ -9730,8 +9730,32 @@ class Leftovers:
         return paths
 
 
+def sought_in_vain(base: Snapshot) -> dict[str, list[str]]:
+    """By a name with a suffix, the paths in both trees at which a test found nothing.
+
+    The loader looks for each library in many places, and no test puts one there.
+    """
+    absent = (node for node, answer, _ in base.facts.each() if answer == ABSENT)
+    own = (node for node in absent if is_file_node(node) and not is_absolute(node))
+    by_name = group_by(basename, own)
+    return {name: by_name[name] for name in by_name if "." in name and ".so" not in name}
+
+
+def named_absences(
+    base: Snapshot, sought: Mapping[str, list[str]], changed: Mapping[str, str]
+) -> Iterator[Doubt]:
+    """The tests that need a file to be absent which a changed one may now make for a while."""
+    for node in (node for node in changed if not node.startswith(STEP)):
+        for name in sorted(spelled_in(naming_part(node, changed[node]), sought)):
+            namer = node if is_file_node(node) else name_of(node)
+            for path in sought[name]:
+                for test in base.tests_of(base.facts[path][ABSENT]):
+                    problem = f"{name_of(test)} looked in vain for {path}, which {namer} names"
+                    yield Doubt(test, Reason.LEAVES_FILE, problem)
+
+
 def named_leavers(evidence: Evidence) -> Iterator[Doubt]:
-    """The tests that leave a file which other code may have begun to use.
+    """The tests that leave or look for a file which other code may have begun to use.
 
     That is a guess, from the names in what has changed and in the libraries' sources. A text that
     cannot be read may have any name.
@@ -9739,8 +9763,10 @@ def named_leavers(evidence: Evidence) -> Iterator[Doubt]:
     sharers = evidence.lists.base.sharers
     names = evidence.lists.names
     leftovers = Leftovers(evidence.build, sharers)
-    changed = acting_texts(evidence) if leftovers.by_name else {}
-    if not changed:
+    sought = sought_in_vain(evidence.lists.base)
+    changed = acting_texts(evidence) if leftovers.by_name or sought else {}
+    yield from named_absences(evidence.lists.base, sought, changed)
+    if not (changed and leftovers.by_name):
         return
     changed.update(awakened_texts(evidence, changed))
     units = evidence.build.units.values()
@@ -13214,7 +13240,7 @@ class SnapshotMaker:
                 new.unobserved[test] = "a test whose output it used has gone"
         for test, *_ in named_leavers(self.evidence):
             if test in unrecorded:
-                new.unobserved[test] = "a change names a file that it leaves"
+                new.unobserved[test] = "a change names a file that it leaves or looks for"
         if not trace:
             return {}
         new.unobserved.update(trace.problems)
@@ -14711,16 +14737,19 @@ def likeliest_first(details: Explanation) -> str:
     """Lines for CASES_SCRIPT that move up the tests which last failed, and then those that entered
     a changed function. A test that meets any other at a file or a fixture keeps its place.
 
-    All do if some test may have begun to: one that writes files is in doubt, or the last run left
-    a file that no recording accounts for. And all do if a test that runs leaves a file that no
-    other knows: it may have a new name each time, and any new file costs a second run.
+    All do if some test may have begun to: the change names a test's file, one that writes files
+    was not observed, or the last run left a file that no recording accounts for. And all do if a
+    test that runs leaves a file that no other knows: it may have a new name each time, and any new
+    file costs a second run.
     """
     suite = details.analysis.suite
     base = details.project.base or Snapshot()
     left = {node for node, answer in base.files.items() if answer.startswith(AFTER_TESTS)}
-    reasons = Reason.LEAVES_FILE, Reason.NOT_OBSERVED
-    doubted = {doubt.node for doubt in details.analysis.objections if doubt.reason in reasons}
-    if left - base.sharers.keys() or any(map(doubted.intersection, base.sharers.values())):
+    doubts = details.analysis.objections
+    if any(doubt.reason is Reason.LEAVES_FILE for doubt in doubts):
+        return ""
+    unseen = {doubt.node for doubt in doubts if doubt.reason is Reason.NOT_OBSERVED}
+    if left - base.sharers.keys() or any(map(unseen.intersection, base.sharers.values())):
         return ""
     running = {TEST + name for name in details.verdict.selected}
     if any(len(tests) == 1 and tests <= running for tests in map(base.sharers.__getitem__, left)):

@@ -95,7 +95,8 @@ def calls(tool: Path) -> Iterator[Call]:
     yield call(f"step record {job}")._replace(recording="build/diff2test-trace")
     yield call(f"step finish {job} --recording build/diff2test-trace")
     yield call(f"step select {job} --stage=skip --change=change --picks-by-number=-I")
-    for name in ("plan-cases", "split", "find-tests", "seal", "check-order"):
+    yield call(f"step check-order {job}", 75)  # The calls above have written files, as tests might.
+    for name in ("plan-cases", "split", "find-tests", "seal"):
         yield call(f"step {name} {job}")
     yield call("join --into joined state state")
     yield call(f"analyze {tree}", 10, stdin="unknown.txt\n")
