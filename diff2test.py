@@ -9731,14 +9731,19 @@ class Leftovers:
 
 
 def sought_in_vain(base: Snapshot) -> dict[str, list[str]]:
-    """By a name with a suffix, the paths in both trees at which a test found nothing.
+    """By a name with a suffix, the questions about paths in both trees where a test found nothing.
 
     The loader looks for each library in many places, and no test puts one there.
     """
-    absent = (node for node, answer, _ in base.facts.each() if answer == ABSENT)
-    own = (node for node in absent if is_file_node(node) and not is_absolute(node))
-    by_name = group_by(basename, own)
-    return {name: by_name[name] for name in by_name if "." in name and ".so" not in name}
+    questions = defaultdict(list)
+    for question, answers in base.facts.items():
+        path = subject_of(question)
+        name = basename(path)
+        is_sought = question.startswith(LEFT) or (question == path and ABSENT in answers)
+        is_own = is_sought and is_file_node(path) and not is_absolute(path)
+        if is_own and "." in name.strip(".") and not re.match(r"lib.*\.so(?:\.|$)", name):
+            questions[name].append(question)
+    return questions
 
 
 def named_absences(
@@ -9748,8 +9753,9 @@ def named_absences(
     for node in (node for node in changed if not node.startswith(STEP)):
         for name in sorted(spelled_in(naming_part(node, changed[node]), sought)):
             namer = node if is_file_node(node) else name_of(node)
-            for path in sought[name]:
-                for test in base.tests_of(base.facts[path][ABSENT]):
+            for question in sought[name]:
+                path = subject_of(question)
+                for test in base.tests_of(base.facts.passes(question)):
                     problem = f"{name_of(test)} looked in vain for {path}, which {namer} names"
                     yield Doubt(test, Reason.LEAVES_FILE, problem)
 
@@ -12489,7 +12495,7 @@ def tests_to_run_again(disk: Disk, recording: Recording, planned: list[Test]) ->
             has_failed = results.get(name_of(node)) == FAILED
             is_suspect = has_failed or any(activity.met_tracer for activity in activities)
             if is_suspect and not any(is_disturbed(disk, tracer, one) for one in activities):
-                others = set().union(*(one.rivals | one.servers for one in activities))
+                others = set().union(*map(company, activities))
                 met = {test for other in others for test in owners.get(other, ())}
                 if met <= closure([node], fixtures):
                     names.add(name_of(node))
@@ -12498,6 +12504,12 @@ def tests_to_run_again(disk: Disk, recording: Recording, planned: list[Test]) ->
     waiting = inverse({node: fixtures[node] for node in stalled})
     failed_alone = (TEST + name for name in names if results.get(name) == FAILED)
     return names | {name_of(n) for n in closure(failed_alone, waiting) if n.startswith(TEST)}
+
+
+def company(activity: Activity) -> set[Activity]:
+    """Those that it met while they ran, and the earlier clients of its servers."""
+    clients = {other for other in activity.suppliers if other.servers & activity.servers}
+    return (activity.rivals | activity.servers | clients) - {activity}
 
 
 def is_disturbed(disk: Disk, tracer: Tracer, activity: Activity) -> bool:

@@ -5,7 +5,7 @@ import unittest
 from stages.by_hand import BUILD, CHECKOUT, Tree, elf
 
 # isort: split
-from diff2test import MODE_CALL, SEND_CALL, SIZE_CALL, InputError
+from diff2test import MODE_CALL, SEND_CALL, SIZE_CALL, InputError, company
 
 ENOENT = "-1 ENOENT (No such file or directory)"
 CLONE = "clone(child_stack=NULL, flags=CLONE_CHILD_CLEARTID|SIGCHLD, child_tidptr=0x7f8d0e663710)"
@@ -176,6 +176,15 @@ class Processes(TracingCase):
         self.tree.write("t.sh", "#!t.sh\n")
         loops = execve("./t.sh", result="-1 ELOOP (Too many levels of symbolic links)")
         self.assert_finds({"t.sh": None}, loops)
+
+
+class Company(TracingCase):
+    def test_a_second_run_would_lack_the_earlier_client_of_a_server(self):
+        start = by(10, f"{CLONE} = 20") + by(20, execve("/bin/sh", "Serves"))
+        start += by(20, socket("bind", port(8080)))
+        clients = [run_of(name, socket("connect", port(8080)), pid=30) for name in "AB"]
+        server, first, second = self.activities(start, *clients, by(20, EXIT))
+        self.assertEqual((company(first), company(second)), ({server}, {server, first}))
 
 
 class UnseenCalls(TracingCase):
