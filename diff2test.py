@@ -2106,6 +2106,11 @@ def parse_call(text: str) -> Call:
     name, bracket, arguments = call.partition("(")
     if not (equals and bracket and result and name.isidentifier() and "\0" not in text):
         return unknown_call("a line of its trace cannot be read")
+    return parse_named_call(name, arguments, result, opened)
+
+
+def parse_named_call(name: str, arguments: str, result: str, opened: str) -> Call:
+    """`opened` is where the descriptor that the call returned leads, as strace wrote that."""
     outcome = "?" if result[0] == "?" else result.split(" ")[1] if result[:3] == "-1 " else ""
     kind = KINDS.get(name)
     if kind in (Kind.DEBUG, Kind.BECOME):  # A failed `ptrace` would have worked without strace.
@@ -9731,33 +9736,49 @@ class Leftovers:
 
 
 def sought_in_vain(base: Snapshot) -> dict[str, list[str]]:
-    """By a name with a suffix, the questions about paths in both trees where a test found nothing.
-
-    The loader looks for each library in many places, and no test puts one there.
-    """
+    """The questions about places in both trees where a test found nothing: a file goes by its
+    name, if that has a suffix, and a directory that was listed by its name and a slash."""
     questions = defaultdict(list)
     for question, answers in base.facts.items():
         path = subject_of(question)
         name = basename(path)
+        if is_absolute(path) or not is_file_node(path):
+            continue
         is_sought = question.startswith(LEFT) or (question == path and ABSENT in answers)
-        is_own = is_sought and is_file_node(path) and not is_absolute(path)
-        if is_own and "." in name.strip(".") and not re.match(r"lib.*\.so(?:\.|$)", name):
+        if is_sought and "." in name.strip("."):
             questions[name].append(question)
+        elif question.startswith(LISTING):
+            questions[f"{name}/"].append(question)
     return questions
 
 
+def absences_in(
+    text: str, sought: Mapping[str, list[str]], files: Files
+) -> Iterator[tuple[str, str]]:
+    """Each absent file that a text names, with the question by which a test found it so."""
+    for name in sorted(spelled_in(text, sought)):
+        for question in sought[name]:
+            path = subject_of(question)
+            if not question.startswith(LISTING):
+                yield path, question
+                continue
+            for entry in re.findall(rf"(?<!\.){re.escape(name)}([\w.+-]+\.\w+)", text):
+                if not files.exists(f"{path}/{entry}"):
+                    yield f"{path}/{entry}", question
+
+
 def named_absences(
-    base: Snapshot, sought: Mapping[str, list[str]], changed: Mapping[str, str]
+    evidence: Evidence, sought: Mapping[str, list[str]], changed: Mapping[str, str]
 ) -> Iterator[Doubt]:
     """The tests that need a file to be absent which a changed one may now make for a while."""
+    base = evidence.lists.base
     for node in (node for node in changed if not node.startswith(STEP)):
-        for name in sorted(spelled_in(naming_part(node, changed[node]), sought)):
-            namer = node if is_file_node(node) else name_of(node)
-            for question in sought[name]:
-                path = subject_of(question)
-                for test in base.tests_of(base.facts.passes(question)):
-                    problem = f"{name_of(test)} looked in vain for {path}, which {namer} names"
-                    yield Doubt(test, Reason.LEAVES_FILE, problem)
+        namer = node if is_file_node(node) else name_of(node)
+        text = naming_part(node, changed[node])
+        for path, question in absences_in(text, sought, evidence.project.files):
+            for test in base.tests_of(base.facts.passes(question)):
+                problem = f"{name_of(test)} looked in vain for {path}, which {namer} names"
+                yield Doubt(test, Reason.LEAVES_FILE, problem)
 
 
 def named_leavers(evidence: Evidence) -> Iterator[Doubt]:
@@ -9771,7 +9792,7 @@ def named_leavers(evidence: Evidence) -> Iterator[Doubt]:
     leftovers = Leftovers(evidence.build, sharers)
     sought = sought_in_vain(evidence.lists.base)
     changed = acting_texts(evidence) if leftovers.by_name or sought else {}
-    yield from named_absences(evidence.lists.base, sought, changed)
+    yield from named_absences(evidence, sought, changed)
     if not (changed and leftovers.by_name):
         return
     changed.update(awakened_texts(evidence, changed))
@@ -10679,22 +10700,26 @@ class Tracer:
             process.activity.problem = "it called ptrace, which cannot work under strace"
             process.activity.met_tracer = True
         elif kind is Kind.UNKNOWN:
-            # CMake's libuv sets up a ring for each loop, and only polls with it.
-            is_cmake = basename(process.image.loads[0]) in ("cmake", "ctest")
-            if not (is_cmake and "io_uring_setup" in call.detail[0]):
-                process.activity.problem = process.activity.problem or call.detail[0]
-            for thread in call.detail[1:]:  # It took its leader's id, and will have no exit line.
-                self.processes.pop(thread, None)
+            self.lose_track(process, call)
         else:
             self.change_tree(process, call)
 
     # Processes.
+
+    def lose_track(self, process: Process, call: Call) -> None:
+        # CMake's libuv sets up a ring for each loop, and only polls with it.
+        is_cmake = basename(process.image.loads[0]) in ("cmake", "ctest")
+        if not (is_cmake and "io_uring_setup" in call.detail[0]):
+            process.activity.problem = process.activity.problem or call.detail[0]
+        for thread in call.detail[1:]:  # It took its leader's id, and will have no exit line.
+            self.processes.pop(thread, None)
 
     def fork(self, parent: Process, call: Call) -> None:
         is_test = parent.activity is self.ctest and "CLONE_THREAD" not in call.flags
         activity = Activity() if is_test else parent.activity
         if hidden := re.search(r"CLONE_(?:UNTRACED|NEW\w+)", call.flags):
             activity.problem = f"it started a process with {hidden[0]}"
+            activity.met_tracer |= "CLONE_UNTRACED" in call.flags  # as a debugger of its own does
         directory = parent.directory if "CLONE_FS" in call.flags else list(parent.directory)
         child = call.detail[0]
         self.processes[child] = Process(activity, directory, is_test)
@@ -12001,11 +12026,11 @@ def start_recording(evidence: Evidence, directory: str, with_functions: bool) ->
         is_idle = kind == "file" and project.rules.is_in_ignored_tree(node) and in_checkout(node)
         is_unread = is_idle and node not in build.known_files
         note.files[node] = UNREAD if is_unread else answers.ask(node)
-        note.definitions[MODE + node] = answers.ask(MODE + node)
         if kind == "link":
             note.definitions[node] = disk.link_text(project.roots.path(node))
     for node in [".", BUILD, *(node for node in note.files if note.files[node] == DIRECTORY)]:
         note.definitions[LISTING + node] = answers.ask(LISTING + node)
+    for node in [".", BUILD, *note.files]:
         note.definitions[MODE + node] = answers.ask(MODE + node)
     for name in set(RECORDING_FILES) - {RECORDING_NOTE}:  # An older recording goes only now.
         disk.remove(f"{directory}/{name}")
@@ -12038,7 +12063,6 @@ class Recording(NamedTuple):
     started: int = NEVER  # when the note was written
     results: Mapping[str, str] = {}  # by each test that ran, its state under the recorder
     seconds: Mapping[str, float] = {}
-    is_second_run: bool = False  # whether a plain one came between the note and the trace
     tracer: Tracer | None = None
     problem: str = ""  # why there is no tracer; "" where tracing was not possible
 
@@ -12057,7 +12081,6 @@ def read_recording(disk: Disk, roots: Roots, directory: str) -> Recording:
         raise InputError(f"{directory} holds no run of the tests. Run `sh {script}`.")
     started = disk.mtime(f"{directory}/{RECORDING_NOTE}")
     recording = Recording(directory, note, roots, passed=set(), started=started)
-    recording = recording._replace(is_second_run="log" in has)
     if "junit.xml" in has:
         results = read_results(disk, f"{directory}/junit.xml", may_be_empty=True)
         passed = results.having(PASSED, SKIPPED)
@@ -12152,16 +12175,12 @@ class Past:
         self.noted = recording.note.files
         written = recording.tracer.write_times if recording.tracer else ()
         self.written = set(map(self.roots.node, written))
+        self.had_plain_run = has_sanitizer(answers.build, LEAK_CHECKERS)  # before the traced one
         self.answer = cache(self.find_answer)
         self.check_sources()
 
     def is_touched(self, node: str) -> bool:
         return node in self.written or not self.written.isdisjoint(ancestors(node))
-
-    def is_spoilt(self, node: str) -> bool:
-        """Whether the traced run may have found a file as an earlier run had left it."""
-        is_rewritten = self.recording.is_second_run and node in self.written
-        return is_rewritten and self.answer(node) != self.now.ask(node)
 
     def check_sources(self) -> None:
         """Refuse a recording of other sources.
@@ -12214,10 +12233,7 @@ class Past:
         if is_scratch and (self.is_touched(node) or not self.files.is_file(node)):
             return None  # Only a file that was put there beforehand counts.
         if self.is_touched(node):
-            # The note lacks all that is in a nested build, in CMakeFiles or outside both trees.
-            place = parent(node)
-            is_described = place in (".", BUILD) or place in self.noted or self.is_touched(place)
-            return UNKNOWN if noted == UNREAD or not is_described else noted or ABSENT
+            return self.find_written(node)
         now = self.now.ask(node)
         if noted and noted != UNREAD:
             return now if now == noted else UNKNOWN
@@ -12226,6 +12242,16 @@ class Past:
         if is_newer and not in_build(node):
             return None if is_scratch else UNKNOWN
         return now
+
+    def find_written(self, node: str) -> str:
+        """Only the note tells what was there, and it lacks all that is in a nested build, in
+        CMakeFiles or outside both trees."""
+        place = parent(node)
+        is_described = place in (".", BUILD) or place in self.noted or self.is_touched(place)
+        before = self.noted.get(node) or ABSENT
+        if self.had_plain_run and node in self.written and before != self.now.ask(node):
+            return UNKNOWN  # The traced run may have found it as the plain one had left it.
+        return before if is_described and before != UNREAD else UNKNOWN
 
     def find_mode(self, node: str) -> str | None:
         """For a file that the note lacks."""
@@ -12344,8 +12370,7 @@ class Observations:
                 if answer is None:
                     continue
                 questions.add(question)
-                is_unsure = answer == UNKNOWN or self.past.is_spoilt(question)
-                if is_unsure or was_there == (answer == ABSENT):
+                if answer == UNKNOWN or was_there == (answer == ABSENT):
                     problems.add(self.mystery(subject_of(question)))
                 elif "/.git/" in f"/{question}" and answer not in (ABSENT, FREE):
                     problems.add("it read below .git, which differs for each commit")
@@ -12492,8 +12517,10 @@ def tests_to_run_again(disk: Disk, recording: Recording, planned: list[Test]) ->
         matched = match_activities(disk, recording, tracer, tests)
         owners = inverse(matched)
         for node, activities in matched.items():
-            has_failed = results.get(name_of(node)) == FAILED
-            is_suspect = has_failed or any(activity.met_tracer for activity in activities)
+            # What a test did unseen, as to shared memory, may be what lets it pass next time.
+            is_seen = not any(map(tracer.problem_of, activities))
+            is_suspect = is_seen and results.get(name_of(node)) == FAILED
+            is_suspect |= any(activity.met_tracer for activity in activities)
             if is_suspect and not any(is_disturbed(disk, tracer, one) for one in activities):
                 others = set().union(*map(company, activities))
                 met = {test for other in others for test in owners.get(other, ())}
@@ -13477,7 +13504,7 @@ class SnapshotMaker:
 # So after the selected tests, the kernel is asked once more about the passes that held.
 
 BEFORE_TESTS = f"{CASES_DIRECTORY}/before"  # in the build: the nodes that were there then
-SET_ASIDE = f"{CASES_DIRECTORY}/aside"  # and what has been moved out of the checkout, with where to
+SET_ASIDE = "CMakeFiles/diff2test-aside"  # and what was moved out of the checkout, with where to
 
 
 def watched_nodes(evidence: Evidence) -> set[str]:
@@ -13591,15 +13618,21 @@ class SecondLook:
         return set(decode(self.evidence.project.files.read(f"{BUILD}/{BEFORE_TESTS}")).split("\0"))
 
     @cached_property
+    def older(self) -> set[str]:
+        return self.before | directories_above(self.before)
+
+    @cached_property
+    def written(self) -> set[str]:
+        return set(filter(self.is_written, watched_nodes(self.evidence)))
+
+    @cached_property
     def altered(self) -> set[str]:
         """The files and directories that the tests made or removed, and the files that they wrote.
 
         One that has CTest's own output is the log of this job.
         """
         files = self.evidence.project.files
-        nodes = set(filter(self.is_written, watched_nodes(self.evidence)))
-        older = self.before | directories_above(self.before)
-        nodes -= {node for node in older if files.is_directory(node)}
+        nodes = self.written - {node for node in self.older if files.is_directory(node)}
         nodes.update(node for node in self.before if not files.exists(node))
         nodes.discard(f"{BUILD}/ctest-info.json")
         logs = {node for node in nodes & self.before if "\nTest project " in files.try_text(node)}
@@ -13607,8 +13640,7 @@ class SecondLook:
 
     def new_files(self) -> set[str]:
         """What this run has made: in both trees, and wherever a pass has looked."""
-        nodes = watched_nodes(self.evidence) - self.before - directories_above(self.before)
-        made = {node for node in nodes if self.is_written(node) and not node.endswith("/.")}
+        made = {node for node in self.written - self.older if not node.endswith("/.")}
         return {node for node in made if made.isdisjoint(ancestors(node))}
 
 
@@ -14745,26 +14777,30 @@ def cmake_join(items: Iterable[str]) -> str:
     return ";".join(item.replace(";", "\\;") for item in items)
 
 
+def order_may_matter(base: Snapshot, doubts: list[Doubt], running: set[str]) -> bool:
+    """Whether tests may meet at a file in a way that no recording shows.
+
+    They may if the change names a test's file, if one that writes files was not observed, or if
+    the last run left a file that no recording accounts for. A file that only one test knows counts
+    too: it may have a new name each time, and any new file costs a second run.
+    """
+    left = {node for node, answer in base.files.items() if answer.startswith(AFTER_TESTS)}
+    unseen = {doubt.node for doubt in doubts if doubt.reason is Reason.NOT_OBSERVED}
+    return (
+        any(doubt.reason is Reason.LEAVES_FILE for doubt in doubts)
+        or any(map(unseen.intersection, base.sharers.values()))
+        or not left <= base.sharers.keys()
+        or any(len(base.sharers[node]) == 1 and base.sharers[node] <= running for node in left)
+    )
+
+
 def likeliest_first(details: Explanation) -> str:
     """Lines for CASES_SCRIPT that move up the tests which last failed, and then those that entered
-    a changed function. A test that meets any other at a file or a fixture keeps its place.
-
-    All do if some test may have begun to: the change names a test's file, one that writes files
-    was not observed, or the last run left a file that no recording accounts for. And all do if a
-    test that runs leaves a file that no other knows: it may have a new name each time, and any new
-    file costs a second run.
-    """
+    a changed function. A test that meets any other at a file or a fixture keeps its place."""
     suite = details.analysis.suite
     base = details.project.base or Snapshot()
-    left = {node for node, answer in base.files.items() if answer.startswith(AFTER_TESTS)}
-    doubts = details.analysis.objections
-    if any(doubt.reason is Reason.LEAVES_FILE for doubt in doubts):
-        return ""
-    unseen = {doubt.node for doubt in doubts if doubt.reason is Reason.NOT_OBSERVED}
-    if left - base.sharers.keys() or any(map(unseen.intersection, base.sharers.values())):
-        return ""
     running = {TEST + name for name in details.verdict.selected}
-    if any(len(tests) == 1 and tests <= running for tests in map(base.sharers.__getitem__, left)):
+    if order_may_matter(base, details.analysis.objections, running):
         return ""
     streaks = details.project.ledger.streaks if details.project.ledger else {}
     tied = {*suite.ties.needs, *suite.ties.followers}.union(*suite.ties.needs.values())
@@ -15024,6 +15060,8 @@ if [ "$d2t_outcome" = {failure} ]; then
     d2t_status={failure}
 elif [ "$d2t_outcome" != 0 ] && [ "$#" != 0 ]; then
     say 'the skipped tests could not be checked again, so every test runs'
+    echo '**A step failed later, so the skipped tests ran too.**' >>{report}/summary.md
+    true >{report}/skipped
     run {ctest} "$d2t_results"{passed_on} || d2t_status=$?
 fi"""
 HAS_TESTS_LINE = """{0} -N "$@" | grep '^  Test' | grep -qv ' (Disabled)$'"""
@@ -15105,6 +15143,18 @@ def has_split_rule(disk: Disk) -> bool:
         return False
 
 
+def job_level(disk: Disk) -> str:
+    level = disk.variable("DIFF2TEST_LEVEL") or "functions"
+    if level not in LEVELS[1:]:
+        raise UsageError(f"DIFF2TEST_LEVEL is {level}, and not functions, files or artifacts")
+    return level
+
+
+def job_directory(disk: Disk, build: str, role: str) -> str:
+    given = disk.variable(f"DIFF2TEST_{role.upper()}")
+    return disk.absolute(given or f"{build}/diff2test-{role}")
+
+
 class JobPlan:
     """One command line of `diff2test job`, with its variables and its preset worked out."""
 
@@ -15115,9 +15165,6 @@ class JobPlan:
         self.ctest_options, self.passed_on = split_at_dashes(rest[1:])  # to the tests, by CTest 4.4
         if take_option(self.ctest_options, "--preset"):
             raise UsageError("give --preset before the `--`, with the test preset's name")
-        level = disk.variable("DIFF2TEST_LEVEL") or "functions"
-        if level not in LEVELS[1:]:
-            raise UsageError(f"DIFF2TEST_LEVEL is {level}, and not functions, files or artifacts")
         self.build_type = take_option(self.cmake_options, "--config")
         options = Options(
             build=disk.variable("DIFF2TEST_BUILD"),
@@ -15141,18 +15188,13 @@ class JobPlan:
             raise UsageError(f"a preset that passes {given} to the tests needs its own binaryDir")
         junit = take_option(self.ctest_options, "--output-junit") or self.preset.junit
         numbered = filter(BY_NUMBER.match, self.ctest_options)
-
-        def directory(role: str) -> str:
-            given = disk.variable(f"DIFF2TEST_{role.upper()}")
-            return disk.absolute(given or f"{build}/diff2test-{role}")
-
         self.job = Job(
             stage=stage,
-            level=level,
+            level=job_level(disk),
             build=build,
-            state=directory("state"),
-            change=directory("change"),
-            report=directory("report"),
+            state=job_directory(disk, build, "state"),
+            change=job_directory(disk, build, "change"),
+            report=job_directory(disk, build, "report"),
             preset=options.preset,
             configuration=self.preset.configuration,
             exclusion=take_option(self.ctest_options, "-E", "--exclude-regex"),
@@ -15266,6 +15308,7 @@ class JobPlan:
             passed_on="".join(f" {shell_quote(word)}" for word in self.passed_on),
             recording=shell_quote(job.recording),
             recorded=shell_line("sh", f"{job.recording}/run.sh", *options),
+            report=shell_quote(job.report),
             list=shell_quote(skip_list),
             leave_out=f"{leave_out.format(shell_quote(skip_list))}    {excuse}\n",
             again=RUN_AGAIN,
@@ -15551,6 +15594,7 @@ class EarlySteps(Steps):
 
     def prepare(self) -> None:
         job = self.job
+        self.put_back()  # The last job may have been killed.
         if job.half != "--test-only":
             self.console.remove(job.build + BUILD_NOTE.removeprefix(BUILD))
             prepare_build(self.console, job.build, job.level == "functions", with_hook=True)

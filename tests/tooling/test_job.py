@@ -410,6 +410,23 @@ class Verdicts(JobCase):
         job = diff2test.Results((self.report / "junit.xml").read_bytes())
         self.assertEqual(job.failed, plain.failed)
 
+    def test_no_second_run_clears_a_test_whose_trace_may_not_be_all(self):
+        script = """
+            add_executable(ipc ipc.c)
+            add_test(NAME Leaks COMMAND ipc)
+            add_test(NAME Tidies COMMAND ipc tidy)
+        """
+        source = """#include <sys/shm.h>
+        int main(int count, char **words) {
+          key_t key = ftok(words[0], 1);
+          int made = shmget(key, 1, IPC_CREAT | IPC_EXCL | 0600);
+          if (count > 1) shmctl(shmget(key, 0, 0), IPC_RMID, 0);
+          return made < 0;
+        }
+        """
+        self.start(script, {"ipc.c": source})
+        self.assert_runs("main", ["Bystander", "Leaks", "Tidies"], status=8)
+
     def disturb(self, set_up, *options):
         script = f"""
             add_test(NAME Open COMMAND {set_up} room)
@@ -495,14 +512,15 @@ class Locks(JobCase):
 
 
 class Order(JobCase):
-    def moved_up(self, work, before=":"):
+    def moved_up(self, work, before=":", status=0):
         """Runs `skip` after a change to both tests, with its log in the checkout."""
         script = "add_test(NAME Work COMMAND sh ../work.sh)\nunit(One one.c)"
         project = self.start(script, {"work.sh": before})
         self.assert_runs("main", ["Bystander", "Work", "One"])
         project.write({"work.sh": work}).edit("one.c", "return 0", 'return !"one"[0]')
         job = ["sh", "-c", 'sh "$0" skip >job.log 2>&1', RECIPES / "diff2test-ci.sh"]
-        subprocess.run(job, cwd=self.checkout, env=self.env, check=True)
+        done = subprocess.run(job, cwd=self.checkout, env=self.env, start_new_session=True)
+        self.assertEqual(done.returncode, status)
         return re.findall(r"Start +\d+: (\w+)", (project.root / "job.log").read_text())
 
     def test_the_log_of_the_job_causes_no_second_run(self):
@@ -514,6 +532,18 @@ class Order(JobCase):
     def test_a_new_file_in_the_checkout_that_the_second_run_does_not_make_comes_back(self):
         once = "[ -e CMakeFiles/done ] || echo mine >../notes; touch CMakeFiles/done"
         self.assertEqual(self.moved_up(once), ["One", "Work", "Work", "One"])
+        self.assertEqual((self.checkout / "notes").read_text(), "mine\n")
+
+    def test_if_the_job_is_killed_meanwhile_the_next_one_brings_it_back(self):
+        work = (
+            "[ ! -e CMakeFiles/done ] || kill -KILL 0; echo mine >../notes; touch CMakeFiles/done"
+        )
+        self.moved_up(work, status=-signal.SIGKILL)
+        self.assertFalse((self.checkout / "notes").exists())
+        with (self.project.build / diff2test.SET_ASIDE).open("a") as listing:
+            listing.write(f"{self.checkout}/other\0/cut")
+        self.project.write({"work.sh": ":"})
+        self.assertIn("other stays aside", self.run_stage(self.checkout, "skip").stderr)
         self.assertEqual((self.checkout / "notes").read_text(), "mine\n")
 
 
@@ -575,7 +605,8 @@ class Losses(JobCase):
         done = self.run_stage(self.checkout, "skip")
         self.assertIn("could not be checked again, so every test runs", done.stderr)
         self.assertNotIn("moving", done.stderr)
-        self.assertEqual(done.returncode, 8)
+        self.assertEqual((done.returncode, (self.report / "skipped").read_text()), (8, ""))
+        self.assertIn("the skipped tests ran too", (self.report / "summary.md").read_text())
 
     def test_the_directories_of_the_job_hide_no_other_file(self):
         script = "add_test(NAME Reads COMMAND grep -q good ${CMAKE_SOURCE_DIR}/ci/golden)"
