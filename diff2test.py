@@ -2004,7 +2004,7 @@ class Kind(Enum):
     REDIRECT = "dup2 dup3"
     BIND = "bind"
     CONNECT = "connect socket"
-    DEBUG = "ptrace"
+    DEBUG = "ptrace seccomp prctl"  # which can meet strace or its filter
     DRAW = "getrandom"
     BECOME = "setuid setuid32 setreuid setreuid32 setresuid setresuid32 setfsuid setfsuid32 capset"
     EXIT = "+++"
@@ -2113,8 +2113,12 @@ def parse_named_call(name: str, arguments: str, result: str, opened: str) -> Cal
     """`opened` is where the descriptor that the call returned leads, as strace wrote that."""
     outcome = "?" if result[0] == "?" else result.split(" ")[1] if result[:3] == "-1 " else ""
     kind = KINDS.get(name)
+    if name == "prctl" and not re.match(r"PR_\w+_SECCOMP|PR_GET_NO_NEW_PRIVS", arguments):
+        return NO_CALL
     if kind in (Kind.DEBUG, Kind.BECOME):  # A failed `ptrace` would have worked without strace.
-        return Call(kind)
+        return Call(kind, detail=(name,))
+    if outcome == "ETXTBSY":
+        return unknown_call("it met a file that another process was running or writing")
     if kind is None:  # Any failure but a refusal may tell that a file is not there.
         is_refused = outcome in ("ENOSYS", "EPERM", "EINVAL")
         return NO_CALL if is_refused else unknown_call(f"it called {name[:40]}")
@@ -7162,6 +7166,7 @@ def script_doubt(launch: Launch) -> Doubt:
 # == 22. Answers ===================================================================================
 
 
+SETS_VARIABLE = re.compile(r'(?i)set\s*\(\s*"?ENV\{')  # in a script for CTest
 USUAL_DIRECTORIES = ("40755", "40775", "40777")  # their modes
 SCRATCH_PLACES = ("/tmp/", "/var/tmp/", "/dev/shm/", "/run/")
 # The options, the members of a preset and the variable that let CTest run tests in any order.
@@ -7324,6 +7329,11 @@ class Answers:
             n for n, info in infos.items() if info and info.st_mtime_ns <= self.build.model.time
         ]
 
+    def written_by_commands(self) -> list[str]:
+        """The declared outputs of the custom commands."""
+        outputs = (node for step in self.build.steps.values() for node in step.rule.outputs)
+        return [n for n in outputs if n not in self.build.owners and self.files.is_file(n)]
+
     def is_report(self, node: str) -> bool:
         """A report that lay in a subdirectory before the build ended is the project's sample.
 
@@ -7457,7 +7467,10 @@ class Answers:
         if not self.project.catalogue:
             return UNKNOWN
         scripts = self.project.catalogue.scripts
-        nodes = map(files.roots.node, [*scripts.settings, *self.project.catalogue.custom_files])
+        nodes = list(map(files.roots.node, scripts.settings + self.project.catalogue.custom_files))
+        if scripts.problems:  # A script that was given up on may include any other.
+            others = (n for n in sorted(files.files_below(BUILD)) if n.endswith(".cmake"))
+            nodes += (node for node in others if SETS_VARIABLE.search(files.try_text(node)))
         texts = [files.content_digest(node, portable=True) for node in nodes]
         for name in ("CTestConfiguration.ini", "DartConfiguration.tcl"):
             text = files.try_text(files.roots.node(name, self.project.test_directory))
@@ -7816,7 +7829,9 @@ def with_registrar(atoms: list[Atom], read: Collection[str]) -> list[Atom]:
     registrar.parts = [*filter(None, startup.others.values()), *startup.helpers]
     constants = (text for atom in startup.code + startup.data for text in atom.texts)
     texts = [string for text in constants for string in strings_in(text)] if frameworks else []
-    listed = google_cases(atoms, suites, registrar, set(texts)) if "gtest" in frameworks else []
+    listed = []
+    if "gtest" in frameworks:
+        listed = google_cases(atoms, suites, registrar, set(texts), own_paths(texts, read))
     variables = [atom for atom in startup.data if atom.role == VARIABLE]
     registrar.touched = [*variables, *filter(None, cases)]
     for framework in sorted(frameworks - {"gtest"}):
@@ -7851,9 +7866,14 @@ def case_atom(name: bytes, facts: Iterable[bytes], is_copy: bool = False) -> Ato
 
 
 def google_cases(
-    atoms: list[Atom], suite_functions: list[bytes], registrar: Atom, texts: Container[bytes]
+    atoms: list[Atom],
+    suite_functions: list[bytes],
+    registrar: Atom,
+    texts: Container[bytes],
+    paths: list[bytes],
 ) -> list[Atom]:
-    """GoogleTest fails a case whose fixture is not that of the first case in its suite.
+    """GoogleTest fails a case whose fixture is not that of the first case in its suite. And a case
+    can ask for the path of its file, which is one of the registrar's `paths`.
 
     A case is a class `Suite_Name_Test`, so the suite may end at any underscore. A typed case is a
     template, which a command picks by its place in a list of types. So the names of its instances
@@ -7880,6 +7900,8 @@ def google_cases(
     for name, bodies in instances.items():
         references = (other for other in registrar.names if name + b"_Test" in other)
         case_atoms.append(case_atom(b"gtest:" + name, [*bodies, *references]))
+    for atom in case_atoms:
+        atom.digest = digest([atom.digest, *paths]).encode()
     # Only the registrar tells which of several fixtures has which of the functions for a suite.
     own_fixtures = set().union(*fixtures.values()) - {b"_ZTIN7testing4TestE"}
     for suite, used in fixtures.items():
@@ -7888,6 +7910,12 @@ def google_cases(
         facts += [] if suite in texts else [b"not registered"]  # `A_B, C` may become `A, B_C`.
         case_atoms.append(case_atom(b"suite:" + suite, facts, is_copy=True))
     return case_atoms
+
+
+def own_paths(texts: list[bytes], read: Collection[str]) -> list[bytes]:
+    """Those that name a file of the source's, other than GoogleTest's own headers."""
+    names = {encode(basename(node)) for node in read if "/include/gtest/" not in node}
+    return sorted({text for text in texts if text.rpartition(b"/")[2] in names})
 
 
 def strings_in(constant: bytes) -> list[bytes]:
@@ -9636,9 +9664,22 @@ def cmake_changes(evidence: Evidence, is_edited: bool) -> Iterator[tuple[str, st
                 yield source, text_of(source)
     for step in evidence.lists.steps if is_edited else ():
         yield step.node, " ".join(step.commands)
-    for node in evidence.answers.written_by_cmake():
-        if ask(node) != base.files.get(node):
-            yield node, files.disk.link_text(files.roots.path(node)) or text_of(node)
+
+
+def generated_changes(evidence: Evidence) -> Iterator[tuple[str, str]]:
+    """The files that CMake or a command of the build has written otherwise, each with its text."""
+    base = evidence.lists.base
+    answers = evidence.answers
+    files = answers.files
+    before = {node: base.files.get(node) for node in answers.written_by_cmake()}
+    before.update((node, base.definitions.get(node)) for node in answers.written_by_commands())
+    for node in filter(evidence.build.is_undeclared, base.files):
+        if not base.files[node].startswith(AFTER_TESTS):
+            before[node] = base.files[node]
+    for node in before:
+        if answers.ask(node) != before[node]:
+            link_text = files.disk.link_text(files.roots.path(node))
+            yield node, link_text or evidence.lists.names.text_of(node)
 
 
 def acting_texts(evidence: Evidence) -> dict[str, str]:
@@ -9657,6 +9698,7 @@ def acting_texts(evidence: Evidence) -> dict[str, str]:
         if is_read or (node not in scripts and (is_known or node not in base.files)):
             texts[node] = evidence.lists.names.text_of(node)
     texts.update(cmake_changes(evidence, is_edited=bool(scripts & evidence.change.differing)))
+    texts.update(generated_changes(evidence))
     return texts
 
 
@@ -10697,7 +10739,7 @@ class Tracer:
         elif kind is Kind.BECOME:
             process.activity.changes_user = True
         elif kind is Kind.DEBUG:
-            process.activity.problem = "it called ptrace, which cannot work under strace"
+            process.activity.problem = f"it called {call.detail[0]}, which strace can disturb"
             process.activity.met_tracer = True
         elif kind is Kind.UNKNOWN:
             self.lose_track(process, call)
@@ -10901,7 +10943,8 @@ class Tracer:
 
     def examine(self, process: Process, call: Call) -> None:
         real = self.look(process, call.paths[0], call.outcome, call.kind is Kind.LOOK)
-        is_told = "_mode=" in call.flags and "AT_EMPTY_PATH" not in call.flags  # not the recorder
+        is_recorder = "AT_EMPTY_PATH" in call.flags and real in process.image.loads
+        is_told = "_mode=" in call.flags and not is_recorder
         if is_told or re.search(r"\b[RWX]_OK", call.flags):
             process.activity.permitted.add(real)
         if is_told and basename(process.image.loads[0]) not in SHELLS:
@@ -11845,8 +11888,8 @@ def write_recorder(build: Build, directory: str) -> str:
 
 TRACED_CALLS = (
     "%file,%process,fchdir,fchmod,flock,?getdents,getdents64,socket,connect,bind,getrandom"
-    ",?dup2,dup3,?io_uring_setup,?shmget,?semget,?msgget,mq_open,ptrace,unshare,setns,"
-    + ",".join(f"?{name}" for name in Kind.BECOME.value.split())
+    ",?dup2,dup3,?io_uring_setup,?shmget,?semget,?msgget,mq_open,unshare,setns,"
+    + ",".join(f"?{name}" for name in f"{Kind.DEBUG.value} {Kind.BECOME.value}".split())
 )
 RECORDING_FILES = (
     *(RECORDING_NOTE, "run.sh", "recorder.txt", "trace", "untraced", "log"),
@@ -11949,7 +11992,8 @@ d2t_status=$?
 cp "$d2t_here/junit.xml" "$d2t_here/verdict.xml"
 
 # A test that failed, or that met strace, may have done so because of the recorder.
-if [ "$d2t_status" != 0 ] || grep -q -e ' ptrace(' -e '"/proc/.*/status"' "$d2t_here/trace"; then
+d2t_signs=' ptrace[(]|[(]SECCOMP_|_SECCOMP[,)]|PR_GET_NO_NEW_PRIVS|"/proc/.*/status"'
+if [ "$d2t_status" != 0 ] || grep -Eq "$d2t_signs" "$d2t_here/trace"; then
     run launch --show-only=json-v1 "$@" >"$d2t_here/planned.json"
     if run step choose-again >"$d2t_here/again.regex" && [ -f "$d2t_here/again.json" ]; then
         d2t_names=$(cat "$d2t_here/again.regex")
@@ -12150,7 +12194,6 @@ def match_activities(
 # == 36. Observations ==============================================================================
 
 
-SETS_VARIABLE = re.compile(r'(?i)set\s*\(\s*"?ENV\{')
 COMPUTES = re.compile(r"(?im)\$\{|^\s*(?!set\b)\w+\s*\(")  # anything but a plain `set`
 CTESTS_OWN = re.compile("/Testing(?:/|$)|/diff2test-")  # its logs, and the job's files
 
@@ -12350,6 +12393,7 @@ class Observations:
         for path in tracer.ctest.found if is_computed else tracer.ctest.opened:
             node = nodes[path]
             counts = now.tree.get(node) == "file" and not NOT_DATA.search(node)
+            counts |= is_absolute(node) and node.endswith(".json")  # such as a list of resources
             if is_computed:
                 counts = not (node in now.build.owners or CTESTS_OWN.search(node))
             is_own = BOOKKEEPING.fullmatch(basename(node)) or self.past.is_touched(node)
@@ -12523,6 +12567,8 @@ def tests_to_run_again(disk: Disk, recording: Recording, planned: list[Test]) ->
             is_suspect |= any(activity.met_tracer for activity in activities)
             if is_suspect and not any(is_disturbed(disk, tracer, one) for one in activities):
                 others = set().union(*map(company, activities))
+                if node in fixtures:  # A set-up test runs again too, and may undo another's work.
+                    others.update(*(activity.suppliers for activity in activities))
                 met = {test for other in others for test in owners.get(other, ())}
                 if met <= closure([node], fixtures):
                     names.add(name_of(node))
@@ -12745,7 +12791,8 @@ def foreign_names(files: Files, node: str) -> set[bytes]:
     if not data.startswith((b"!<", b"\x7fELF")):  # a script, a list of names or of options
         if b"SECTIONS" in data:
             raise Unusable(Reason.LINK_OPAQUE, f"the script {node} lays out the sections")
-        return set(re.findall(rb"[\w.$]+", data)) if b"=" in data else set()
+        only_lists = not re.search(rb"=|(?<![\w.])-+[a-z]", data)  # It has no assignment or option.
+        return set() if only_lists else set(re.findall(rb"[\w.$]+", data))
     members = parse_archive(data) if data.startswith(b"!<") else [data]
     try:
         objects = [ObjectFile(part) for part in members if part.startswith((b"\x7fELF", b"BC"))]
@@ -13239,6 +13286,7 @@ class SnapshotMaker:
         new.place = self.project.roots.digest
         new.leg = leg_of(self.project)
         new.definitions = {**build.definitions, BUILD: build_digest(self.answers)}
+        new.definitions.update((n, self.answers.ask(n)) for n in self.answers.written_by_commands())
         nodes = checkout_files(self.project, build, self.answers)
         nodes.update(filter(build.is_undeclared, files.files_below(BUILD)), build.outputs)
         nodes.update(filter(in_checkout, self.evidence.lists.known))

@@ -492,6 +492,19 @@ class Permissions(JobCase):
 
 
 class Locks(JobCase):
+    def test_a_list_of_resources_counts_outside_both_trees_too(self):
+        script = 'unit(One one.c)\nset_tests_properties(One PROPERTIES RESOURCE_GROUPS "gpus:2")'
+        listing = self.start(script).top / "resources.json"
+        text = (
+            '{"version": {"major": 1, "minor": 0}, "local": [{"gpus": [{"id": "0", "slots": 2}]}]}'
+        )
+        listing.write_text(text)
+        self.options = "--", "--resource-spec-file", listing
+        self.assert_runs("main", ["Bystander", "One"])
+        self.assert_runs("skip", [])
+        listing.write_text(text.replace("2}", "1}"))
+        self.assert_runs("skip", ["Bystander", "One"], status=8)
+
     def test_two_tests_that_lock_a_file_which_they_only_read_are_rivals(self):
         script = """
             add_test(NAME Holds COMMAND sh ../lock.sh)
