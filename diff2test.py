@@ -3468,6 +3468,7 @@ class Files:
         self.times: Memo[str, int] = Memo(self.read_time)
         self.links: set[str] = set()
         self.directories: set[str] = set()
+        self.other_builds: set[str] = set()  # those that a listing has passed over
         self.real_directories: Memo[str, str] = Memo(self.resolve_directory)
 
     def status(self, node: str, follow: bool = True) -> os.stat_result | None:
@@ -3630,7 +3631,10 @@ class Files:
                     continue
                 entries = {name: entries[name] for name in others}
             if here != directory:
-                if "CMakeCache.txt" in entries or path == self.roots.build:
+                if path == self.roots.build:
+                    continue
+                if "CMakeCache.txt" in entries:
+                    self.other_builds.add(here)
                     continue
                 yield here, "directory"
             has_logs = here.endswith("/Testing") and in_build(here)
@@ -10993,6 +10997,8 @@ class Tracer:
         for other in self.processes.values():
             if real in other.activity.opened and other.activity is not self.ctest:
                 other.activity.suppliers.add(process.activity)
+            if real in other.activity.opened or real in other.activity.shared:
+                process.activity.rivals.add(other.activity)
         process.activity.permitted.update([real, parent(real)])
         self.entries[parent(real)].setdefault(process.activity, set()).add(real)
         if real in self.removed or not (real in self.writers or self.was_there(real)):
@@ -11192,7 +11198,10 @@ def is_incidental(path: str) -> bool:
 INITIAL_CACHE = """\
 # Written by `diff2test prepare`, for `cmake -C`. It takes no hook that the project's scripts name.
 set(top "${CMAKE_SOURCE_DIR}")
+cmake_policy(PUSH)
+cmake_policy(SET CMP0009 NEW)
 file(GLOB_RECURSE scripts "${top}/*.cmake")
+cmake_policy(POP)
 list(FILTER scripts EXCLUDE REGEX "/diff2test/(init|flags)[.]cmake$")
 foreach(script "${top}/CMakeLists.txt" ${scripts})
   if(EXISTS "${script}" AND NOT IS_DIRECTORY "${script}")
@@ -12565,13 +12574,16 @@ def tests_to_run_again(disk: Disk, recording: Recording, planned: list[Test]) ->
             is_seen = not any(map(tracer.problem_of, activities))
             is_suspect = is_seen and results.get(name_of(node)) == FAILED
             is_suspect |= any(activity.met_tracer for activity in activities)
-            if is_suspect and not any(is_disturbed(disk, tracer, one) for one in activities):
-                others = set().union(*map(company, activities))
-                if node in fixtures:  # A set-up test runs again too, and may undo another's work.
-                    others.update(*(activity.suppliers for activity in activities))
-                met = {test for other in others for test in owners.get(other, ())}
-                if met <= closure([node], fixtures):
-                    names.add(name_of(node))
+            if not is_suspect:
+                continue
+            repeated = closure([node], fixtures)
+            set_ups = [one for test in repeated - {node} for one in matched.get(test, ())]
+            others = set().union(*map(company, activities + set_ups))
+            others.update(earlier_users(tracer, set_ups, max(one.started for one in activities)))
+            met = {test for other in others for test in owners.get(other, ())}
+            is_same = not any(is_disturbed(disk, tracer, one) for one in activities + set_ups)
+            if is_same and met <= repeated:
+                names.add(name_of(node))
     # By a fixture or its set-up test, what did not start for want of it.
     stalled = (n for n in fixtures if n.startswith(SETUP) or results.get(name_of(n)) == UNSTARTED)
     waiting = inverse({node: fixtures[node] for node in stalled})
@@ -12583,6 +12595,18 @@ def company(activity: Activity) -> set[Activity]:
     """Those that it met while they ran, and the earlier clients of its servers."""
     clients = {other for other in activity.suppliers if other.servers & activity.servers}
     return (activity.rivals | activity.servers | clients) - {activity}
+
+
+def earlier_users(tracer: Tracer, set_ups: list[Activity], moment: int) -> Iterator[Activity]:
+    """Those that may have altered what some set-up tests made or served, before a moment.
+
+    The set-up tests run again, and would undo that.
+    """
+    made = set().union(*(activity.shared for activity in set_ups))
+    for other in tracer.commands.values():
+        times = (tracer.write_times.get(place, NEVER) for place in made & other.shared)
+        if other.started < moment and max(times, default=0) >= other.started:
+            yield other
 
 
 def is_disturbed(disk: Disk, tracer: Tracer, activity: Activity) -> bool:
@@ -13559,7 +13583,7 @@ def watched_nodes(evidence: Evidence) -> set[str]:
     """Those of both trees, and any other that a pass asks about."""
     base = evidence.lists.base
     asked = filter(is_file_node, map(subject_of, [*base.facts, *base.trees]))
-    return {*asked, *evidence.answers.tree}
+    return {*asked, *evidence.answers.tree, *evidence.project.files.other_builds}
 
 
 class SecondLook:

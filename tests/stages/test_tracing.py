@@ -5,7 +5,7 @@ import unittest
 from stages.by_hand import BUILD, CHECKOUT, Tree, elf
 
 # isort: split
-from diff2test import MODE_CALL, SEND_CALL, SIZE_CALL, InputError, company
+from diff2test import MODE_CALL, SEND_CALL, SIZE_CALL, InputError, company, earlier_users
 
 ENOENT = "-1 ENOENT (No such file or directory)"
 CLONE = "clone(child_stack=NULL, flags=CLONE_CHILD_CLEARTID|SIGCHLD, child_tidptr=0x7f8d0e663710)"
@@ -185,6 +185,15 @@ class Company(TracingCase):
         clients = [run_of(name, socket("connect", port(8080)), pid=30) for name in "AB"]
         server, first, second = self.activities(start, *clients, by(20, EXIT))
         self.assertEqual((company(first), company(second)), ({server}, {server, first}))
+
+    def test_and_one_that_may_have_ended_the_server_of_a_fixture(self):
+        start = by(10, f"{CLONE} = 20") + by(20, execve("/bin/sh", "Serves"))
+        start += by(20, socket("bind", port(8080)))
+        ends = run_of("Ends", socket("connect", port(8080)), pid=30)
+        others = run_of("Other", pid=30), run_of("Fails", pid=30)
+        tracer = self.tree.trace(log_of(start, ends, by(20, EXIT), *others))
+        server, client, _, fails = tracer.commands.values()
+        self.assertEqual(list(earlier_users(tracer, [server], fails.started)), [server, client])
 
 
 class UnseenCalls(TracingCase):

@@ -204,6 +204,10 @@ class Words(JobCase):
 
 
 class Configuring(JobCase):
+    def test_a_link_to_a_directory_causes_no_warning(self):
+        (self.start(files={"docs/page": ""}).root / "manual").symlink_to("docs")
+        self.assertNotIn("Warning", self.assert_runs("main", ["Bystander", "One"]).stderr)
+
     def test_our_scripts_give_no_warning_that_a_project_could_make_an_error(self):
         need("ninja")
         strict = "--warn-uninitialized", "-Werror=dev", "-Werror=deprecated"
@@ -546,6 +550,10 @@ class Order(JobCase):
         once = "[ -e CMakeFiles/done ] || echo mine >../notes; touch CMakeFiles/done"
         self.assertEqual(self.moved_up(once), ["One", "Work", "Work", "One"])
         self.assertEqual((self.checkout / "notes").read_text(), "mine\n")
+
+    def test_a_new_nested_build_is_moved_aside_too(self):
+        work = "mkdir nested && touch nested/CMakeCache.txt nested.log"
+        self.assertEqual(self.moved_up(work), ["One", "Work", "Work", "One"])
 
     def test_if_the_job_is_killed_meanwhile_the_next_one_brings_it_back(self):
         work = (
