@@ -3997,6 +3997,7 @@ class BuildRule:
     settings = ""  # the node that Make touches when the flags change
     definition = ""  # a digest of the command; kept only when there is a snapshot to compare
     linkage = ""  # the same for a link, less its objects
+    linker = ""  # text that has the words with which a link starts; also kept only then
 
     def __init__(self, kind: str, outputs: list[str], inputs: list[str]) -> None:
         self.kind = kind
@@ -4223,8 +4224,8 @@ class MakePlan(Plan):
                     lines = recipe.split("\n\t")[-1:] if rule.kind == COMPILE else rule.commands
                     rule.definition = self.define(settings[rule.settings], *lines, *rule.inputs)
                 if self.with_digests and rule.kind == LINK:
-                    script = decode(self.files.read(rule.settings))
-                    rule.linkage = self.define_link(self.OBJECT.sub("", script), *rule.commands)
+                    rule.linker = self.OBJECT.sub("", decode(self.files.read(rule.settings)))
+                    rule.linkage = self.define_link(rule.linker, *rule.commands)
                 if first := self.first_name(rule, recipe):
                     self.add_aliases(first, rule.outputs)
                 else:
@@ -4376,7 +4377,9 @@ class NinjaPlan(Plan):
         rule.style = style
         if self.with_digests:
             rule.definition = self.define(recipe, bindings, *rule.inputs)
-            rule.linkage = self.define_link(recipe, bindings) if kind == LINK else ""
+        if self.with_digests and kind == LINK:
+            rule.linkage = self.define_link(recipe, bindings)
+            rule.linker = recipe
         if kind == COMPILE:
             return self.add(rule)
         rule.outputs = list(dict.fromkeys(rule.outputs))
@@ -8172,9 +8175,48 @@ class Links:
         commands = "&&".join(line for step in steps for line in step.commands).split("&&")
         return inverse({text: set(map(basename, shell_words(text)[1:])) for text in commands})
 
+    def find_script(self, command: str, directory: str) -> str:
+        """One of the project's own that a command runs, or ""."""
+        paths = (path for word in shell_words(command) for path in self.roots.named_in(word))
+        for node in sorted({self.roots.node(path, directory) for path in paths}):
+            if not is_absolute(node) and self.files.is_file(node):
+                start = self.files.try_scan(node, lambda read, _: decode(read(0, 2)))
+                if start == "#!" or node.endswith(SCRIPT_SUFFIXES):
+                    return node
+        return ""
+
+    @cached_property
+    def scripted(self) -> list[tuple[Step, str]]:
+        """Each command of the build that runs a script of the project's."""
+        pairs = []
+        for step in filter(self.build.has_run, self.build.steps.values()):
+            directory = self.roots.build
+            for command in "&&".join(step.commands).split("&&"):
+                if command.lstrip().startswith("cd "):
+                    directory = join(directory, shell_words(command)[-1])
+                elif self.find_script(command, directory):
+                    pairs.append((step, command))
+        return pairs
+
+    def later_scripts(self, artifact: str) -> Iterator[str]:
+        """The commands after a link that run a script, which may find the artifact by itself.
+
+        No build id can clear a static library, so for that only its own commands count.
+        """
+        build = self.build
+        target = build.owners[artifact]
+        users = build.model.dependents.get(target.node, []) if target.kind in LINKED else []
+        later = closure(users, build.model.dependents)
+        for step, command in self.scripted:
+            if (step.owner and step.owner.node in later) or step.rule.outputs[0] == artifact:
+                yield command
+
     def inputs_of(self, artifact: str) -> list[str]:
         rule = self.build.makers[artifact]
-        for command in self.commands_given.get(basename(artifact), ()):
+        if script := self.find_script(rule.linker, self.build.owners[artifact].directory):
+            raise Unusable(Reason.LINK_OPAQUE, f"the script {script} runs the linker")
+        given = self.commands_given.get(basename(artifact), ())
+        for command in chain(given, self.later_scripts(artifact)):
             if self.may_alter(command, artifact):
                 program = basename(shell_words(command)[0])
                 problem = f"a command that follows the link ({program}) may alter it"
@@ -8230,17 +8272,15 @@ class Links:
         dynamic = loader_symbols(read, elf)
         if not symbols:
             raise Unusable(Reason.LINK_OPAQUE, "it is stripped of its symbols")
-        starting = {
-            encode(basename(self.build.units[node].source))
-            for node in link.archived.intersection(link.members)
-            if any(row.kind == STARTING for row in rows(node))
-        }
+        objects = self.members_of(link, symbols, rows)
+        archived = link.archived.intersection(link.members)
+        starting = {n: objects[n] for n in archived if any(r.kind == STARTING for r in rows(n))}
         exports = [(symbol, version) for symbol, version in dynamic if symbol.section > UNDEFINED]
         loader = b"".join(read(s.start, s.size) for s in elf.sections if s.name == b".dynstr")
         facts = {
             "the link command": self.build.makers[artifact].linkage,
             "the list of needed libraries": re.findall(rb"[^\0]+\.so[.\d]*(?=\0)", loader),
-            "the order of initialisers": [s.name for s in symbols if s.name in starting],
+            "the order of initialisers": self.order_of(starting, link, symbols),
             "the size of thread-local data": [s.size for s in elf.sections if s.flags & PER_THREAD],
             EXPORTS: sorted((symbol.name, version) for symbol, version in exports),
             BINDINGS: sorted(symbol.name for symbol, _ in dynamic),
@@ -8260,10 +8300,28 @@ class Links:
             artifact=artifact,
             digest=self.files.artifact_digests[artifact],
             target=self.build.owners[artifact].node,
-            members=self.members_of(link, symbols, rows),
+            members=objects,
             facts=digests,
             exports=frozenset(map(self.keys.__getitem__, names)),
         )
+
+    def order_of(self, starting: dict[str, Member], link: Link, symbols: list[Symbol]) -> object:
+        """In which order the linker took some members of archives.
+
+        The artifact has the base names of their sources in that order. If those are alike or were
+        left out, the answer is what decides the order: the names that each object has and wants.
+        """
+        names = {node: encode(basename(self.build.units[node].source)) for node in starting}
+        known = set(names.values())
+        order = [symbol.name for symbol in symbols if symbol.name in known]
+        taken = [names[node] for node in starting if starting[node].is_taken]
+        if len(taken) < 2 or all(order.count(name) == 1 for name in taken):
+            return order
+        tables = (read_symbols(self.files, node) for node in link.members)
+        return [
+            [(s.name, s.binding, s.section == UNDEFINED) for s in table if s.binding != LOCAL]
+            for table in tables
+        ]
 
     def unusual_facts(
         self, link: Link, read: Reader, elf: Elf, dynamic: list[Symbol]
@@ -9655,7 +9713,8 @@ def cmake_changes(evidence: Evidence, is_edited: bool) -> Iterator[tuple[str, st
         if (is_edited or can_tell) and ask(test.node) not in base.facts.get(test.node, ()):
             yield test.node, test.encode(files.roots)
             named = (files.roots.node(word, test.directory) for word in test.command)
-            for script in filter(files.is_file, filter(in_checkout, named)):  # even an old one
+            own = (node for node in named if not is_absolute(node))
+            for script in filter(files.is_file, own):  # even an old one
                 yield script, text_of(script)
     for target in build.model.targets.values():
         compilations = SOURCES + target.name
@@ -9671,7 +9730,10 @@ def cmake_changes(evidence: Evidence, is_edited: bool) -> Iterator[tuple[str, st
 
 
 def generated_changes(evidence: Evidence) -> Iterator[tuple[str, str]]:
-    """The files that CMake or a command of the build has written otherwise, each with its text."""
+    """The files that CMake or a command of the build has written otherwise, each with its text.
+
+    An older one that is for packagers, and that no test read, does nothing.
+    """
     base = evidence.lists.base
     answers = evidence.answers
     files = answers.files
@@ -9681,7 +9743,8 @@ def generated_changes(evidence: Evidence) -> Iterator[tuple[str, str]]:
         if not base.files[node].startswith(AFTER_TESTS):
             before[node] = base.files[node]
     for node in before:
-        if answers.ask(node) != before[node]:
+        is_idle = before[node] and NOT_DATA.search(node) and node not in base.facts
+        if not is_idle and answers.ask(node) != before[node]:
             link_text = files.disk.link_text(files.roots.path(node))
             yield node, link_text or evidence.lists.names.text_of(node)
 
@@ -11255,7 +11318,9 @@ endfunction()
 
 # A generator expression could hand our flags to a file or a test, as if they were the project's.
 function(diff2test_read_scripts directory)
-  file(GLOB scripts "${directory}/CMakeLists.txt" "${directory}/*.cmake" "${directory}/*/*.cmake")
+  set(patterns CMakeLists.txt *.cmake */*.cmake */*/*.cmake *.in */*.in */*/*.in)
+  list(TRANSFORM patterns PREPEND "${directory}/")
+  file(GLOB scripts ${patterns})
   foreach(script IN LISTS scripts)
     if(EXISTS "${script}" AND NOT IS_DIRECTORY "${script}")
       file(STRINGS "${script}" lines REGEX "[:,]COMPILE_OPTIONS>")

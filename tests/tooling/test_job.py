@@ -250,7 +250,7 @@ class Configuring(JobCase):
             add_test(NAME Options COMMAND grep -qx -e -Wall deep/below/options)
         """
         line = 'file(GENERATE OUTPUT options CONTENT "$<TARGET_PROPERTY:One,COMPILE_OPTIONS>")'
-        files = {"CMakeLists.txt": "include(cmake/show.cmake)", "cmake/show.cmake": line}
+        files = {"CMakeLists.txt": "include(a/b/show.cmake)", "a/b/show.cmake": line}
         project = self.start(script, {f"deep/below/{name}": files[name] for name in files})
         self.assert_runs("main", ["Bystander", "One", "Options"])
         project.edit("one.c", "0", "1")
