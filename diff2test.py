@@ -3451,7 +3451,7 @@ class Files:
 
     NOT_SOURCE = frozenset([".git", ".hg", ".svn", ".jj", ".bzr", "__pycache__"])
     NOT_DATA = frozenset(["CMakeFiles", ".cmake", ".o"]) | NOT_SOURCE
-    CTEST_LOGS = r"Temporary|TAG|\d{8}-\d{4}"  # in a directory `Testing`
+    CTEST_LOGS = r"(?:Temporary|TAG|\d{8}-\d{4})"  # in a directory `Testing`
 
     def __init__(self, disk: Disk, roots: Roots) -> None:
         self.disk = disk
@@ -9554,9 +9554,8 @@ def guessed_facts(evidence: Evidence, base: Snapshot) -> Facts:
                 elif is_used_tree and (in_build(question) or not is_named):
                     answer = answer.removeprefix(AFTER_TESTS)
             facts.add(question, answer, passes & resting)
-    for question in (MODE + node for node in evidence.data):
-        for answer, resting in base.trees.get(question, {}).items():
-            facts.add(question, answer, resting)
+        for answer, resting in base.trees.get(MODE + question, {}).items():
+            facts.add(MODE + question, answer, passes & resting)
     for node in evidence.doubts:
         facts.add(node, UNKNOWN, listed.get(node, 0))
     return facts
@@ -9593,13 +9592,16 @@ def beyond_compilers(evidence: Evidence, base: Snapshot) -> str:
 def variable_facts(evidence: Evidence, base: Snapshot) -> Iterator[tuple[str, str, int]]:
     """What the passes rest on in the environment. A variable that a pass lacks was ABSENT for it.
 
-    That is not known of a pass from version 1, which has no OPTIONS either.
+    That is not known of a pass from version 1, which has no OPTIONS either. One that a test sets
+    for itself does not count for it, unless a script or a hook of CTest's may read it first.
     """
+    catalogue = evidence.project.catalogue
+    is_plain = catalogue and not (catalogue.settings() or catalogue.scripts.problems)
     with_variables = base.facts.passes(OPTIONS)
     overriding: defaultdict[str, int] = defaultdict(int)
     for position in members(with_variables):
         tests = evidence.suite.by_name.get(name_of(base.passes[position].test), ())
-        for name in tests[0].own_variables if len(tests) == 1 else ():
+        for name in tests[0].own_variables if is_plain and len(tests) == 1 else ():
             overriding[name] |= 1 << position
     stored = (name_of(question) for question in base.facts if question.startswith(ENVIRONMENT))
     for name in sorted({*stored, *evidence.answers.variables}):
@@ -11018,9 +11020,8 @@ class Tracer:
             process.activity.examined.add(real)
 
     def list_directory(self, process: Process, path: str) -> None:
-        self.note_listing(process.activity, self.look(process, f"{path}/.", ""))
-
-    def note_listing(self, activity: Activity, real: str) -> None:
+        activity = process.activity
+        real = self.look(process, f"{path}/.", "")
         activity.listed.add(real)
         entries = self.entries.get(real, {})
         # One that removed its entries may stop doing so, but nothing stays in a new directory.
@@ -11222,9 +11223,9 @@ class Tracer:
         elif kind in (Kind.RENAME, Kind.LINK):
             self.give_new_name(process, call)
         elif kind is Kind.REMOVE:
-            real = self.look(process, first, "", follow=False)
+            self.look(process, first, "", follow=False)
             if call.flags != "unlink":  # A directory was empty.
-                self.note_listing(process.activity, real)
+                self.list_directory(process, first)
             self.remove(process, first)
         else:
             self.expect_free(process, first)
@@ -12269,7 +12270,7 @@ def match_activities(
 
 
 COMPUTES = re.compile(r"(?im)\$\{|^\s*(?!set\b)\w+\s*\(")  # anything but a plain `set`
-CTESTS_OWN = re.compile("/Testing(?:/|$)|/diff2test-")  # its logs, and the job's files
+CTESTS_OWN = re.compile(f"/Testing(?:$|/{Files.CTEST_LOGS})|/diff2test-")  # and the job's files
 
 
 def may_compute_variable(disk: Disk, script: str) -> bool:
@@ -12473,6 +12474,8 @@ class Observations:
             is_own = BOOKKEEPING.fullmatch(basename(node)) or self.past.is_touched(node)
             if in_checkout(node) or (counts and not is_own):
                 activity.found[path] = tracer.ctest.found.get(path, True)
+        if is_computed:
+            activity.listed = {p for p in tracer.ctest.listed if not CTESTS_OWN.search(nodes[p])}
         settings = now.project.catalogue.settings() if now.project.catalogue else []
         if is_computed or any(re.search("_(PRE|POST)_TEST", word) for word in settings):
             return [activity, *(hook for hook in tracer.commands.values() if hook not in tests)]
@@ -13465,11 +13468,11 @@ class SnapshotMaker:
         if recorded := old.at_level(BY_RECORDING):
             for node in filter(in_checkout, new.known):
                 new.facts.add(node, self.ask_before(node), passes & ~heirs(recorded))
-        listed = filter(is_stored, listed_by_artifacts(self.evidence, new, passes))
-        for node in self.evidence.data:
+        listed = set(filter(is_stored, listed_by_artifacts(self.evidence, new, passes)))
+        for node in sorted(listed.union(self.evidence.data)):
             if node in new.files and node not in self.litter:
                 new.trees.add(MODE + node, self.ask_before(MODE + node), passes)
-        questions = {*listed, *self.evidence.build.outputs} - new.files.keys()
+        questions = listed.union(self.evidence.build.outputs) - new.files.keys()
         answers = {question: self.tree_answer(question) for question in questions}
         for question, answer in (answers | new.files).items():
             if answer != ABSENT:

@@ -302,6 +302,10 @@ class Links(TracingCase):
         listing = f"getdents64(4<{CHECKOUT}/e>, 0x15f71aa0 /* 2 entries */, 32768) = 48"
         self.assertIn(f"{CHECKOUT}/d", self.activity('rename("d", "e") = 0', listing).listed)
 
+    def test_and_so_is_one_that_is_then_removed(self):
+        activity = self.activity('rename("d", "e") = 0', 'rmdir("e") = 0')
+        self.assertIn(f"{CHECKOUT}/d", activity.listed)
+
 
 class Writes(TracingCase):
     def test_a_truncated_file_is_not_read(self):

@@ -480,6 +480,13 @@ class Permissions(JobCase):
         project.build.chmod(0o757)
         self.assert_runs("local", ["Build"])
 
+    def test_those_of_a_source_that_a_test_names_count_without_a_recording(self):
+        script = "unit(One one.c)\nadd_test(NAME Mode COMMAND One ${CMAKE_SOURCE_DIR}/one.c)"
+        project = self.start(script)
+        self.assert_runs("main", ["Bystander", "One", "Mode"], DIFF2TEST_LEVEL="artifacts")
+        (project.root / "one.c").chmod(0o606)
+        self.assert_runs("skip", ["Mode"], DIFF2TEST_LEVEL="artifacts")
+
     def test_a_directory_that_its_owner_may_not_enter_is_not_the_same(self):
         script = "add_test(NAME Inside COMMAND true WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}/room)"
         room = self.start(script).root / "room"
