@@ -4648,7 +4648,8 @@ class TestScripts:
             elif command == "set_directory_properties":
                 self.directory_properties[directory] = self.evaluate(arguments, script)
             elif command == "set":
-                if "".join(arguments[:1]).strip('"').startswith(("CTEST_", "ENV{")):
+                name = "".join(self.evaluate(arguments[:1], script))
+                if name.startswith(("CTEST_", "ENV{")):
                     self.variables += cmake_values(arguments, "${{{}}}".format)
             elif command == "add_test":
                 words = self.evaluate(arguments[:most], script)
@@ -10798,8 +10799,7 @@ class Tracer:
         elif kind is Kind.LIST:
             self.list_directory(process, call.paths[0])
         elif kind is Kind.ENTER:
-            place = self.look(process, call.paths[0], call.outcome)
-            process.directory[0] = process.directory[0] if call.outcome else place
+            self.enter(process, call.paths[0], call.outcome)
         elif kind in (Kind.BIND, Kind.CONNECT):
             self.use_socket(process, call)
         elif kind is Kind.DRAW:
@@ -10850,7 +10850,7 @@ class Tracer:
             known.started = known.started or self.clock
             process.activity = known
             process.is_new = False
-            self.look(process, ".", "")
+            self.enter(process, ".", "")
         path = call.paths[0]
         outcome = call.outcome
         for _ in range(6):  # The kernel opens an interpreter or a loader with no line in the log.
@@ -11009,6 +11009,14 @@ class Tracer:
             self.depend(process.activity, step, None)
         self.depend(process.activity, real, IS_THERE.get(outcome))
         return real
+
+    def enter(self, process: Process, path: str, outcome: str) -> None:
+        """`getcwd` would show that a directory above has become a link."""
+        real = self.look(process, path, outcome)
+        if not outcome:
+            process.directory[0] = real
+            for above in ancestors(real):
+                self.depend(process.activity, above, None)
 
     def examine(self, process: Process, call: Call) -> None:
         real = self.look(process, call.paths[0], call.outcome, call.kind is Kind.LOOK)
@@ -11264,10 +11272,10 @@ INITIAL_CACHE = """\
 set(top "${CMAKE_SOURCE_DIR}")
 cmake_policy(PUSH)
 cmake_policy(SET CMP0009 NEW)
-file(GLOB_RECURSE scripts "${top}/*.cmake")
+file(GLOB_RECURSE scripts "${top}/*.cmake" "${top}/CMakeLists.txt")
 cmake_policy(POP)
 list(FILTER scripts EXCLUDE REGEX "/diff2test/(init|flags)[.]cmake$")
-foreach(script "${top}/CMakeLists.txt" ${scripts})
+foreach(script "${top}/CMakeLists.txt" ${scripts}) # A glob can fail on an odd path.
   if(EXISTS "${script}" AND NOT IS_DIRECTORY "${script}")
     file(STRINGS "${script}" lines REGEX "CMAKE_(PROJECT_INCLUDE|USER_MAKE)")
     string(APPEND taken "${lines} ")

@@ -204,6 +204,15 @@ class Words(JobCase):
 
 
 class Configuring(JobCase):
+    def test_a_subdirectory_may_put_a_hook_of_its_own_in_the_cache(self):
+        below = """
+            set(CMAKE_PROJECT_INCLUDE_BEFORE ${CMAKE_CURRENT_LIST_DIR}/hook CACHE FILEPATH "")
+            project(below C)
+        """
+        files = {"below/CMakeLists.txt": below, "below/hook": "add_test(NAME Hooked COMMAND true)"}
+        self.start("add_subdirectory(below)", files)
+        self.assert_runs("main", ["Bystander", "Hooked"])
+
     def test_a_link_to_a_directory_causes_no_warning(self):
         (self.start(files={"docs/page": ""}).root / "manual").symlink_to("docs")
         self.assertNotIn("Warning", self.assert_runs("main", ["Bystander", "One"]).stderr)
@@ -573,6 +582,23 @@ class Order(JobCase):
         self.project.write({"work.sh": ":"})
         self.assertIn("other stays aside", self.run_stage(self.checkout, "skip").stderr)
         self.assertEqual((self.checkout / "notes").read_text(), "mine\n")
+
+
+class Directories(JobCase):
+    def test_one_above_that_becomes_a_link_shows_in_the_working_directory(self):
+        script = """
+            unit(One one.c)
+            set_tests_properties(One PROPERTIES WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}/data/case)
+        """
+        source = """#include <string.h>
+        #include <unistd.h>
+        int main(void) { return !strstr(getcwd(0, 0), "/data/case"); }
+        """
+        root = self.start(script, {"one.c": source, "data/case/input": ""}).root
+        self.assert_runs("main", ["Bystander", "One"])
+        (root / "data").rename(root / "moved")
+        (root / "data").symlink_to("moved")
+        self.assert_runs("skip", ["One"], status=8)
 
 
 class Loaders(JobCase):
