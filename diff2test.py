@@ -11239,17 +11239,26 @@ class Tracer:
             self.expect_free(process, first)
             process.activity.directories.add(self.write(process, first, keeps_content=False))
 
+    def is_new_file(self, path: str) -> bool:
+        """Whether a test is known to have made it there, and not as a directory."""
+        writers = self.writers.get(path, {self.unwritten})
+        is_directory = any(path in one.directories or path in one.ensured for one in writers)
+        return not (is_directory or self.unwritten in writers or path in self.moved)
+
     def give_new_name(self, process: Process, call: Call) -> None:
         old = self.look(process, call.paths[0], "", follow="AT_SYMLINK_FOLLOW" in call.flags)
         link = self.target_of(old)
         origin = self.moved.get(old, old)
         if "RENAME_EXCHANGE" in call.flags:
             process.activity.problem = "it exchanged two files"
+        if call.kind is Kind.LINK or "RENAME_NOREPLACE" in call.flags:
+            self.expect_free(process, call.paths[1])
+        elif self.is_new_file(old):
+            self.expect_room(process, call.paths[1])
+        else:  # A directory cannot take the place of a file.
+            self.look(process, call.paths[1], "?", follow=False)
         if call.kind is Kind.RENAME:
             self.remove(process, call.paths[0])
-            self.expect_room(process, call.paths[1])
-        else:
-            self.expect_free(process, call.paths[1])
         new = self.write(process, call.paths[1], keeps_content=False)
         if call.kind is Kind.LINK or old in self.hard_links:
             self.hard_links[new] = self.hard_links.setdefault(old, {old})

@@ -277,8 +277,15 @@ class Links(TracingCase):
 
     def test_the_source_of_a_hard_link_or_a_rename_is_read(self):
         calls = openat("h"), 'unlink("h") = 0'
-        self.assert_finds({"a": True}, 'rename("a", "h") = 0', *calls)
+        self.assert_finds({"a": True, "h": None}, 'rename("a", "h") = 0', *calls)
         self.assert_finds({"a": True, "h": False}, 'link("a", "h") = 0', *calls)
+
+    def test_only_a_new_file_that_may_replace_another_is_blind_to_its_target(self):
+        write = openat("t", TRUNCATE)
+        careful = 'renameat2(AT_FDCWD, "t", AT_FDCWD, "u", RENAME_NOREPLACE) = 0'
+        self.assert_finds({}, write, 'rename("t", "u") = 0')
+        self.assert_finds({"u": False}, write, careful)
+        self.assert_finds({"t": False, "u": None}, 'mkdir("t", 0777) = 0', 'rename("t", "u") = 0')
 
     def test_a_test_that_removes_each_name_of_a_file_leaves_nothing(self):
         calls = openat("x", TRUNCATE), 'link("x", "y") = 0', 'unlink("x") = 0', 'unlink("y") = 0'
@@ -292,11 +299,11 @@ class Links(TracingCase):
 
     def test_a_renamed_link_still_leads_to_its_target(self):
         self.tree.write("l", link="a")
-        self.assert_finds({"l": True, "a": True}, 'rename("l", "m") = 0', access("m"))
+        self.assert_finds({"l": True, "m": None, "a": True}, 'rename("l", "m") = 0', access("m"))
 
     def test_a_file_in_a_renamed_directory_is_read_by_its_old_name(self):
         calls = 'rename("d", "e") = 0', 'rename("e", "f") = 0', openat("f/a")
-        self.assert_finds({"d": True, "d/a": True}, *calls)
+        self.assert_finds({"d": True, "e": None, "f": None, "d/a": True}, *calls)
 
     def test_a_renamed_directory_is_listed_by_its_old_name(self):
         listing = f"getdents64(4<{CHECKOUT}/e>, 0x15f71aa0 /* 2 entries */, 32768) = 48"
