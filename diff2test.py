@@ -8131,7 +8131,8 @@ UNIQUE_NAMES = "the list of unique symbols"  # To bind one to a library keeps th
 VERSION_SCRIPT = "the version script"
 # A new copy of one of these is taken to equal the one in the library that it comes with.
 LIBRARY_NAME = re.compile(
-    rb"_Z(?:T[VIS]|GV|Z)?N?[VK]*(?:S[tabsiod]|9__gnu_cxx|7testing|5Catch|7doctest|nw|dl)|DW\.|__"
+    rb"_Z(?:T[VIS]|GV|Z)?N?[VK]*(?:S[tabsiod]|9__gnu_cxx|7testing|5Catch|7doctest)|DW\.|__"
+    rb"|_ZnwmPv$|_ZdlPvS_$"  # Any other `new` or `delete` replaces the library's.
 )
 
 
