@@ -11280,10 +11280,7 @@ def is_incidental(path: str) -> bool:
 INITIAL_CACHE = """\
 # Written by `diff2test prepare`, for `cmake -C`. It takes no hook that the project's scripts name.
 set(top "${CMAKE_SOURCE_DIR}")
-cmake_policy(PUSH)
-cmake_policy(SET CMP0009 NEW)
-file(GLOB_RECURSE scripts "${top}/*.cmake" "${top}/CMakeLists.txt")
-cmake_policy(POP)
+file(GLOB_RECURSE scripts FOLLOW_SYMLINKS "${top}/*.cmake" "${top}/CMakeLists.txt")
 list(FILTER scripts EXCLUDE REGEX "/diff2test/(init|flags)[.]cmake$")
 foreach(script "${top}/CMakeLists.txt" ${scripts}) # A glob can fail on an odd path.
   if(EXISTS "${script}" AND NOT IS_DIRECTORY "${script}")

@@ -204,13 +204,22 @@ class Words(JobCase):
 
 
 class Configuring(JobCase):
-    def test_a_subdirectory_may_put_a_hook_of_its_own_in_the_cache(self):
+    def hooked_below(self):
         below = """
             set(CMAKE_PROJECT_INCLUDE_BEFORE ${CMAKE_CURRENT_LIST_DIR}/hook CACHE FILEPATH "")
             project(below C)
         """
         files = {"below/CMakeLists.txt": below, "below/hook": "add_test(NAME Hooked COMMAND true)"}
-        self.start("add_subdirectory(below)", files)
+        return self.start("add_subdirectory(below)", files)
+
+    def test_a_subdirectory_may_put_a_hook_of_its_own_in_the_cache(self):
+        self.hooked_below()
+        self.assert_runs("main", ["Bystander", "Hooked"])
+
+    def test_so_may_one_that_is_a_link(self):
+        project = self.hooked_below()
+        (project.root / "below").rename(project.top / "shared")
+        (project.root / "below").symlink_to(project.top / "shared")
         self.assert_runs("main", ["Bystander", "Hooked"])
 
     def test_a_link_to_a_directory_causes_no_warning(self):
