@@ -3706,6 +3706,7 @@ class Files:
 
 # == 11. Model =====================================================================================
 
+SHELLS = ("sh", "dash", "bash", "ksh")
 SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".pl", ".rb", ".cmake", ".ps1", ".bat", ".cmd")
 CACHE = f"{BUILD}/CMakeCache.txt"
 CACHE_OPTION = re.compile(r"(?m)^(\w+):(?!INTERNAL|STATIC)\w+=(.*)")  # its name and its value
@@ -7478,7 +7479,10 @@ class Answers:
         nodes = list(map(files.roots.node, scripts.settings + self.project.catalogue.custom_files))
         if scripts.problems:  # A script that was given up on may include any other.
             others = (n for n in sorted(files.files_below(BUILD)) if n.endswith(".cmake"))
-            nodes += (node for node in others if SETS_VARIABLE.search(files.try_text(node)))
+            try:
+                nodes += (n for n in others if SETS_VARIABLE.search(decode(files.read(n))))
+            except InputError:
+                return UNKNOWN
         texts = [files.content_digest(node, portable=True) for node in nodes]
         for name in ("CTestConfiguration.ini", "DartConfiguration.tcl"):
             text = files.try_text(files.roots.node(name, self.project.test_directory))
@@ -7740,11 +7744,14 @@ HARMLESS_NAMES = STREAM_SET_UP.union(
 # project's own start-up code. So a registrar that names it counts for all who would notice.
 CERR_NAMES = frozenset([b"_ZSt4cerr", b"_ZNSt3__14cerrE"])
 SANITIZER_NAMES = ("__asan_", "__ubsan_", "__tsan_", "__msan_", "the type of ")
-STANDARD_TEMPLATE = re.compile(rb"_Z(?:N[VK]*)?(?:St|Sa|9__gnu_cxx)|_ZnwmPv$|_ZdlPvS_$")
+PLACEMENT_OPERATORS = rb"_ZnwmPv$|_ZdlPvS_$"  # Any other `new` or `delete` replaces the library's.
+STANDARD_TEMPLATE = re.compile(rb"_Z(?:N[VK]*)?(?:St|Sa|9__gnu_cxx)|" + PLACEMENT_OPERATORS)
 INITIALISER = re.compile(
     rb"_GLOBAL__sub_I|_Z41__static_initialization_and_destruction_0|__cxx_global_var_init"
     rb"|_ZN.*(?:_Test13AddToRegistry|_test_suite_nsL19getCurrentTestSuite)Ev"
 )
+BOOST_CASE = re.compile(r"(.*)_invoker")
+BOOST_SUITE = re.compile(r"((?:.*::)?(\w+))::\2_registrar\d+")  # A suite with no case has one too.
 CASE_FUNCTION = re.compile(
     r"(?:.*::)?(?:(\w+)_Test::TestBody"
     r"|_*(?:DOCTEST_ANON_FUNC|C_A_T_C_H_+T_E_S_T|CATCH2_INTERNAL_TEST)_+\d+(?:::test)?"
@@ -7815,6 +7822,18 @@ def find_startup(atoms: list[Atom]) -> Startup:
     return startup
 
 
+def only_registers(startup: Startup, names: Iterable[str]) -> bool:
+    """Whether start-up code, which refers to these names, does no more than a framework's would."""
+    strange = (name for name in names if not is_harmless(name))
+    patterns = CASE_FUNCTION, SUITE_FUNCTION, GENERATOR
+    roots = (atom for atom in startup.code if atom.role == ROOT)
+    return (
+        all(any(pattern.fullmatch(name) for pattern in patterns) for name in strange)
+        and all(atom.name.startswith(b".init_array") for atom in roots)
+        and not any(atom.sets_mode for atom in startup.code)
+    )
+
+
 def with_registrar(atoms: list[Atom], read: Collection[str]) -> list[Atom]:
     """The atoms of an object, with one for each of its cases, and its registrar as one.
 
@@ -7826,11 +7845,7 @@ def with_registrar(atoms: list[Atom], read: Collection[str]) -> list[Atom]:
     cases = [atom for name, atom in startup.others.items() if CASE_FUNCTION.fullmatch(names[name])]
     suites = sorted(name for name in names if SUITE_FUNCTION.fullmatch(names[name]))
     generators = [Atom(name, ROOT, name) for name in names if GENERATOR.fullmatch(names[name])]
-    strange = {name for name in names.values() if not is_harmless(name)}
-    patterns = CASE_FUNCTION, SUITE_FUNCTION, GENERATOR
-    is_plain = all(any(pattern.fullmatch(name) for pattern in patterns) for name in strange)
-    is_plain &= all(atom.name.startswith(b".init_array") for atom in atoms if atom.role == ROOT)
-    is_plain &= not any(atom.sets_mode for atom in startup.code)
+    is_plain = only_registers(startup, names.values())
     registrar = Atom(b"<registrar>", REGISTRAR)
     registrar.digest = digest(atom.digest for atom in startup.code + startup.data).encode()
     registrar.names = [*startup.others, *(n for atom in startup.helpers for n in atom.exports)]
@@ -7845,8 +7860,9 @@ def with_registrar(atoms: list[Atom], read: Collection[str]) -> list[Atom]:
     for framework in sorted(frameworks - {"gtest"}):
         titles = case_names(texts, read)
         if framework == "boost":
-            titles = list(boost_paths(names.values(), set(texts)))
-            listed += boost_units(titles)
+            titles = boost_paths(BOOST_CASE, names, set(texts))
+            own_suites = boost_paths(BOOST_SUITE, (atom.name for atom in atoms), set(texts))
+            listed += boost_units(titles, own_suites)
         named = counted_atoms(encode(framework), (title.lower().strip() for title in titles))
         registrar.touched += named  # A test may pick one and not enter it, as when it is skipped.
         if frameworks == {"boost"}:  # There a name stays with its function, whatever else is added.
@@ -7961,19 +7977,23 @@ def registering_conditions(texts: list[bytes], names: list[bytes]) -> list[Atom]
     return reserved + counted_atoms(b"unique", names, is_copy=True)
 
 
-def boost_paths(functions: Iterable[str], texts: Container[bytes]) -> Iterator[bytes]:
-    """A case is a function, and a suite a namespace around it whose name the registrar has."""
-    for function in functions:
-        if function.endswith("_invoker"):
-            *scopes, case = encode(function.removesuffix("_invoker")).split(b"::")
-            yield b"/".join([*filter(texts.__contains__, scopes), case])
+def boost_paths(
+    kind: re.Pattern[str], symbols: Iterable[bytes], texts: Container[bytes]
+) -> list[bytes]:
+    """Those of the cases or the suites. A namespace is a suite if the registrar has its name."""
+    paths = []
+    for symbol in symbols:
+        if unit := kind.fullmatch(readable_name(symbol)):
+            *scopes, name = encode(unit[1]).split(b"::")
+            paths.append(b"/".join([*filter(texts.__contains__, scopes), name]))
+    return paths
 
 
-def boost_units(paths: list[bytes]) -> list[Atom]:
+def boost_units(cases: list[bytes], suites: list[bytes]) -> list[Atom]:
     """Boost.Test runs no case if one has the name of a suite. Any source may reopen a suite."""
-    kinds = dict.fromkeys(paths, b"case")
-    for suite in directories_above(map(decode, paths)):
-        kinds[encode(suite)] = b"suite"
+    kinds = dict.fromkeys(cases, b"case")
+    for suite in [*suites, *map(encode, directories_above(map(decode, cases)))]:
+        kinds[suite] = b"suite"
     return [case_atom(b"unique/" + path, [kinds[path]], is_copy=True) for path in sorted(kinds)]
 
 
@@ -8131,8 +8151,8 @@ UNIQUE_NAMES = "the list of unique symbols"  # To bind one to a library keeps th
 VERSION_SCRIPT = "the version script"
 # A new copy of one of these is taken to equal the one in the library that it comes with.
 LIBRARY_NAME = re.compile(
-    rb"_Z(?:T[VIS]|GV|Z)?N?[VK]*(?:S[tabsiod]|9__gnu_cxx|7testing|5Catch|7doctest)|DW\.|__"
-    rb"|_ZnwmPv$|_ZdlPvS_$"  # Any other `new` or `delete` replaces the library's.
+    rb"_Z(?:T[VIS]|GV|Z)?N?[VK]*(?:S[tabsiod]|9__gnu_cxx|7testing|5Catch|7doctest)|DW\.|__|"
+    + PLACEMENT_OPERATORS
 )
 
 
@@ -8149,6 +8169,7 @@ class Links:
         self.keys: Memo[bytes, str] = Memo(short_digest)
         self.loader_tables: Memo[str, list[Symbol]] = Memo(self.read_loader_table)
         self.is_as_linked = cache(lambda artifact: is_as_linked(self.files.read(artifact)))
+        self.inputs_of = cache(self.find_inputs)
 
     @cached_property
     def system_directories(self) -> list[str]:
@@ -8158,10 +8179,10 @@ class Links:
         build = self.build
         target = self.build.owners[artifact]
         words = self.OUTPUT_OPTION.sub("", " ".join(target.link_flags))
-        direct = self.inputs_of(artifact)
+        direct = list(self.inputs_of(artifact))
         prebuilt = (self.roots.path(node) for node in direct if node not in build.makers)
         direct += self.named_files(target, f"{words} {shell_line(*prebuilt)}")
-        archived = []
+        archived: list[str] = []
         for node in dict.fromkeys(direct):
             archived += self.inputs_of(node) if build.kind_of(node) == "STATIC_LIBRARY" else []
         members = list(dict.fromkeys(node for node in direct + archived if node in build.units))
@@ -8171,34 +8192,48 @@ class Links:
         return Link(members, set(archived) - set(direct), shared, foreign, words)
 
     @cached_property
+    def commands(self) -> list[tuple[Step, list[str]]]:
+        """Those of each step that the build has run."""
+        steps = filter(self.build.has_run, self.build.steps.values())
+        return [(step, "&&".join(step.commands).split("&&")) for step in steps]
+
+    @cached_property
     def commands_given(self) -> dict[str, list[str]]:
         """By the base name of an argument, the commands of the build that have it."""
-        steps = filter(self.build.has_run, self.build.steps.values())
-        commands = "&&".join(line for step in steps for line in step.commands).split("&&")
+        commands = (text for _, texts in self.commands for text in texts)
         return inverse({text: set(map(basename, shell_words(text)[1:])) for text in commands})
 
     def find_script(self, command: str, directory: str) -> str:
-        """One of the project's own that a command runs, or ""."""
+        """One of the project's own that a command runs, or "". It may have gone since."""
         paths = (path for word in shell_words(command) for path in self.roots.named_in(word))
         for node in sorted({self.roots.node(path, directory) for path in paths}):
-            if not is_absolute(node) and self.files.is_file(node):
-                start = self.files.try_scan(node, lambda read, _: decode(read(0, 2)))
-                if start == "#!" or node.endswith(SCRIPT_SUFFIXES):
-                    return node
+            if not is_absolute(node) and (node.endswith(SCRIPT_SUFFIXES) or self.has_shebang(node)):
+                return node
         return ""
+
+    def has_shebang(self, node: str) -> bool:
+        if not self.files.is_file(node):
+            return False
+        return self.files.disk.scan(self.roots.path(node), lambda read, _: read(0, 2) == b"#!")
 
     @cached_property
     def scripted(self) -> list[tuple[Step, str]]:
-        """Each command of the build that runs a script of the project's."""
+        """Each command of the build that runs a script or a program of the project's."""
         pairs = []
-        for step in filter(self.build.has_run, self.build.steps.values()):
+        for step, commands in self.commands:
             directory = self.roots.build
-            for command in "&&".join(step.commands).split("&&"):
+            for command in commands:
                 if command.lstrip().startswith("cd "):
                     directory = join(directory, shell_words(command)[-1])
-                elif self.find_script(command, directory):
+                elif self.find_script(command, directory) or self.starts_own(command, directory):
                     pairs.append((step, command))
         return pairs
+
+    def starts_own(self, command: str, directory: str) -> bool:
+        """Whether it starts a program of the project's, or a shell: any text may be a script."""
+        program = "".join(shell_words(command)[:1])
+        is_own = "/" in program and not is_absolute(self.roots.node(program, directory))
+        return is_own or basename(program) in SHELLS
 
     def later_scripts(self, artifact: str) -> Iterator[str]:
         """The commands after a link that run a script, which may find the artifact by itself.
@@ -8213,7 +8248,7 @@ class Links:
             if (step.owner and step.owner.node in later) or step.rule.outputs[0] == artifact:
                 yield command
 
-    def inputs_of(self, artifact: str) -> list[str]:
+    def find_inputs(self, artifact: str) -> Sequence[str]:
         rule = self.build.makers[artifact]
         if script := self.find_script(rule.linker, self.build.owners[artifact].directory):
             raise Unusable(Reason.LINK_OPAQUE, f"the script {script} runs the linker")
@@ -8260,6 +8295,9 @@ class Links:
         paths = {path for word in pieces for path in self.roots.named_in(word)}
         places = [target.directory, self.roots.build, *searched]
         nodes = {self.roots.node(path, place) for path in paths for place in places}
+        for path in option_values(pieces, "-B"):  # The compiler looks there for the linker itself.
+            own = (self.roots.node(path, place) for place in places)
+            nodes.update(*(self.files.children(node) for node in own if not is_absolute(node)))
         for name in option_values(pieces, "-l"):
             places = searched + self.system_directories
             nodes.update(self.roots.node(f, place) for f in library_files(name) for place in places)
@@ -10653,7 +10691,6 @@ MARKS = "diff2test-marks"  # the directory of a recording that holds the recorde
 IN_MARKS = f"/{MARKS}/"
 THROUGH_THE_KERNEL = re.compile(r"/(?:proc/[^/]+/(?:root|cwd|fd/\d+)|dev/fd/\d+)/.")
 CHANCE = ("/dev/urandom", "/dev/random", "/proc/sys/kernel/random/uuid")
-SHELLS = ("sh", "dash", "bash", "ksh")  # Their `test` never tells a file's size.
 IS_THERE = {"": True, "ENOENT": False}  # by the outcome of a call
 EPHEMERAL_PORTS = 32768  # from here on, a port may be the kernel's choice, which no line shows
 # No line shows these calls either. They tell an open file's permissions, or its size.
@@ -11025,7 +11062,7 @@ class Tracer:
         is_told = "_mode=" in call.flags and not is_recorder
         if is_told or re.search(r"\b[RWX]_OK", call.flags):
             process.activity.permitted.add(real)
-        if is_told and basename(process.image.loads[0]) not in SHELLS:
+        if is_told and basename(process.image.loads[0]) not in SHELLS:  # `test` tells no size.
             process.activity.examined.add(real)
 
     def list_directory(self, process: Process, path: str) -> None:
@@ -12638,6 +12675,33 @@ def preparation(tracer: Tracer, test: Test) -> Activity:
 JUNIT_CASE = re.compile(r'(?s)\t?<testcase name="([^"]*)".*?</testcase>\n?')
 
 
+def repeatable_suspects(
+    disk: Disk, recording: Recording, planned: list[Test], fixtures: Mapping[str, list[str]]
+) -> Iterator[str]:
+    """The tests whose result the recorder may have altered, and that would start as they did."""
+    if not (tracer := recording.tracer):
+        return
+    tests = defaultdict(list)
+    for test in planned:
+        tests[test.node].append(test)
+    matched = match_activities(disk, recording, tracer, tests)
+    owners = inverse(matched)
+    for node, activities in matched.items():
+        # What a test did unseen, as to shared memory, may be what lets it pass next time.
+        is_seen = not any(map(tracer.problem_of, activities))
+        has_failed = is_seen and recording.results.get(name_of(node)) == FAILED
+        if not (has_failed or any(activity.met_tracer for activity in activities)):
+            continue
+        repeated = closure([node], fixtures)
+        set_ups = [one for test in repeated - {node} for one in matched.get(test, ())]
+        others = set().union(*map(company, activities + set_ups))
+        others.update(earlier_users(tracer, set_ups, max(one.started for one in activities)))
+        met = {test for other in others for test in owners.get(other, ())}
+        is_same = not any(is_disturbed(disk, tracer, one) for one in activities + set_ups)
+        if is_same and met <= repeated:
+            yield node
+
+
 def tests_to_run_again(disk: Disk, recording: Recording, planned: list[Test]) -> set[str]:
     """The names of the tests whose result in a second run will decide."""
     results = recording.results
@@ -12646,27 +12710,7 @@ def tests_to_run_again(disk: Disk, recording: Recording, planned: list[Test]) ->
     for node, other, _ in prerequisites(planned):
         if node.startswith(SETUP) or other.startswith(SETUP):
             fixtures[node].append(other)
-    if tracer := recording.tracer:
-        tests = defaultdict(list)
-        for test in planned:
-            tests[test.node].append(test)
-        matched = match_activities(disk, recording, tracer, tests)
-        owners = inverse(matched)
-        for node, activities in matched.items():
-            # What a test did unseen, as to shared memory, may be what lets it pass next time.
-            is_seen = not any(map(tracer.problem_of, activities))
-            is_suspect = is_seen and results.get(name_of(node)) == FAILED
-            is_suspect |= any(activity.met_tracer for activity in activities)
-            if not is_suspect:
-                continue
-            repeated = closure([node], fixtures)
-            set_ups = [one for test in repeated - {node} for one in matched.get(test, ())]
-            others = set().union(*map(company, activities + set_ups))
-            others.update(earlier_users(tracer, set_ups, max(one.started for one in activities)))
-            met = {test for other in others for test in owners.get(other, ())}
-            is_same = not any(is_disturbed(disk, tracer, one) for one in activities + set_ups)
-            if is_same and met <= repeated:
-                names.add(name_of(node))
+    names.update(map(name_of, repeatable_suspects(disk, recording, planned, fixtures)))
     # By a fixture or its set-up test, what did not start for want of it.
     stalled = (n for n in fixtures if n.startswith(SETUP) or results.get(name_of(n)) == UNSTARTED)
     waiting = inverse({node: fixtures[node] for node in stalled})
@@ -15217,6 +15261,7 @@ elif [ "$d2t_outcome" != 0 ] && [ "$#" != 0 ]; then
     say 'the skipped tests could not be checked again, so every test runs'
     echo '**A step failed later, so the skipped tests ran too.**' >>{report}/summary.md
     true >{report}/skipped
+    rm -f {report}/skipped.regex {report}/selection.json
     run {ctest} "$d2t_results"{passed_on} || d2t_status=$?
 fi"""
 HAS_TESTS_LINE = """{0} -N "$@" | grep '^  Test' | grep -qv ' (Disabled)$'"""

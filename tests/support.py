@@ -78,6 +78,18 @@ def call(*argv, cwd=None, check=True):
     return done.stdout
 
 
+def refusing(ending):
+    """A context in which the tool cannot read a file, even as root."""
+    real_open = diff2test.Disk.open
+
+    def refuse(disk, path, *arguments):
+        if path.endswith(ending):
+            raise disk.failure(path, "read", PermissionError("Permission denied"))
+        return real_open(disk, path, *arguments)
+
+    return mock.patch.object(diff2test.Disk, "open", refuse)
+
+
 def untimed(path):
     """The lines of a snapshot, less the tests' times and the digest that covers those."""
     return [line for line in path.read_bytes().splitlines()[1:] if b'"milliseconds"' not in line]

@@ -8,7 +8,7 @@ import shutil
 from unittest import mock
 
 from projects.test_recording import Recorded
-from support import ProjectCase, call, diff2test, need, run, scratch, untimed
+from support import ProjectCase, call, diff2test, need, refusing, run, scratch, untimed
 
 KIT = """
 add_library(kit SHARED src/kit.c)
@@ -267,6 +267,23 @@ class Fallbacks(FunctionsCase):
                 project = self.kit(line)
                 self.assertIn(f"{code}: <build>/libkit.so", project.take())
                 self.assert_whole(project.after("a + b", "a - b"), code, words)
+
+    def test_a_file_that_a_later_command_names_and_that_cannot_be_read_may_be_a_script(self):
+        later = "add_custom_command(TARGET kit POST_BUILD COMMAND cat ${CMAKE_SOURCE_DIR}/notice)"
+        project = self.kit(later, {"notice": "linked"})
+        project.take()
+        self.assertEqual(project.after("a + b", "b + a + 0 * b + 1")["selected"], ["add"])
+        with refusing("/notice"):
+            answer = project.analyze("src/kit.c", "--base", project.snapshot)
+        self.assertEqual(answer["selected"], ["add", "negate"])
+
+    def test_a_snapshot_that_lacks_the_names_of_an_older_object(self):
+        project = self.kit()
+        project.take()
+        snapshot = diff2test.parse_snapshot(project.snapshot.read_bytes())
+        snapshot.rows.clear()
+        project.snapshot.write_bytes(diff2test.encode_snapshot(snapshot))
+        self.assert_whole(project.after("a + b", "a - b"), "CODE_UNREADABLE", "lacks the names")
 
     def test_a_test_that_seeds_itself_from_the_clock_may_enter_anything(self):
         seeding = "#include <stdlib.h>\n#include <time.h>\n"

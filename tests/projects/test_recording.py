@@ -5,7 +5,18 @@ import subprocess
 import sys
 from unittest import mock
 
-from support import ENV, PASSING, Project, ProjectCase, call, diff2test, need, scratch, untimed
+from support import (
+    ENV,
+    PASSING,
+    Project,
+    ProjectCase,
+    call,
+    diff2test,
+    need,
+    refusing,
+    scratch,
+    untimed,
+)
 
 SCRIPT = """\
 function(script name text)
@@ -406,6 +417,19 @@ class Selection(RecordingCase):
         outside.unlink()
         project.finish()
         self.assertIn("<build>/flag", project.observed["One"])
+
+    def test_one_that_it_may_include_and_that_cannot_be_read_may_set_a_variable(self):
+        script = """
+            file(WRITE ${B}/outer.cmake [[include("${CMAKE_CURRENT_LIST_DIR}/new.cmake" OPTIONAL)]])
+            set_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES ${B}/outer.cmake)
+        """
+        project = self.recorded(READERS + script).make().observe()
+        self.assert_runs(project, "", "", "--allow-empty")
+        (project.build / "other.cmake").touch()
+        self.assert_runs(project, "", "", "--allow-empty")
+        with refusing("/other.cmake"):
+            answer = project.analyze("", "--base", project.snapshot, "--allow-empty")
+        self.assertEqual(answer["selected"], EVERY)
 
     def test_a_test_that_keeps_a_cache_outside_both_trees_is_told_why_it_always_runs(self):
         project = self.recorded('script(Cached "read n <../count; echo $n >../count")')

@@ -2,9 +2,8 @@
 
 import os
 import shutil
-from unittest import mock
 
-from support import MAKE, NINJA, PASSING, Project, ProjectCase, call, diff2test, scratch
+from support import MAKE, NINJA, PASSING, Project, ProjectCase, call, refusing, scratch
 
 ALL = "AlphaTest BetaTest CoreTest"
 
@@ -237,13 +236,6 @@ class OddFiles(ProjectCase):
         self.assert_selects(self.tree, "real.h", "User", "--ignore", "*.h")
 
     def test_a_source_that_cannot_be_read_may_name_any_file(self):
-        real_open = diff2test.Disk.open
-
-        def refuse(disk, path, *arguments):
-            if path.endswith("/user.c"):
-                raise disk.failure(path, "read", PermissionError("Permission denied"))
-            return real_open(disk, path, *arguments)
-
-        with mock.patch.object(diff2test.Disk, "open", refuse):
+        with refusing("/user.c"):
             answer = self.assert_selects(self.tree, "input.dat", "User", "--ignore", "*.dat")
         self.assertEqual([reason["code"] for reason in answer["reasons"]], ["OPAQUE_SOURCE"])

@@ -622,6 +622,24 @@ class Loaders(JobCase):
         self.assert_runs("skip", ["One"], status=8, DIFF2TEST_LEVEL="files")
 
 
+class Hooks(JobCase):
+    def test_one_that_begins_to_fail_gives_the_status_of_a_plain_ctest(self):
+        for hook in ("PRE", "POST"):
+            with self.subTest(hook):
+                script = f"""
+                    unit(One one.c)
+                    file(WRITE ${{CMAKE_BINARY_DIR}}/CTestCustom.cmake
+                         "set(CTEST_CUSTOM_{hook}_TEST \\"sh ${{CMAKE_SOURCE_DIR}}/hook.sh\\")")
+                """
+                project = self.start(script, {"hook.sh": "exit 0"})
+                self.assert_runs("main", ["Bystander", "One"])
+                project.write({"hook.sh": "exit 1"})
+                statuses = [self.run_stage(self.checkout, s).returncode for s in ("skip", "main")]
+                plain = subprocess.run("ctest", cwd=project.build, capture_output=True).returncode
+                self.assertNotEqual(plain, 0)
+                self.assertEqual(statuses, [plain, plain])
+
+
 class Leftovers(JobCase):
     def test_a_changed_text_that_cannot_be_read_may_name_any_leftover(self):
         project = self.start('add_test(NAME Leaves COMMAND sh -c "echo word >output.txt")')
@@ -670,6 +688,7 @@ class Losses(JobCase):
         self.assertNotIn("moving", done.stderr)
         self.assertEqual((done.returncode, (self.report / "skipped").read_text()), (8, ""))
         self.assertIn("the skipped tests ran too", (self.report / "summary.md").read_text())
+        self.assertFalse({"selection.json", "skipped.regex"} & set(os.listdir(self.report)))
 
     def test_the_directories_of_the_job_hide_no_other_file(self):
         script = "add_test(NAME Reads COMMAND grep -q good ${CMAKE_SOURCE_DIR}/ci/golden)"
