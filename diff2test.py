@@ -7434,7 +7434,19 @@ class Answers:
             for test in tests
             for key in test.properties.keys() & Test.LOCKS
         ]
-        return order_digest(sorted(locks)) if locks else ABSENT
+        return order_digest([*sorted(locks), *self.go_betweens]) if locks else ABSENT
+
+    @cached_property
+    def go_betweens(self) -> list[str]:
+        """In a parallel run, a digest of the tests by way of which one may wait for another."""
+        tests = [] if self.is_serial else self.suite.tests
+        awaited = {name for test in tests for name in test.values("DEPENDS")}
+        links = []
+        for test in tests:
+            own = [(key, word) for key in ("DEPENDS", *Test.FIXTURES) for word in test.values(key)]
+            if len(own) > 1 or (own and test.name in awaited):
+                links.append(f"{test.name} {own}")
+        return [order_digest(sorted(links))] if links else []
 
     def options(self, _: str) -> str:
         given = self.project.options.ctest_options
@@ -15973,7 +15985,8 @@ class SecondLookSteps(Steps):
             return 0
         look = SecondLook(self.evidence, held, ran & self.evidence.suite.runnable)
         failed = {test for test in late if name_of(test) in results.failed}
-        doubtful = (test for test in late if test in failed or look.lost_content(test))
+        found_altered = selection.setdefault("found_altered", [])
+        doubtful = failed.union(TEST + name for name in found_altered)
         if "run_in_order" not in selection and any(map(look.is_overtaken, doubtful)):
             selection["run_in_order"] = True
             self.set_aside(look.new_files())
@@ -15987,6 +16000,8 @@ class SecondLookSteps(Steps):
             if names := some(map(name_of, reasons)):
                 warn(f"a test has altered what {names} used, so that runs too")
             self.report_late(selection, reasons)
+            # Ask now, since what they write themselves comes in its right order.
+            found_altered += map(name_of, filter(look.lost_content, reasons))
             meddlers = (other for test in reasons for other in look.meddlers.get(test, ()))
             again = closure([*reasons, *meddlers], self.evidence.suite.ties.needs)
         if not again:  # Another test's failure may have stopped CTest before a late one.
