@@ -12403,11 +12403,16 @@ class Past:
             return None if self.is_touched(subject) else self.now.ask(question)
         return self.find_file(question)
 
+    def is_sample(self, node: str) -> bool:
+        """Whether a file that the note lacks is only named like one of gcov's counters."""
+        tracer = self.recording.tracer
+        was_counted = tracer and tracer.fillers.get(self.roots.path(node))
+        return node.endswith(COUNTERS) and (in_checkout(node) or not was_counted)
+
     def find_file(self, node: str) -> str | None:
         path = self.roots.path(node)
         noted = self.noted.get(node)
-        is_sample = noted and (in_checkout(node) or noted == self.now.ask(node))
-        if is_incidental(path) and not is_sample:
+        if is_incidental(path) and not (noted or self.is_sample(node)):
             return None
         if node in self.surroundings or MACHINE_FILES.fullmatch(node):
             return None
@@ -12731,9 +12736,12 @@ def tests_to_run_again(disk: Disk, recording: Recording, planned: list[Test]) ->
 
 
 def company(activity: Activity) -> set[Activity]:
-    """Those that it met while they ran, and the earlier clients of its servers."""
+    """Those that it met while they ran, and the earlier clients of its servers.
+
+    That may be the activity itself, which stands for every test with its command.
+    """
     clients = {other for other in activity.suppliers if other.servers & activity.servers}
-    return (activity.rivals | activity.servers | clients) - {activity}
+    return activity.rivals | activity.servers | clients
 
 
 def earlier_users(tracer: Tracer, set_ups: list[Activity], moment: int) -> Iterator[Activity]:
