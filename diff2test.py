@@ -322,6 +322,14 @@ def blaming(path: str, read: Callable[..., V], *args: Any) -> V:
         raise error if isinstance(error, Unusable) else InputError(f"{path}: {error}") from None
 
 
+def advising(cure: str, read: Callable[..., V], *args: Any) -> V:
+    """The same, but the error ends with a sentence on how to get such a file."""
+    try:
+        return read(*args)
+    except InputError as error:
+        raise InputError(f"{error}. {cure}") from None
+
+
 def batches(items: Iterable[V]) -> Iterator[list[V]]:
     """A few dozen items at a time. Python is quicker if it does one step for all, then the next."""
     rest = iter(items)
@@ -439,10 +447,15 @@ class Options:
         return Options(**{**vars(self), **others})
 
 
-def group_by(key: Callable[[str], str], nodes: Iterable[str]) -> dict[str, list[str]]:
+def with_previous(words: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each word as the second of a pair. The first is the word before it, or ""."""
+    return zip(["", *words], words)
+
+
+def group_by(key: Callable[[V], K], items: Iterable[V]) -> dict[K, list[V]]:
     groups = defaultdict(list)
-    for node in nodes:
-        groups[key(node)].append(node)
+    for item in items:
+        groups[key(item)].append(item)
     return dict(groups)
 
 
@@ -760,6 +773,11 @@ def ancestors(path: str) -> Iterator[str]:
     while path not in (".", BUILD) and basename(path) not in ("", ".."):
         path = parent(path)
         yield path
+
+
+def lies_in(places: Container[str], path: str) -> bool:
+    """Whether a path or a file node is one of some places, or is below one."""
+    return path in places or any(map(places.__contains__, ancestors(path)))
 
 
 def directories_above(paths: Iterable[str]) -> set[str]:
@@ -1622,6 +1640,11 @@ def parse_cmake(text: str) -> list[tuple[str, list[str]]]:
     return calls
 
 
+def as_written(variable: str) -> str:
+    """A `lookup` that leaves each variable as it stands."""
+    return f"${{{variable}}}"
+
+
 def cmake_values(arguments: Iterable[str], lookup: Callable[[str], str]) -> list[str]:
     """What arguments evaluate to, where `lookup` gives the value of a variable."""
 
@@ -1647,7 +1670,7 @@ def cmake_strings(text: str) -> list[str]:
     """The values of arguments that are all quoted. With no backslash, every quote delimits."""
     if "\\" not in text:
         return text.split('"')[1::2]
-    return cmake_values([token for token, _ in CMAKE_TOKEN.findall(text)], "${{{}}}".format)
+    return cmake_values([token for token, _ in CMAKE_TOKEN.findall(text)], as_written)
 
 
 def cmake_list(text: str) -> list[str]:
@@ -2272,9 +2295,10 @@ RESERVED_INDEXES = 0xFF00  # from here on, a section's number has a special mean
 WIDE_INDEX = 0xFFFF  # the number is too large, and stands elsewhere
 
 
-def is_elf(head: bytes) -> bool:
-    """Whether a file that starts with these 64 bytes is one."""
-    return len(head) == 64 and bool(re.match(rb"\x7fELF[\1\2][\1\2]", head))
+def elf_byte_order(head: bytes) -> str:
+    """As `struct` writes it, for a file that starts with these bytes; "" if it is no ELF file."""
+    is_elf = len(head) >= 64 and re.match(rb"\x7fELF[\1\2][\1\2]", head)
+    return " <>"[head[5]] if is_elf else ""
 
 
 def parse_elf_sections(read: Reader, size: int) -> Elf:
@@ -2282,9 +2306,8 @@ def parse_elf_sections(read: Reader, size: int) -> Elf:
     import struct
 
     head = read(0, 64)
-    if not is_elf(head):
+    if not (order := elf_byte_order(head)):
         raise InputError("it is not an ELF file")
-    order = " <>"[head[5]]
     word = " IQ"[head[4]]
     header = struct.Struct(f"{order}16sHHI3{word}I6H")
     entry = struct.Struct(f"{order}II4{word}II2{word}")
@@ -2356,9 +2379,8 @@ def parse_starter(read: Reader, size: int) -> Starter:
     head = read(0, 256)
     if script := re.match(rb"#![ \t]*([^\s\0]+)", head):
         return Starter(interpreter=decode(script[1]))
-    if not is_elf(head[:64]):
+    if not (order := elf_byte_order(head)):
         return Starter()
-    order = " <>"[head[5]]
     header, entry = ("32xQ16xH", "I4xQ40x") if head[4] == 2 else ("28xI12xH", "II24x")
     table, count = struct.unpack_from(order + header, head)
     length = count * struct.calcsize(order + entry)
@@ -3217,6 +3239,9 @@ class Disk:
         finally:
             os.close(descriptor)
 
+    def head(self, path: str, length: int) -> bytes:
+        return self.scan(path, lambda read, _: read(0, length))
+
     def status(self, path: str, follow: bool = True) -> os.stat_result | None:
         try:
             return os.stat(path) if follow else os.lstat(path)
@@ -3691,7 +3716,7 @@ class Files:
 
     def plain_text(self, node: str) -> str:
         """The content of a file, or "" if it is binary."""
-        head = self.disk.scan(self.roots.path(node), lambda read, _: read(0, 4096))
+        head = self.disk.head(self.roots.path(node), 4096)
         return "" if b"\0" in head else decode(self.read(node, MAX_TEXT_BYTES))
 
     def try_text(self, node: str) -> str:
@@ -4097,10 +4122,8 @@ class Plan:
             raise InputError(f"{path} is not in the --dep-list; list it, or drop that option")
         data, moment = self.disk.read_dated(path, MAX_FILE_BYTES)
         self.line_ids.directory = directory
-        try:
-            ids = self.quick_ids(data, rule.outputs[0]) or self.parsed_ids(data, rule.outputs[0])
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
+        output = rule.outputs[0]
+        ids = self.quick_ids(data, output) or blaming(path, self.parsed_ids, data, output)
         return memoryview(ids).cast("I"), moment, path
 
     def quick_ids(self, data: bytes, output: str) -> bytes:
@@ -4651,7 +4674,7 @@ class TestScripts:
             elif command == "set":
                 name = "".join(self.evaluate(arguments[:1], script))
                 if name.startswith(("CTEST_", "ENV{")):
-                    self.variables += cmake_values(arguments, "${{{}}}".format)
+                    self.variables += cmake_values(arguments, as_written)
             elif command == "add_test":
                 words = self.evaluate(arguments[:most], script)
                 if words[1:2] not in ([], ["NOT_AVAILABLE"]):
@@ -4777,7 +4800,7 @@ class Catalogue:
         self.custom_calls: list[list[str]] = []  # the arguments of each call in those files
         for path in filter(self.disk.status, self.custom_files):
             calls = self.disk.parse(path, lambda data: parse_cmake(decode_saved(data)))
-            self.custom_calls += [cmake_values(words, "${{{}}}".format) for _, words in calls]
+            self.custom_calls += [cmake_values(words, as_written) for _, words in calls]
         if options.before_build:
             self.tests = [test for tests in self.scripts.tests.values() for test in tests]
             if self.scripts.problems or not self.tests:
@@ -5063,8 +5086,8 @@ class UserRules:
                 self.read_line(f"{self.path}:{number}", line)
         self.lines += [("--ignore", "ignore", [glob]) for glob in options.ignore]
         self.lines += [("--always", "always", [glob]) for glob in options.always]
-        self.ignored = Globs([glob for _, globs in self.of("ignore") for glob in globs])
-        self.everything = Globs([glob for _, globs in self.of("everything") for glob in globs])
+        self.ignored = Globs(self.words_of("ignore"))
+        self.everything = Globs(self.words_of("everything"))
         self.reads = Globs(*(words[1:] for _, words in self.of("reads")))  # a list for each rule
         self.ignores_all_in: Memo[str, bool] = Memo(
             lambda directory: self.ignored.cover(f"{directory}/{ANY_NAME}")
@@ -5073,10 +5096,7 @@ class UserRules:
     def read_line(self, where: str, line: str) -> None:
         if "\0" in line:
             raise InputError(f"{where}: it holds a NUL byte; save the file as plain text")
-        try:
-            verb, *words = shell_words(line, strict=True) or [""]
-        except InputError as error:
-            raise InputError(f"{where}: {error}") from None
+        verb, *words = blaming(where, partial(shell_words, strict=True), line) or [""]
         if verb and verb not in self.USAGE:
             raise InputError(f"{where}: {verb[:80]!r} is no verb; use {', '.join(self.USAGE)}")
         if verb and (len(words) < 1 + (verb == "reads") or not all(words)):
@@ -5092,7 +5112,7 @@ class UserRules:
 
     def counted(self, variables: Mapping[str, str]) -> dict[str, str]:
         """Those on which a pass rests."""
-        own = [glob for _, globs in self.of("ignore-env") for glob in globs]
+        own = self.words_of("ignore-env")
         if "KUBERNETES_SERVICE_HOST" in variables:  # A pod is told of each service around it.
             own += "*_SERVICE_HOST", "*_SERVICE_PORT*"
         ignored = Wildcards([*FLEETING_VARIABLES, *own])
@@ -5100,6 +5120,9 @@ class UserRules:
 
     def of(self, verb: str) -> list[tuple[str, list[str]]]:
         return [(where, words) for where, used, words in self.lines if used == verb]
+
+    def words_of(self, verb: str) -> list[str]:
+        return [word for _, words in self.of(verb) for word in words]
 
 
 # Files that set up the tests from outside: CI definitions, images, presets and package manifests.
@@ -5561,6 +5584,20 @@ class Snapshot:
         self.unobserved: dict[str, str] = {}  # by test, why its last trace may not be all
         self.remarks: dict[str, set[str]] = {}  # by artifact, why more than its functions count
 
+    @property
+    def every_pass(self) -> int:
+        return (1 << len(self.passes)) - 1
+
+    @property
+    def earned(self) -> int:
+        """The passes that came from a run. Those by sources only restate them, and guess more."""
+        return self.every_pass & ~self.at_level(BY_SOURCES)
+
+    @property
+    def without_pass(self) -> dict[str, str]:
+        """By each test that always runs, why."""
+        return {**self.failed, **self.unobserved}
+
     def at_level(self, level: int) -> int:
         return set_of(at for at, stored in enumerate(self.passes) if stored.level == level)
 
@@ -6016,17 +6053,19 @@ class Results:
         return {name for name, state in self.states.items() if state in states}
 
     @cached_property
+    def started(self) -> set[str]:
+        return self.having(PASSED, FAILED, SKIPPED)
+
+    @cached_property
     def failed(self) -> set[str]:
         return self.having(FAILED, UNSTARTED)
 
 
 def read_results(disk: Disk, path: str, may_be_empty: bool = False) -> Results:
-    try:
-        results = disk.parse(path, Results, MAX_FILE_BYTES)
-        if not (results.states or may_be_empty):
-            raise InputError(f"{path} holds no test")
-    except InputError as error:
-        raise InputError(f"{error}. Write it with `ctest --output-junit FILE`.") from None
+    cure = "Write it with `ctest --output-junit FILE`."
+    results: Results = advising(cure, disk.parse, path, Results)
+    if not (results.states or may_be_empty):
+        raise InputError(f"{path} holds no test. {cure}")
     return results
 
 
@@ -6069,7 +6108,7 @@ def audit(
     newly_failed = full.failed - known
     escapes = sorted(newly_failed & selection.excluded)
     unchecked = sorted(selection.excluded - full.states.keys())
-    ran = partial.having(PASSED, FAILED, SKIPPED) if partial else selection.selected
+    ran = partial.started if partial else selection.selected
     not_run = sorted(selection.selected - ran)
     saved = sum(full.seconds.get(name, 0) for name in sorted(selection.excluded)) - overhead
     if Reason.SNAPSHOT_UNUSABLE.name in selection.reasons:  # A first run had nothing to save.
@@ -6314,15 +6353,34 @@ class Project(NamedTuple):
         return self.files.roots
 
     @property
+    def stored(self) -> Snapshot:
+        """The base, or else a snapshot with nothing in it."""
+        return self.base or Snapshot()
+
+    @property
+    def history(self) -> Ledger:
+        return self.ledger or Ledger()
+
+    @property
+    def usable_catalogue(self) -> Catalogue:
+        """For whoever has a plan, since none is read without one."""
+        assert self.catalogue
+        return self.catalogue
+
+    @property
+    def has_recording(self) -> bool:
+        return bool(self.stored.at_level(BY_RECORDING))
+
+    @property
     def test_directory(self) -> str:
-        return self.catalogue.directory if self.catalogue else self.roots.build
+        return self.usable_catalogue.directory
 
     @property
     def milliseconds(self) -> dict[str, int]:
         """How long each test last took."""
-        stored = self.base.milliseconds if self.base else {}
+        stored = self.stored.milliseconds
         times = {name: int(text) for name, text in stored.items() if text.isdigit()}
-        return {**times, **(self.ledger.milliseconds if self.ledger else {})}
+        return {**times, **self.history.milliseconds}
 
     @property
     def variables(self) -> dict[str, str]:
@@ -6339,13 +6397,20 @@ class Project(NamedTuple):
         return {".diff2test", *map(self.roots.node, paths)}
 
 
-def read_project(
-    disk: Disk, options: Options, findings: Findings, with_digests: bool = False
-) -> Project:
+def locate_project(disk: Disk, options: Options) -> Project:
+    """Only what the user says: the rules, the preset, and where both trees are."""
     rules = UserRules(disk, options)
     preset = read_preset(disk, options)
     options = options.but(build=preset.build, configuration=preset.configuration)
-    files = Files(disk, find_roots(disk, options))
+    return Project(options, Files(disk, find_roots(disk, options)), rules, preset=preset)
+
+
+def read_project(
+    disk: Disk, options: Options, findings: Findings, with_digests: bool = False
+) -> Project:
+    project = locate_project(disk, options)
+    options = project.options
+    files = project.files
     bases = read_bases(files, options, findings)
     if options.trusts_note:
         findings.attempt(SUITE, Reason.BUILD_STALE, check_build_note, files)
@@ -6375,7 +6440,9 @@ def read_project(
     own = [*options.own_files, options.base, *options.more_bases]
     own += options.history, options.ctest_info, options.dep_list
     own_files = frozenset(files.roots.node(disk.real(path)) for path in own if path)
-    return Project(options, files, rules, model, plan, catalogue, base, ledger, own_files, preset)
+    return project._replace(
+        model=model, plan=plan, catalogue=catalogue, base=base, ledger=ledger, own_files=own_files
+    )
 
 
 def read_bases(files: Files, options: Options, findings: Findings) -> dict[str, Snapshot]:
@@ -6971,9 +7038,7 @@ class Suite:
     def __init__(self, tests: list[Test], suppliers: Mapping[str, set[str]]) -> None:
         self.tests = tests
         self.nodes = dict.fromkeys(sorted(test.node for test in tests))
-        self.by_name: dict[str, list[Test]] = {}
-        for test in tests:
-            self.by_name.setdefault(test.name, []).append(test)
+        self.by_name = group_by(lambda test: test.name, tests)
         # By a test or a fixture, what it uses: at first the tests before it, and then its program.
         self.uses: Edges = defaultdict(list)
         self.labels: dict[tuple[str, str], str] = {}
@@ -7064,7 +7129,7 @@ class Suite:
 
 def list_tests(project: Project) -> Suite:
     tests = project.catalogue.tests if project.catalogue else []
-    base = project.base or Snapshot()
+    base = project.stored
     suite = Suite(tests, base.suppliers)
     for path, sharers in base.sharers.items():
         if ROOM + path in base.facts:
@@ -7189,6 +7254,11 @@ def is_file_node(node: str) -> bool:
     return node[0] != "<" or in_build(node)
 
 
+def plain_name(node: str) -> str:
+    """For a message: a file as it is, and any other node without its prefix."""
+    return node if is_file_node(node) else name_of(node)
+
+
 def room_for(mode: str) -> str:
     """A file that is written over keeps its permissions, which matters if they are unusual."""
     return FREE if mode in (ABSENT, "100644", "100664", "100666") else mode
@@ -7215,7 +7285,7 @@ class Answers:
         self.real_paths = Memo(self.files.disk.real)
         self.tests_began = NEVER  # when, if this job has run some already
         # The groups of tests that may meet at a file. Lists adds those that it guesses.
-        self.sharers = dict(project.base.sharers) if project.base else {}
+        self.sharers = dict(project.stored.sharers)
 
     def answer(self, question: str) -> str:
         subject = subject_of(question)
@@ -7386,9 +7456,9 @@ class Answers:
         if name not in self.suite.by_name:
             return ABSENT
         tests = self.suite.by_name[name]
-        catalogue = self.project.catalogue
-        if catalogue and not catalogue.scripts.problems:
-            tests = catalogue.scripts.tests.get(name, tests)
+        scripts = self.project.usable_catalogue.scripts
+        if not scripts.problems:
+            tests = scripts.tests.get(name, tests)
         return digest(sorted(encode(test.encode(self.files.roots)) for test in tests))
 
     def program(self, name: str) -> str:
@@ -7466,7 +7536,7 @@ class Answers:
         """The digests are slow, so they are not made again if the whole environment is the same."""
         if name not in self.variables:
             return ABSENT
-        latest = self.project.base.definitions if self.project.base else {}
+        latest = self.project.stored.definitions
         if latest.get(ENVIRONMENT) == self.whole_environment and ENVIRONMENT + name in latest:
             return latest[ENVIRONMENT + name]
         return self.secret(name, self.variables[name])
@@ -7485,10 +7555,9 @@ class Answers:
     def settings(self, _: str) -> str:
         """A digest of what CTest runs or reads before any test, which can alter them all."""
         files = self.files
-        if not self.project.catalogue:
-            return UNKNOWN
-        scripts = self.project.catalogue.scripts
-        nodes = list(map(files.roots.node, scripts.settings + self.project.catalogue.custom_files))
+        catalogue = self.project.usable_catalogue
+        scripts = catalogue.scripts
+        nodes = list(map(files.roots.node, scripts.settings + catalogue.custom_files))
         if scripts.problems:  # A script that was given up on may include any other.
             others = (n for n in sorted(files.files_below(BUILD)) if n.endswith(".cmake"))
             try:
@@ -7536,7 +7605,7 @@ def files_nearby(project: Project) -> Iterator[str]:
     files = project.files
     roots = project.roots
     named = project.rules.everything, project.rules.reads
-    stored = [node.count("../") for node in project.base.files] if project.base else []
+    stored = [node.count("../") for node in project.stored.files]
     height = max([*stored, sum(contains(roots.top, d) for d in ancestors(roots.checkout))])
     for level in range(1, height + 1):
         for node, kind in files.children("/".join([".."] * level)).items():
@@ -7565,7 +7634,7 @@ def place_change(
     """Find the files that the changed paths stand for, and those that differ from the base."""
     build = answers.build
     differing = set()
-    stored = project.base.files if project.base else {}
+    stored = project.stored.files
     if project.base:
         for node in checkout_files(project, build, answers).union(filter(in_checkout, stored)):
             before = stored.get(node, ABSENT)
@@ -7640,7 +7709,7 @@ class Placer:
 
     @cached_property
     def recorded_directories(self) -> set[str]:
-        recorded = self.project.base.files if self.project.base else ()
+        recorded = self.project.stored.files
         inside = (node for node in recorded if in_checkout(node) and not contains("..", node))
         return directories_above(inside)
 
@@ -8224,9 +8293,7 @@ class Links:
         return ""
 
     def has_shebang(self, node: str) -> bool:
-        if not self.files.is_file(node):
-            return False
-        return self.files.disk.scan(self.roots.path(node), lambda read, _: read(0, 2) == b"#!")
+        return self.files.is_file(node) and self.files.disk.head(self.roots.path(node), 2) == b"#!"
 
     @cached_property
     def scripted(self) -> list[tuple[Step, str]]:
@@ -8276,7 +8343,7 @@ class Links:
     def may_alter(self, command: str, artifact: str) -> bool:
         """A build id tells nothing if the command has put the work of another link there."""
         words = shell_words(command)
-        outputs = [word for last, word in zip(["", *words], words) if last == "-o"]
+        outputs = [word for last, word in with_previous(words) if last == "-o"]
         if re.search(r"(?:^|[ /])(?:cp|mv|copy\w*|rename) ", command):
             outputs.append(words[-1])
         directory = self.build.owners[artifact].directory
@@ -8714,7 +8781,7 @@ class CMakeScripts:
             calls = parse_cmake(text)
         except InputError:  # It is a template, which gets the variables that it names.
             calls = []
-        variables = map("${{{}}}".format, re.findall(r"@(\w+)@", text))
+        variables = map(as_written, re.findall(r"@(\w+)@", text))
         self.add_call("file", ["CONFIGURE", *variables], "")
         function = ""
         for command, words in calls:
@@ -8809,7 +8876,7 @@ class Lists:
         self.answers = answers
         self.files = project.files
         self.changed = changed
-        self.base = project.base or Snapshot()
+        self.base = project.stored
         others = {n for n in self.base.trees if is_file_node(n) and not self.files.exists(n)}
         if build.plan.with_digests:  # No change list will tell of a file above the checkout.
             others.update(filter(self.files.is_file, files_nearby(project)))
@@ -8928,8 +8995,8 @@ class Lists:
     def guess_for_tests(self) -> None:
         names = self.names
         roots = self.project.roots
-        catalogue = self.project.catalogue
-        for text in catalogue.settings() if catalogue else ():
+        catalogue = self.project.usable_catalogue
+        for text in catalogue.settings():
             self.add(SETTINGS, names.in_argument(text, roots.build), "named in them")
         in_argument = cache(names.in_argument)
         for test, program, command, directory in self.suite.launches:
@@ -8943,7 +9010,7 @@ class Lists:
                     is_variable = key.startswith("ENV") and not LOADER_PATH.match(text)
                     value = text.partition("=")[2] if is_variable else text
                     self.add(test.node, in_argument(value, directory), f"named in its {key}")
-            paths = catalogue.scripts.build_depends.get(test.name, ()) if catalogue else ()
+            paths = catalogue.scripts.build_depends.get(test.name, ())
             self.add(test.node, map(roots.node, paths), "named in its BUILD_DEPENDS")
             here = roots.nodes[directory]
             is_usual = here == "." or is_absolute(here) or self.build.is_cmake_directory(here)
@@ -8970,7 +9037,7 @@ class Lists:
             hidden = (BELOW + names.roots.node(path, here) for path in target.hidden_includes)
             self.sources[node] += hidden
             # What `-include` names, a precompiled header too, is in the compiler's own record.
-            options = [word for last, word in zip(["", *flags], flags) if last != "-include"]
+            options = [word for last, word in with_previous(flags) if last != "-include"]
             searched = [join(here, path) for path in option_values(linking, "-L")]
             for word in options + linking:
                 if ("/" in word or "." in word) and word not in defined and "cmake_pch" not in word:
@@ -9145,7 +9212,7 @@ def command_words(roots: Roots, lines: Iterable[str], start: str = "") -> Iterat
             line = line.replace("\\", "/").replace("cd /D ", "cd ")
         directory = start or roots.build
         words = list(filter(None, shell_words(line)))
-        for last, word in zip(["", *words], words):
+        for last, word in with_previous(words):
             if last in ("cd", "chdir"):
                 directory = join(directory, word)
             elif last == "-c" and " " in word:
@@ -9507,8 +9574,8 @@ class Evidence:
 
     @cached_property
     def comparer(self) -> CodeComparer:
-        base = None if self.project.options.before_build else self.project.base
-        return CodeComparer(self.answers, base or Snapshot(), self.change.differing)
+        base = Snapshot() if self.project.options.before_build else self.project.stored
+        return CodeComparer(self.answers, base, self.change.differing)
 
     @cached_property
     def data(self) -> list[str]:
@@ -9520,10 +9587,6 @@ class Evidence:
         nodes = {node for node in nodes if in_build(node) or not files.is_directory(node)}
         nodes |= bare_directories(self, ())
         return sorted(filter(self.lists.is_data, nodes))
-
-
-def has_recording(evidence: Evidence) -> bool:
-    return bool(evidence.lists.base.at_level(BY_RECORDING))
 
 
 def bare_directories(evidence: Evidence, litter: Collection[str]) -> set[str]:
@@ -9647,8 +9710,8 @@ def variable_facts(evidence: Evidence, base: Snapshot) -> Iterator[tuple[str, st
     That is not known of a pass from version 1, which has no OPTIONS either. One that a test sets
     for itself does not count for it, unless a script or a hook of CTest's may read it first.
     """
-    catalogue = evidence.project.catalogue
-    is_plain = catalogue and not (catalogue.settings() or catalogue.scripts.problems)
+    catalogue = evidence.project.usable_catalogue
+    is_plain = not (catalogue.settings() or catalogue.scripts.problems)
     with_variables = base.facts.passes(OPTIONS)
     overriding: defaultdict[str, int] = defaultdict(int)
     for position in members(with_variables):
@@ -9677,7 +9740,7 @@ def stored_table(evidence: Evidence, base: Snapshot) -> Table:
         usable = 0
     build = evidence.build
     is_partial = build.unbuilt & build.plan.default_targets and not evidence.project.options.is_job
-    is_moved = base.place != evidence.project.roots.digest and not has_recording(evidence)
+    is_moved = base.place != evidence.project.roots.digest and not evidence.project.has_recording
     if is_partial or is_moved:
         usable |= 0 if beyond_compilers(evidence, base) else by_sources
     facts = guessed_facts(evidence, base)
@@ -9685,7 +9748,7 @@ def stored_table(evidence: Evidence, base: Snapshot) -> Table:
     for question, answer, passes in chain(others, variable_facts(evidence, base)):
         facts.add(question, answer, passes & usable)
     stored = list(base.passes)
-    for position in members(~usable & (1 << len(stored)) - 1):
+    for position in members(base.every_pass & ~usable):
         stored[position] = Pass("", BY_SOURCES)  # It belongs to no test.
 
     # CTest never runs a disabled test. A placeholder stands for the tests that a program had.
@@ -9728,8 +9791,8 @@ def damage_in(evidence: Evidence, questions: Iterable[str] = ()) -> list[Doubt]:
 
 def never_skipped(project: Project, suite: Suite, findings: Findings) -> Iterator[Doubt]:
     """The tests that run whatever changed."""
-    ledger = project.ledger or Ledger()
-    base = project.base or Snapshot()
+    ledger = project.history
+    base = project.stored
     for node in suite.nodes.keys() & base.unobserved.keys():
         problem = f"{name_of(node)} was not observed at the base: {base.unobserved[node]}"
         yield Doubt(node, Reason.NOT_OBSERVED, problem)
@@ -9810,7 +9873,7 @@ def acting_texts(evidence: Evidence) -> dict[str, str]:
     script that only CMake reads names what every test writes, but it acts only by what it defines.
     """
     base = evidence.lists.base
-    earned = ~base.at_level(BY_SOURCES)  # The others rest on all that some command might read.
+    earned = base.earned
     texts = {}
     scripts = set(filter(is_cmake_script, evidence.build.model.inputs))
     for node in evidence.change.differing:
@@ -9829,7 +9892,7 @@ def awakened_texts(evidence: Evidence, acting: Mapping[str, str]) -> dict[str, s
     Those are any that have changed too, and any that one of these texts names, but no prose.
     """
     base = evidence.lists.base
-    earned = ~base.at_level(BY_SOURCES)
+    earned = base.earned
     data = (node for node in base.files if in_checkout(node) and node not in evidence.lists.known)
     prose = Globs(PROSE)
     idle = {node for node in data if not (base.facts.passes(node) & earned or prose.cover(node))}
@@ -9936,7 +9999,7 @@ def named_absences(
     """The tests that need a file to be absent which a changed one may now make for a while."""
     base = evidence.lists.base
     for node in (node for node in changed if not node.startswith(STEP)):
-        namer = node if is_file_node(node) else name_of(node)
+        namer = plain_name(node)
         text = naming_part(node, changed[node])
         for path, question in absences_in(text, sought, evidence.project.files):
             for test in base.tests_of(base.facts.passes(question)):
@@ -9969,7 +10032,7 @@ def named_leavers(evidence: Evidence) -> Iterator[Doubt]:
         )
         paths = leftovers.in_changed(text, source) if node in changed else leftovers.in_older(text)
         for path in paths:
-            namers.setdefault(path, node if is_file_node(node) else name_of(node))
+            namers.setdefault(path, plain_name(node))
     for path in sorted(namers):
         for test in sharers[path]:
             problem = f"{name_of(test)} leaves or uses {path}, which {namers[path]} names"
@@ -10158,7 +10221,7 @@ def late_objections(analysis: Analysis, running: Collection[str]) -> Iterator[Do
         ask = analysis.table.ask
         if SETTINGS in facts and ask(SETTINGS) not in facts[SETTINGS]:
             yield Doubt(SUITE, Reason.SETUP_CHANGED, SETTINGS_CHANGED)
-        is_guessed = evidence.project.base.trees and not has_recording(evidence)
+        is_guessed = evidence.project.base.trees and not evidence.project.has_recording
         for node in evidence.data if is_guessed else ():
             if node in facts and ask(node) not in facts[node]:
                 yield unknown_user(evidence.project, node).about(SUITE)
@@ -10199,8 +10262,7 @@ def remarks(analysis: Analysis, running: Collection[str]) -> Iterator[Doubt]:
         is_blind = UNKNOWN in facts.get(node, ()) if base else node in facts
         if is_blind and node not in objected and (node in running or not node.startswith(TEST)):
             yield doubt
-    catalogue = analysis.project.catalogue
-    for name, why in catalogue.not_split.items() if catalogue else ():
+    for name, why in analysis.project.usable_catalogue.not_split.items():
         yield Doubt(TEST + name, Reason.NOT_SPLIT, f"{name} runs whole: {why}")
     if not base:
         return
@@ -10254,8 +10316,8 @@ class Verdict:
         here = share_of(analysis, running)
         self.selected = [name_of(node) for node in nodes if node in here]
         self.skipped = [name_of(node) for node in nodes if node not in here]
-        ledger = analysis.project.ledger
-        if ledger and ledger.runs:
+        ledger = analysis.project.history
+        if ledger.runs:
             self.selected.sort(key=ledger.risk)
 
 
@@ -10287,9 +10349,9 @@ def out_of_memory(disk: Disk, options: Options) -> Verdict:
     """The fallback for a run that did not fit. It reads the list of tests, if that does."""
     forget_json()
     gc.collect()
-    preset = read_preset(disk, options)
-    options = options.but(build=preset.build, configuration=preset.configuration)
-    files = Files(disk, find_roots(disk, options))
+    project = locate_project(disk, options)
+    options = project.options
+    files = project.files
     findings = Findings()
     problem = f"the analysis of {files.roots.build} ran out of memory"
     findings.doubt(SUITE, Reason.OUT_OF_MEMORY, problem)
@@ -10300,8 +10362,7 @@ def out_of_memory(disk: Disk, options: Options) -> Verdict:
         catalogue = None
         problem = "the list of tests does not fit in memory either"
         findings.doubt(SUITE, reason, problem, Reason.OUT_OF_MEMORY.remedy)
-    project = Project(options, files, UserRules(disk, options), catalogue=catalogue, preset=preset)
-    return Verdict(examine(project, [], findings))
+    return Verdict(examine(project._replace(catalogue=catalogue), [], findings))
 
 
 def answer(disk: Disk, options: Options, read_paths: ReadPaths, use: Callable[[Verdict], V]) -> V:
@@ -10414,7 +10475,7 @@ class Explanation:
 
     @cached_property
     def shared_paths(self) -> dict[str, list[str]]:
-        return inverse(self.project.base.sharers if self.project.base else {})
+        return inverse(self.project.stored.sharers)
 
     def between(self, test: str, other: str) -> str:
         """Words for the file at which two tests meet, if they do."""
@@ -10472,7 +10533,7 @@ class Explanation:
         chain = []
         last_target = ""
         labels = self.evidence.lists.labels if self.evidence else {}
-        for before, node in zip(["", *route], route):
+        for before, node in with_previous(route):
             note = f" ({labels[node, before]})" if (node, before) in labels else ""
             kind, bracket, name = node.partition(">")
             if target := self.target_of(node):
@@ -10535,7 +10596,7 @@ class Explanation:
 
     @property
     def unread_by_recording(self) -> list[str]:
-        return self.unread if self.project.base and self.project.base.at_level(BY_RECORDING) else []
+        return self.unread if self.project.has_recording else []
 
     @cached_property
     def elsewhere(self) -> list[str]:
@@ -10955,7 +11016,7 @@ class Tracer:
         """The runtime and the shells ask about every file, but only to set up a buffer."""
 
         def scanner(read: Reader, size: int) -> bool:
-            return is_elf(read(0, 64)) and bool(pattern.search(imported_names(read, size)))
+            return bool(elf_byte_order(read(0, 64)) and pattern.search(imported_names(read, size)))
 
         if RUNTIME.fullmatch(encode(basename(path))) or basename(path) in SHELLS:
             return False
@@ -12180,7 +12241,7 @@ def ctest_command(project: Project, ctest: str) -> tuple[list[str], str]:
     """
     disk = project.files.disk
     preset = project.preset
-    configuration = project.catalogue.configuration if project.catalogue else ""
+    configuration = project.usable_catalogue.configuration
     chosen = ["-C", configuration] if configuration else []
     is_own = preset.own_build and disk.real(preset.own_build) == disk.real(project.test_directory)
     if preset.test_name and is_own:
@@ -12252,18 +12313,15 @@ class Recording(NamedTuple):
 
 def read_recording(disk: Disk, roots: Roots, directory: str) -> Recording:
     cure = "Make it with `diff2test record`, then run its run.sh."
-    try:
-        note = disk.parse(f"{directory}/{RECORDING_NOTE}", parse_snapshot, MAX_TEXT_BYTES)
-    except InputError as error:
-        raise InputError(f"{error}. {cure}") from None
+    path = f"{directory}/{RECORDING_NOTE}"
+    note = advising(cure, disk.parse, path, parse_snapshot, MAX_TEXT_BYTES)
     if note.place != roots.digest:
         raise InputError(f"{directory} is not a recording of the build {roots.build}. {cure}")
     has = {name for name in RECORDING_FILES if disk.status(f"{directory}/{name}")}
     if has.isdisjoint(["junit.xml", "trace", "untraced"]):
         script = shell_quote(f"{directory}/run.sh")
         raise InputError(f"{directory} holds no run of the tests. Run `sh {script}`.")
-    started = disk.mtime(f"{directory}/{RECORDING_NOTE}")
-    recording = Recording(directory, note, roots, passed=set(), started=started)
+    recording = Recording(directory, note, roots, passed=set(), started=disk.mtime(path))
     if "junit.xml" in has:
         results = read_results(disk, f"{directory}/junit.xml", may_be_empty=True)
         passed = results.having(PASSED, SKIPPED)
@@ -12362,7 +12420,7 @@ class Past:
         self.check_sources()
 
     def is_touched(self, node: str) -> bool:
-        return node in self.written or not self.written.isdisjoint(ancestors(node))
+        return lies_in(self.written, node)
 
     def check_sources(self) -> None:
         """Refuse a recording of other sources.
@@ -12466,10 +12524,8 @@ class Observations:
         self.images: dict[str, list[Image]] = {}
         self.can_load = cache(self.find_can_load)
         recording = past.recording
-        tests = defaultdict(list)
-        for launch in past.now.suite.launches:
-            if launch.test.name in recording.results:
-                tests[launch.test.node].append(launch.test)
+        ran = (test for test, *_ in past.now.suite.launches if test.name in recording.results)
+        tests = group_by(lambda test: test.node, ran)
         self.tests = set(tests)
         for node in self.tests & passed:
             if name_of(node) not in recording.passed:
@@ -12545,7 +12601,7 @@ class Observations:
                 activity.found[path] = tracer.ctest.found.get(path, True)
         if is_computed:
             activity.listed = {p for p in tracer.ctest.listed if not CTESTS_OWN.search(nodes[p])}
-        settings = now.project.catalogue.settings() if now.project.catalogue else []
+        settings = now.project.usable_catalogue.settings()
         if is_computed or any(re.search("_(PRE|POST)_TEST", word) for word in settings):
             return [activity, *(hook for hook in tracer.commands.values() if hook not in tests)]
         return [activity]
@@ -12698,10 +12754,7 @@ def repeatable_suspects(
     """The tests whose result the recorder may have altered, and that would start as they did."""
     if not (tracer := recording.tracer):
         return
-    tests = defaultdict(list)
-    for test in planned:
-        tests[test.node].append(test)
-    matched = match_activities(disk, recording, tracer, tests)
+    matched = match_activities(disk, recording, tracer, group_by(lambda test: test.node, planned))
     owners = inverse(matched)
     for node, activities in matched.items():
         # What a test did unseen, as to shared memory, may be what lets it pass next time.
@@ -12765,7 +12818,7 @@ def is_disturbed(disk: Disk, tracer: Tracer, activity: Activity) -> bool:
     for path in activity.received.union(activity.found):
         was_absent = activity.found.get(path) is False and path not in activity.received
         is_still_absent = was_absent and not disk.status(path, follow=False)
-        if not is_still_absent and not written.isdisjoint([path, *ancestors(path)]):
+        if not is_still_absent and lies_in(written, path):
             return True
     filled = {parent(path) for path in written}
     return any(path in filled and not is_incidental(path) for path in activity.listed)
@@ -12776,7 +12829,7 @@ def join_results(first: str, second: str, names: Container[str]) -> str:
 
     def is_taken(case: str, is_new: bool) -> bool:
         results = Results(encode(f"<testsuite>{case}</testsuite>"))
-        ran = results.states if is_new else results.having(PASSED, FAILED, SKIPPED)
+        ran = results.states if is_new else results.started
         return any(name in names for name in ran)
 
     older = set(JUNIT_CASE.findall(first))
@@ -13378,7 +13431,7 @@ class SnapshotMaker:
         self.project = evidence.project
         self.answers = evidence.answers
         self.tests = evidence.suite.runnable
-        self.old = self.project.base or Snapshot()
+        self.old = self.project.stored
         self.new = Snapshot()
         self.recording = recording
         self.past = Past(self.answers, recording) if recording else None
@@ -13403,7 +13456,7 @@ class SnapshotMaker:
         files = self.project.files
         if self.past and self.past.recording.tracer:
             return set(filter(self.past.is_touched, self.answers.tree))
-        export = self.project.catalogue and files.disk.status(self.project.catalogue.path)
+        export = files.disk.status(self.project.usable_catalogue.path)
         if not (export and has_run_tests(self.project)):
             return set()
         start = max(export.st_mtime_ns, self.evidence.build.plan.last_build())
@@ -13563,7 +13616,7 @@ class SnapshotMaker:
         new.definitions[ENVIRONMENT] = self.answers.whole_environment
         for question in [OPTIONS, *(ENVIRONMENT + name for name in self.answers.variables)]:
             new.definitions[question] = self.answers.ask(question)
-            new.facts.add(question, self.answers.ask(question), (1 << len(new.passes)) - 1)
+            new.facts.add(question, self.answers.ask(question), new.every_pass)
         ordered = {test.node for test in self.evidence.suite.tests if test.values("DEPENDS")}
         needy = (at for at, one in enumerate(new.passes) if one.suppliers or one.test in ordered)
         new.facts.add(FILTERS, self.answers.ask(FILTERS), set_of(needy))
@@ -13678,7 +13731,7 @@ class SnapshotMaker:
         starts: defaultdict[str, int] = defaultdict(int, {ANY_STEP: everyone})
         for position in members(guessed):
             starts[new.passes[position].test] |= 1 << position
-        static = self.project.catalogue.scripts.static_tests if self.project.catalogue else set()
+        static = self.project.usable_catalogue.scripts.static_tests
 
         def is_restated(question: str) -> bool:
             subject = subject_of(question)
@@ -13904,7 +13957,7 @@ def diagnose(disk: Disk, options: Options) -> Document:
         "status": verdict.status if problems else Status.SUBSET_SELECTED.name,
         "can_narrow": not problems,
         "tests": len(analysis.suite.nodes),
-        "level": level_of(project.base),
+        "level": level_of(project),
         "base": project.options.base or None,
         "typical_selection": median(map(len, typical)) if typical else None,
         "seconds": sum(known.values()) / 1000 if known else None,
@@ -13924,10 +13977,10 @@ def diagnose(disk: Disk, options: Options) -> Document:
     }
 
 
-def level_of(base: Snapshot | None) -> str:
-    if not (base and base.at_level(BY_RECORDING)):
-        return "artifacts" if base else "targets"
-    return "functions" if base.links else "files"
+def level_of(project: Project) -> str:
+    if not project.has_recording:
+        return "artifacts" if project.base else "targets"
+    return "functions" if project.stored.links else "files"
 
 
 def median(numbers: Iterable[int]) -> int:
@@ -13981,11 +14034,8 @@ def selections_for(
 
 def unsplit_tests(evidence: Evidence) -> list[str]:
     """The tests that have a program of many cases to themselves."""
-    tests = defaultdict(list)
-    for test, program, *_ in evidence.suite.launches:
-        tests[program].append(test)
     test_names: list[str] = []
-    for program, group in tests.items():
+    for program, group in group_by(lambda launch: launch.program, evidence.suite.launches).items():
         if program and len(group) < 3 and evidence.build.files.exists(program.artifacts[0]):
             try:
                 symbols = read_symbols(evidence.build.files, program.artifacts[0])
@@ -13993,7 +14043,7 @@ def unsplit_tests(evidence: Evidence) -> list[str]:
                 continue
             names = (readable_name(s.name) for s in symbols if s.kind == FUNCTION)
             if sum(1 for name in names if CASE_FUNCTION.fullmatch(name)) >= 5:
-                test_names += (test.name for test in group if not test.whole)
+                test_names += (test.name for test, *_ in group if not test.whole)
     return sorted(test_names)
 
 
@@ -14001,7 +14051,7 @@ def split_advice(evidence: Evidence) -> Iterator[str]:
     """For the tests of many cases: the rule that they lack, or why theirs has had no effect."""
     project = evidence.project
     ruled = set(map(name_of, evidence.suite.under_rule(project.rules.of("split"), Findings())))
-    refused = project.catalogue.not_split if project.catalogue else {}
+    refused = project.usable_catalogue.not_split
     unsplit = [name for name in unsplit_tests(evidence) if name not in refused]
     yield from (f"{name} runs whole: {why}" for name, why in refused.items())
     if names := some(name for name in unsplit if name in ruled):
@@ -14014,13 +14064,13 @@ def split_advice(evidence: Evidence) -> Iterator[str]:
 
 def limits(evidence: Evidence) -> list[str]:
     """What keeps selections large, at the level that the build has."""
-    base = evidence.project.base or Snapshot()
+    base = evidence.project.stored
     model = evidence.build.model
     targets = model.targets
     launches = evidence.suite.launches
     flags = " ".join({flag for t in targets.values() for flag in t.flags + t.link_flags})
     lines = []
-    level = level_of(evidence.project.base)
+    level = level_of(evidence.project)
     total = plural(len(launches), "test")
     programs = group_by(str, (launch.program.node for launch in launches if launch.program))
     users: defaultdict[str, int] = defaultdict(int)
@@ -14033,7 +14083,7 @@ def limits(evidence: Evidence) -> list[str]:
         if level != "functions" and not base.remarks and count > max(1, len(launches) / 3):
             lines.append(f"{count} of {total} {words}, {name}: any change to it runs them all")
     lines += split_advice(evidence)
-    if (scripts := len(evidence.suite.scripts)) and not has_recording(evidence):
+    if (scripts := len(evidence.suite.scripts)) and not evidence.project.has_recording:
         lines.append(f"{scripts} of {total} are scripts, which always run")
     if "-flto" in flags and not base.remarks:
         lines.append("link-time optimisation leaves no functions to compare; turn it off here")
@@ -14048,7 +14098,7 @@ def next_steps(project: Project) -> list[str]:
     """The commands that take a snapshot for the next level."""
     options = project.options
     roots = project.roots
-    level = level_of(project.base)
+    level = level_of(project)
     given = {"--preset": options.preset, "--configuration": options.configuration}
     same = [word for option, value in given.items() if value for word in (option, value)]
 
@@ -14058,7 +14108,7 @@ def next_steps(project: Project) -> list[str]:
     snapshot = partial(command, "snapshot", "--output", "main.snapshot")
     if level == "targets":
         return [snapshot(), command("doctor", "--base", "main.snapshot")]
-    if level == "functions" or not project.model or (project.base and project.base.remarks):
+    if level == "functions" or not project.model or project.stored.remarks:
         return []  # With remarks, functions were recorded, and `limits` says why they do not count.
     recording = f"{roots.build}/recording"
     steps = steps_to_build(project, project.model) if level == "files" else []
@@ -14099,7 +14149,7 @@ def forcing_files(evidence: Evidence) -> list[Document]:
     if not project.base:
         for unknown in unaccounted(evidence, {node: [node] for node in nodes}):
             doubts.setdefault(unknown.node, unknown)
-    elif not has_recording(evidence):
+    elif not evidence.project.has_recording:
         for node in filter(evidence.lists.is_data, nodes):
             doubts.setdefault(node, unknown_user(project, node))
     kept = [*setup, *filter(is_code, nodes), *filter(is_cmake_script, nodes)]  # never to ignore
@@ -14110,7 +14160,7 @@ def forcing_files(evidence: Evidence) -> list[Document]:
         doubt = doubts.get(node)
         if doubt and doubt.code == "UNKNOWN_PATH" and not is_code(node):
             places = [f"/{directory}/" for directory in ancestors(node) if directory != "."][::-1]
-            if not named.isdisjoint([node, *ancestors(node)]):  # It is worth a rule of its own.
+            if lies_in(named, node):  # It is worth a rule of its own.
                 places = places[1:] or places
             choices = [*prose.covering(node).values(), *places, f"/{node}"]
             groups[doubt.code, next(glob for glob in choices if glob not in unsafe)].append(node)
@@ -14122,10 +14172,10 @@ def forcing_files(evidence: Evidence) -> list[Document]:
 
 def not_observed(evidence: Evidence) -> list[dict[str, str]]:
     base = evidence.lists.base
-    if not (has_recording(evidence) or base.unobserved):
+    if not (evidence.project.has_recording or base.unobserved):
         return []
     nodes = sorted(evidence.suite.runnable - base.tests_of(base.at_level(BY_RECORDING)))
-    reasons = {**base.failed, **base.unobserved}
+    reasons = base.without_pass
     why = "the recording does not have it"
     return [{"test": name_of(node), "message": reasons.get(node, why)} for node in nodes]
 
@@ -14214,7 +14264,7 @@ def starter_rules(evidence: Evidence, forcing: list[Document]) -> str:
         lines.append("# Ignore what no test reads unannounced: one that names a file still runs.")
         lines.append("# For the rest, write `reads TEST PATH`.")
         lines += [f"# ignore {group}" for group in others]
-    scripts = sorted(set(evidence.suite.scripts) if not has_recording(evidence) else ())
+    scripts = sorted(set(evidence.suite.scripts) if not evidence.project.has_recording else ())
     if scripts:
         lines.append("# Name every target that each script uses, beyond those in its command.")
     lines += [f"# runs {literal_glob(name_of(node))} TARGET..." for node in scripts]
@@ -14285,13 +14335,13 @@ def render_shell(preset: Preset) -> str:
 
 def render_snapshot(snapshot: Snapshot, project: Project, runnable: set[str]) -> list[str]:
     """What a new snapshot can and cannot skip."""
-    stored = snapshot.tests_of(~snapshot.at_level(BY_SOURCES) & (1 << len(snapshot.passes)) - 1)
+    stored = snapshot.tests_of(snapshot.earned)
     recorded = snapshot.tests_of(snapshot.at_level(BY_RECORDING))
     by_function = snapshot.tests_of(union(link.passes for link in snapshot.links))
     counts = f"{len(recorded)} observed, {len(by_function)} by function"
     lines = [f"diff2test: {len(stored)} of {plural(len(runnable), 'test')} have a pass: {counts}"]
     lines += reason_lines([reason_json(doubt, project) for doubt in snapshot.doubts()], most=3)
-    reasons = {**snapshot.failed, **snapshot.unobserved}
+    reasons = snapshot.without_pass
     for why, nodes in largest_first(group_by(reasons.__getitem__, reasons))[:10]:
         lines.append(f"diff2test: {some(sorted(map(name_of, nodes)))} will always run: {why}")
     return lines
@@ -14538,10 +14588,10 @@ def markdown_summary(details: Explanation, is_advisory: bool) -> str:
         sentences.append(f"The base is {markdown_code(label or details.project.options.base)}.")
     if details.seconds_saved:
         verb = "would be saved" if is_advisory else "saved"
-        bound = "Up to" if base and base.at_level(BY_RECORDING) else "About"
+        bound = "Up to" if details.project.has_recording else "About"
         saving = f"{bound} {details.seconds_saved:.1f} s {verb}"
         sentences.append(f"{saving}, by the tests' last times, before diff2test's own cost.")
-    runs = details.project.ledger.recent if details.project.ledger else ()
+    runs = details.project.history.recent
     if len(runs) > 2 and sum(run.get("seconds_saved", 0) for run in runs) < 0:
         sentences.append(f"**{COSTS_MORE}**")
     return " ".join(sentences)
@@ -14854,7 +14904,7 @@ class Catch2(Framework):
 
     def __init__(self, arguments: list[str], variables: list[str], says: Mention) -> None:
         super().__init__(arguments, variables, says)
-        for last, word in zip(arguments, arguments[1:]):
+        for last, word in with_previous(arguments):
             if re.fullmatch("-[^=]*", last) and re.match("[^-].*,", word):
                 raise InputError("a word with a comma may be a filter, or an option's value")
         filters = self.without("-")
@@ -14936,7 +14986,7 @@ class BoostTest(Framework):
 
     def __init__(self, arguments: list[str], variables: list[str], says: Mention) -> None:
         super().__init__(arguments, variables, says)
-        pairs = zip(["", *arguments], [*arguments, ""])
+        pairs = with_previous([*arguments, ""])
         given = [w for last, w in pairs if last == "-t" or w.startswith("--run_test=")]
         self.filters = ":".join(given).replace("--run_test=", "").split(":") if given else []
         self.arguments = [word for word in arguments if word not in ["-t", *given]]
@@ -15017,11 +15067,11 @@ def likeliest_first(details: Explanation) -> str:
     """Lines for CASES_SCRIPT that move up the tests which last failed, and then those that entered
     a changed function. A test that meets any other at a file or a fixture keeps its place."""
     suite = details.analysis.suite
-    base = details.project.base or Snapshot()
+    base = details.project.stored
     running = {TEST + name for name in details.verdict.selected}
     if order_may_matter(base, details.analysis.objections, running):
         return ""
-    streaks = details.project.ledger.streaks if details.project.ledger else {}
+    streaks = details.project.history.streaks
     tied = {*suite.ties.needs, *suite.ties.followers}.union(*suite.ties.needs.values())
     tied.update(*(tests for tests in base.sharers.values() if len(tests) > 1))
     lines = []
@@ -15543,7 +15593,7 @@ def check_job_directory(disk: Disk, directory: str) -> None:
         return
     theirs = names.keys() & JOB_FILES
     for name, start in ("snapshot.json", SNAPSHOT_START), ("ledger.jsonl", encode(LEDGER_START)):
-        if name in names and start in disk.scan(f"{directory}/{name}", lambda read, _: read(0, 99)):
+        if name in names and start in disk.head(f"{directory}/{name}", 99):
             theirs -= {name, "junit.xml", "origin"}  # A state may be fetched file by file.
     if theirs:
         problem = f"{directory}/{min(theirs)} is not the job's own, which has a file of that name"
@@ -15558,7 +15608,7 @@ def choose_base(disk: Disk, job: Job) -> tuple[str, bytes]:
 
     def first_line(path: str) -> bytes:
         try:
-            return disk.scan(path, lambda read, _: read(0, 200)).partition(b"\n")[0]
+            return disk.head(path, 200).partition(b"\n")[0]
         except InputError:
             return b""
 
@@ -15706,6 +15756,12 @@ def render(details: Explanation, form: str, style: Style) -> str:
         "markdown": lambda: render_markdown(details, style.advisory, exclusions),
     }
     return renderers[form]()
+
+
+def write_recording(console: Console, options: Options, output: str, with_functions: bool) -> None:
+    directory = console.real(output)
+    claim_directory(console, directory)
+    start_recording(sound_evidence(console, options), directory, with_functions)
 
 
 def write_snapshot(
@@ -15914,10 +15970,8 @@ class EarlySteps(Steps):
             self.console.write(f"{directory}/order.cmake", encode(start + lines))
 
     def record(self) -> None:
-        directory = self.console.real(self.job.recording)
-        claim_directory(self.console, directory)
-        evidence = sound_evidence(self.console, self.job.options())
-        start_recording(evidence, directory, with_functions=self.job.level == "functions")
+        job = self.job
+        write_recording(self.console, job.options(), job.recording, job.level == "functions")
 
 
 class RecordingSteps(Steps):
@@ -15971,7 +16025,7 @@ class SecondLookSteps(Steps):
         if look.altered <= self.evidence.lists.base.sharers.keys():
             return 0
         made = look.new_files()
-        lasting = (node for node in look.altered if made.isdisjoint([node, *ancestors(node)]))
+        lasting = (node for node in look.altered if not lies_in(made, node))
         if results.failed and any(lasting):
             return 0  # A second run would not start as the first did, so it could clear nobody.
         self.set_aside(made)
@@ -15988,7 +16042,7 @@ class SecondLookSteps(Steps):
         skipped = {TEST + name for name in selection["skipped"]} & held.keys()
         late = held.keys() - skipped
         results = self.take_late_results({name_of(test) for test in late})
-        ran = {TEST + name for name in results.having(PASSED, FAILED, SKIPPED)} - held.keys()
+        ran = {TEST + name for name in results.started} - held.keys()
         if not ran:
             return 0
         look = SecondLook(self.evidence, held, ran & self.evidence.suite.runnable)
@@ -16277,10 +16331,7 @@ def command_snapshot(console: Console, arguments: argparse.Namespace) -> int:
 
 
 def command_record(console: Console, arguments: argparse.Namespace) -> int:
-    directory = console.real(arguments.output)
-    claim_directory(console, directory)
-    evidence = sound_evidence(console, options_of(arguments))
-    start_recording(evidence, directory, with_functions=not arguments.no_functions)
+    write_recording(console, options_of(arguments), arguments.output, not arguments.no_functions)
     console.finish()
     script = shell_quote(f"{arguments.output}/run.sh")
     warn(f"now run the tests with `sh {script}`, which takes ctest's options")
@@ -16288,10 +16339,8 @@ def command_record(console: Console, arguments: argparse.Namespace) -> int:
 
 
 def command_audit(console: Console, arguments: argparse.Namespace) -> int:
-    try:
-        selection = console.parse(arguments.selection, Selection, MAX_TEXT_BYTES)
-    except InputError as error:
-        raise InputError(f"{error}. Save it with `diff2test analyze --format json`.") from None
+    cure = "Save it with `diff2test analyze --format json`."
+    selection = advising(cure, console.parse, arguments.selection, Selection, MAX_TEXT_BYTES)
     full = read_results(console, arguments.junit)
     second = arguments.selected_run
     known = read_results(console, arguments.baseline).failed if arguments.baseline else set()
@@ -16305,10 +16354,8 @@ def command_audit(console: Console, arguments: argparse.Namespace) -> int:
 
 
 def command_history(console: Console, arguments: argparse.Namespace) -> int:
-    try:
-        report = console.scan(arguments.ledger, read_ledger).summary()
-    except InputError as error:
-        raise InputError(f"{error}. `diff2test audit --ledger FILE` writes a ledger.") from None
+    cure = "`diff2test audit --ledger FILE` writes a ledger."
+    report = advising(cure, console.scan, arguments.ledger, read_ledger).summary()
     console.deliver((render_document if arguments.format == "json" else render_history)(report))
     return 0
 
@@ -16591,7 +16638,7 @@ def kind_of_file(disk: Disk, path: str) -> str:
     is_source = is_code(real) or is_cmake_script(real) or real.endswith((*SCRIPT_SUFFIXES, ".in"))
     if is_built or is_source:
         return "a file of the project or its build"
-    data = disk.scan(path, lambda read, _: read(0, 4096))
+    data = disk.head(path, 4096)
     head = data.replace(b"\0", b"").decode("ascii", "ignore").strip()  # in any encoding
     has_rule = re.search(rf"\A(?:\s|#.*\n)*(?:{'|'.join(UserRules.USAGE)})\s", head)
     if has_rule and re.search("rules|diff2test$", basename(path)):  # A test may be named so.
