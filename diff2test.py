@@ -2025,6 +2025,7 @@ class Kind(Enum):
     EXECUTE = "execve execveat"
     FORK = "fork vfork clone clone3"
     REDIRECT = "dup2 dup3"
+    MASK = "umask"
     BIND = "bind"
     CONNECT = "connect socket"
     DEBUG = "ptrace seccomp prctl"  # which can meet strace or its filter
@@ -2061,6 +2062,12 @@ class Call(NamedTuple):
     flags: str = ""
     detail: tuple[str, ...] = ()  # the real path opened, the arguments, the child, or the problem
     directory: str = ""  # the working directory, where the line shows it
+
+    @property
+    def permissions(self) -> int:
+        """Those that it gives a new file, or that it masks."""
+        octal = re.search(r"\b0[0-7]+\b", self.flags)
+        return int(octal[0], 8) & 0o7777 if octal else 0
 
 
 def parse_trace(pieces: Iterable[bytes]) -> Iterator[tuple[str, Call]]:
@@ -2149,6 +2156,8 @@ def parse_named_call(name: str, arguments: str, result: str, opened: str) -> Cal
         return parse_draw(arguments)
     if name == "openat2" and "RESOLVE_IN_ROOT" in arguments:
         return unknown_call("it opened a file below a root of its own")
+    if kind is Kind.MASK:
+        return Call(kind, flags=arguments)
     if kind is Kind.REDIRECT:
         return Call(kind, flags=result, detail=(unescape_trace(opened.rpartition(">")[0]),))
     if kind is Kind.FORK:
@@ -2201,7 +2210,7 @@ def parse_path_call(kind: Kind, name: str, arguments: str, outcome: str) -> Call
             path = f"{place}/{path}"
         paths.append(path)
         at = match.end() + len(", ")
-    flags = "O_WRONLY|O_CREAT|O_TRUNC" if name == "creat" else arguments[at:]
+    flags = f"O_WRONLY|O_CREAT|O_TRUNC, {arguments[at:]}" if name == "creat" else arguments[at:]
     if name.startswith("unlink") and "AT_REMOVEDIR" not in flags:
         flags = "unlink"
     if kind is Kind.EXECUTE:
@@ -3337,6 +3346,11 @@ class Disk:
             del variables["LC_CTYPE"]
             variables.update(re.findall("\0(LC_CTYPE)=([^\0]*)", "\0" + given))
         return variables
+
+    def umask(self) -> int:
+        mask = os.umask(0)
+        os.umask(mask)
+        return mask
 
     def usable_cores(self) -> int:
         if hasattr(os, "sched_getaffinity"):
@@ -7259,9 +7273,14 @@ def plain_name(node: str) -> str:
     return node if is_file_node(node) else name_of(node)
 
 
-def room_for(mode: str) -> str:
+def usual_permissions(umask: int) -> int:
+    """Those of a file that `fopen` makes."""
+    return 0o666 & ~umask
+
+
+def room_for(mode: str, umask: int) -> str:
     """A file that is written over keeps its permissions, which matters if they are unusual."""
-    return FREE if mode in (ABSENT, "100644", "100664", "100666") else mode
+    return FREE if mode in (ABSENT, f"{stat.S_IFREG | usual_permissions(umask):o}") else mode
 
 
 def has_run_tests(project: Project) -> bool:
@@ -7358,7 +7377,7 @@ class Answers:
         info = self.files.status(node, follow=False)
         if info and not stat.S_ISREG(info.st_mode):
             return self.file(node)
-        return room_for(self.mode(node))
+        return room_for(self.mode(node), self.files.disk.umask())
 
     def mode(self, node: str) -> str:
         info = self.files.status(node)
@@ -7371,7 +7390,7 @@ class Answers:
     def left(self, node: str) -> str:
         """What lay in a place such as /tmp before the tests began is no part of the change.
 
-        `DIRECTORY/*` asks for any new entry, and `DIRECTORY/.` for anything but a usual directory.
+        `DIRECTORY/*` asks for any entry, and `DIRECTORY/.` for anything but a usual directory.
         """
         files = self.files
         if node.startswith((":", "@")):
@@ -7383,12 +7402,11 @@ class Answers:
             nodes = list(files.children(parent(node)))
         elif node.endswith("/."):
             nodes = [] if self.mode(parent(node)) in USUAL_DIRECTORIES else [parent(node)]
-        elif node.startswith(SCRATCH_PLACES):
-            nodes = [node]
         else:
-            return "taken" if files.status(node, follow=False) else FREE
+            nodes = [node]
+        since = self.tests_began if node.startswith(SCRATCH_PLACES) else 0
         infos = (files.status(other, follow=False) for other in nodes)
-        return "taken" if any(i and i.st_ctime_ns >= self.tests_began for i in infos) else FREE
+        return "taken" if any(info and info.st_ctime_ns >= since for info in infos) else FREE
 
     @cached_property
     def bound_addresses(self) -> set[str] | None:
@@ -7492,7 +7510,12 @@ class Answers:
         serial = sorted(turn for test in tests for turn in self.suite.turns.get(test, ()))
         parallel = sorted(serial, key=lambda turn: turn.parallel)
         turns = serial if parallel == serial else serial + parallel
-        return order_digest(turn.test for turn in turns)
+        return order_digest(turn.test + self.presence(turn.test) for turn in turns)
+
+    def presence(self, node: str) -> str:
+        """What decides, with the filters, whether a test takes its turn."""
+        tests = self.suite.by_name[name_of(node)]
+        return repr([(test.is_disabled, test.values("LABELS")) for test in tests])
 
     def locks(self, path: str) -> str:
         return self.locks_of(self.sharers.get(path, set()))
@@ -10817,15 +10840,23 @@ class Activity:
         self.met_tracer = False  # whether it may have acted otherwise because strace was there
 
 
+class Place:
+    """Where and how a process makes its files. Its threads share this."""
+
+    def __init__(self, directory: str, umask: int = 0) -> None:
+        self.directory = directory
+        self.umask = umask
+
+
 class Process:
     """A process or a thread of the trace, while it lives."""
 
-    __slots__ = ("activity", "directory", "image", "is_new", "redirections")
+    __slots__ = ("activity", "image", "is_new", "place", "redirections")
 
-    def __init__(self, activity: Activity, directory: list[str], is_new: bool = False) -> None:
+    def __init__(self, activity: Activity, place: Place, is_new: bool = False) -> None:
         self.activity = activity
         self.is_new = is_new  # whether it is CTest's child, before its `execve`
-        self.directory = directory  # of one item, as threads share it
+        self.place = place
         self.image = Image()
         self.redirections: Mapping[str, str] = {}  # by a descriptor, the file that it was given
 
@@ -10848,6 +10879,7 @@ class Tracer:
         self.was_there = was_there
         self.link_at = Memo(link_at)
         self.has_marks = has_marks
+        self.umask = disk.umask()  # CTest's
         self.ctest = Activity()
         self.unwritten = Activity()  # stands for the build, as the writer of a file
         self.commands: dict[tuple[str, ...], Activity] = {}  # by directory and arguments
@@ -10861,6 +10893,7 @@ class Tracer:
         self.borrowers: defaultdict[str, set[Activity]] = defaultdict(set)  # made it, removed it
         self.providers: defaultdict[str, set[Activity]] = defaultdict(set)  # of what CTest found
         self.removed: set[str] = set()  # the paths whose last writer removed them
+        self.usual_files: set[str] = set()  # those written whose permissions no test has chosen
         self.hard_links: dict[str, set[str]] = {}  # by each name of such a file, all of them
         self.clock = 0  # how many commands CTest has started
         self.write_times: dict[str, int] = {}  # by path, when it was last written
@@ -10874,7 +10907,7 @@ class Tracer:
     def follow(self, calls: Iterator[tuple[str, Call]]) -> None:
         """Raise unless the log is whole."""
         for pid, call in calls:  # The first is CTest's own `execve`.
-            self.processes[pid] = Process(self.ctest, ["/"])
+            self.processes[pid] = Process(self.ctest, Place("/", self.umask))
             self.apply(pid, call)
             break
         for pid, call in calls:
@@ -10891,7 +10924,7 @@ class Tracer:
                 raise InputError("the trace has a process without a parent")
             return
         if call.directory:
-            process.directory[0] = call.directory
+            process.place.directory = call.directory
         opened = call.detail if kind is Kind.OPEN else ()  # The recorder may go by /proc/N/fd/9.
         if self.has_marks and call.paths and IN_MARKS in "".join([call.paths[0], *opened]):
             self.hear_recorder(process.image, call)
@@ -10905,6 +10938,8 @@ class Tracer:
             self.processes.pop(pid).activity.processes -= 1
         elif kind is Kind.REDIRECT:
             process.redirections = {**process.redirections, call.flags: call.detail[0]}
+        elif kind is Kind.MASK:
+            process.place.umask = call.permissions
         elif kind is Kind.EXECUTE:
             self.execute(process, call)
         elif kind is Kind.LIST:
@@ -10942,9 +10977,11 @@ class Tracer:
         if hidden := re.search(r"CLONE_(?:UNTRACED|NEW\w+)", call.flags):
             activity.problem = f"it started a process with {hidden[0]}"
             activity.met_tracer |= "CLONE_UNTRACED" in call.flags  # as a debugger of its own does
-        directory = parent.directory if "CLONE_FS" in call.flags else list(parent.directory)
+        place = parent.place
+        if "CLONE_FS" not in call.flags:
+            place = Place(place.directory, place.umask)
         child = call.detail[0]
-        self.processes[child] = Process(activity, directory, is_test)
+        self.processes[child] = Process(activity, place, is_test)
         self.processes[child].image = parent.image
         self.processes[child].redirections = parent.redirections
         activity.processes += 1
@@ -10953,7 +10990,7 @@ class Tracer:
 
     def execute(self, process: Process, call: Call) -> None:
         if process.is_new:  # Equal commands cannot be told apart, so they share one activity.
-            known = self.commands.setdefault((process.directory[0], *call.detail), Activity())
+            known = self.commands.setdefault((process.place.directory, *call.detail), Activity())
             known.problem = known.problem or process.activity.problem
             known.runs += 1
             known.processes += 1
@@ -11075,9 +11112,9 @@ class Tracer:
 
     def route(self, process: Process, path: str, follow: bool) -> list[str]:
         if not path.startswith("/"):
-            path = f"{process.directory[0]}/{path}"
+            path = f"{process.place.directory}/{path}"
         elif path.startswith("/proc/self/cwd/"):
-            path = process.directory[0] + path[len("/proc/self/cwd") :]
+            path = process.place.directory + path[len("/proc/self/cwd") :]
         elif path == "/proc/self/exe" and follow:
             path = process.image.loads[0] or path
         elif THROUGH_THE_KERNEL.match(path):
@@ -11125,7 +11162,7 @@ class Tracer:
         """`getcwd` would show that a directory above has become a link."""
         real = self.look(process, path, outcome)
         if not outcome:
-            process.directory[0] = real
+            process.place.directory = real
             for above in ancestors(real):
                 self.depend(process.activity, above, None)
 
@@ -11188,6 +11225,7 @@ class Tracer:
             self.makers[real] = process.activity, self.writers.pop(real, None)
             self.removed.discard(real)
         self.write_times[real] = self.clock
+        self.usual_files.discard(real)
         for name in self.hard_links.get(real, ()):
             self.writers.setdefault(name, {self.unwritten}).add(process.activity)
             self.write_times[name] = self.clock
@@ -11278,17 +11316,29 @@ class Tracer:
         is_blind = is_new  # to what was there
         if not is_new and "O_WRONLY" in flags and "O_CREAT" in flags:
             is_blind = not self.may_call([process.image], SIZE_CALL)
-        if outcome or not is_blind:
-            self.look(process, path, "?", follow)
-        elif "O_EXCL" in flags:
+        is_usual = self.gets_usual_file(process, call)
+        if is_blind and not outcome and "O_EXCL" in flags:
             self.expect_free(process, path)
-        else:
+        elif is_blind and not outcome and is_usual:
             self.expect_room(process, path)
+        else:
+            self.look(process, path, "?", follow)
         real = self.write(process, path, bool(outcome) or not is_new, follow)
+        if is_usual:
+            self.usual_files.add(real)
         if is_blind and not is_new:
             process.activity.extended.add(real)
         if "O_RDWR" in flags:
             process.activity.opened[real] = False
+
+    def gets_usual_file(self, process: Process, call: Call) -> bool:
+        """A file that is there keeps its permissions. That shows, unless both those and the ones
+        that the call asks for are usual."""
+        real = self.route(process, call.paths[0], True)[-1]
+        is_left = real in self.writers and real not in self.removed
+        if is_left and real not in self.usual_files:
+            return False
+        return call.permissions & ~process.place.umask == usual_permissions(self.umask)
 
     def open_to_read(self, process: Process, call: Call, follow: bool) -> None:
         opened = process.activity.opened
@@ -11323,6 +11373,7 @@ class Tracer:
                     process.activity.ensured.add(real)
                 process.activity.received.add(real)
                 self.writers[real] = {process.activity}
+                self.depend(process.activity, parent(real), None)
             self.look(process, first, "?", follow=False)
         elif call.outcome:
             paths = [last] if kind is Kind.SYMLINK else call.paths  # A link's text is no path yet.
@@ -12088,7 +12139,7 @@ def write_recorder(build: Build, directory: str) -> str:
 
 TRACED_CALLS = (
     "%file,%process,fchdir,fchmod,flock,?getdents,getdents64,socket,connect,bind,getrandom"
-    ",?dup2,dup3,?io_uring_setup,?shmget,?semget,?msgget,mq_open,unshare,setns,"
+    ",umask,?dup2,dup3,?io_uring_setup,?shmget,?semget,?msgget,mq_open,unshare,setns,"
     + ",".join(f"?{name}" for name in f"{Kind.DEBUG.value} {Kind.BECOME.value}".split())
 )
 RECORDING_FILES = (
@@ -12452,7 +12503,7 @@ class Past:
             return self.find_listing(subject)
         if question.startswith(ROOM):
             mode = self.recording.note.definitions.get(MODE + subject, ABSENT)
-            return None if self.answer(subject) is None else room_for(mode)
+            return None if self.answer(subject) is None else room_for(mode, self.files.disk.umask())
         if question.startswith(LEFT):
             return FREE
         if question.startswith(MODE):
@@ -12650,9 +12701,10 @@ class Observations:
                 questions[LEFT + nodes[path]] = None
         questions.update((f"{LEFT}{nodes[path]}/.", None) for path in activity.ensured)
         for path in activity.listed - activity.directories:
-            is_scratch = nodes[path].startswith(SCRATCH_PLACES) or self.past.is_touched(nodes[path])
-            if is_scratch:
-                questions[f"{LEFT}{nodes[path]}/*"] = None
+            node = nodes[path]
+            is_made = self.past.is_touched(node) and self.past.answer(LISTING + node) is None
+            if is_made or node.startswith(SCRATCH_PLACES):
+                questions[f"{LEFT}{node}/*"] = None
         with_modes = set(activity.permitted)
         if tracer.may_call(activity.images, MODE_CALL):
             with_modes.update(activity.opened)
@@ -12728,7 +12780,7 @@ def suppressions(answers: Answers) -> Activity:
 def preparation(tracer: Tracer, test: Test) -> Activity:
     """CTest enters a test's directory, and looks for its required files, on its behalf."""
     activity = Activity()
-    process = Process(activity, [test.directory])
+    process = Process(activity, Place(test.directory))
     for required in test.values("REQUIRED_FILES"):
         activity.found.update(dict.fromkeys(tracer.route(process, required, follow=True)))
     for path in activity.found.keys() & tracer.providers.keys():
@@ -12812,8 +12864,11 @@ def earlier_users(tracer: Tracer, set_ups: list[Activity], moment: int) -> Itera
 def is_disturbed(disk: Disk, tracer: Tracer, activity: Activity) -> bool:
     """Whether something that a test read, listed or looked for has been written since it started.
 
-    What it wrote anew and then read is its own, and a file that came and went is no change.
+    What it wrote anew and then read is its own, and a file that came and went is no change. But
+    an older one that it wrote over may have failed it by its permissions, and have gone since.
     """
+    if any(map(tracer.was_there, activity.overwritten & tracer.removed)):
+        return True
     written = {path for path, moment in tracer.write_times.items() if moment >= activity.started}
     for path in activity.received.union(activity.found):
         was_absent = activity.found.get(path) is False and path not in activity.received
@@ -13663,6 +13718,7 @@ class SnapshotMaker:
                 is_seen = tests <= traced or tests == old.sharers.get(path)
                 order = self.answers.order_of(tests) if is_seen else UNKNOWN
                 new.facts.add(ORDER + path, order, passes)
+                new.facts.add(FILTERS, self.answers.ask(FILTERS), passes)
                 others = set_of(at for test in tests for at in old_passes.get(test, ()))
                 old.facts.add(ORDER + path, UNKNOWN, others & ~old.facts.passes(ORDER + path))
 
