@@ -139,6 +139,7 @@ BYTES = "<bytes>"  # What is in this program or library, debug information inclu
 MODE = "<mode>"  # What are this file's permissions?
 SIZE = "<size>"  # How large is this program or library?
 LEFT = "<left>"  # Has anything been left where a test makes a scratch file, or binds a port?
+PLACE = "<place>"  # Where does the checkout lie? Or where the build, as seen from there?
 TEST = "<test>"  # How is this test defined?
 PROGRAM = "<program>"  # Where does CTest find this test's program?
 SETUP = "<setup>"  # Which tests set up this fixture?
@@ -867,6 +868,13 @@ class Roots:
         if node.startswith(BUILD):
             return self.build + node.removeprefix(BUILD)
         return join(self.checkout, node)
+
+    def root_of(self, path: str) -> str:
+        """The node of the checkout or the build, whichever holds a path; "" for neither."""
+        node = self.nodes[path]
+        if in_build(node):
+            return BUILD
+        return "" if is_absolute(node) or f"{node}/".startswith("../") else "."
 
     def from_checkout(self, node: str) -> str:
         """A file as a rule names it: relative to the checkout, even if it is in the build."""
@@ -7107,7 +7115,8 @@ class Suite:
     def need_first(self, sharers: set[str]) -> None:
         """A test that wrote over another's file may come to append to it, or to refuse it.
 
-        So it runs with the first to leave that file. To run all of them would cost too much.
+        So it runs with the first to leave that file. To run all of them would cost too much. The
+        same goes for a directory that it made sure of.
         """
         order = sorted(sharers & self.nodes.keys(), key=self.turns.__getitem__)
         for test in order[1:]:
@@ -7146,7 +7155,7 @@ def list_tests(project: Project) -> Suite:
     base = project.stored
     suite = Suite(tests, base.suppliers)
     for path, sharers in base.sharers.items():
-        if ROOM + path in base.facts:
+        if ROOM + path in base.facts or f"{LEFT}{path}/." in base.facts:
             suite.need_first(sharers)
     return suite
 
@@ -7319,6 +7328,7 @@ class Answers:
             MODE: self.mode,
             SIZE: self.size,
             LEFT: self.left,
+            PLACE: self.place,
             TEST: self.definition,
             PROGRAM: self.program,
             SETUP: self.fixture,
@@ -7407,6 +7417,10 @@ class Answers:
         since = self.tests_began if node.startswith(SCRATCH_PLACES) else 0
         infos = (files.status(other, follow=False) for other in nodes)
         return "taken" if any(info and info.st_ctime_ns >= since for info in infos) else FREE
+
+    def place(self, root: str) -> str:
+        roots = self.files.roots
+        return roots.from_checkout(BUILD) if root == BUILD else roots.digest
 
     @cached_property
     def bound_addresses(self) -> set[str] | None:
@@ -10533,9 +10547,10 @@ class Explanation:
             MODE: "asked for the permissions of {}, which differ",
             SIZE: "asked for the size of {}, which differs",
             LEFT: "found nothing at {}, where something is now",
+            PLACE: "it finds its own way into or out of the checkout or the build, which has moved",
             LOCKS: "shares {} with tests whose locks differ",
             OPTIONS: "CTest's options differ",
-            FILTERS: "it needs other tests, and CTest's filters differ",
+            FILTERS: "it needs or meets other tests, and CTest's filters differ",
             ENVIRONMENT: "the variable {} differs",
             PROGRAM: "CTest now finds another program for it",
             SETUP: "other tests set up the fixture {}",
@@ -10830,6 +10845,7 @@ class Activity:
         self.rivals: set[Activity] = set()  # which were running, and may have held a port or a lock
         self.shared: set[str] = set()  # what it wrote, or used after some test had
         self.vacant: set[str] = set()  # the addresses that it bound, or at which it found no server
+        self.crossed: set[str] = set()  # the roots between which one of its paths led
         self.images: list[Image] = []
         self.problem = ""  # why this may not be all
         self.runs = 0
@@ -10865,7 +10881,7 @@ class Tracer:
     """Follows the processes of a log, and notes what each test found and wrote.
 
     `link_at` tells where a symbolic link led before the tests ran, or gives "" for anything else.
-    `was_there` tells whether a path is known to have existed then.
+    `was_there` tells whether a path is known to have existed then, and `root_of` where it lies.
     """
 
     def __init__(
@@ -10873,10 +10889,12 @@ class Tracer:
         disk: Disk,
         link_at: Callable[[str], str],
         was_there: Callable[[str], bool] = lambda _: False,
+        root_of: Callable[[str], str] = lambda _: "",
         has_marks: bool = False,
     ) -> None:
         self.disk = disk
         self.was_there = was_there
+        self.root_of = Memo(root_of)
         self.link_at = Memo(link_at)
         self.has_marks = has_marks
         self.umask = disk.umask()  # CTest's
@@ -11111,15 +11129,20 @@ class Tracer:
     # Files.
 
     def route(self, process: Process, path: str, follow: bool) -> list[str]:
-        if not path.startswith("/"):
-            path = f"{process.place.directory}/{path}"
-        elif path.startswith("/proc/self/cwd/"):
-            path = process.place.directory + path[len("/proc/self/cwd") :]
+        """A path that leads from one root to another, or out of both, holds only as they lie."""
+        if path.startswith("/proc/self/cwd/"):
+            path = "." + path.removeprefix("/proc/self/cwd")
         elif path == "/proc/self/exe" and follow:
             path = process.image.loads[0] or path
         elif THROUGH_THE_KERNEL.match(path):
             process.activity.problem = LOST_PATH
-        return self.routes[path, follow]
+        start = [] if path.startswith("/") else [process.place.directory]
+        *steps, real = route = self.routes["/".join([*start, path]), follow]
+        if start or steps:
+            roots = {self.root_of[place] for place in [*start, *map(parent, steps), real]}
+            if len(roots) > 1:
+                process.activity.crossed |= roots
+        return route
 
     def find_route(self, key: tuple[str, bool]) -> list[str]:
         """Each link or new name on the way, each directory that `..` leaves, and the real path."""
@@ -12405,8 +12428,11 @@ def follow_trace(disk: Disk, recording: Recording) -> Tracer:
     def follow(read: Reader, size: int) -> None:
         tracer.follow(parse_trace(chunks(read, 0, size)))
 
+    def was_there(path: str) -> bool:
+        return roots.node(path) in recording.note.files
+
     has_marks = bool(disk.status(f"{recording.directory}/recorder.txt"))
-    tracer = Tracer(disk, link_at, lambda path: roots.node(path) in recording.note.files, has_marks)
+    tracer = Tracer(disk, link_at, was_there, roots.root_of, has_marks)
     disk.scan(f"{recording.directory}/trace", follow)
     return tracer
 
@@ -12624,6 +12650,8 @@ class Observations:
                 self.problems[node] = str(error)
                 continue
             self.questions[node].update([node, PROGRAM + name_of(node), SETTINGS])
+            if crossed := set().union(*(part.crossed for part in parts)):
+                self.questions[node].add(PLACE + ("." if "" in crossed else BUILD))
             self.questions[node].update(LEFT + address for one in own for address in one.vacant)
             if any("PASS_REGULAR_EXPRESSION" in test.properties for test in tests[node]):
                 self.questions[node].update(self.with_line_numbers(tracer, own))
@@ -13793,7 +13821,7 @@ class SnapshotMaker:
             subject = subject_of(question)
             is_made = in_build(subject) or subject in build.makers
             is_source = is_file_node(subject) and not is_made
-            is_setting = question.startswith((SETTINGS, OPTIONS, FILTERS, ENVIRONMENT))
+            is_setting = question.startswith((SETTINGS, OPTIONS, FILTERS, ENVIRONMENT, PLACE))
             return is_source or is_setting or question in static
 
         for question, answer, passes in list(new.facts.each()):

@@ -337,6 +337,25 @@ class OneRecording(RecordingCase):
 
 
 class Selection(RecordingCase):
+    def test_a_path_that_leads_out_of_a_root_holds_only_while_they_lie_as_they_did(self):
+        script = """
+            script(Stays "cat tests/../README; cd ${B}; cat ${CMAKE_SOURCE_DIR}/README")
+            script(Climbs "cd ${B}; cat ../README")
+            script(Descends "cat build/Stays.sh")
+            script(Links "cat link/Stays.sh")
+            script(Returns "cat ../src/README")
+            file(CREATE_LINK build ${CMAKE_SOURCE_DIR}/link SYMBOLIC)
+        """
+        first = self.recorded(script, build="src/build").make().observe()
+        for root, build, expected in [
+            ("fork", "fork/build", "Returns"),
+            ("src", "src/out/ci", "Climbs Descends Links Returns"),
+        ]:
+            with self.subTest(build):
+                other = self.recorded(script, root=root, build=build).make()
+                shutil.copy(first.snapshot, other.snapshot)
+                self.assert_edit_runs(other, "tests/one.expected", expected)
+
     def test_an_outside_library_and_file(self):
         outside = scratch(self.addCleanup)
 
