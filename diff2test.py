@@ -7115,8 +7115,7 @@ class Suite:
     def need_first(self, sharers: set[str]) -> None:
         """A test that wrote over another's file may come to append to it, or to refuse it.
 
-        So it runs with the first to leave that file. To run all of them would cost too much. The
-        same goes for a directory that it made sure of.
+        So it runs with the first to leave that file. To run all of them would cost too much.
         """
         order = sorted(sharers & self.nodes.keys(), key=self.turns.__getitem__)
         for test in order[1:]:
@@ -7155,7 +7154,7 @@ def list_tests(project: Project) -> Suite:
     base = project.stored
     suite = Suite(tests, base.suppliers)
     for path, sharers in base.sharers.items():
-        if ROOM + path in base.facts or f"{LEFT}{path}/." in base.facts:
+        if ROOM + path in base.facts:
             suite.need_first(sharers)
     return suite
 
@@ -7893,6 +7892,7 @@ ONLY_TAGS = re.compile(rb"(?:\[[^\]]*\]\s*)*")
 RESERVED_TAG = re.compile(
     rb"\[(?![a-zA-Z\d.]|!(?:hide|throws|shouldfail|mayfail|nonportable|benchmark)])"
 )
+UNPAIRED_BRACKET = re.compile(rb"\[[^][]*(?:\[|\Z)|(?:^|])[^][]*]")
 DRIVER_TABLE = b"cmakeGeneratedFunctionMapEntries"
 DRIVER_ENTRY = re.compile(rb'  \{\n    "(.*)",\n    (\w+)\n  \},\n')
 DRIVER_DECLARATION = re.compile(rb"(?m)^(?:extern )?int \w+\(int, char ?\* ?\[\]\);\n")
@@ -8090,9 +8090,10 @@ def counted_atoms(kind: bytes, names: Iterable[bytes], is_copy: bool = False) ->
 
 
 def registering_conditions(texts: list[bytes], names: list[bytes]) -> list[Atom]:
-    """No case runs at all if two have one name, or under Catch2 if a tag is reserved."""
-    reserved = [Atom(text, ROOT, text) for text in texts if RESERVED_TAG.search(text)]
-    return reserved + counted_atoms(b"unique", names, is_copy=True)
+    """No case runs at all if two have one name, or if Catch2 refuses a tag."""
+    refused = (text for text in texts if RESERVED_TAG.search(text) or UNPAIRED_BRACKET.search(text))
+    tags = [Atom(text, ROOT, text) for text in refused]
+    return tags + counted_atoms(b"unique", names, is_copy=True)
 
 
 def boost_paths(
@@ -13960,9 +13961,9 @@ class SecondLook:
         return reasons
 
     def lost_content(self, test: str) -> bool:
-        """Whether a file that it read has been written, and so may not be as it would find it."""
+        """Whether a file that it used or sought has been written, perhaps again after its turn."""
         facts = self.table.facts.each()
-        read = (q for q, answer, at in facts if at >> self.held[test] & 1 and answer != ABSENT)
+        read = (question for question, _, passes in facts if passes >> self.held[test] & 1)
         return any(is_file_node(question) and self.ask(question) == UNKNOWN for question in read)
 
     def is_overtaken(self, test: str) -> bool:

@@ -14,6 +14,12 @@ class CaseNames(unittest.TestCase):
         atoms = d.registering_conditions(allowed + reserved, [])
         self.assertEqual([atom.name for atom in atoms if atom.role == d.ROOT], reserved)
 
+    def test_a_tag_is_refused_unless_its_brackets_pair(self):
+        paired = [b"plain", b"[a] [b]", b"opens [io]"]
+        unpaired = [b"[slow", b"slow]", b"[a]]", b"[a[b]", b"[a][b"]
+        atoms = d.registering_conditions(paired + unpaired, [])
+        self.assertEqual([atom.name for atom in atoms if atom.role == d.ROOT], unpaired)
+
     def test_the_strings_in_a_constant(self):
         for constant, strings in {
             b"a\tb": [b"a\tb"],
