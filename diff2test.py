@@ -3345,7 +3345,7 @@ class Disk:
         limits = re.findall(INHERITED_LIMITS, self.kernel_text("/proc/self/limits"))
         inherited = {f"ulimit:{name}": value for name, value in limits}
         status = self.kernel_text("/proc/self/status")
-        inherited["umask"] = "".join(re.findall(r"\nUmask:\s*(\d+)", status))
+        inherited["umask"] = f"{self.umask:04o}"
         inherited["user:is-root"] = str("\nUid:\t0\t" in status)
         variables = {**inherited, **os.environ}
         # In the C locale Python sets this for itself, and the job's tests do not get that.
@@ -3355,6 +3355,7 @@ class Disk:
             variables.update(re.findall("\0(LC_CTYPE)=([^\0]*)", "\0" + given))
         return variables
 
+    @cached_property
     def umask(self) -> int:
         mask = os.umask(0)
         os.umask(mask)
@@ -7386,7 +7387,7 @@ class Answers:
         info = self.files.status(node, follow=False)
         if info and not stat.S_ISREG(info.st_mode):
             return self.file(node)
-        return room_for(self.mode(node), self.files.disk.umask())
+        return room_for(self.mode(node), self.files.disk.umask)
 
     def mode(self, node: str) -> str:
         info = self.files.status(node)
@@ -7408,6 +7409,8 @@ class Answers:
             if node in self.bound_addresses:
                 return "taken"
         if node.endswith("/*"):
+            if files.exists(parent(node)) and self.listing(parent(node)) == UNKNOWN:
+                return UNKNOWN
             nodes = list(files.children(parent(node)))
         elif node.endswith("/."):
             nodes = [] if self.mode(parent(node)) in USUAL_DIRECTORIES else [parent(node)]
@@ -10857,7 +10860,7 @@ class Activity:
         self.met_tracer = False  # whether it may have acted otherwise because strace was there
 
 
-class Place:
+class Context:
     """Where and how a process makes its files. Its threads share this."""
 
     def __init__(self, directory: str, umask: int = 0) -> None:
@@ -10868,12 +10871,12 @@ class Place:
 class Process:
     """A process or a thread of the trace, while it lives."""
 
-    __slots__ = ("activity", "image", "is_new", "place", "redirections")
+    __slots__ = ("activity", "context", "image", "is_new", "redirections")
 
-    def __init__(self, activity: Activity, place: Place, is_new: bool = False) -> None:
+    def __init__(self, activity: Activity, context: Context, is_new: bool = False) -> None:
         self.activity = activity
         self.is_new = is_new  # whether it is CTest's child, before its `execve`
-        self.place = place
+        self.context = context
         self.image = Image()
         self.redirections: Mapping[str, str] = {}  # by a descriptor, the file that it was given
 
@@ -10898,7 +10901,7 @@ class Tracer:
         self.root_of = Memo(root_of)
         self.link_at = Memo(link_at)
         self.has_marks = has_marks
-        self.umask = disk.umask()  # CTest's
+        self.umask = disk.umask  # CTest's
         self.ctest = Activity()
         self.unwritten = Activity()  # stands for the build, as the writer of a file
         self.commands: dict[tuple[str, ...], Activity] = {}  # by directory and arguments
@@ -10926,7 +10929,7 @@ class Tracer:
     def follow(self, calls: Iterator[tuple[str, Call]]) -> None:
         """Raise unless the log is whole."""
         for pid, call in calls:  # The first is CTest's own `execve`.
-            self.processes[pid] = Process(self.ctest, Place("/", self.umask))
+            self.processes[pid] = Process(self.ctest, Context("/", self.umask))
             self.apply(pid, call)
             break
         for pid, call in calls:
@@ -10943,7 +10946,7 @@ class Tracer:
                 raise InputError("the trace has a process without a parent")
             return
         if call.directory:
-            process.place.directory = call.directory
+            process.context.directory = call.directory
         opened = call.detail if kind is Kind.OPEN else ()  # The recorder may go by /proc/N/fd/9.
         if self.has_marks and call.paths and IN_MARKS in "".join([call.paths[0], *opened]):
             self.hear_recorder(process.image, call)
@@ -10958,7 +10961,7 @@ class Tracer:
         elif kind is Kind.REDIRECT:
             process.redirections = {**process.redirections, call.flags: call.detail[0]}
         elif kind is Kind.MASK:
-            process.place.umask = call.permissions
+            process.context.umask = call.permissions
         elif kind is Kind.EXECUTE:
             self.execute(process, call)
         elif kind is Kind.LIST:
@@ -10996,11 +10999,11 @@ class Tracer:
         if hidden := re.search(r"CLONE_(?:UNTRACED|NEW\w+)", call.flags):
             activity.problem = f"it started a process with {hidden[0]}"
             activity.met_tracer |= "CLONE_UNTRACED" in call.flags  # as a debugger of its own does
-        place = parent.place
+        context = parent.context
         if "CLONE_FS" not in call.flags:
-            place = Place(place.directory, place.umask)
+            context = Context(context.directory, context.umask)
         child = call.detail[0]
-        self.processes[child] = Process(activity, place, is_test)
+        self.processes[child] = Process(activity, context, is_test)
         self.processes[child].image = parent.image
         self.processes[child].redirections = parent.redirections
         activity.processes += 1
@@ -11009,7 +11012,7 @@ class Tracer:
 
     def execute(self, process: Process, call: Call) -> None:
         if process.is_new:  # Equal commands cannot be told apart, so they share one activity.
-            known = self.commands.setdefault((process.place.directory, *call.detail), Activity())
+            known = self.commands.setdefault((process.context.directory, *call.detail), Activity())
             known.problem = known.problem or process.activity.problem
             known.runs += 1
             known.processes += 1
@@ -11137,7 +11140,7 @@ class Tracer:
             path = process.image.loads[0] or path
         elif THROUGH_THE_KERNEL.match(path):
             process.activity.problem = LOST_PATH
-        start = [] if path.startswith("/") else [process.place.directory]
+        start = [] if path.startswith("/") else [process.context.directory]
         *steps, real = route = self.routes["/".join([*start, path]), follow]
         if start or steps:
             roots = {self.root_of[place] for place in [*start, *map(parent, steps), real]}
@@ -11186,7 +11189,7 @@ class Tracer:
         """`getcwd` would show that a directory above has become a link."""
         real = self.look(process, path, outcome)
         if not outcome:
-            process.place.directory = real
+            process.context.directory = real
             for above in ancestors(real):
                 self.depend(process.activity, above, None)
 
@@ -11362,7 +11365,7 @@ class Tracer:
         is_left = real in self.writers and real not in self.removed
         if is_left and real not in self.usual_files:
             return False
-        return call.permissions & ~process.place.umask == usual_permissions(self.umask)
+        return call.permissions & ~process.context.umask == usual_permissions(self.umask)
 
     def open_to_read(self, process: Process, call: Call, follow: bool) -> None:
         opened = process.activity.opened
@@ -12173,6 +12176,7 @@ RECORDING_FILES = (
     "plain.xml",  # those of any run without it
     "verdict.xml",  # those of the two that decide
 )
+TRACED = "<traced>"  # in the note of a tree, for the calls that its script has strace show
 UNREAD = "unread"  # in the note of a tree, for a file that only a rule speaks of
 MACHINE_FILES = re.compile(
     r"/etc/(?:hosts|hostname|host\.conf|resolv\.conf|machine-id|mtab|ld\.so\.cache"
@@ -12341,6 +12345,7 @@ def start_recording(evidence: Evidence, directory: str, with_functions: bool) ->
     note.project = build.model.title
     note.place = project.roots.digest
     note.definitions = {test: answers.ask(test) for test in evidence.suite.runnable}
+    note.definitions[TRACED] = TRACED_CALLS
     for node, kind in answers.tree.items():
         is_idle = kind == "file" and project.rules.is_in_ignored_tree(node) and in_checkout(node)
         is_unread = is_idle and node not in build.known_files
@@ -12409,6 +12414,8 @@ def read_recording(disk: Disk, roots: Roots, directory: str) -> Recording:
         return recording
     if "trace" not in has:
         return recording._replace(problem="the trace is missing")
+    if note.definitions.get(TRACED) != TRACED_CALLS:
+        return recording._replace(problem="another version of diff2test began the recording")
     try:
         return recording._replace(tracer=follow_trace(disk, recording))
     except InputError as error:
@@ -12530,7 +12537,7 @@ class Past:
             return self.find_listing(subject)
         if question.startswith(ROOM):
             mode = self.recording.note.definitions.get(MODE + subject, ABSENT)
-            return None if self.answer(subject) is None else room_for(mode, self.files.disk.umask())
+            return None if self.answer(subject) is None else room_for(mode, self.files.disk.umask)
         if question.startswith(LEFT):
             return FREE
         if question.startswith(MODE):
@@ -12651,7 +12658,7 @@ class Observations:
                 self.problems[node] = str(error)
                 continue
             self.questions[node].update([node, PROGRAM + name_of(node), SETTINGS])
-            if crossed := set().union(*(part.crossed for part in parts)):
+            if crossed := set().union(*(part.crossed for part in [*parts, *settings])):
                 self.questions[node].add(PLACE + ("." if "" in crossed else BUILD))
             self.questions[node].update(LEFT + address for one in own for address in one.vacant)
             if any("PASS_REGULAR_EXPRESSION" in test.properties for test in tests[node]):
@@ -12809,7 +12816,7 @@ def suppressions(answers: Answers) -> Activity:
 def preparation(tracer: Tracer, test: Test) -> Activity:
     """CTest enters a test's directory, and looks for its required files, on its behalf."""
     activity = Activity()
-    process = Process(activity, Place(test.directory))
+    process = Process(activity, Context(test.directory))
     for required in test.values("REQUIRED_FILES"):
         activity.found.update(dict.fromkeys(tracer.route(process, required, follow=True)))
     for path in activity.found.keys() & tracer.providers.keys():

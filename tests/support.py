@@ -78,16 +78,16 @@ def call(*argv, cwd=None, check=True):
     return done.stdout
 
 
-def refusing(ending):
-    """A context in which the tool cannot read a file, even as root."""
-    real_open = diff2test.Disk.open
+def refusing(ending, access="open"):
+    """A context in which the tool cannot open a file, or get its `entries`, even as root."""
+    real_access = getattr(diff2test.Disk, access)
 
     def refuse(disk, path, *arguments):
         if path.endswith(ending):
             raise disk.failure(path, "read", PermissionError("Permission denied"))
-        return real_open(disk, path, *arguments)
+        return real_access(disk, path, *arguments)
 
-    return mock.patch.object(diff2test.Disk, "open", refuse)
+    return mock.patch.object(diff2test.Disk, access, refuse)
 
 
 def untimed(path):

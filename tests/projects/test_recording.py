@@ -221,6 +221,13 @@ class Snapshots(RecordingCase):
         project.write(DATA).append("bystander.c", "int more;").make()
         self.assert_refused(project, "a recording of other sources (bystander.c)")
 
+    def test_a_trace_of_other_calls_than_this_version_needs_gives_no_pass(self):
+        project = self.recorded().make()
+        with mock.patch.object(diff2test, "TRACED_CALLS", "%file,%process"):
+            self.assertEqual(project.start().run_tests().returncode, 0)
+        self.assertIn("another version of diff2test began the recording", project.finish().err)
+        self.assertEqual(project.observed, {})
+
     def test_record_keeps_out_of_a_directory_with_other_files(self):
         project = self.recorded(files={"tests/run.sh": "mine"}).make()
         done = project.ask("record", "--output", project.root / "tests")
@@ -355,6 +362,26 @@ class Selection(RecordingCase):
                 other = self.recorded(script, root=root, build=build).make()
                 shutil.copy(first.snapshot, other.snapshot)
                 self.assert_edit_runs(other, "tests/one.expected", expected)
+
+    def test_such_a_path_in_a_hook_counts_for_every_test(self):
+        script = """
+            file(WRITE ${B}/before.sh "test -e ../README || true")
+            file(WRITE ${B}/CTestCustom.cmake [[set(CTEST_CUSTOM_PRE_TEST "sh before.sh")]])
+        """
+        first = self.recorded(READERS + script, build="src/build").make().observe()
+        self.assert_edit_runs(first, "tests/one.expected", "One")
+        other = self.recorded(READERS + script, build="src/out/ci").make()
+        self.assertEqual(
+            other.analyze("", "--base", first.snapshot, "--allow-empty")["selected"], EVERY
+        )
+
+    def test_a_scratch_directory_that_cannot_be_listed_is_not_taken_for_empty(self):
+        project = self.recorded('script(Lister "ls ../queue")')
+        (project.top / "queue").mkdir()
+        project.make().observe()
+        self.assert_runs(project, "", "", "--allow-empty")
+        with refusing("/queue", "entries"):
+            self.assert_runs(project, "", "Lister", "--allow-empty")
 
     def test_an_outside_library_and_file(self):
         outside = scratch(self.addCleanup)

@@ -1,5 +1,6 @@
 """`Tracer`: whose process each line is, and which files it means. Lines are as strace 6.1's."""
 
+import os
 import unittest
 
 from stages.by_hand import BUILD, CHECKOUT, Tree, elf
@@ -328,6 +329,19 @@ class Writes(TracingCase):
 
     def test_a_read_before_the_write_stays(self):
         self.assert_finds({"a": True}, openat("a"), openat("a", TRUNCATE))
+
+    def test_a_file_written_over_counts_unless_it_would_get_the_usual_permissions(self):
+        self.addCleanup(os.umask, os.umask(0o027))
+        for mask, mode, expected in [
+            ("027", ", 0666", {}),
+            ("027", ", 0640", {}),
+            ("022", ", 0666", {"a": None}),
+            ("027", ", 0600", {"a": None}),
+            ("027", "", {"a": None}),
+        ]:
+            with self.subTest(mask=mask, mode=mode):
+                write = openat("a", f"O_WRONLY|O_CREAT|O_TRUNC{mode}")
+                self.assert_finds(expected, f"umask({mask}) = 027", write)
 
     def test_what_is_made_anew_must_not_be_there(self):
         calls = 'mkdir("d", 0777) = 0', openat("a", "O_RDWR|O_CREAT|O_EXCL, 0600")
