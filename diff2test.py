@@ -15354,7 +15354,10 @@ rm -rf "$d2t_results" "$DIFF2TEST_CASES"
 {build}
 d2t_tests={test_directory}
 [ -f "$d2t_tests/CTestTestfile.cmake" ] || d2t_tests=$(step find-tests || printf %s "$d2t_tests")
-run {export} >{catalogue} || rm -f {catalogue}
+if ! run {export} >{catalogue}; then
+    rm -f {catalogue}
+    say 'CTest failed to list the tests; if it has a hook, that must succeed when no test has run'
+fi
 {tests}}}
 """
 # A preset's variables may be secrets, so the script asks for them when it needs them.
@@ -16215,7 +16218,8 @@ class FinalSteps(SecondLookSteps):
         began = time.monotonic()
         self.put_back()
         if not self.console.status(job.results):
-            raise InputError(f"CTest did not write {job.results}; mend what it reports above")
+            problem = f"CTest did not write {job.results}, so nothing is stored"
+            raise InputError(f"{problem}; mend what it reports above, or leave out `-T memcheck`")
         status = self.look_again() if job.skips else 0
         if status == RUN_AGAIN:
             return status

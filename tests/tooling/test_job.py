@@ -395,6 +395,15 @@ class Servers(JobCase):
 
 
 class Verdicts(JobCase):
+    def test_a_memory_check_writes_no_results_and_keeps_its_verdict(self):
+        need("valgrind")
+        project = self.start("include(CTest)\nunit(One one.c)")
+        for source, fails in (PASSING, False), ("int main(void) { return 1; }", True):
+            project.write({"one.c": source})
+            done = self.run_stage(self.checkout, "main", "--", "-T", "memcheck")
+            self.assertEqual(bool(done.returncode), fails, done.stderr)
+            self.assertIn("or leave out `-T memcheck`", done.stderr)
+
     def test_a_cycle_that_lets_no_test_run_is_an_error_if_the_user_says_so(self):
         script = """
             unit(One one.c)
@@ -623,6 +632,17 @@ class Loaders(JobCase):
 
 
 class Hooks(JobCase):
+    def test_one_that_fails_while_ctest_lists_the_tests_is_named_and_all_run(self):
+        script = """
+            add_test(NAME One COMMAND touch out.txt)
+            file(WRITE ${CMAKE_BINARY_DIR}/CTestCustom.cmake
+                 [[set(CTEST_CUSTOM_POST_TEST "rm out.txt")]])
+        """
+        self.start(script)
+        for stage in ("main", "skip"):
+            done = self.assert_runs(stage, ["Bystander", "One"])
+            self.assertIn("if it has a hook, that must succeed when no test has run", done.stderr)
+
     def test_one_that_begins_to_fail_gives_the_status_of_a_plain_ctest(self):
         for hook in ("PRE", "POST"):
             with self.subTest(hook):
