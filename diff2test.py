@@ -3497,8 +3497,9 @@ def link_digest(text: str) -> str:
 class Files:
     """The checkout and the build tree by node: times, links and listings, each asked for once."""
 
-    NOT_SOURCE = frozenset([".git", ".hg", ".svn", ".jj", ".bzr", "__pycache__"])
-    NOT_DATA = frozenset(["CMakeFiles", ".cmake", ".o"]) | NOT_SOURCE
+    NOT_SOURCE = frozenset([".git", "__pycache__"])
+    NOT_AT_TOP = frozenset([".hg", ".svn", ".jj", ".bzr"]) | NOT_SOURCE  # Elsewhere, samples.
+    NOT_DATA = frozenset(["CMakeFiles", ".cmake", ".o"]) | NOT_AT_TOP
     CTEST_LOGS = r"(?:Temporary|TAG|\d{8}-\d{4})"  # in a directory `Testing`
 
     def __init__(self, disk: Disk, roots: Roots) -> None:
@@ -3653,7 +3654,7 @@ class Files:
             entries = self.disk.entries(self.roots.path(directory))
         except InputError:
             return {}
-        return {f"{directory}/{name}": entries[name] for name in entries.keys() - self.NOT_SOURCE}
+        return {f"{directory}/{name}": entries[name] for name in entries.keys() - self.NOT_AT_TOP}
 
     def is_executable(self, node: str) -> bool:
         info = self.status(node, follow=False)
@@ -3663,7 +3664,6 @@ class Files:
         return [node for node, kind in self.below(directory).items() if kind in ("file", "link")]
 
     def walk(self, directory: str) -> Iterator[tuple[str, str]]:
-        skipped = self.NOT_DATA if in_build(directory) else self.NOT_SOURCE
         pending = [directory]
         while pending:
             here = pending.pop()
@@ -3681,10 +3681,11 @@ class Files:
             if here != directory:
                 if path == self.roots.build:
                     continue
-                if "CMakeCache.txt" in entries:
+                if "CMakeCache.txt" in entries and self.was_configured(here):
                     self.other_builds.add(here)
                     continue
                 yield here, "directory"
+            skipped = self.passed_over_in(here)
             has_logs = here.endswith("/Testing") and in_build(here)
             for name, kind in sorted(entries.items()):
                 if name not in skipped and not (has_logs and re.fullmatch(self.CTEST_LOGS, name)):
@@ -3693,6 +3694,17 @@ class Files:
                         pending.append(node)
                     else:
                         yield node, kind
+
+    def was_configured(self, directory: str) -> bool:
+        """CMake's cache names its own directory. A sample of one names another, or none."""
+        text = self.try_text(f"{directory}/CMakeCache.txt")
+        named = re.findall(r"(?m)^CMAKE_CACHEFILE_DIR:INTERNAL=([^\r\n]+)", text)
+        return self.disk.real(self.roots.path(directory)) in map(self.disk.real, named)
+
+    def passed_over_in(self, directory: str) -> frozenset[str]:
+        if in_build(directory):
+            return self.NOT_DATA
+        return self.NOT_AT_TOP if basename(directory) in (".", "..") else self.NOT_SOURCE
 
     def source_digest(self, node: str) -> str | None:
         """A digest of a file or of where a link leads; None for a report by diff2test or CTest."""
@@ -7478,7 +7490,7 @@ class Answers:
         return digest(encode(f"{name}/{entries[name]}/") for name in names)
 
     def is_listed(self, node: str) -> bool:
-        if node in self.tree or basename(node) in Files.NOT_SOURCE - {".git"}:
+        if node in self.tree or basename(node) in Files.NOT_AT_TOP - {".git"}:
             return True
         if in_build(node) and not self.build.is_cmake_directory(parent(node)):
             return True  # What is passed over has a name like CMake's own, but is the project's.
@@ -13667,8 +13679,8 @@ class SnapshotMaker:
         """A test that passed without a recording gets a pass by artifacts, unless one held already.
 
         It keeps the questions of any recording of it. Where only other tests have one, it rests on
-        all the sources instead. One that used another's output gets no pass, since only a trace
-        shows what passed between them.
+        all the sources instead. Either way it may have begun to read debug information. One that
+        used another's output gets no pass, since only a trace shows what passed between them.
         """
         new = self.new
         old = self.old
@@ -13688,10 +13700,13 @@ class SnapshotMaker:
         for question in old.facts:
             if resting := heirs(old.facts.passes(question)):
                 new.facts.add(question, self.ask_before(question), resting)
-        if recorded := old.at_level(BY_RECORDING):
-            for node in filter(in_checkout, new.known):
-                new.facts.add(node, self.ask_before(node), passes & ~heirs(recorded))
-        listed = set(filter(is_stored, listed_by_artifacts(self.evidence, new, passes)))
+        recorded = old.at_level(BY_RECORDING)
+        for node in filter(in_checkout, new.known if recorded else ()):
+            new.facts.add(node, self.ask_before(node), passes & ~heirs(recorded))
+        users = listed_by_artifacts(self.evidence, new, passes)
+        for node in linked_artifacts(self.evidence.build) & users.keys() if recorded else ():
+            new.facts.add(BYTES + node, self.ask_before(BYTES + node), users[node])
+        listed = set(filter(is_stored, users))
         for node in sorted(listed.union(self.evidence.data)):
             if node in new.files and node not in self.litter:
                 new.trees.add(MODE + node, self.ask_before(MODE + node), passes)

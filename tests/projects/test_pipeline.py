@@ -177,10 +177,21 @@ class Hidden(ProjectCase):
         base = "--base", project.snapshot, "--no-diff"
         self.assert_falls_back(project.write({"seed": "1"}).make(), "", "NO_KNOWN_USER", *base)
 
+    def test_only_a_cache_that_names_its_own_directory_makes_that_a_build(self):
+        project = self.based("other.txt", {"other.txt": "", "sample/in.txt": "0"})
+        for place, is_data in ("/elsewhere", True), (project.root / "sample", False):
+            with self.subTest(place):
+                self.with_another_build(project, place).record()
+                self.assertEqual(b"sample/in.txt" in project.snapshot.read_bytes(), is_data)
+
+    def with_another_build(self, project, place=None):
+        line = f"CMAKE_CACHEFILE_DIR:INTERNAL={place or project.root / 'sample'}\n"
+        return project.write({"sample/CMakeCache.txt": line})
+
     def test_a_file_that_is_added_beside_a_cmake_cache_is_seen(self):
         for named in ("sample/in.txt", "sample"):
             with self.subTest(named):
-                project = self.based(named, {"sample/CMakeCache.txt": ""})
+                project = self.with_another_build(self.based(named, {}))
                 project.record()
                 self.assert_next(project.write({"sample/in.txt": "1"}), "T")
 
@@ -204,10 +215,10 @@ class Hidden(ProjectCase):
         self.assert_selects(project, "data/now\ndata/now/b.txt", "T")
 
     def test_what_a_test_names_is_hashed_even_beside_a_cmake_cache(self):
-        files = {"sample/CMakeCache.txt": "", "sample/in.txt": "0", ".diff2test": "ignore sample/"}
+        files = {"sample/in.txt": "0", ".diff2test": "ignore sample/"}
         for named in ("sample/in.txt", "sample"):
             with self.subTest(named):
-                project = self.based(named, files)
+                project = self.with_another_build(self.based(named, files))
                 project.record()
                 self.assert_next(project, "")
                 self.assert_next(project.write({"sample/in.txt": "1"}), "T")

@@ -586,7 +586,8 @@ class Order(JobCase):
         self.assertEqual((self.checkout / "notes").read_text(), "mine\n")
 
     def test_a_new_nested_build_is_moved_aside_too(self):
-        work = "mkdir nested && touch nested/CMakeCache.txt nested.log"
+        cache = "echo CMAKE_CACHEFILE_DIR:INTERNAL=`pwd`/nested >nested/CMakeCache.txt"
+        work = f"mkdir nested && {cache} && touch nested.log"
         self.assertEqual(self.moved_up(work), ["One", "Work", "Work", "One"])
 
     def test_if_the_job_is_killed_meanwhile_the_next_one_brings_it_back(self):
