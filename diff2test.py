@@ -4791,7 +4791,8 @@ class TestScripts:
     @staticmethod
     def set_property(test: Test, key: str, value: str, directory: str) -> None:
         if key == "WORKING_DIRECTORY":
-            test.directory = test.properties[key] = join(directory, value)
+            test.directory = join(directory, value)
+            test.properties[key] = value  # Another spelling may lead elsewhere, or nowhere.
         elif key in Test.LISTS or key.endswith("_EXPRESSION"):
             test.properties[key] = test.values(key) + cmake_list(value)
         else:
@@ -9349,6 +9350,8 @@ class CodeComparer:
                 return
             names += rule.aliases
             passes &= ~old.unchecked
+            # The old file may still be there, and give the old answers to those who asked for more.
+            passes &= ~union(self.base.facts.passes(BYTES + name) for name in names)
         try:
             differences = [(what, passes & users) for what, users in self.compare(old, artifact)]
         except InputError as error:
@@ -10853,6 +10856,7 @@ class Activity:
         self.opened: dict[str, bool] = {}  # each with whether it was always as the loader opens
         self.directories: set[str] = set()  # those that it made, and so found nothing in
         self.ensured: set[str] = set()  # those that it would have made, but another test had
+        self.inspected: set[str] = set()  # about which it asked anything, without opening them
         self.examined: set[str] = set()  # whose size it was told
         self.permitted: set[str] = set()  # whose permissions it needed, or was told
         self.suppliers: set[Activity] = set()  # whose output it read
@@ -11209,6 +11213,8 @@ class Tracer:
         real = self.look(process, call.paths[0], call.outcome, call.kind is Kind.LOOK)
         is_recorder = "AT_EMPTY_PATH" in call.flags and real in process.image.loads
         is_told = "_mode=" in call.flags and not is_recorder
+        if not is_recorder:
+            process.activity.inspected.add(real)
         if is_told or re.search(r"\b[RWX]_OK", call.flags):
             process.activity.permitted.add(real)
         if is_told and basename(process.image.loads[0]) not in SHELLS:  # `test` tells no size.
@@ -12760,9 +12766,13 @@ class Observations:
             paths = [*activity.found, *activity.overwritten]
             with_modes.update(paths, directories_above(paths))
         questions.update((MODE + nodes[path], None) for path in with_modes)
-        kind_of = self.past.now.build.kind_of
+        build = self.past.now.build
+        kind_of = build.kind_of
         for node in filter(kind_of, map(nodes.__getitem__, activity.examined)):
             questions[SIZE + node] = None
+        for node in filter(kind_of, map(nodes.__getitem__, activity.inspected)):
+            if node in build.makers and build.makers[node].aliases:  # It may see the version.
+                questions[BYTES + node] = None
         for path, may_be_loaded in activity.opened.items():
             kind = kind_of(nodes[path])
             if kind and not (may_be_loaded and self.is_only_loaded(path, activity.images)):
@@ -13770,6 +13780,8 @@ class SnapshotMaker:
                 order = self.answers.order_of(tests) if is_seen else UNKNOWN
                 new.facts.add(ORDER + path, order, passes)
                 new.facts.add(FILTERS, self.answers.ask(FILTERS), passes)
+                left = self.answers.ask(MODE + path) if path in shared else None
+                new.definitions[MODE + path] = left or old.definitions.get(MODE + path, UNKNOWN)
                 others = set_of(at for test in tests for at in old_passes.get(test, ()))
                 old.facts.add(ORDER + path, UNKNOWN, others & ~old.facts.passes(ORDER + path))
 
@@ -13935,22 +13947,30 @@ class SecondLook:
         return UNKNOWN if is_content and self.is_written(question) else answer
 
     @cached_property
-    def meddlers(self) -> dict[str, set[str]]:
-        """By a skipped test, those that ran between its supplier and it, if their file was written.
+    def exposed(self) -> set[str]:
+        """The skipped tests whose supplier's file may have been spoilt by a test between the two.
 
-        No pass has a fact about such a file, since it is the supplier's work.
+        No pass has a fact about such a file, since it is the supplier's work. It may be spoilt if
+        it was written, or if the supplier ran and its kind or permissions have not ended as before.
         """
         base = self.evidence.lists.base
-        between: defaultdict[str, set[str]] = defaultdict(set)
+        exposed = set()
         for path, tests in base.sharers.items():
-            if is_file_node(path) and self.ask(path) == UNKNOWN:
-                for test in tests & self.held.keys() & base.suppliers.keys():
-                    suppliers = tests & base.suppliers[test] & self.evidence.suite.runnable
-                    start = min(map(self.earliest, suppliers), default=NEVER)
-                    end = self.latest(test)
-                    before = (one for one in self.ran if self.earliest(one) < end)
-                    between[test].update(one for one in before if self.latest(one) > start)
-        return {test: others for test, others in between.items() if others}
+            consumers = tests & self.held.keys() & base.suppliers.keys()
+            if not (consumers and is_file_node(path)):
+                continue
+            if self.ask(path) == UNKNOWN:
+                makers = tests & self.evidence.suite.runnable
+            elif self.ask(MODE + path) != base.definitions.get(MODE + path):
+                makers = tests & self.ran
+            else:
+                continue
+            for test in consumers:
+                start = min(map(self.earliest, makers & base.suppliers[test]), default=NEVER)
+                before = (one for one in self.ran if self.earliest(one) < self.latest(test))
+                if any(self.latest(one) > start for one in before):
+                    exposed.add(test)
+        return exposed
 
     def deprived(self) -> Iterator[Doubt]:
         """The skipped tests that found a directory which a test that ran has not made this time.
@@ -13970,8 +13990,8 @@ class SecondLook:
     def disturbed(self, tests: Iterable[str]) -> dict[str, str]:
         """Those of some skipped tests that must run after all, each with the reason."""
         reasons = {}
-        problem = "a test that ran before it may have written over what another leaves for it"
-        objections = [Doubt(test, Reason.LEAVES_FILE, problem) for test in self.meddlers]
+        problem = "a test that ran before it may have spoilt what another leaves for it"
+        objections = [Doubt(test, Reason.LEAVES_FILE, problem) for test in self.exposed]
         objections += self.deprived()
         for test, outcome in judge(tests, self.table, objections, self.evidence.suite.ties).items():
             if outcome.difference:
@@ -16174,8 +16194,11 @@ class SecondLookSteps(Steps):
             self.report_late(selection, reasons)
             # Ask now, since what they write themselves comes in its right order.
             found_altered += map(name_of, filter(look.lost_content, reasons))
-            meddlers = (other for test in reasons for other in look.meddlers.get(test, ()))
-            again = closure([*reasons, *meddlers], self.evidence.suite.ties.needs)
+            again = set(reasons)
+            if again & look.exposed:  # The others must do it again, and so start as they did.
+                self.set_aside(look.new_files())
+                again |= look.ran | late
+            again = closure(again, self.evidence.suite.ties.needs)
         if not again:  # Another test's failure may have stopped CTest before a late one.
             is_unproved = results.failed and not results.states.keys() >= set(map(name_of, late))
             return CTEST_FAILURE if failed or is_unproved else 0

@@ -232,7 +232,7 @@ class Parsers:
             head = b"#!/bin/sh\n" if path.endswith(".sh") else b"\x7fELF"
             return scanner(lambda start, length: head[start : start + length], len(head))
 
-        disk = SimpleNamespace(scan=scan, umask=lambda: 0o022)
+        disk = SimpleNamespace(scan=scan, umask=0o022)
         tracer = self.product.Tracer(disk, lambda path: TRACED_LINKS.get(path, ""))
         tracer.follow(self.product.parse_trace([data[:300], data[300:]]))
 
