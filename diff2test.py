@@ -187,7 +187,10 @@ class Reason(Enum):
     MODEL_UNUSABLE = 10, f"Run `diff2test prepare BUILD`, then {CONFIGURE}, then build."
     MODEL_STALE = 10, f"Run {CONFIGURE} until it succeeds, then build."
     OTHER_TREE = 10, "Pass the checkout as ROOT and its build as --build; a build cannot be moved."
-    CONFIGURATION_UNKNOWN = 10, "Pass --configuration with one of those, and `-C` to ctest."
+    CONFIGURATION_UNKNOWN = (
+        10,
+        "Pass one as --configuration and to `ctest -C`, or as `job --config`.",
+    )
     GENERATOR_UNSUPPORTED = 10, "Configure a new build directory with `-G Ninja`."
     BUILD_FILES_UNUSABLE = 10, f"Run {CONFIGURE}, then `cmake --build BUILD --clean-first`."
     DEPENDENCIES_UNUSABLE = 10, "Run `cmake --build BUILD`; if that is no cure, add --clean-first."
@@ -3106,6 +3109,8 @@ def probe_address(machine: int, function: Symbol, instruction: bytes, end: int) 
         fits = entry + 4 <= end and not function.visibility & VECTOR_CALL
     else:  # Five bytes must be replaced by one store, so they may not cross a line of sixteen.
         fits = entry + 5 <= end and entry % 16 + 5 <= 16
+        # Up to clang 16, UBSan checks a call by a signature there, which the function jumps over.
+        fits &= not instruction.startswith(b"\xeb\x06")
     is_called = function.size and not FUNCTION_PART.search(function.name)
     return entry if fits and is_called and end < 1 << 32 else 0
 
@@ -7979,13 +7984,16 @@ def with_registrar(atoms: list[Atom], read: Collection[str]) -> list[Atom]:
     cases = [atom for name, atom in startup.others.items() if CASE_FUNCTION.fullmatch(names[name])]
     suites = sorted(name for name in names if SUITE_FUNCTION.fullmatch(names[name]))
     generators = [Atom(name, ROOT, name) for name in names if GENERATOR.fullmatch(names[name])]
-    is_plain = only_registers(startup, names.values())
     registrar = Atom(b"<registrar>", REGISTRAR)
     registrar.digest = digest(atom.digest for atom in startup.code + startup.data).encode()
     registrar.names = [*startup.others, *(n for atom in startup.helpers for n in atom.exports)]
     registrar.parts = [*filter(None, startup.others.values()), *startup.helpers]
     constants = (text for atom in startup.code + startup.data for text in atom.texts)
     texts = [string for text in constants for string in strings_in(text)] if frameworks else []
+    # The project's own function may be named like a case of Boost.Test, but has no title.
+    untitled = set(boost_paths(BOOST_CASE, names, ()))
+    untitled.difference_update(texts if "boost" in frameworks else ())
+    is_plain = only_registers(startup, names.values()) and not untitled
     listed = []
     if "gtest" in frameworks:
         listed = google_cases(atoms, suites, registrar, set(texts), own_paths(texts, read))
@@ -8281,6 +8289,9 @@ class Link(NamedTuple):
 
 # Some of the facts about a link, by their names in a message.
 EXPORTS = "the list of exports"
+RUNTIME_HOOKS = frozenset(  # the weak imports that nearly every artifact has
+    b"__gmon_start__ __cxa_finalize _ITM_registerTMCloneTable _ITM_deregisterTMCloneTable".split()
+)
 BINDINGS = "the list of names that the loader binds"
 UNIQUE_NAMES = "the list of unique symbols"  # To bind one to a library keeps that from unloading.
 VERSION_SCRIPT = "the version script"
@@ -8506,6 +8517,10 @@ class Links:
             yield UNIQUE_NAMES, (sorted(unique), sorted(unique & bound_at_load(read, elf)))
         if protected := sorted(s.name for s in dynamic if s.visibility & PROTECTED):
             yield "the list of exports that no other file can replace", protected
+        # The linker may settle one for good, as when any source declares it hidden.
+        optional = {s.name for s in dynamic if s.section == UNDEFINED and s.binding == WEAK}
+        if hooks := sorted(optional - RUNTIME_HOOKS):
+            yield "the list of imports that it can do without", hooks
         # A program that is linked without PIE gives an address to each import that it points to.
         pointed_to = {s.name for s in dynamic if s.section == UNDEFINED and s.value}
         libraries = self.build.owners.keys() & link.shared if pointed_to else ()
@@ -11014,7 +11029,9 @@ class Tracer:
         activity = Activity() if is_test else parent.activity
         if hidden := re.search(r"CLONE_(?:UNTRACED|NEW\w+)", call.flags):
             activity.problem = f"it started a process with {hidden[0]}"
-            activity.met_tracer |= "CLONE_UNTRACED" in call.flags  # as a debugger of its own does
+        if "CLONE_UNTRACED" in call.flags:  # A debugger of its own, such as LeakSanitizer's.
+            activity.met_tracer = True
+            return  # That child has no line in the log, not even for its end.
         context = parent.context
         if "CLONE_FS" not in call.flags:
             context = Context(context.directory, context.umask)
@@ -12075,7 +12092,7 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
 """
 RECORDER_FLAGS = (
     "-x c -std=gnu99 -O2 -fPIC -shared -nostdlib -fno-builtin -fno-stack-protector"
-    " -mgeneral-regs-only -Wl,-z,defs"
+    " -fno-sanitize=all -mgeneral-regs-only -Wl,-z,defs"
 )
 MACHINE_NAMES = {X86_64: "x86_64", AARCH64: "aarch64"}
 RECORDER_LINES = """
@@ -12124,6 +12141,7 @@ def prepare_build(disk: Disk, build: str, with_flags: bool, with_hook: bool = Fa
 def has_sanitizer(build: Build, names: str) -> bool:
     """Whether anything is linked with one of them. `names` is a pattern."""
     flags = {flag for target in build.model.targets.values() for flag in target.link_flags}
+    flags.add(compiler_settings(build.files).get("COMPILER_ARG1", ""))  # from `CC="gcc FLAG"`
     return bool(re.search(rf"(?:-fsanitize=\S*|-l)(?:{names})", " ".join(flags)))
 
 
@@ -12289,7 +12307,7 @@ d2t_status=$?
 cp "$d2t_here/junit.xml" "$d2t_here/verdict.xml"
 
 # A test that failed, or that met strace, may have done so because of the recorder.
-d2t_signs=' ptrace[(]|[(]SECCOMP_|_SECCOMP[,)]|PR_GET_NO_NEW_PRIVS|"/proc/.*/status"'
+d2t_signs=' ptrace[(]|CLONE_UNTRACED|[(]SECCOMP_|_SECCOMP[,)]|PR_GET_NO_NEW_PRIVS|"/proc/.*/status"'
 if [ "$d2t_status" != 0 ] || grep -Eq "$d2t_signs" "$d2t_here/trace"; then
     run launch --show-only=json-v1 "$@" >"$d2t_here/planned.json"
     if run step choose-again >"$d2t_here/again.regex" && [ -f "$d2t_here/again.json" ]; then
@@ -13436,10 +13454,12 @@ class Indexer:
         old = self.old.users
         # Another program may have a function of the same name.
         old_mask = union(link.passes for link in self.old.links if node in link.members)
+        uses_boost = any(atom.name.startswith(b"boost:") for atom, _, _ in self.named_rows[node])
         for atom, _, row in self.named_rows[node]:
             was_entered = old.get(row.key, 0) & old_mask & ~old.get(UNENTERED + row.key, 0)
             if atom.functions and not (was_entered or self.entered(atom) & self.loaders[node]):
-                is_case = CASE_FUNCTION.fullmatch(readable_name(atom.name))
+                name = readable_name(atom.name)
+                is_case = CASE_FUNCTION.fullmatch(name) and (uses_boost or "_invoker" not in name)
                 is_picked = is_case or b"driver:" + atom.name.lower() in self.driver_cases
                 if not (is_picked or FRAMEWORK_NAME.match(atom.name)):
                     yield atom

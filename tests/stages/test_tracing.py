@@ -425,7 +425,7 @@ class Incomplete(TracingCase):
             ("setns", "setns(3<mnt:[4026531841]>, CLONE_NEWNS) = 0"),
             ("chroot", 'chroot("d") = 0'),
             ("syscall_0x3e7", "syscall_0x3e7(0, 0, 0, 0, 0, 0) = 0"),
-            ("CLONE_UNTRACED", "clone(flags=CLONE_UNTRACED|SIGCHLD) = 21", by(21, EXIT)),
+            ("CLONE_UNTRACED", "clone(flags=CLONE_UNTRACED|SIGCHLD) = 21"),
             ("CLONE_NEWNS", "clone(flags=CLONE_NEWNS|SIGCHLD) = 21", by(21, EXIT)),
             ("cannot be read", 'openat(AT_FDCWD</top/src>, "a'),
             ("has gone", execve("./removed")),
