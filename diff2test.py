@@ -2039,6 +2039,7 @@ class Kind(Enum):
     MASK = "umask"
     BIND = "bind"
     CONNECT = "connect socket"
+    SIGNAL = "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo pidfd_open"  # any use of an id
     DEBUG = "ptrace seccomp prctl"  # which can meet strace or its filter
     DRAW = "getrandom"
     BECOME = "setuid setuid32 setreuid setreuid32 setresuid setresuid32 setfsuid setfsuid32 capset"
@@ -2048,8 +2049,7 @@ class Kind(Enum):
 
 KINDS = {name: kind for kind in Kind for name in kind.value.split()}
 KINDS.update(dict.fromkeys("getcwd exit exit_group wait4 waitid waitpid".split(), Kind.NOTHING))
-KINDS.update(dict.fromkeys("kill tkill tgkill pidfd_open pidfd_send_signal".split(), Kind.NOTHING))
-KINDS.update(dict.fromkeys("rt_sigqueueinfo rt_tgsigqueueinfo arch_prctl".split(), Kind.NOTHING))
+KINDS.update(dict.fromkeys("pidfd_send_signal arch_prctl".split(), Kind.NOTHING))
 TRACE_STRING = re.compile(r'"([^"\\]*(?:\\.[^"\\]*)*)"')
 TRACE_PATH = re.compile(
     rf"(?:(AT_FDCWD|\d+)(?:<([^<>]*)>(?:\(deleted\))?)?, )?{TRACE_STRING.pattern}"
@@ -2169,6 +2169,8 @@ def parse_named_call(name: str, arguments: str, result: str, opened: str) -> Cal
         return unknown_call("it opened a file below a root of its own")
     if kind is Kind.MASK:
         return Call(kind, flags=arguments)
+    if kind is Kind.SIGNAL:  # A group goes by the negative id of its leader.
+        return Call(kind, detail=(re.sub(r"^-|\D.*", "", arguments),))
     if kind is Kind.REDIRECT:
         return Call(kind, flags=result, detail=(unescape_trace(opened.rpartition(">")[0]),))
     if kind is Kind.FORK:
@@ -10890,6 +10892,11 @@ class Activity:
         self.changes_user = False  # If so, it may not be allowed what we are.
         self.met_tracer = False  # whether it may have acted otherwise because strace was there
 
+    def become_client(self, server: Activity) -> None:
+        self.servers.add(server)
+        self.suppliers |= server.clients
+        server.clients = {self}  # It stands for those before it.
+
 
 class Context:
     """Where and how a process makes its files. Its threads share this."""
@@ -10937,6 +10944,7 @@ class Tracer:
         self.unwritten = Activity()  # stands for the build, as the writer of a file
         self.commands: dict[tuple[str, ...], Activity] = {}  # by directory and arguments
         self.processes: dict[str, Process] = {}
+        self.ended: dict[str, Activity] = {}  # by the id of a process that has, whose it was
         self.early: dict[str, list[Call]] = {}  # of children whose parent's fork has not returned
         self.writers: dict[str, set[Activity]] = {}  # by path, whose work its content is
         self.fillers: defaultdict[str, set[Activity]] = defaultdict(set)  # of directories, counters
@@ -10988,7 +10996,10 @@ class Tracer:
         elif kind is Kind.FORK:
             self.fork(process, call)
         elif kind is Kind.EXIT:
-            self.processes.pop(pid).activity.processes -= 1
+            self.ended[pid] = self.processes.pop(pid).activity
+            self.ended[pid].processes -= 1
+        elif kind is Kind.SIGNAL:
+            self.send_signal(process.activity, call.detail[0])
         elif kind is Kind.REDIRECT:
             process.redirections = {**process.redirections, call.flags: call.detail[0]}
         elif kind is Kind.MASK:
@@ -11128,6 +11139,10 @@ class Tracer:
         if call.outcome in NO_SERVER:
             for path in call.paths:
                 self.look(process, path, call.outcome)
+            for server in self.listeners[address]:  # One of its clients may have stopped it.
+                if clients := server.clients - {server}:
+                    activity.suppliers |= clients
+                    activity.shared.add(address)
             return
         if call.outcome == "EADDRINUSE":
             activity.rivals |= self.listeners[address]
@@ -11147,13 +11162,21 @@ class Tracer:
         if not servers and address[0] == ":" and int(address[1:]) >= EPHEMERAL_PORTS:
             servers = self.listeners[":0"]
         running = {server for server in servers if server.processes}
-        activity.servers |= running
         activity.shared.add(address)
         for server in running:
-            activity.suppliers |= server.clients
-            server.clients = {activity}  # It stands for those before it.
+            activity.become_client(server)
         if not running and address not in SERVICE_SOCKETS:
             activity.problem = "it connected to a server that no test started"
+
+    def send_signal(self, activity: Activity, pid: str) -> None:
+        """To signal another test's process, or to ask if it lives, is as good as to connect."""
+        target = self.processes[pid].activity if pid in self.processes else self.ended.get(pid)
+        if target and target is not activity and self.ctest not in (activity, target):
+            activity.become_client(target)
+            addresses = (
+                place for place in target.shared if target in self.listeners.get(place, ())
+            )
+            activity.shared.update(addresses)
 
     def problem_of(self, activity: Activity) -> str:
         """Why its trace may not be all."""
@@ -11512,13 +11535,14 @@ foreach(script "${top}/CMakeLists.txt" ${scripts}) # A glob can fail on an odd p
   endif()
 endforeach()
 foreach(hook PROJECT_INCLUDE_BEFORE USER_MAKE_RULES_OVERRIDE_C USER_MAKE_RULES_OVERRIDE_CXX)
-  if(NOT taken MATCHES "CMAKE_${hook}[^X]")
+  string(REGEX REPLACE "_[A-Z]+$" "" stem ${hook}) # A script may work out the rest of the name.
+  if(NOT taken MATCHES "CMAKE_(${hook}[^X]|${stem}_?[$])")
     set(CMAKE_${hook} "${CMAKE_CURRENT_LIST_DIR}/flags.cmake" CACHE FILEPATH "Flags for diff2test")
   elseif(CMAKE_${hook} MATCHES "/diff2test/flags.cmake$")
     unset(CMAKE_${hook} CACHE)
   endif()
 endforeach()
-foreach(name top scripts lines taken)
+foreach(name top scripts lines taken stem)
   unset(${name})
 endforeach()
 """

@@ -111,12 +111,21 @@ class Calls(unittest.TestCase):
         call = one('openat(AT_FDCWD</s>, ".", O_RDWR|O_TMPFILE, 0777) = 4</s/#2999983>(deleted)')
         self.assertEqual((call.kind, call.paths, call.outcome), (Kind.OPEN, (".",), ""))
 
+    def test_a_signal_names_its_process_or_the_leader_of_its_group(self):
+        for line in (
+            "kill(21803, SIGKILL)              = ?",
+            "kill(-21803, 0) = -1 ESRCH (No such process)",
+            "tgkill(21803, 21807, SIGUSR1) = 0",
+            "pidfd_open(21803, 0) = 3<anon_inode:[pidfd]>",
+        ):
+            with self.subTest(line):
+                self.assertEqual((one(line).kind, one(line).detail), (Kind.SIGNAL, ("21803",)))
+
     def test_lines_that_use_no_new_file(self):
         for line in (
             f'newfstatat(3</s/a>, "", {STATUS}, AT_EMPTY_PATH) = 0',
             "utimensat(3</s/a>, NULL, NULL, 0) = 0",
             'getcwd("/s", 2048) = 3',
-            "kill(21803, SIGKILL)              = ?",
             "--- SIGCHLD {si_signo=SIGCHLD, si_code=CLD_EXITED, si_pid=21804, si_status=1} ---",
             "???()                             = ?",
             "syscall_0xfffffffffffffffe(0x1, 0xe7) = ?",
