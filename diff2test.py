@@ -5593,7 +5593,7 @@ class Linked(NamedTuple):
     target: str
     members: dict[str, Member]  # by object, in order
     facts: dict[str, str]  # a digest of all else about the link, each under a name for a message
-    exports: frozenset[str]  # the keys of the names that it offers to the loader
+    exports: frozenset[str]  # the keys of the names that it offers the loader, or imports weakly
     passes: int = 0  # those for which only its functions count
     spared: int = 0  # those of them that pick one of its cases
     unchecked: int = 0  # those that load it into a program that was not linked against it
@@ -8482,13 +8482,15 @@ class Links:
             facts["whether it can be unloaded"] = UNIQUE_NAMES in facts
         digests = {key: short_digest(encode(self.roots.portable(str(facts[key])))) for key in facts}
         names = (s.name for s, _ in exports if s.binding != WEAK or not LIBRARY_NAME.match(s.name))
+        # The linker makes a weak import null for all its users if any source declares it hidden.
+        optional = {s.name for s, _ in dynamic if s.section == UNDEFINED and s.binding == WEAK}
         return Linked(
             artifact=artifact,
             digest=self.files.artifact_digests[artifact],
             target=self.build.owners[artifact].node,
             members=objects,
             facts=digests,
-            exports=frozenset(map(self.keys.__getitem__, names)),
+            exports=frozenset(map(self.keys.__getitem__, chain(names, optional - RUNTIME_HOOKS))),
         )
 
     def order_of(self, starting: dict[str, Member], link: Link, symbols: list[Symbol]) -> object:
@@ -8519,10 +8521,6 @@ class Links:
             yield UNIQUE_NAMES, (sorted(unique), sorted(unique & bound_at_load(read, elf)))
         if protected := sorted(s.name for s in dynamic if s.visibility & PROTECTED):
             yield "the list of exports that no other file can replace", protected
-        # The linker may settle one for good, as when any source declares it hidden.
-        optional = {s.name for s in dynamic if s.section == UNDEFINED and s.binding == WEAK}
-        if hooks := sorted(optional - RUNTIME_HOOKS):
-            yield "the list of imports that it can do without", hooks
         # A program that is linked without PIE gives an address to each import that it points to.
         pointed_to = {s.name for s in dynamic if s.section == UNDEFINED and s.value}
         libraries = self.build.owners.keys() & link.shared if pointed_to else ()
