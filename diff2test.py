@@ -2039,7 +2039,7 @@ class Kind(Enum):
     MASK = "umask"
     BIND = "bind"
     CONNECT = "connect socket"
-    SIGNAL = "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo pidfd_open"  # any use of an id
+    SIGNAL = "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo pidfd_open pidfd_send_signal"
     DEBUG = "ptrace seccomp prctl"  # which can meet strace or its filter
     DRAW = "getrandom"
     BECOME = "setuid setuid32 setreuid setreuid32 setresuid setresuid32 setfsuid setfsuid32 capset"
@@ -2049,7 +2049,7 @@ class Kind(Enum):
 
 KINDS = {name: kind for kind in Kind for name in kind.value.split()}
 KINDS.update(dict.fromkeys("getcwd exit exit_group wait4 waitid waitpid".split(), Kind.NOTHING))
-KINDS.update(dict.fromkeys("pidfd_send_signal arch_prctl".split(), Kind.NOTHING))
+KINDS["arch_prctl"] = Kind.NOTHING
 TRACE_STRING = re.compile(r'"([^"\\]*(?:\\.[^"\\]*)*)"')
 TRACE_PATH = re.compile(
     rf"(?:(AT_FDCWD|\d+)(?:<([^<>]*)>(?:\(deleted\))?)?, )?{TRACE_STRING.pattern}"
@@ -2169,8 +2169,8 @@ def parse_named_call(name: str, arguments: str, result: str, opened: str) -> Cal
         return unknown_call("it opened a file below a root of its own")
     if kind is Kind.MASK:
         return Call(kind, flags=arguments)
-    if kind is Kind.SIGNAL:  # A group goes by the negative id of its leader.
-        return Call(kind, detail=(re.sub(r"^-|\D.*", "", arguments),))
+    if kind is Kind.SIGNAL:
+        return parse_signal(arguments, outcome)
     if kind is Kind.REDIRECT:
         return Call(kind, flags=result, detail=(unescape_trace(opened.rpartition(">")[0]),))
     if kind is Kind.FORK:
@@ -2245,6 +2245,15 @@ def parse_draw(arguments: str) -> Call:
     if is_seed and size in ("8", "32"):
         return NO_CALL
     return Call(Kind.DRAW, detail=("0" if is_seed else size,))
+
+
+def parse_signal(arguments: str, outcome: str) -> Call:
+    """A group goes by the negative id of its leader, and 0 is the caller's own.
+
+    A descriptor that is not from /proc came from a fork or `pidfd_open`, whose line has the id.
+    """
+    target = re.match(r"(?:-|\d+</proc/)?([1-9]\d*)(?![\d<])", arguments)
+    return Call(Kind.SIGNAL, outcome=outcome, detail=(target[1],)) if target else NO_CALL
 
 
 def parse_fork(arguments: str, result: str) -> Call:
@@ -3661,7 +3670,8 @@ class Files:
             entries = self.disk.entries(self.roots.path(directory))
         except InputError:
             return {}
-        return {f"{directory}/{name}": entries[name] for name in entries.keys() - self.NOT_AT_TOP}
+        names = entries.keys() - self.passed_over_in(directory)
+        return {f"{directory}/{name}": entries[name] for name in names}
 
     def is_executable(self, node: str) -> bool:
         info = self.status(node, follow=False)
@@ -7429,9 +7439,12 @@ class Answers:
             if node in self.bound_addresses:
                 return "taken"
         if node.endswith("/*"):
-            if files.exists(parent(node)) and self.listing(parent(node)) == UNKNOWN:
-                return UNKNOWN
-            nodes = list(files.children(parent(node)))
+            directory = parent(node)
+            try:
+                names = files.disk.entries(files.roots.path(directory))
+            except InputError:
+                return UNKNOWN if files.exists(directory) else FREE
+            nodes = [f"{directory}/{name}" for name in names]
         elif node.endswith("/."):
             nodes = [] if self.mode(parent(node)) in USUAL_DIRECTORIES else [parent(node)]
         else:
@@ -7891,6 +7904,7 @@ INITIALISER = re.compile(
     rb"|_ZN.*(?:_Test13AddToRegistry|_test_suite_nsL19getCurrentTestSuite)Ev"
 )
 BOOST_CASE = re.compile(r"(.*)_invoker")
+BOOST_SUITE_END = re.compile(r"(?:.*::)?end_suite_registrar\d+")
 BOOST_SUITE = re.compile(r"((?:.*::)?(\w+))::\2_registrar\d+")  # A suite with no case has one too.
 CASE_FUNCTION = re.compile(
     r"(?:.*::)?(?:(\w+)_Test::TestBody"
@@ -7975,6 +7989,16 @@ def only_registers(startup: Startup, names: Iterable[str]) -> bool:
     )
 
 
+def is_sound_for_boost(startup: Startup, titles: Collection[bytes]) -> bool:
+    """The project's own function may be named like a case of Boost.Test, but has no title. And a
+    suite that is left open takes in the cases of the next source."""
+    untitled = set(boost_paths(BOOST_CASE, startup.others, ())).difference(titles)
+    variables = [readable_name(atom.name) for atom in startup.data]
+    opened = list(filter(BOOST_SUITE.fullmatch, variables))
+    closed = list(filter(BOOST_SUITE_END.fullmatch, variables))
+    return not untitled and len(opened) == len(closed)
+
+
 def with_registrar(atoms: list[Atom], read: Collection[str]) -> list[Atom]:
     """The atoms of an object, with one for each of its cases, and its registrar as one.
 
@@ -7992,10 +8016,8 @@ def with_registrar(atoms: list[Atom], read: Collection[str]) -> list[Atom]:
     registrar.parts = [*filter(None, startup.others.values()), *startup.helpers]
     constants = (text for atom in startup.code + startup.data for text in atom.texts)
     texts = [string for text in constants for string in strings_in(text)] if frameworks else []
-    # The project's own function may be named like a case of Boost.Test, but has no title.
-    untitled = set(boost_paths(BOOST_CASE, names, ()))
-    untitled.difference_update(texts if "boost" in frameworks else ())
-    is_plain = only_registers(startup, names.values()) and not untitled
+    is_plain = only_registers(startup, names.values())
+    is_plain &= is_sound_for_boost(startup, texts if "boost" in frameworks else [])
     listed = []
     if "gtest" in frameworks:
         listed = google_cases(atoms, suites, registrar, set(texts), own_paths(texts, read))
@@ -8291,12 +8313,12 @@ class Link(NamedTuple):
 
 # Some of the facts about a link, by their names in a message.
 EXPORTS = "the list of exports"
-RUNTIME_HOOKS = frozenset(  # the weak imports that nearly every artifact has
-    b"__gmon_start__ __cxa_finalize _ITM_registerTMCloneTable _ITM_deregisterTMCloneTable".split()
-)
 BINDINGS = "the list of names that the loader binds"
 UNIQUE_NAMES = "the list of unique symbols"  # To bind one to a library keeps that from unloading.
 VERSION_SCRIPT = "the version script"
+RUNTIME_HOOKS = frozenset(  # the weak imports that nearly every artifact has
+    b"__gmon_start__ __cxa_finalize _ITM_registerTMCloneTable _ITM_deregisterTMCloneTable".split()
+)
 # A new copy of one of these is taken to equal the one in the library that it comes with.
 LIBRARY_NAME = re.compile(
     rb"_Z(?:T[VIS]|GV|Z)?N?[VK]*(?:S[tabsiod]|9__gnu_cxx|7testing|5Catch|7doctest)|DW\.|__|"
@@ -9661,10 +9683,11 @@ class Evidence:
 
 
 def bare_directories(evidence: Evidence, litter: Collection[str]) -> set[str]:
-    """The directories of the build that hold nothing but litter. A test may rely on one."""
+    """The directories that hold nothing but litter. A test may rely on one."""
     files = evidence.project.files
-    directories = set(filter(files.is_directory, filter(in_build, evidence.answers.tree)))
-    content = (node for node in files.files_below(BUILD) if node not in litter)
+    directories = set(filter(files.is_directory, evidence.answers.tree))
+    content = {*files.files_below("."), *files.files_below(BUILD)}.difference(litter)
+    content.update(files.other_builds, [files.roots.from_checkout(BUILD)])
     directories -= directories_above(content)
     return {node for node in directories if not evidence.build.is_cmake_directory(node)}
 
@@ -10997,7 +11020,7 @@ class Tracer:
             self.ended[pid] = self.processes.pop(pid).activity
             self.ended[pid].processes -= 1
         elif kind is Kind.SIGNAL:
-            self.send_signal(process.activity, call.detail[0])
+            self.send_signal(process.activity, call)
         elif kind is Kind.REDIRECT:
             process.redirections = {**process.redirections, call.flags: call.detail[0]}
         elif kind is Kind.MASK:
@@ -11166,9 +11189,12 @@ class Tracer:
         if not running and address not in SERVICE_SOCKETS:
             activity.problem = "it connected to a server that no test started"
 
-    def send_signal(self, activity: Activity, pid: str) -> None:
+    def send_signal(self, activity: Activity, call: Call) -> None:
         """To signal another test's process, or to ask if it lives, is as good as to connect."""
+        pid = call.detail[0]
         target = self.processes[pid].activity if pid in self.processes else self.ended.get(pid)
+        if not target and call.outcome != "ESRCH":
+            activity.problem = "it signalled a process that no test started"
         if target and target is not activity and self.ctest not in (activity, target):
             activity.become_client(target)
             addresses = (

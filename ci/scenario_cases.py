@@ -133,6 +133,9 @@ def take_step(top: Path, verb: str, name: str, *args: str) -> list[str]:
             path.write_text(args[0], encoding="utf-8")
             path.chmod(0o755 if args[0].startswith("#!") else 0o644)
         return [name]
+    if verb in ("mkdir", "rmdir"):
+        getattr(top / name, verb)()
+        return []  # Git lists no directories.
     paths = sorted(top.glob(name))
     require(paths, "INVALID", f"{verb}: nothing matches {name}")
     for path in paths:

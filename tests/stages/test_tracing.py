@@ -401,6 +401,29 @@ class Sockets(TracingCase):
             runs = run_of("A", socket("bind", bound)), run_of("B", socket("connect", asked))
             self.assertEqual(self.activities(*runs)[1].problem, self.STRANGER)
 
+    def test_a_signal_to_a_process_that_no_test_started(self):
+        stranger = "it signalled a process that no test started"
+        for call, problem in {
+            "kill(777, 0) = 0": stranger,
+            "kill(1, SIGTERM) = -1 EPERM (Operation not permitted)": stranger,
+            "kill(-1, SIGHUP) = 0": stranger,
+            "pidfd_send_signal(3</proc/777>, SIGHUP, NULL, 0) = 0": stranger,
+            "kill(777, 0) = -1 ESRCH (No such process)": "",
+            "kill(-20, SIGHUP) = 0": "",
+            "kill(0, SIGHUP) = 0": "",
+            "kill(10, 0) = 0": "",
+            "pidfd_send_signal(33<anon_inode:[pidfd]>, SIGHUP, NULL, 0) = 0": "",
+        }.items():
+            self.assertEqual(self.activity(call).problem, problem, call)
+
+    def test_a_signal_by_a_descriptor_from_proc_reaches_another_test(self):
+        server, client = self.activities(
+            run_of("Start", "vfork() = 21"),
+            run_of("Client", "pidfd_send_signal(3</proc/21>, SIGHUP, NULL, 0) = 0"),
+            by(21, EXIT),
+        )
+        self.assertEqual((client.problem, client.servers), ("", {server}))
+
     def test_the_same_port_on_another_machine(self):
         pending = socket("connect", port(80, "192.0.2.1"), "-1 EINPROGRESS (Operation in progress)")
         self.assertEqual(self.activity(socket("bind", port(80)), pending).problem, self.STRANGER)

@@ -187,6 +187,13 @@ class ByArtifacts(Case):
         self.tree.write("/proc/net/tcp6", f"the heading\n 0: {'0' * 32}:1F90 {'0' * 32}:0000 0A\n")
         self.assert_outcome("A", base=base)
 
+    def test_a_directory_is_empty_only_with_no_entry_of_any_name(self):
+        base = self.tree.snapshot()
+        base.facts.add(diff2test.LEFT + "/srv/work/*", diff2test.FREE, 1)
+        self.assert_outcome("", base=base)
+        self.tree.write("/srv/work/.svn/format", "12")
+        self.assert_outcome("A", base=base)
+
     def test_a_selected_test_must_be_built(self):
         base = self.tree.snapshot()
         self.tree.remove("<build>/C", "<build>/C.o")
