@@ -9653,6 +9653,8 @@ class Evidence:
         self.build = BuildChecker(project, plan, findings).check()
         self.suite = resolve_tests(project, self.build, findings)
         self.answers = Answers(project, self.build, self.suite)
+        if project.options.is_job:
+            tie_consumers(self.answers)
         self.change = place_change(project, self.answers, paths, findings)
         self.lists = Lists(project, self.build, self.suite, self.answers, self.change.files)
         if guess:  # This comes first only for speed: reading the sources tells their times.
@@ -9680,6 +9682,28 @@ class Evidence:
         nodes = {node for node in nodes if in_build(node) or not files.is_directory(node)}
         nodes |= bare_directories(self, ())
         return sorted(filter(self.lists.is_data, nodes))
+
+
+def is_shared_path(place: str) -> bool:
+    """Tests also meet at scratch files, and at addresses such as `:8080`."""
+    return is_file_node(place) and place[0] not in ":@"
+
+
+def tie_consumers(answers: Answers) -> None:
+    """A test that uses another's file may come to spoil it for those that use it later.
+
+    So they follow it. The second look would send for them too, but then all must run twice. It
+    can tell that a directory is unharmed, by the mode that the snapshot has for each.
+    """
+    base = answers.project.stored
+    suite = answers.suite
+    for path, tests in base.sharers.items():
+        if is_shared_path(path) and MODE + path not in base.definitions:
+            consumers = (t for t in tests & suite.runnable if tests & base.suppliers.get(t, set()))
+            order = sorted(sorted(consumers), key=answers.earliest)
+            order += [] if answers.is_serial else order[:1]
+            for test, follower in zip(order, order[1:]):
+                suite.ties.followers.setdefault(test, []).append(follower)
 
 
 def bare_directories(evidence: Evidence, litter: Collection[str]) -> set[str]:
@@ -10021,7 +10045,7 @@ class Leftovers:
     """The files that tests leave, and the ways in which a text may name them."""
 
     def __init__(self, build: Build, sharers: Mapping[str, set[str]]) -> None:
-        left = {path for path in sharers if is_file_node(path) and path[0] not in ":@"}
+        left = set(filter(is_shared_path, sharers))
         self.by_name = group_by(basename, left)
         self.by_directory: Edges = defaultdict(list)  # by its name, unless all tests may use it
         self.inner = set()  # All who know their directory use these already.
@@ -13676,6 +13700,7 @@ class SnapshotMaker:
         self.add_guessed_passes(held)
         self.add_surroundings()
         self.add_order(shared)
+        self.add_modes(shared)
         current = self.carry_over(held)
         for test in self.tests - {stored.test for stored in new.passes}:
             new.failed.setdefault(test, NOT_PROVED)
@@ -13848,10 +13873,19 @@ class SnapshotMaker:
                 order = self.answers.order_of(tests) if is_seen else UNKNOWN
                 new.facts.add(ORDER + path, order, passes)
                 new.facts.add(FILTERS, self.answers.ask(FILTERS), passes)
-                left = self.answers.ask(MODE + path) if path in shared else None
-                new.definitions[MODE + path] = left or old.definitions.get(MODE + path, UNKNOWN)
                 others = set_of(at for test in tests for at in old_passes.get(test, ()))
                 old.facts.add(ORDER + path, UNKNOWN, others & ~old.facts.passes(ORDER + path))
+
+    def add_modes(self, shared: Container[str]) -> None:
+        """How the tests left each directory that they share."""
+        for path, tests in self.new.sharers.items():
+            question = MODE + path
+            if len(tests) == 1 or not is_shared_path(path):
+                continue
+            if path in shared and self.project.files.is_directory(path):
+                self.new.definitions[question] = self.answers.ask(question)
+            elif path not in shared and question in self.old.definitions:
+                self.new.definitions[question] = self.old.definitions[question]
 
     def carry_over(self, held: set[int]) -> list[int]:
         """Append the older passes. The result has all those that hold in this tree.
@@ -14019,13 +14053,13 @@ class SecondLook:
         """The skipped tests whose supplier's file may have been spoilt by a test between the two.
 
         No pass has a fact about such a file, since it is the supplier's work. It may be spoilt if
-        it was written, or if the supplier ran and its kind or permissions have not ended as before.
+        it was written, or if the supplier ran. Only a directory that has ended as before is not.
         """
         base = self.evidence.lists.base
         exposed = set()
         for path, tests in base.sharers.items():
             consumers = tests & self.held.keys() & base.suppliers.keys()
-            if not (consumers and is_file_node(path)):
+            if not (consumers and is_shared_path(path)):
                 continue
             if self.ask(path) == UNKNOWN:
                 makers = tests & self.evidence.suite.runnable
