@@ -4892,6 +4892,11 @@ class Catalogue:
                 words += call
         return words
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether CTest is known to do nothing of the project's before the tests."""
+        return not (self.settings() or self.scripts.problems)
+
     def stale(self, problem: str) -> Unusable:
         return Unusable(Reason.CATALOGUE_STALE, f"{self.path} {problem}")
 
@@ -9712,6 +9717,8 @@ def bare_directories(evidence: Evidence, litter: Collection[str]) -> set[str]:
     directories = set(filter(files.is_directory, evidence.answers.tree))
     content = {*files.files_below("."), *files.files_below(BUILD)}.difference(litter)
     content.update(files.other_builds, [files.roots.from_checkout(BUILD)])
+    insides = (f"{node}/*" for node in directories if in_checkout(node))
+    content.update(filter(evidence.project.rules.ignored.cover, insides))  # whatever is in those
     directories -= directories_above(content)
     return {node for node in directories if not evidence.build.is_cmake_directory(node)}
 
@@ -9828,8 +9835,7 @@ def variable_facts(evidence: Evidence, base: Snapshot) -> Iterator[tuple[str, st
     That is not known of a pass from version 1, which has no OPTIONS either. One that a test sets
     for itself does not count for it, unless a script or a hook of CTest's may read it first.
     """
-    catalogue = evidence.project.usable_catalogue
-    is_plain = not (catalogue.settings() or catalogue.scripts.problems)
+    is_plain = evidence.project.usable_catalogue.is_plain
     with_variables = base.facts.passes(OPTIONS)
     overriding: defaultdict[str, int] = defaultdict(int)
     for position in members(with_variables):
@@ -11480,6 +11486,7 @@ class Tracer:
             process.activity.permitted.add(real)
         if real.endswith(COUNTERS):  # It reports on coverage, where others only add to it.
             process.activity.suppliers |= self.fillers[real]
+            process.activity.received.add(real)
         if real.startswith("/proc/") and real.endswith("/status"):  # It has the tracer's id.
             process.activity.met_tracer = True
         process.image.opens_device |= real in CHANCE
@@ -11609,6 +11616,18 @@ if(CMAKE_PROJECT_INCLUDE_BEFORE MATCHES "/diff2test/flags.cmake$")
     endif()
   endforeach()
 endif()
+
+# Call a function for a directory and all below it. Further arguments are the directories above,
+# since a project may add one of those again.
+function(diff2test_for_each_directory name directory)
+  cmake_language(CALL ${name} "${directory}")
+  get_directory_property(children DIRECTORY "${directory}" SUBDIRECTORIES)
+  list(REMOVE_DUPLICATES children)
+  list(REMOVE_ITEM children "${directory}" ${ARGN})
+  foreach(child IN LISTS children)
+    diff2test_for_each_directory(${name} "${child}" "${directory}" ${ARGN})
+  endforeach()
+endfunction()
 """
 # The options with which a linker drops sections, even if their names are cut short; and the lines
 # of CMake's output that have one, or name a script or a file of options. CMake and grep read both.
@@ -11632,12 +11651,11 @@ function(diff2test_read_scripts directory)
   set(patterns CMakeLists.txt *.cmake */*.cmake */*/*.cmake *.in */*.in */*/*.in)
   list(TRANSFORM patterns PREPEND "${directory}/")
   file(GLOB scripts ${patterns})
+  list(FILTER scripts EXCLUDE REGEX "/diff2test/flags[.]cmake$")
   foreach(script IN LISTS scripts)
     if(EXISTS "${script}" AND NOT IS_DIRECTORY "${script}")
-      file(STRINGS "${script}" lines REGEX "[:,]COMPILE_OPTIONS>")
-      if(lines)
-        set_property(GLOBAL PROPERTY DIFF2TEST_SHOWS_OPTIONS ON)
-      endif()
+      file(STRINGS "${script}" lines REGEX "COMPILE_OPTIONS|TARGET_PROPERTY:")
+      set_property(GLOBAL APPEND_STRING PROPERTY DIFF2TEST_PROPERTY_LINES " ${lines}")
     endif()
   endforeach()
 endfunction()
@@ -11666,10 +11684,6 @@ function(diff2test_read_directory directory)
     if(TARGET ${target})
       diff2test_read_target(${target} "${flags}")
     endif()
-  endforeach()
-  get_directory_property(children DIRECTORY "${directory}" SUBDIRECTORIES)
-  foreach(child IN LISTS children)
-    diff2test_read_directory("${child}")
   endforeach()
 endfunction()
 
@@ -11701,10 +11715,12 @@ endfunction()
 # may override the project's alignment. Nor may one let the linker drop more than it would: a
 # function that nobody calls can still fail the link, and two that are alike have two addresses.
 function(diff2test_add_flags)
-  diff2test_read_directory("${CMAKE_SOURCE_DIR}")
-  get_property(shows_options GLOBAL PROPERTY DIFF2TEST_SHOWS_OPTIONS)
-  if(shows_options)
+  diff2test_for_each_directory(diff2test_read_directory "${CMAKE_SOURCE_DIR}")
+  get_property(text GLOBAL PROPERTY DIFF2TEST_PROPERTY_LINES)
+  if(text MATCHES "[:,]COMPILE_OPTIONS>")
     return()
+  elseif(text MATCHES "TARGET_PROPERTY:[^>; ]*[}@]>" AND text MATCHES "[^_]COMPILE_OPTIONS")
+    return() # A variable may hold that name.
   endif()
   get_property(targets GLOBAL PROPERTY DIFF2TEST_TARGETS)
   set(dropping "DROPPING_OPTION")
@@ -11729,18 +11745,18 @@ function(diff2test_add_flags)
     return()
   endif()
   set(DIFF2TEST_DROPS ${drops} CACHE INTERNAL "Whether a link drops unused sections")
+  set(gcc "$<OR:$<COMPILE_LANG_AND_ID:C,GNU>,$<COMPILE_LANG_AND_ID:CXX,GNU>>")
+  string(REPLACE GNU GNU,Clang either "${gcc}")
   foreach(target IN LISTS targets)
     get_property(own TARGET ${target} PROPERTY DIFF2TEST_OWN)
     set(flags "")
     if(NOT drops)
-      list(APPEND flags -ffunction-sections -fdata-sections)
+      list(APPEND flags "$<${either}:-ffunction-sections>" "$<${either}:-fdata-sections>")
     endif()
     if(NOT own MATCHES "align-functions")
-      list(APPEND flags -falign-functions=16)
+      # Clang does so anyway, and would refuse a header that was precompiled without the flag.
+      list(APPEND flags "$<${gcc}:-falign-functions=16>")
     endif()
-    list(TRANSFORM flags PREPEND
-         "$<$<OR:$<COMPILE_LANG_AND_ID:C,GNU,Clang>,$<COMPILE_LANG_AND_ID:CXX,GNU,Clang>>:")
-    list(TRANSFORM flags APPEND ">")
     get_property(kind TARGET ${target} PROPERTY TYPE)
     get_property(is_imported TARGET ${target} PROPERTY IMPORTED)
     if(flags AND NOT is_imported AND NOT kind MATCHES "INTERFACE|UTILITY")
@@ -11759,12 +11775,9 @@ function(diff2test_add_hook directory)
   set(hook "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/cases-hook.cmake")
   get_directory_property(others DIRECTORY "${directory}" TEST_INCLUDE_FILES)
   set_property(DIRECTORY "${directory}" PROPERTY TEST_INCLUDE_FILES "${hook}" ${others})
-  get_directory_property(children DIRECTORY "${directory}" SUBDIRECTORIES)
-  foreach(child IN LISTS children)
-    diff2test_add_hook("${child}")
-  endforeach()
 endfunction()
-cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL diff2test_add_hook .)
+cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}"
+               CALL diff2test_for_each_directory diff2test_add_hook "${CMAKE_SOURCE_DIR}")
 """
 CASES_HOOK = """\
 # Written by `diff2test prepare`. It does nothing outside the job.
@@ -12956,6 +12969,7 @@ def repeatable_suspects(
         return
     matched = match_activities(disk, recording, tracer, group_by(lambda test: test.node, planned))
     owners = inverse(matched)
+    fragile = within_reach_of_hooks(tracer, owners.keys())
     for node, activities in matched.items():
         # What a test did unseen, as to shared memory, may be what lets it pass next time.
         is_seen = not any(map(tracer.problem_of, activities))
@@ -12968,8 +12982,19 @@ def repeatable_suspects(
         others.update(earlier_users(tracer, set_ups, max(one.started for one in activities)))
         met = {test for other in others for test in owners.get(other, ())}
         is_same = not any(is_disturbed(disk, tracer, one) for one in activities + set_ups)
-        if is_same and met <= repeated:
+        is_safe = all(fragile.isdisjoint(one.received) for one in activities + set_ups)
+        if is_same and is_safe and met <= repeated:
             yield node
+
+
+def within_reach_of_hooks(tracer: Tracer, tests: Iterable[Activity]) -> set[str]:
+    """What the tests have written, and what CTest or a hook may undo when it starts again."""
+    hooks = {tracer.ctest, *tracer.commands.values()}.difference(tests)
+    asked = set().union(*(hook.found for hook in hooks))
+    places = set().union(*(hook.listed | (hook.shared - hook.received) for hook in hooks))
+    places.update(path for hook in hooks for path in hook.found if hook.found[path] is False)
+    written = (path for path, writers in tracer.writers.items() if not writers <= hooks)
+    return {path for path in written if path in asked or lies_in(places, path)}
 
 
 def tests_to_run_again(disk: Disk, recording: Recording, planned: list[Test]) -> set[str]:
@@ -13014,10 +13039,14 @@ def is_disturbed(disk: Disk, tracer: Tracer, activity: Activity) -> bool:
 
     What it wrote anew and then read is its own, and a file that came and went is no change. But
     an older one that it wrote over may have failed it by its permissions, and have gone since.
+    Any test may add to a counter of coverage, which matters only to one that reports on those.
     """
     if any(map(tracer.was_there, activity.overwritten & tracer.removed)):
         return True
     written = {path for path, moment in tracer.write_times.items() if moment >= activity.started}
+    counters = {path for path in tracer.fillers if path.endswith(COUNTERS)}
+    own = {path for path in counters if activity in tracer.fillers[path]}
+    written |= counters - (own - activity.received)
     for path in activity.received.union(activity.found):
         was_absent = activity.found.get(path) is False and path not in activity.received
         is_still_absent = was_absent and not disk.status(path, follow=False)
@@ -14103,6 +14132,12 @@ class SecondLook:
             elif not outcome.is_skipped:
                 reasons[test] = f"it is tied to {name_of(outcome.follows or outcome.needed_by)}"
         return reasons
+
+    def can_run_alone(self, tests: set[str]) -> bool:
+        """Whether they would find what the others have left. Whatever runs first may undo that."""
+        is_plain = self.evidence.project.usable_catalogue.is_plain
+        needs_others = any(map(self.evidence.suite.ties.needs.get, tests))
+        return is_plain and not needs_others and tests.isdisjoint(self.exposed)
 
     def lost_content(self, test: str) -> bool:
         """Whether a file that it used or sought has been written, perhaps again after its turn."""
@@ -16297,8 +16332,8 @@ class SecondLookSteps(Steps):
             # Ask now, since what they write themselves comes in its right order.
             found_altered += map(name_of, filter(look.lost_content, reasons))
             again = set(reasons)
-            if again & look.exposed:  # The others must do it again, and so start as they did.
-                self.set_aside(look.new_files())
+            if again and not look.can_run_alone(again):
+                self.set_aside(look.new_files())  # The others run again, and start as they did.
                 again |= look.ran | late
             again = closure(again, self.evidence.suite.ties.needs)
         if not again:  # Another test's failure may have stopped CTest before a late one.
