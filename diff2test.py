@@ -9715,7 +9715,8 @@ def bare_directories(evidence: Evidence, litter: Collection[str]) -> set[str]:
     """The directories that hold nothing but litter. A test may rely on one."""
     files = evidence.project.files
     directories = set(filter(files.is_directory, evidence.answers.tree))
-    content = {*files.files_below("."), *files.files_below(BUILD)}.difference(litter)
+    kinds = {**files.below("."), **files.below(BUILD)}
+    content = {node for node in kinds if kinds[node] != "directory" and node not in litter}
     content.update(files.other_builds, [files.roots.from_checkout(BUILD)])
     insides = (f"{node}/*" for node in directories if in_checkout(node))
     content.update(filter(evidence.project.rules.ignored.cover, insides))  # whatever is in those
