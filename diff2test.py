@@ -2463,6 +2463,7 @@ USUAL_SECTION = re.compile(rb"\.(?:text|l?rodata|[lt]?data|[lt]?bss|gcc_except_t
 EXECUTABLE_STACK = b"\x51\xe5\x74\x64\7\0\0\0"  # the kind and the flags of that segment
 DYNAMIC_FLAGS = b"\x1e" + bytes(7)  # the tag of an entry for the loader
 STATIC_TLS = 16  # one of its bits
+NEEDED, OWN_NAME = 1, 14  # the tags of two others
 PASSIVE_SECTIONS = (b".eh_frame", b".sframe", b".note.gnu.property", b"asan_globals")
 # What sanitizers add to an object: start-up code that only tells them of its variables; a record
 # for each check, with a file's name and then eight bytes for the line; and a text for each frame.
@@ -2525,6 +2526,17 @@ def loader_symbols(read: Reader, elf: Elf) -> list[tuple[Symbol, bytes]]:
         number = numbers[2 * at : 2 * at + 2]
         symbols.append((symbol, hashes.get(number, number)))
     return symbols
+
+
+def library_names(read: Reader, elf: Elf, tag: int) -> list[bytes]:
+    """What the loader's entries of one kind name: the NEEDED libraries, or the file's OWN_NAME."""
+    import struct
+
+    tables = {s.name: read(s.start, s.size) for s in elf.sections if s.name.startswith(b".dyn")}
+    entries = tables.get(b".dynamic", b"")
+    names = tables.get(b".dynstr", b"")
+    rows = struct.iter_unpack("<QQ", entries[: len(entries) - len(entries) % 16])
+    return [names[at : names.find(b"\0", at)] for kind, at in rows if kind == tag]
 
 
 def bound_at_load(read: Reader, elf: Elf) -> set[bytes]:
@@ -8336,13 +8348,14 @@ class Links:
 
     OUTPUT_OPTION = re.compile(r"-(?:Map|-dependency-file)[=, ]\S+")
     SHARED_OBJECT = re.compile(r"\.so[.\d]*$")
+    LENIENT_OPTION = re.compile(r"ignore-(?:all|in-object)|warn-unresolved|\bundefs\b|noinhibit")
 
     def __init__(self, build: Build) -> None:
         self.build = build
         self.files = build.files
         self.roots = build.files.roots
         self.keys: Memo[bytes, str] = Memo(short_digest)
-        self.loader_tables: Memo[str, list[Symbol]] = Memo(self.read_loader_table)
+        self.loader_tables = Memo(self.read_loader_table)
         self.is_as_linked = cache(lambda artifact: is_as_linked(self.files.read(artifact)))
         self.inputs_of = cache(self.find_inputs)
 
@@ -8363,7 +8376,8 @@ class Links:
         members = list(dict.fromkeys(node for node in direct + archived if node in build.units))
         others = set(direct + archived).difference(members, build.owners)
         foreign = sorted(node for node in others if not self.SHARED_OBJECT.search(node))
-        shared = [node for node in direct if self.SHARED_OBJECT.search(node)]
+        own = {node for node in direct if build.kind_of(node) == "SHARED_LIBRARY"}
+        shared = [node for node in direct if node in own or self.SHARED_OBJECT.search(node)]
         return Link(members, set(archived) - set(direct), shared, foreign, words)
 
     @cached_property
@@ -8485,14 +8499,17 @@ class Links:
         dynamic = loader_symbols(read, elf)
         if not symbols:
             raise Unusable(Reason.LINK_OPAQUE, "it is stripped of its symbols")
+        is_program = self.build.kind_of(artifact) == "EXECUTABLE"
+        if is_program and self.LENIENT_OPTION.search(link.words):  # No table shows such a name.
+            raise Unusable(Reason.LINK_OPAQUE, "its link lets a name stay undefined")
         objects = self.members_of(link, symbols, rows)
         archived = link.archived.intersection(link.members)
         starting = {n: objects[n] for n in archived if any(r.kind == STARTING for r in rows(n))}
         exports = [(symbol, version) for symbol, version in dynamic if symbol.section > UNDEFINED]
-        loader = b"".join(read(s.start, s.size) for s in elf.sections if s.name == b".dynstr")
+        needed = library_names(read, elf, NEEDED)
         facts = {
             "the link command": self.build.makers[artifact].linkage,
-            "the list of needed libraries": re.findall(rb"[^\0]+\.so[.\d]*(?=\0)", loader),
+            "the list of needed libraries": needed,
             "the order of initialisers": self.order_of(starting, link, symbols),
             "the size of thread-local data": [s.size for s in elf.sections if s.flags & PER_THREAD],
             EXPORTS: sorted((symbol.name, version) for symbol, version in exports),
@@ -8500,9 +8517,9 @@ class Links:
             **self.foreign_facts(link, symbols),
         }
         facts.update(self.unusual_facts(link, read, elf, [symbol for symbol, _ in dynamic]))
-        if self.build.kind_of(artifact) != "EXECUTABLE":
+        if not is_program:
             wanted = {s.name for s, version in dynamic if is_required(s) and not version}
-            unmet = self.unmet(wanted, link)
+            unmet = self.unmet(wanted, link, needed)
             facts["the list of imports that no linked library has"] = unmet
             if eager := unmet and sorted(bound_at_load(read, elf).intersection(unmet)):
                 facts["which of those imports are bound as it loads"] = eager
@@ -8551,7 +8568,8 @@ class Links:
         # A program that is linked without PIE gives an address to each import that it points to.
         pointed_to = {s.name for s in dynamic if s.section == UNDEFINED and s.value}
         libraries = self.build.owners.keys() & link.shared if pointed_to else ()
-        if own := pointed_to & {s.name for node in libraries for s in self.loader_tables[node]}:
+        offered = (symbol.name for node in libraries for symbol, _ in self.loader_tables[node][1])
+        if own := pointed_to.intersection(offered):
             yield "the list of imported functions whose address it takes", sorted(own)
 
     def members_of(
@@ -8566,18 +8584,33 @@ class Links:
             objects[node] = Member(objects[node].digest, len(absent), int(is_taken))
         return objects
 
-    def unmet(self, wanted: set[bytes], link: Link) -> list[bytes]:
-        """The linker may let such a name pass, and the library then fails to load."""
-        offered = (s for node in link.shared if wanted for s in self.loader_tables[node])
-        names = wanted - {s.name for s in offered if s.section != UNDEFINED}
+    def unmet(self, wanted: set[bytes], link: Link, needed: list[bytes]) -> list[bytes]:
+        """The linker may let such a name pass, and the file then fails to load.
+
+        The `wanted` have no version, so the linker found them in no library that gives them one.
+        """
+        names = set(wanted)
+        loaded = {basename(decode(name)) for name in needed}
+        for node in link.shared if wanted else ():
+            own_name, symbols = self.loader_tables[node]
+            if basename(own_name) in loaded:  # `--as-needed` may have dropped it.
+                plain = (symbol for symbol, version in symbols if not version)
+                names.difference_update(s.name for s in plain if s.section != UNDEFINED)
         # A sanitizer's runtime has all of its names, or is not there.
         return sorted({re.sub(rb"^(__(?:a|ub|t|m)san_).*", rb"\1", name) for name in names})
 
-    def read_loader_table(self, node: str) -> list[Symbol]:
+    def read_loader_table(self, node: str) -> tuple[str, list[tuple[Symbol, bytes]]]:
+        """The name by which the loader knows a library, and its `loader_symbols`."""
+
+        def scanner(read: Reader, size: int) -> tuple[str, list[tuple[Symbol, bytes]]]:
+            elf = parse_elf_sections(read, size)
+            own_name = decode(b"".join(library_names(read, elf, OWN_NAME)))
+            return own_name or node, loader_symbols(read, elf)
+
         try:
-            return read_symbols(self.files, node, DYNAMIC_SYMBOLS)
+            return self.files.disk.scan(self.roots.path(node), scanner)
         except InputError:  # It is a linker's script, or is not built.
-            return []
+            return node, []
 
     def foreign_facts(self, link: Link, symbols: list[Symbol]) -> dict[str, object]:
         """A digest of each file, and for an archive the names that were taken from it."""
@@ -8932,7 +8965,7 @@ STARTS = re.compile(
 )
 LOADS = re.compile(rb"dlm?open\0")
 RUNTIME = re.compile(rb"ld-.*|lib(?:c|m|dl|rt|pthread|atomic|gcc_s|stdc\+\+|c\+\+\w*|unwind)\.so.*")
-SCRATCH_NAME = re.compile(r"[\w.-]+\.[A-Za-z]\w*")
+SCRATCH_NAME = re.compile(r"[\w.+-]+\.\d?[A-Za-z]\w*")
 # Files that CMake and compilers write for each other and for packagers, and that no test opens
 # unless it names them.
 NOT_DATA = re.compile(
@@ -9606,7 +9639,8 @@ class CodeComparer:
         for link in self.base.links:
             target = self.build.model.targets.get(link.target)
             for artifact in target.artifacts[:1] if target else ():
-                for symbol in filter(is_required, self.linker.loader_tables[artifact]):
+                _, table = self.linker.loader_tables[artifact]
+                for symbol in filter(is_required, (symbol for symbol, _ in table)):
                     by_key[self.linker.keys[symbol.name]] |= link.passes
         return by_key
 
@@ -9685,7 +9719,8 @@ class Evidence:
         stored = filter(is_file_node, self.lists.base.trees)
         nodes.update((node for node in stored if not files.exists(node)), self.change.files)
         nodes = {node for node in nodes if in_build(node) or not files.is_directory(node)}
-        nodes |= bare_directories(self, ())
+        emptied = directories_above(filter(in_checkout, self.lists.base.files))
+        nodes |= bare_directories(self, ()) - emptied
         return sorted(filter(self.lists.is_data, nodes))
 
 
@@ -11406,6 +11441,12 @@ class Tracer:
             if path not in activity.shared:
                 yield from (one for one in self.borrowers[path] if one.started < activity.started)
 
+    def logged_for(self, activity: Activity) -> Iterator[Activity]:
+        """If it read CTest's log, the tests whose output may have been in that."""
+        logs = (path for path in activity.opened if "/Testing/Temporary/Last" in path)
+        if not self.ctest.shared.isdisjoint(logs):
+            yield from (one for one in self.commands.values() if one.started < activity.started)
+
     def leaves(self, activity: Activity) -> bool:
         """Whether it left a file where it had found none, and so may act otherwise next time."""
         made = (activity.shared - activity.directories - self.removed) & self.writers.keys()
@@ -11751,7 +11792,7 @@ function(diff2test_add_flags)
   foreach(target IN LISTS targets)
     get_property(own TARGET ${target} PROPERTY DIFF2TEST_OWN)
     set(flags "")
-    if(NOT drops)
+    if(NOT drops AND NOT own MATCHES "embed-bitcode") # Clang refuses that beside these.
       list(APPEND flags "$<${either}:-ffunction-sections>" "$<${either}:-fdata-sections>")
     endif()
     if(NOT own MATCHES "align-functions")
@@ -12763,7 +12804,7 @@ class Observations:
             own = [*started, *(preparation(tracer, test) for test in tests[node])]
             parts = closure(own, helpers)
             others = set().union(*(part.suppliers | part.servers for part in parts))
-            others.update(*map(tracer.tidied_for, parts))
+            others.update(*map(tracer.tidied_for, parts), *map(tracer.logged_for, parts))
             if suppliers := {test for other in others for test in owners.get(other, ())} - {node}:
                 self.suppliers[node] = suppliers
             for path in set().union(*(activity.shared for activity in own)):
@@ -13653,6 +13694,11 @@ def sound_evidence(disk: Disk, options: Options) -> Evidence:
     return evidence
 
 
+def is_job_log(files: Files, node: str) -> bool:
+    """Whether a file has CTest's own output."""
+    return "\nTest project " in files.try_text(node)
+
+
 class SnapshotMaker:
     """Makes the next snapshot from one run of the tests, and from any older passes.
 
@@ -13819,6 +13865,8 @@ class SnapshotMaker:
         old = self.old
         tests = self.passed - {stored.test for stored in new.passes} - old.tests_of(set_of(held))
         tests -= new.unobserved.keys() | new.suppliers.keys()
+        if self.has_strange_litter():
+            return
         if self.litter and self.failing and old.passes:
             # What one of them left may be why a later one failed, which alone would then pass.
             last = max(map(self.answers.latest, self.failing))
@@ -13848,6 +13896,17 @@ class SnapshotMaker:
         for question, answer in (answers | new.files).items():
             if answer != ABSENT:
                 new.trees.add(question, answer, passes)
+
+    def has_strange_litter(self) -> bool:
+        """Whether the tests have left a file of which the recordings know nothing.
+
+        Nothing then shows which test wrote it, and which read it.
+        """
+        files = self.project.files
+        if self.old.at_level(BY_RECORDING) and not self.recording:
+            strange = filter(files.is_file, self.litter - self.old.sharers.keys())
+            return any(not (is_incidental(node) or is_job_log(files, node)) for node in strange)
+        return False
 
     def add_surroundings(self) -> None:
         """Every pass rests on how the job is run. A filter matters where it can drop a supplier."""
@@ -14164,15 +14223,12 @@ class SecondLook:
 
     @cached_property
     def altered(self) -> set[str]:
-        """The files and directories that the tests made or removed, and the files that they wrote.
-
-        One that has CTest's own output is the log of this job.
-        """
+        """The files and directories that the tests made or removed, and the files they wrote."""
         files = self.evidence.project.files
         nodes = self.written - {node for node in self.older if files.is_directory(node)}
         nodes.update(node for node in self.before if not files.exists(node))
         nodes.discard(f"{BUILD}/ctest-info.json")
-        logs = {node for node in nodes & self.before if "\nTest project " in files.try_text(node)}
+        logs = {node for node in nodes & self.before if is_job_log(files, node)}
         return {node for node in nodes - logs if not is_incidental(files.roots.path(node))}
 
     def new_files(self) -> set[str]:
