@@ -11693,7 +11693,11 @@ function(diff2test_read_scripts directory)
   set(patterns CMakeLists.txt *.cmake */*.cmake */*/*.cmake *.in */*.in */*/*.in)
   list(TRANSFORM patterns PREPEND "${directory}/")
   file(GLOB scripts ${patterns})
-  list(FILTER scripts EXCLUDE REGEX "/diff2test/flags[.]cmake$")
+  if(directory STREQUAL CMAKE_SOURCE_DIR) # A module may lie anywhere.
+    file(GLOB_RECURSE modules FOLLOW_SYMLINKS "${directory}/*.cmake")
+    list(APPEND scripts ${modules})
+  endif()
+  list(FILTER scripts EXCLUDE REGEX "/diff2test/flags[.]cmake$|/CMakeFiles/")
   foreach(script IN LISTS scripts)
     if(EXISTS "${script}" AND NOT IS_DIRECTORY "${script}")
       file(STRINGS "${script}" lines REGEX "COMPILE_OPTIONS|TARGET_PROPERTY:")
@@ -13858,8 +13862,9 @@ class SnapshotMaker:
         """A test that passed without a recording gets a pass by artifacts, unless one held already.
 
         It keeps the questions of any recording of it. Where only other tests have one, it rests on
-        all the sources instead. Either way it may have begun to read debug information. One that
-        used another's output gets no pass, since only a trace shows what passed between them.
+        all the sources instead, as it does if it can start a program. Either way it may have begun
+        to read debug information. One that used another's output gets no pass, since only a trace
+        shows what passed between them.
         """
         new = self.new
         old = self.old
@@ -13882,8 +13887,11 @@ class SnapshotMaker:
             if resting := heirs(old.facts.passes(question)):
                 new.facts.add(question, self.ask_before(question), resting)
         recorded = old.at_level(BY_RECORDING)
-        for node in filter(in_checkout, new.known if recorded else ()):
-            new.facts.add(node, self.ask_before(node), passes & ~heirs(recorded))
+        if recorded:
+            starters = listed_by_artifacts(self.evidence, new, passes).get(ANY_PROGRAM, 0)
+            unbounded = starters | (passes & ~heirs(recorded))
+            for node in filter(in_checkout, new.known):
+                new.facts.add(node, self.ask_before(node), unbounded)
         users = listed_by_artifacts(self.evidence, new, passes)
         for node in linked_artifacts(self.evidence.build) & users.keys() if recorded else ():
             new.facts.add(BYTES + node, self.ask_before(BYTES + node), users[node])
@@ -15594,11 +15602,15 @@ ENVIRONMENT_LINE = 'for_{0}() {{ eval "$(step {0}-environment)"; exec "$@"; }}\n
 BUILD_LINES = """
 set --
 if run step prepare; then set -- -C {cache}; fi
+d2t_cache=$(cat {directory}/CMakeCache.txt 2>/dev/null)
 run {configure} "$@" || exit
 # Our flags must hide no error of such a link. If only CMake's output shows one, take them back.
 if grep -qs DIFF2TEST_DROPS:INTERNAL=OFF {directory}/CMakeCache.txt &&
     find {directory}/. '(' -name 'target-*.json' -o -name CTestTestfile.cmake ')' \\
         -exec grep -lsE -e '{dropping}' {{}} + 2>/dev/null | grep -q .; then
+    # Start from the same cache, since a project may go by what its last configuring left there.
+    printf '%s\\n' "$d2t_cache" >{directory}/CMakeCache.txt
+    [ -n "$d2t_cache" ] || rm {directory}/CMakeCache.txt
     run {configure} "$@" || exit
 fi
 run {build} || exit
