@@ -8355,7 +8355,8 @@ class Links:
         self.files = build.files
         self.roots = build.files.roots
         self.keys: Memo[bytes, str] = Memo(short_digest)
-        self.loader_tables = Memo(self.read_loader_table)
+        self.loader_tables: Memo[str, list[Symbol]] = Memo(self.read_loader_table)
+        self.offer_of = cache(self.read_offer)
         self.is_as_linked = cache(lambda artifact: is_as_linked(self.files.read(artifact)))
         self.inputs_of = cache(self.find_inputs)
 
@@ -8568,8 +8569,7 @@ class Links:
         # A program that is linked without PIE gives an address to each import that it points to.
         pointed_to = {s.name for s in dynamic if s.section == UNDEFINED and s.value}
         libraries = self.build.owners.keys() & link.shared if pointed_to else ()
-        offered = (symbol.name for node in libraries for symbol, _ in self.loader_tables[node][1])
-        if own := pointed_to.intersection(offered):
+        if own := pointed_to & {s.name for node in libraries for s in self.loader_tables[node]}:
             yield "the list of imported functions whose address it takes", sorted(own)
 
     def members_of(
@@ -8592,25 +8592,30 @@ class Links:
         names = set(wanted)
         loaded = {basename(decode(name)) for name in needed}
         for node in link.shared if wanted else ():
-            own_name, symbols = self.loader_tables[node]
+            own_name, offered = self.offer_of(node)
             if basename(own_name) in loaded:  # `--as-needed` may have dropped it.
-                plain = (symbol for symbol, version in symbols if not version)
-                names.difference_update(s.name for s in plain if s.section != UNDEFINED)
+                names -= offered
         # A sanitizer's runtime has all of its names, or is not there.
         return sorted({re.sub(rb"^(__(?:a|ub|t|m)san_).*", rb"\1", name) for name in names})
 
-    def read_loader_table(self, node: str) -> tuple[str, list[tuple[Symbol, bytes]]]:
-        """The name by which the loader knows a library, and its `loader_symbols`."""
+    def read_loader_table(self, node: str) -> list[Symbol]:
+        try:
+            return read_symbols(self.files, node, DYNAMIC_SYMBOLS)
+        except InputError:  # It is a linker's script, or is not built.
+            return []
 
-        def scanner(read: Reader, size: int) -> tuple[str, list[tuple[Symbol, bytes]]]:
+    def read_offer(self, node: str) -> tuple[str, set[bytes]]:
+        """The name by which the loader knows a library, and what that defines with no version."""
+
+        def scanner(read: Reader, size: int) -> tuple[str, set[bytes]]:
             elf = parse_elf_sections(read, size)
             own_name = decode(b"".join(library_names(read, elf, OWN_NAME)))
-            return own_name or node, loader_symbols(read, elf)
+            plain = (symbol for symbol, version in loader_symbols(read, elf) if not version)
+            return own_name or node, {s.name for s in plain if s.section != UNDEFINED}
 
-        try:
-            return self.files.disk.scan(self.roots.path(node), scanner)
-        except InputError:  # It is a linker's script, or is not built.
-            return node, []
+        if not self.loader_tables[node]:
+            return node, set()
+        return self.files.disk.scan(self.roots.path(node), scanner)
 
     def foreign_facts(self, link: Link, symbols: list[Symbol]) -> dict[str, object]:
         """A digest of each file, and for an archive the names that were taken from it."""
@@ -9639,8 +9644,7 @@ class CodeComparer:
         for link in self.base.links:
             target = self.build.model.targets.get(link.target)
             for artifact in target.artifacts[:1] if target else ():
-                _, table = self.linker.loader_tables[artifact]
-                for symbol in filter(is_required, (symbol for symbol, _ in table)):
+                for symbol in filter(is_required, self.linker.loader_tables[artifact]):
                     by_key[self.linker.keys[symbol.name]] |= link.passes
         return by_key
 
