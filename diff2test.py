@@ -8046,6 +8046,8 @@ def with_registrar(atoms: list[Atom], read: Collection[str]) -> list[Atom]:
             titles = boost_paths(BOOST_CASE, names, set(texts))
             own_suites = boost_paths(BOOST_SUITE, (atom.name for atom in atoms), set(texts))
             listed += boost_units(titles, own_suites)
+            if any("master_test_suite_name_setter" in name for name in names.values()):
+                listed += boost_module(case_names(texts, read), titles + own_suites)
         named = counted_atoms(encode(framework), (title.lower().strip() for title in titles))
         registrar.touched += named  # A test may pick one and not enter it, as when it is skipped.
         if frameworks == {"boost"}:  # There a name stays with its function, whatever else is added.
@@ -8179,6 +8181,12 @@ def boost_units(cases: list[bytes], suites: list[bytes]) -> list[Atom]:
     for suite in [*suites, *map(encode, directories_above(map(decode, cases)))]:
         kinds[suite] = b"suite"
     return [case_atom(b"unique/" + path, [kinds[path]], is_copy=True) for path in sorted(kinds)]
+
+
+def boost_module(texts: list[bytes], paths: list[bytes]) -> list[Atom]:
+    """Every case can see the module's name, which is one of the texts that name no unit."""
+    others = set(texts).difference(*(path.split(b"/") for path in paths))
+    return [Atom(text, ROOT, text) for text in sorted(others)]
 
 
 def as_driver(build: Build, unit: Unit, atoms: list[Atom], read: set[str]) -> list[Atom]:
@@ -9915,11 +9923,14 @@ def stored_table(evidence: Evidence, base: Snapshot) -> Table:
     for position in members(base.every_pass & ~usable):
         stored[position] = Pass("", BY_SOURCES)  # It belongs to no test.
 
-    # CTest never runs a disabled test. A placeholder stands for the tests that a program had.
+    # CTest never runs a disabled test, but refuses a cycle through one. A placeholder stands for
+    # the tests that a program had.
+    followers = evidence.suite.ties.followers
     programs = {one.test: at for at, one in enumerate(stored) if one.test.startswith(TARGET)}
     for test in evidence.suite.tests:
         if test.node not in evidence.suite.runnable:
-            stored.append(Pass(test.node, BY_SOURCES))
+            if test.node not in closure(followers.get(test.node, ()), followers):
+                stored.append(Pass(test.node, BY_SOURCES))
         elif TARGET + test.placeholder_for in programs:
             stored.append(Pass(test.node, BY_SOURCES, (programs[TARGET + test.placeholder_for],)))
     return Table(stored, facts, evidence.answers.ask, evidence.comparer.finer)
@@ -11671,7 +11682,9 @@ function(diff2test_for_each_directory name directory)
   list(REMOVE_DUPLICATES children)
   list(REMOVE_ITEM children "${directory}" ${ARGN})
   foreach(child IN LISTS children)
-    diff2test_for_each_directory(${name} "${child}" "${directory}" ${ARGN})
+    if(IS_DIRECTORY "${child}") # A list does not split after an unpaired bracket.
+      diff2test_for_each_directory(${name} "${child}" "${directory}" ${ARGN})
+    endif()
   endforeach()
 endfunction()
 """
@@ -11698,7 +11711,7 @@ function(diff2test_read_scripts directory)
   list(TRANSFORM patterns PREPEND "${directory}/")
   file(GLOB scripts ${patterns})
   if(directory STREQUAL CMAKE_SOURCE_DIR) # A module may lie anywhere.
-    file(GLOB_RECURSE modules FOLLOW_SYMLINKS "${directory}/*.cmake")
+    file(GLOB_RECURSE modules "${directory}/*.cmake")
     list(APPEND scripts ${modules})
   endif()
   list(FILTER scripts EXCLUDE REGEX "/diff2test/flags[.]cmake$|/CMakeFiles/")
@@ -11731,8 +11744,11 @@ function(diff2test_read_directory directory)
   get_directory_property(built DIRECTORY "${directory}" BUILDSYSTEM_TARGETS)
   get_directory_property(imported DIRECTORY "${directory}" IMPORTED_TARGETS)
   foreach(target IN LISTS built imported)
-    if(TARGET ${target})
-      diff2test_read_target(${target} "${flags}")
+    if(TARGET ${target}) # From here, an imported target's name may be unknown, or an alias.
+      get_property(is_alias TARGET ${target} PROPERTY ALIASED_TARGET SET)
+      if(NOT is_alias)
+        diff2test_read_target(${target} "${flags}")
+      endif()
     endif()
   endforeach()
 endfunction()

@@ -172,6 +172,14 @@ class ByArtifacts(Case):
         self.tree.tests = [test for test in self.tree.tests if test.name not in ("Up", "First")]
         self.assert_outcome("Next Use", base=base)
 
+    def test_a_cycle_through_a_disabled_test_is_left_for_ctest_to_refuse(self):
+        self.tree.test("Next", "C", DEPENDS=["Off"]).test("Off", "A", DISABLED=True)
+        base = self.tree.snapshot()
+        self.assert_outcome("", base=base)
+        self.tree.tests.pop()
+        self.tree.test("Off", "A", DISABLED=True, DEPENDS=["Next"])
+        self.assert_outcome("Next Off", base=base)
+
     def test_a_question_of_an_unknown_kind_has_no_answer(self):
         base = self.tree.snapshot()
         base.facts.add("<weather>today", "fine", 1)
